@@ -1,0 +1,61 @@
+"""The one door for edits: every change to a tree or a symbol table goes through `store`."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from typing import Any, NamedTuple, Protocol
+
+ABSENT: Any = object()
+
+
+class Editable(Protocol):
+    """Something that derives facts from its contents."""
+
+    def forget(self) -> None:
+        """Drop every cached fact that an edit may have outdated."""
+
+
+class _Change(NamedTuple):
+    owner: Editable
+    mapping: dict[str, Any]
+    key: str
+    old: Any
+
+
+_journal: ContextVar[list[_Change] | None] = ContextVar("journal", default=None)
+
+
+def _put(mapping: dict[str, Any], key: str, value: Any) -> None:
+    if value is ABSENT:
+        mapping.pop(key, None)
+    else:
+        mapping[key] = value
+
+
+def store(owner: Editable, mapping: dict[str, Any], key: str, value: Any) -> None:
+    """Set `mapping[key]`, or delete it if the value is ABSENT, so that it can be undone."""
+    journal = _journal.get()
+    if journal is not None:
+        journal.append(_Change(owner, mapping, key, mapping.get(key, ABSENT)))
+    _put(mapping, key, value)
+    owner.forget()
+
+
+@contextmanager
+def transaction(*, keep: bool = True) -> Iterator[None]:
+    """Undo the block's edits if it raises, or always if `keep` is false. Transactions nest."""
+    enclosing = _journal.get()
+    journal: list[_Change] = []
+    token = _journal.set(journal)
+    kept = False
+    try:
+        yield
+        kept = keep
+    finally:
+        _journal.reset(token)
+        if not kept:
+            for change in reversed(journal):
+                _put(change.mapping, change.key, change.old)
+                change.owner.forget()
+        elif enclosing is not None:
+            enclosing.extend(journal)

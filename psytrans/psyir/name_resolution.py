@@ -1,0 +1,238 @@
+"""The reading half of a symbol table: what a name means in a scope, and why."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Iterator
+from typing import Any, Self, cast
+
+from psytrans.errors import SourceError
+from psytrans.psyir.constructs import ConditionalGroup
+from psytrans.psyir.declarations import (
+    Clause,
+    Declaration,
+    Declares,
+    Implicit,
+    ImplicitRule,
+    Include,
+    Interface,
+    Specification,
+    Use,
+    declared_in,
+)
+from psytrans.psyir.interfaces import Visibility
+from psytrans.psyir.node import Node
+from psytrans.psyir.statements import CodeBlock
+from psytrans.psyir.symbols import ContainerSymbol, Symbol
+
+_DEFAULT_INTEGER, _DEFAULT_REAL = Clause(word="integer"), Clause(word="real")
+
+
+class NameResolver:
+    """The names of one scope, and an index of the statements that declare them."""
+
+    def __init__(self) -> None:
+        #: The scope that owns the table.
+        self.node: Any = None
+        self.specification = Specification()
+        #: By lower-case name. The reader also enters implicit and wildcard names as it meets them.
+        self.entries: dict[str, Symbol] = {}
+        #: The dummy arguments; None stands for an alternate return.
+        self.arguments: tuple[Symbol | None, ...] = ()
+        self._resolving: set[tuple[Any, ...]] = set()
+
+    def forget(self) -> None:
+        self.specification.forget()
+
+    def enter(self, symbol: Symbol) -> Symbol:
+        """Record a name that the source already has. This is not an edit."""
+        self.entries[symbol.name.lower()] = symbol
+        symbol.table = cast(Any, self)
+        return symbol
+
+    # The index
+
+    @property
+    def statements(self) -> list[Node]:
+        """The declarations in order, with those in #if groups, includes and interface blocks."""
+        if self.node is not None:
+            self.node.expand()
+        return self.specification.cached("statements", lambda: declared_in(self.specification))
+
+    @property
+    def uses(self) -> list[Use]:
+        return self.specification.cached(
+            "uses", lambda: [node for node in self.statements if isinstance(node, Use)]
+        )
+
+    def declarations_of(self, symbol: Symbol) -> list[Declares]:
+        declared = self.specification.cached("declarations", self._index).get(symbol, [])
+        routines = self.node.routines_by_symbol.get(symbol) if self.node else None
+        return [*declared, *routines] if routines else declared
+
+    def _index(self) -> dict[Symbol, list[Declares]]:
+        index = defaultdict(list)
+        for statement in self.statements:
+            listed = isinstance(statement, Declaration | Use | CodeBlock) and not statement._pending
+            for node in statement.nodes if listed else [statement]:
+                if isinstance(node, Declares):
+                    index[node.symbol].append(node)
+        return dict(index)
+
+    def mentions_of(self, symbol: Symbol) -> set[str]:
+        """The kinds of opaque declaration, such as "data", that name the symbol."""
+        return self.specification.cached("mentions", self._mentions).get(symbol, set())
+
+    def _mentions(self) -> dict[Symbol, set[str]]:
+        index = defaultdict(set)
+        for statement in [*self.statements, *(self.node.stray_declarations if self.node else ())]:
+            if isinstance(statement, CodeBlock):
+                for reference in statement.references:
+                    index[reference.symbol].add(statement.kind)
+        return dict(index)
+
+    def has_default(self, word: str) -> bool:
+        """Whether a bare SAVE or PRIVATE statement covers every name."""
+        return word in self.specification.cached("defaults", self._defaults)
+
+    def _defaults(self) -> set[str]:
+        bare = [n for n in self.statements if isinstance(n, Declaration) and len(n.nodes) == 1]
+        return {declaration.clauses[0].word for declaration in bare}
+
+    # Host and use association
+
+    def chain(self) -> Iterator[Self]:
+        """This table, then those of its hosts."""
+        yield self
+        host = self.node.host if self.node else None
+        while host is not None:
+            yield host.symbol_table
+            host = host.host
+
+    def resolve(self, name: str) -> Symbol | None:
+        """The symbol that a name stands for here, among those entered so far."""
+        key = name.lower()
+        for table in self.chain():
+            if symbol := table.entries.get(key) or table._import_unlisted(key):
+                return symbol
+            own = getattr(table.node, "own_name", None)
+            if own is not None and own.name.lower() == key:
+                return cast(Symbol, own)
+        return None
+
+    def find_module(self, module: Symbol) -> Any:
+        """The module that a USE of this scope names, or None if it is not found."""
+        file = self.node.file if self.node else None
+        return file.find_module(module.name) if file else None
+
+    def wildcard_sources(self, key: str) -> Iterator[tuple[Use, Symbol]]:
+        """Each USE without ONLY that brings in the name, with the module's symbol for it."""
+        for use in self.uses:
+            module = None if use.only else self.find_module(use.module)
+            if module is None or self._is_renamed(use.module, key):
+                continue
+            if exported := module.symbol_table.exported(key):
+                yield use, exported
+
+    def _is_renamed(self, module: Symbol, key: str) -> bool:
+        def renamed() -> set[tuple[Symbol, str]]:
+            items = [(use.module, item) for use in self.uses for item in use.imports]
+            return {(m, i.remote_name) for m, i in items if i.symbol.name.lower() != i.remote_name}
+
+        return (module, key) in self.specification.cached("renamed", renamed)
+
+    def _import_unlisted(self, key: str) -> Symbol | None:
+        if not self.uses:
+            return None
+        found = self._once(("wildcard", key), lambda: next(self.wildcard_sources(key), None))
+        if found is None:
+            return None
+        use, exported = found
+        symbol: Symbol = object.__new__(type(exported))
+        symbol.__dict__.update(name=exported.name, unlisted_import=(use.module, key))
+        return self.enter(symbol)
+
+    def exported(self, key: str) -> Symbol | None:
+        """The public symbol that this module gives to a USE of the name."""
+        if self.has_default("private") and key not in self.entries:
+            return None
+        symbol = self.entries.get(key) or self._import_unlisted(key)
+        if symbol is None or isinstance(symbol, ContainerSymbol):
+            return None
+        return symbol if symbol.visibility is Visibility.PUBLIC else None
+
+    def definition_of(self, symbol: Symbol) -> Symbol:
+        if not self.uses:
+            return symbol
+        return cast(Symbol, self._once(("definition", symbol), lambda: self._follow(symbol)))
+
+    def _follow(self, symbol: Symbol) -> Symbol:
+        if any(isinstance(node, Interface) for node in symbol.declarations):
+            return symbol  # A generic that this scope extends.
+        sources = symbol.imports
+        if symbol.unlisted_import and self._has_conditional_use():
+            key = symbol.unlisted_import[1]
+            sources = [(cast(Any, use.module), key) for use, _ in self.wildcard_sources(key)]
+        found = set()
+        for module_symbol, name in sources:
+            module = self.find_module(module_symbol)
+            exported = module.symbol_table.exported(name) if module else None
+            found.add(exported.definition if exported else symbol)
+        # Imports that differ between #if branches leave the name unknown.
+        return found.pop() if len(found) == 1 else symbol
+
+    def _has_conditional_use(self) -> bool:
+        return any(use.ancestor(ConditionalGroup, limit=self.node) for use in self.uses)
+
+    def _once(self, key: tuple[Any, ...], compute: Any) -> Any:
+        """Remember an answer that depends on other modules, until the file is edited."""
+        if self.node is None:
+            return compute()
+        if key in self._resolving:
+            raise SourceError(self.node.location, f"module '{self.node.name}' ends up using itself")
+        self._resolving.add(key)
+        try:
+            return self.node.root.cached((self, *key), compute)
+        finally:
+            self._resolving.remove(key)
+
+    def unknown_sources(self) -> list[str]:
+        """The modules and include files, not found, from which an undeclared name could come."""
+        return [name for table in self.chain() for name in table.own_unknown_sources()]
+
+    def own_unknown_sources(self) -> list[str]:
+        def find() -> list[str]:
+            names = [n.path for n in self.statements if isinstance(n, Include) and not n.was_read]
+            names += self.node.missing_hosts if self.node else []
+            for use in self.uses:
+                if not use.only:
+                    module = self.find_module(use.module)
+                    if module is None:
+                        names.append(use.module.name)
+                    elif not module.symbol_table.has_default("private"):
+                        names += module.symbol_table.own_unknown_sources()
+            return list(dict.fromkeys(names))
+
+        return cast(list[str], self._once(("unknown",), find))
+
+    # Implicit typing
+
+    def implicit_clause(self, name: str) -> Clause | None:
+        """The type that an undeclared name takes here; None under IMPLICIT NONE."""
+        letter = name[0].lower()
+        for table in self.chain():
+            for statement in table.implicit_statements:
+                if not statement.nodes and statement.detail != "external":
+                    return None
+                for rule in cast("tuple[ImplicitRule, ...]", statement.nodes):
+                    if letter in rule.letters:
+                        return rule.type_clause
+            if getattr(table.node, "is_interface_body", False):
+                break
+        return _DEFAULT_INTEGER if letter in "ijklmn" else _DEFAULT_REAL
+
+    @property
+    def implicit_statements(self) -> list[Implicit]:
+        return self.specification.cached(
+            "implicit", lambda: [node for node in self.statements if isinstance(node, Implicit)]
+        )

@@ -1,0 +1,125 @@
+"""References to variables: `a`, `a(i)`, `a%b(i)%c`."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from typing import TYPE_CHECKING, Any, Self
+
+from psytrans.psyir.expressions import DataNode
+from psytrans.psyir.fields import attribute
+
+if TYPE_CHECKING:
+    from psytrans.psyir.symbols import Symbol
+
+MemberSpec = str | tuple[str, Sequence[DataNode]]
+
+
+class Part(DataNode):
+    """One name of a designator. Its children are the next part, if any, then its subscripts."""
+
+    name: str
+
+    @property
+    def member(self) -> Member | None:
+        first = self._children[0] if self._children else None
+        return first if isinstance(first, Member) else None
+
+    @property
+    def indices(self) -> tuple[DataNode, ...]:
+        return self.operands[1:] if self.member else self.operands
+
+
+class Member(Part):
+    """The last component of a designator, without subscripts."""
+
+    name: str = attribute(compare=False)
+
+    def compared(self, is_root: bool) -> list[Any]:
+        return [self.name.lower()]
+
+    def label_for_view(self) -> str:
+        return f"{type(self).__name__}[name={self.name}]"
+
+
+class ArrayMember(Member):
+    """The last component of a designator, with subscripts."""
+
+
+class StructureMember(Member):
+    """A component that another follows."""
+
+
+class ArrayOfStructuresMember(StructureMember):
+    """A subscripted component that another follows."""
+
+
+class Reference(Part):
+    """A whole variable, or the name of a routine or type."""
+
+    symbol: Symbol = attribute()
+
+    def __init__(self, symbol: Symbol, children: Iterable[DataNode] = ()) -> None:
+        super().__init__(children, symbol=symbol)
+
+    @property
+    def name(self) -> str:  # type: ignore[override]
+        return self.symbol.name
+
+    @property
+    def path(self) -> list[Part]:
+        """This part and each component after it."""
+        parts: list[Part] = [self]
+        while member := parts[-1].member:
+            parts.append(member)
+        return parts
+
+    def components(self) -> list[Symbol | None]:
+        """The symbol behind each part of the path, or None where its type is not known."""
+        found: list[Symbol | None] = [self.symbol]
+        for part in self.path[1:]:
+            found.append(found[-1].component(part.name) if found[-1] else None)
+        return found
+
+
+class ArrayReference(Reference):
+    """An element, a section or a substring."""
+
+    @classmethod
+    def create(cls, symbol: Symbol, indices: Iterable[DataNode]) -> Self:
+        return cls(symbol, list(indices))
+
+
+class StructureReference(Reference):
+    """A component of a variable."""
+
+    @staticmethod
+    def create(symbol: Symbol, members: Sequence[MemberSpec]) -> Reference:
+        return designator(symbol, (), members)
+
+
+class ArrayOfStructuresReference(StructureReference):
+    """A component of an element or a section."""
+
+    @staticmethod
+    def create(  # type: ignore[override]
+        symbol: Symbol, indices: Sequence[DataNode], members: Sequence[MemberSpec]
+    ) -> Reference:
+        return designator(symbol, indices, members)
+
+
+def designator(
+    symbol: Symbol, indices: Sequence[DataNode] = (), members: Sequence[MemberSpec] = ()
+) -> Reference:
+    """A reference of whichever class fits. A member is a name or (name, subscripts)."""
+    rest: list[DataNode] = []
+    for member in reversed(members):
+        name, subscripts = (member, ()) if isinstance(member, str) else member
+        if rest:
+            kind: type[Member] = ArrayOfStructuresMember if subscripts else StructureMember
+        else:
+            kind = ArrayMember if subscripts else Member
+        rest = [kind([*rest, *subscripts], name=name)]
+    if rest:
+        outer = ArrayOfStructuresReference if indices else StructureReference
+        return outer(symbol, [*rest, *indices])
+    return ArrayReference(symbol, indices) if indices else Reference(symbol)

@@ -1,0 +1,461 @@
+"""The nodes that have symbol tables: files, modules, routines, types and scoping constructs."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Callable, Hashable, Iterable
+from typing import Any, Protocol, Self, cast
+
+from psytrans.errors import GenerationError, SymbolError
+from psytrans.psyir.constructs import Construct
+from psytrans.psyir.declarations import Clause, Declares, Interface, Specification
+from psytrans.psyir.edits import transaction
+from psytrans.psyir.expressions import DataNode
+from psytrans.psyir.fields import attribute, child
+from psytrans.psyir.node import Node
+from psytrans.psyir.references import Reference
+from psytrans.psyir.source import SourceFile, SourceText
+from psytrans.psyir.statements import CodeBlock, Schedule, Statement
+from psytrans.psyir.symbol_table import SymbolTable
+from psytrans.psyir.symbols import DataSymbol, DataTypeSymbol, RoutineSymbol, Symbol
+from psytrans.psyir.types import DataType
+
+
+class Library(Protocol):
+    """The files that can be reached through include paths."""
+
+    def find_module(self, name: str) -> Container | None: ...
+    def find_routines(self, name: str) -> list[Routine]: ...
+
+
+class Scope(Node):
+    """A node with a symbol table."""
+
+    is_simple = False
+    #: Whether symbols that are added belong to the enclosing scope, as in an ASSOCIATE.
+    declares_in_host = False
+    #: The file that a detached copy came from, through which it still finds modules.
+    _home: FileContainer | None = None
+
+    def __init__(
+        self, children: Iterable[Node] = (), symbol_table: SymbolTable | None = None, **fields: Any
+    ) -> None:
+        table = symbol_table or SymbolTable()
+        if table.node is not None:
+            raise GenerationError("this symbol table already belongs to a scope")
+        self._table, table.node = table, self
+        table.specification._parent = self
+        super().__init__(children, **fields)
+
+    @classmethod
+    def can_be_in_expression(cls) -> bool:
+        return False
+
+    @property
+    def symbol_table(self) -> SymbolTable:
+        self.expand()
+        return self._table
+
+    @property
+    def specification(self) -> Specification:
+        return self.symbol_table.specification
+
+    def parts(self, declarations: bool) -> tuple[Node, ...]:
+        return (self.specification, *self.nodes) if declarations else self.nodes
+
+    @property
+    def host(self) -> Scope | None:
+        """The scope whose names this one sees."""
+        host = self._parent.nearest_scope() if self._parent else None
+        return None if isinstance(host, FileContainer) else host
+
+    @property
+    def file(self) -> FileContainer | None:
+        root = self.root
+        return root if isinstance(root, FileContainer) else getattr(root, "_home", None)
+
+    @property
+    def missing_hosts(self) -> list[str]:
+        return []
+
+    @property
+    def routines(self) -> list[Routine]:
+        """The routines that this scope contains directly."""
+        return []
+
+    @property
+    def routines_by_symbol(self) -> dict[Symbol, list[Routine]]:
+        def index() -> dict[Symbol, list[Routine]]:
+            found = defaultdict(list)
+            for routine in self.routines:
+                found[routine.symbol].append(routine)
+            return dict(found)
+
+        return self.cached("routines", index)
+
+    @property
+    def scopes_within(self) -> list[Scope]:
+        """This scope and those beneath it, as far as they have been parsed."""
+        found, stack = [], [cast(Node, self)]
+        while stack:
+            node = stack.pop()
+            if isinstance(node, Scope):
+                found.append(node)
+            if not node._pending and not node.is_simple:
+                stack += node.parts(False)
+        return found
+
+    @property
+    def stray_declarations(self) -> list[CodeBlock]:
+        """The DATA and ENTRY statements that stand among the executable ones."""
+        return []
+
+    def reserves(self, name: str) -> bool:
+        """Whether a name is taken by something that is not a symbol: a unit, construct or macro."""
+        key = name.lower()
+        units = [getattr(node, "name", "") for node in self.ancestors(include_self=True)]
+        constructs = [getattr(node, "construct_name", "") for node in self.parsed_where(key)]
+        macros = self.file.macros if self.file else ()
+        return any(other and other.lower() == key for other in [*units, *constructs, *macros])
+
+    def clone_symbols(self, clones: dict[Any, Any]) -> None:
+        for symbol in self.symbol_table.entries.values():
+            clones.setdefault(symbol, _clone(symbol))
+
+    def finish_copy(self, clones: dict[Any, Any]) -> None:
+        clone, table = clones[self], SymbolTable()
+        clone._table, table.node, table.specification = table, clone, clones[self.specification]
+        clone._home = self.file
+        table.arguments = tuple(symbol and clones[symbol] for symbol in self._table.arguments)
+        for symbol in self._table.entries.values():
+            copied = table.enter(clones[symbol])
+            if symbol.unlisted_import:
+                copied.unlisted_import = (
+                    clones[symbol.unlisted_import[0]],
+                    symbol.unlisted_import[1],
+                )
+
+    def key_but_for_names(self) -> Hashable:
+        """Equal for two scopes that differ only in their own names and those of their locals."""
+        own = getattr(self, "own_name", None)
+        inner: dict[Symbol, int] = {}
+
+        def spell(symbol: Any) -> Hashable:
+            scope = getattr(symbol, "scope", None)
+            within = scope is not None and (scope is self or scope.is_descendant_of(self))
+            if symbol is own or (within and _is_private_name(symbol)):
+                implicit = symbol is not own and not symbol.declarations
+                return inner.setdefault(symbol, len(inner)), implicit and str(symbol.datatype)
+            by_name = within and not symbol.is_import
+            return cast(Hashable, symbol.name.lower() if by_name else symbol.identity)
+
+        return self.canonical(spell)
+
+
+def _clone(symbol: Symbol) -> Symbol:
+    clone = object.__new__(type(symbol))
+    clone.__dict__.update(vars(symbol), table=None)
+    return clone
+
+
+def _is_private_name(symbol: Symbol) -> bool:
+    """Whether nothing outside its scope depends on how a local is spelt."""
+    if isinstance(symbol, DataSymbol | DataTypeSymbol):
+        return not (symbol.is_import or symbol.is_unresolved or symbol.is_named_in("namelist"))
+    internal = bool(symbol.routines) and not symbol.routines[0].is_interface_body
+    return not symbol.is_import and (symbol.is_argument or internal)
+
+
+def _routines_among(nodes: Iterable[Node]) -> list[Routine]:
+    return [routine for node in nodes for routine in node.walk(Routine, stop_type=Scope)]
+
+
+class Routine(Scope, Schedule, Statement, Declares):
+    """A subroutine, function or main program. Its children are its executable statements."""
+
+    #: "subroutine", "function", "program", "block data" or "procedure" (a MODULE PROCEDURE).
+    form: str = attribute("subroutine")
+    #: Words such as "pure" and "recursive", in lower case.
+    prefixes: tuple[str, ...] = attribute(())
+    #: The text of its BIND suffix.
+    binding: str = attribute("")
+    return_symbol: Symbol | None = attribute()
+    end_label: int | None = attribute()
+    #: Its CONTAINS statement.
+    contains: SourceText | None = None
+
+    def __init__(self, symbol: Symbol, children: Iterable[Node] = (), **fields: Any) -> None:
+        super().__init__(children, symbol=symbol, **fields)
+        #: Its internal procedures. They are walked, but are not among its children.
+        self.contained = Schedule()
+        self.contained._parent = self
+
+    @classmethod
+    def create(
+        cls,
+        name: str,
+        symbol_table: SymbolTable | None = None,
+        children: Iterable[Node] = (),
+        is_program: bool = False,
+        return_symbol_name: str | None = None,
+    ) -> Self:
+        form = "program" if is_program else "function" if return_symbol_name else "subroutine"
+        routine = cls(RoutineSymbol(name), symbol_table=symbol_table, form=form)
+        if return_symbol_name:
+            routine.return_symbol = routine.symbol_table.lookup(return_symbol_name)
+        routine.children = children
+        return routine
+
+    @property
+    def name(self) -> str:
+        return self.symbol.name
+
+    @name.setter
+    def name(self, name: str) -> None:
+        result = self.return_symbol
+        with transaction():
+            if result is not None and result.name.lower() == self.name.lower():
+                self.symbol_table.rename_symbol(result, name)
+            if self.symbol.table:
+                self.symbol.table.rename_symbol(self.symbol, name)
+                return
+            if self.symbol_table.lookup(name, otherwise=result) not in (result, self.symbol):
+                raise SymbolError(f"the routine already uses the name '{name}'")
+            for node in self.parsed_where(self.name.lower()):
+                if self.symbol in node.symbols():
+                    node.mark_edited()
+            self.symbol.set("name", name)
+
+    @property
+    def own_name(self) -> Symbol:
+        """The symbol by which the routine calls itself."""
+        return self.symbol
+
+    @property
+    def is_program(self) -> bool:
+        return self.form == "program"
+
+    @property
+    def is_pure(self) -> bool:
+        return "impure" not in self.prefixes and not {"pure", "elemental"}.isdisjoint(self.prefixes)
+
+    @property
+    def is_interface_body(self) -> bool:
+        return self.ancestor(Interface, limit=self.host) is not None
+
+    @property
+    def routines(self) -> list[Routine]:
+        self.expand()
+        return _routines_among(self.contained.nodes)
+
+    @property
+    def stray_declarations(self) -> list[CodeBlock]:
+        statements = self.walk(Schedule, stop_type=Interface)
+        blocks = [node for body in statements for node in body if isinstance(node, CodeBlock)]
+        return [block for block in blocks if block.kind in ("data", "entry", "namelist")]
+
+    def parts(self, declarations: bool) -> tuple[Node, ...]:
+        parts = super().parts(declarations)
+        return (*parts, self.contained) if declarations else (*parts, *self.contained.nodes)
+
+    def may_hold(self, wanted: tuple[type[Node], ...]) -> bool:
+        only_units = all(issubclass(kind, Routine | Container) for kind in wanted)
+        return not only_units or self._pending is None or self._pending.mentions("contains")
+
+    def symbols(self) -> Any:
+        return iter([*super().symbols(), *self._table.argument_list])
+
+    def compared(self, is_root: bool) -> list[Any]:
+        return [*super().compared(is_root), *self.symbol_table.arguments]
+
+    def clone_symbols(self, clones: dict[Any, Any]) -> None:
+        clones.setdefault(self.symbol, _clone(self.symbol))
+        super().clone_symbols(clones)
+
+    def finish_copy(self, clones: dict[Any, Any]) -> None:
+        super().finish_copy(clones)
+        clones[self].contained = clones[self.contained]
+
+    def prepare_for(self, parent: Node) -> Callable[[], None]:
+        rebind = super().prepare_for(parent)
+
+        def register() -> None:
+            rebind()
+            scope = parent.nearest_scope()
+            if scope is None or self.symbol.table is scope.symbol_table:
+                return
+            table = scope.symbol_table
+            vacant = table.entries.get(self.name.lower())
+            if isinstance(vacant, RoutineSymbol) and not vacant.routines and not vacant.is_import:
+                self.substitute({self.symbol: vacant})
+                return
+            if self.symbol.table is not None:
+                self.substitute({self.symbol: RoutineSymbol(self.name)})
+            table.add(self.symbol)
+
+        return register
+
+    def label_for_view(self) -> str:
+        return f"Routine[name={self.name}]"
+
+
+class Container(Scope, Statement):
+    """A module or submodule. Its children are its routines."""
+
+    holds_statements = True
+    is_module = True
+
+    name: str = attribute()
+    #: For a submodule, "ancestor" or "ancestor:parent".
+    parent_name: str | None = attribute()
+    #: Its CONTAINS statement.
+    contains: SourceText | None = None
+
+    def __init__(self, name: str, children: Iterable[Node] = (), **fields: Any) -> None:
+        super().__init__(children, name=name, **fields)
+
+    @classmethod
+    def create(cls, name: str, symbol_table: SymbolTable, children: Iterable[Node]) -> Self:
+        container = cls(name, symbol_table=symbol_table)
+        container.children = children
+        return container
+
+    def accepts(self, node: Node) -> bool:
+        return isinstance(node, Statement)
+
+    @property
+    def host(self) -> Scope | None:
+        file = self.file
+        return file.find_module(self.parent_name) if file and self.parent_name else None
+
+    @property
+    def missing_hosts(self) -> list[str]:
+        return [self.parent_name] if self.parent_name and self.host is None else []
+
+    @property
+    def routines(self) -> list[Routine]:
+        return _routines_among(self.nodes)
+
+    def find_routine_psyir(self, name: str, allow_private: bool = True) -> Routine | None:
+        return next((r for r in self.routines if r.name.lower() == name.lower()), None)
+
+
+class FileContainer(Container):
+    """A source file. Its children are its program units."""
+
+    is_module = False
+
+    conventions = SourceFile("")
+    library: Library | None = None
+    #: The comments and blank lines after its last statement.
+    tail = ""
+    #: The names that its #define lines give a meaning.
+    macros: frozenset[str] = frozenset()
+
+    def __init__(self, name: str, children: Iterable[Node] = (), **fields: Any) -> None:
+        super().__init__(name, children, **fields)
+        #: Every step that a transformation has taken on this tree, in order.
+        self.log: list[Any] = []
+
+    def finish_copy(self, clones: dict[Any, Any]) -> None:
+        super().finish_copy(clones)
+        clones[self].log = list(self.log)
+
+    def find_module(self, name: str) -> Container | None:
+        """A module of this file or the include paths. A submodule is "ancestor:name"."""
+        found = self.modules(name)
+        if found:
+            return found[0] if len(found) == 1 else None
+        return self.library.find_module(name) if self.library else None
+
+    def modules(self, name: str) -> list[Container]:
+        """This file's modules of a name. There is more than one only in #if branches."""
+        return self.cached("modules", self._modules).get(name.lower(), [])
+
+    def _modules(self) -> dict[str, list[Container]]:
+        index = defaultdict(list)
+        for node in self.nodes:
+            for module in node.walk(Container, stop_type=Scope):
+                ancestor = (module.parent_name or "").partition(":")[0]
+                index[f"{ancestor}:{module.name}".lstrip(":").lower()].append(module)
+        return index
+
+    def find_routines(self, name: str) -> list[Routine]:
+        """The external routine of a name, in this file or else through the include paths."""
+        return self.externals(name) or (self.library.find_routines(name) if self.library else [])
+
+    def externals(self, name: str) -> list[Routine]:
+        symbol = self.symbol_table.entries.get(name.lower())
+        return self.routines_by_symbol.get(symbol, []) if symbol else []
+
+
+class TypeDefinition(Scope, Statement, Declares):
+    """A derived type. Its table holds its components and bindings; its children are clauses."""
+
+    #: The names of its type parameters, as written.
+    parameters: str = attribute("")
+
+    @property
+    def clauses(self) -> list[Clause]:
+        return cast("list[Clause]", list(self.nodes))
+
+    @property
+    def parent_type(self) -> Symbol | None:
+        extends = [clause.operands[0] for clause in self.clauses if clause.word == "extends"]
+        return cast(Reference, extends[0]).symbol if extends else None
+
+    def find_component(self, name: str) -> Symbol | None:
+        found, parent = self.symbol_table.entries.get(name.lower()), self.parent_type
+        if found is None and isinstance(parent, DataTypeSymbol):
+            return parent if parent.name.lower() == name.lower() else parent.find_component(name)
+        return found
+
+
+class BlockConstruct(Scope, Construct):
+    """BLOCK."""
+
+    body: Schedule = child(0)
+
+
+class AssociateName(DataSymbol):
+    """The name that ASSOCIATE or SELECT TYPE gives to a variable or a value."""
+
+    @property
+    def association(self) -> Association:
+        associations = cast(Associate, self.scope).associations
+        return next(node for node in associations if node.symbol is self)
+
+    @property
+    def declarations(self) -> list[Declares]:
+        return [self.association]
+
+    @property  # type: ignore[misc]
+    def datatype(self) -> DataType:
+        return self.association.datatype
+
+    @property
+    def is_array(self) -> bool:
+        return bool(self.datatype.rank)
+
+    @property
+    def is_automatic(self) -> bool:
+        return False
+
+
+class Association(DataNode, Declares):
+    """`name => selector`."""
+
+    selector: DataNode = child(0)
+
+
+class Associate(Scope, Construct):
+    """ASSOCIATE, SELECT TYPE or SELECT RANK. A SELECT's body holds one opaque construct a guard."""
+
+    declares_in_host = True
+
+    form: str = attribute("associate")
+    body: Schedule = child(-1)
+
+    @property
+    def associations(self) -> tuple[Association, ...]:
+        return cast("tuple[Association, ...]", self.nodes[:-1])

@@ -1,0 +1,355 @@
+"""The editing half of a symbol table. Adding a symbol writes its declaration."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable, Iterator
+from itertools import count
+from typing import Any, TypeVar, cast
+
+from psytrans.errors import GenerationError, SymbolError
+from psytrans.psyir.declarations import (
+    Clause,
+    Declaration,
+    Entity,
+    Implicit,
+    Import,
+    Include,
+    Use,
+)
+from psytrans.psyir.edits import ABSENT, store, transaction
+from psytrans.psyir.interfaces import ImportInterface, Visibility
+from psytrans.psyir.intrinsics import Intrinsic
+from psytrans.psyir.name_resolution import NameResolver
+from psytrans.psyir.node import Node
+from psytrans.psyir.statements import IntrinsicName
+from psytrans.psyir.symbols import ContainerSymbol, DataSymbol, RoutineSymbol, Symbol
+
+S = TypeVar("S", bound=Symbol)
+MAX_NAME_LENGTH = 63
+DEFAULT_ROOT_NAME = "psyir_tmp"
+_NAME = re.compile(rf"[a-z][a-z0-9_$]{{0,{MAX_NAME_LENGTH - 1}}}", re.I)
+
+
+class SymbolTable(NameResolver):
+    """The symbols of a scope."""
+
+    # Looking up
+
+    def lookup(self, name: str, otherwise: Any = ABSENT) -> Symbol:
+        """The symbol that a name stands for here. Raises KeyError unless `otherwise` is given."""
+        symbol = self.resolve(name)
+        if symbol is None:
+            list(self._nodes_naming(name))  # An implicit name is entered once its use is parsed.
+            symbol = self.resolve(name)
+        if symbol is None and otherwise is ABSENT:
+            raise KeyError(f"there is no symbol named '{name}' in this scope")
+        return symbol or cast(Symbol, otherwise)
+
+    def __contains__(self, name: str) -> bool:
+        symbol = self.lookup(name, otherwise=None)
+        return symbol is not None and symbol.table is self
+
+    @property
+    def symbols(self) -> list[Symbol]:
+        if self.node is not None and not getattr(self.node, "is_module", False):
+            self.node.walk(Node)
+        return list(self.entries.values())
+
+    @property
+    def datasymbols(self) -> list[DataSymbol]:
+        return [symbol for symbol in self.symbols if isinstance(symbol, DataSymbol)]
+
+    @property
+    def automatic_datasymbols(self) -> list[DataSymbol]:
+        return [symbol for symbol in self.datasymbols if symbol.is_automatic]
+
+    @property
+    def containersymbols(self) -> list[ContainerSymbol]:
+        return [symbol for symbol in self.entries.values() if isinstance(symbol, ContainerSymbol)]
+
+    @property
+    def argument_list(self) -> list[Symbol]:
+        return [symbol for symbol in self.arguments if symbol is not None]
+
+    def _nodes_naming(self, name: str) -> Iterator[tuple[Node, Symbol]]:
+        """Each node in the scope that names a symbol or intrinsic so spelt."""
+        key = name.lower()
+        for node in (self.node or self.specification).parsed_where(key):
+            yield from ((node, s) for s in node.symbols() if s.name.lower() == key)
+
+    # New names
+
+    def is_free(self, name: str) -> bool:
+        """Whether a new symbol of this name would clash with nothing, here or in inner scopes."""
+        if name.upper() in Intrinsic.__members__ or self.resolve(name):
+            return False
+        if self.node is None:
+            return True
+        for scope in self.node.scopes_within:
+            # Text that is still unparsed and never mentions the name cannot be affected by it.
+            if not scope._pending and scope.symbol_table.resolve(name):
+                return False
+        return not self.node.reserves(name) and next(self._nodes_naming(name), None) is None
+
+    def next_available_name(self, root_name: str | None = None) -> str:
+        """`root_name`, or the first of `root_name_1`, `root_name_2`... that is free and fits."""
+        root = root_name or DEFAULT_ROOT_NAME
+        suffixes = (f"_{number}" if number else "" for number in count())
+        names = (root[: MAX_NAME_LENGTH - len(suffix)] + suffix for suffix in suffixes)
+        return next(filter(self.is_free, names))
+
+    def new_symbol(
+        self,
+        root_name: str | None = None,
+        symbol_type: type[S] = DataSymbol,  # type: ignore[assignment]
+        **properties: Any,
+    ) -> S:
+        """Declare a symbol under a free name. `properties` go to the symbol's constructor."""
+        symbol = symbol_type(self.next_available_name(root_name), **properties)
+        self.add(symbol)
+        return symbol
+
+    def find_or_create(self, name: str, **properties: Any) -> Symbol:
+        return self.lookup(name, otherwise=None) or self.new_symbol(name, **properties)
+
+    def import_symbol(self, module: str, name: str, local_name: str | None = None) -> Symbol:
+        """Write `use module, only: local_name => name`, and return the local symbol."""
+        container = self.entries.get(module.lower()) or ContainerSymbol(module)
+        symbol = Symbol(local_name or name, interface=ImportInterface(container, name))
+        self.add(symbol)
+        if symbol.definition is not symbol:
+            symbol.specialise(type(symbol.definition))
+        return symbol
+
+    # Adding, renaming and removing
+
+    def add(self, symbol: Symbol) -> None:
+        """Put a symbol in the table, and write its declaration or its USE."""
+        if self.node is not None and self.node.declares_in_host:
+            self.node.host.symbol_table.add(symbol)
+            return
+        with transaction():
+            self._claim(symbol, symbol.name)
+            if isinstance(symbol, ContainerSymbol) and symbol._wildcard:
+                self._add_use(Use(module=symbol, only=False))
+            elif symbol.unlisted_import:
+                self._add_import(symbol, *symbol.unlisted_import)
+            elif declaration := symbol.draft:
+                symbol.set("draft", None)
+                self.specification.addchild(declaration)
+            if visibility := symbol.requested_visibility:
+                symbol.set("requested_visibility", None)
+                self.set_visibility(symbol, visibility)
+
+    def _claim(self, symbol: Symbol, name: str) -> None:
+        """Enter the symbol under a name, unless that would change what any text means."""
+        self.specification.check_editable()
+        if not _NAME.fullmatch(name):
+            raise SymbolError(f"'{name}' is not a Fortran name of at most 63 characters")
+        if symbol.table not in (None, self):
+            raise SymbolError(f"'{symbol.name}' already belongs to another scope")
+        users = [(node, other) for node, other in self._nodes_naming(name) if other is not symbol]
+        taken = self.entries.get(name.lower()) or self._import_unlisted(name.lower())
+        if taken is not None and (taken is not symbol or name == symbol.name):
+            raise KeyError(f"this scope already has a symbol named '{name}'")
+        for node, other in users:
+            if other.table is None and not isinstance(other, IntrinsicName):
+                node.substitute({other: symbol})
+            elif not self._hides(other, symbol):
+                raise SymbolError(
+                    f"{node.location or 'this scope'}: '{name}' already means something else "
+                    "there, and a new symbol of that name would capture it"
+                )
+        store(self, self.entries, name.lower(), symbol)
+        symbol.set("table", self)
+
+    def _hides(self, inner: Symbol, symbol: Symbol) -> bool:
+        """Whether `inner` would keep its meaning once this table had a symbol of its name."""
+        if isinstance(inner, ContainerSymbol) and isinstance(symbol, ContainerSymbol):
+            return True
+        within = inner.table is not None and inner.scope.is_descendant_of(self.node)
+        return within and not _is_implicit(inner)
+
+    def _add_import(self, symbol: Symbol, module: Symbol, remote_name: str) -> None:
+        module = self.entries.get(module.name.lower()) or ContainerSymbol(module.name)
+        if module.table is None:
+            self.add(module)
+        symbol.set("unlisted_import", None)
+        item = Import(symbol=symbol, remote_name=remote_name)
+        for use in self.uses:
+            if use.module is module and use.only and use.source is None:
+                use.addchild(item)
+                return
+        self._add_use(Use([item], module=module))
+
+    def _add_use(self, use: Use) -> None:
+        statements = self.specification.nodes
+        # It goes after the leading USE statements. An include or #if group may hold an IMPLICIT.
+        position = next((i for i, n in enumerate(statements) if not isinstance(n, Use)), None)
+        self.specification.addchild(use, position)
+
+    def add_implicit(self, statement: Implicit) -> None:
+        """Write an IMPLICIT statement, after the USE statements."""
+        last_use = self._top_level(self.uses[-1]).position if self.uses else -1
+        self.specification.addchild(statement, last_use + 1)
+
+    def _top_level(self, node: Node) -> Node:
+        return next(n for n in node.ancestors(True) if n.parent is self.specification)
+
+    def rename_symbol(self, symbol: Symbol, name: str) -> None:
+        """Give one of this table's symbols a new name, everywhere that it is written."""
+        if symbol.table is not self or symbol.unlisted_import or not _can_rename(symbol):
+            raise SymbolError(f"'{symbol.name}' cannot be renamed: it is declared elsewhere")
+        users = [node for node, other in self._nodes_naming(symbol.name) if other is symbol]
+        with transaction():
+            if _is_implicit(symbol) and isinstance(symbol, DataSymbol):
+                symbol.redeclare()
+            store(self, self.entries, symbol.name.lower(), ABSENT)
+            self._claim(symbol, name)
+            for node in users:
+                self._check_visible(symbol, name, node)
+                node.mark_edited()
+            symbol.set("name", name)
+
+    def _check_visible(self, symbol: Symbol, name: str, node: Node) -> None:
+        scope = node.nearest_scope()
+        seen = scope.symbol_table.resolve(name) if scope not in (None, self.node) else symbol
+        is_own_result = seen is getattr(scope, "return_symbol", None)
+        if seen not in (symbol, None) and not is_own_result:
+            raise SymbolError(f"{node.location}: another '{name}' would hide '{symbol.name}' here")
+
+    def remove(self, symbol: Symbol) -> None:
+        """Take a symbol that nothing uses out of the table, with its declarations."""
+        if symbol.table is not self:
+            raise KeyError(f"'{symbol.name}' is not in this table")
+        declarations = [node for node in symbol.declarations if isinstance(node, Entity | Import)]
+        for node, other in self._nodes_naming(symbol.name):
+            needed = node not in set(declarations) or symbol.has("common") or symbol.is_argument
+            if other is symbol and needed:
+                raise SymbolError(f"{node.location}: '{symbol.name}' is still used here")
+        with transaction():
+            for declaration in declarations:
+                _drop(declaration)
+            store(self, self.entries, symbol.name.lower(), ABSENT)
+            symbol.set("table", None)
+
+    def replace_declaration(self, symbol: Symbol, declaration: Declaration) -> None:
+        """Declare a symbol by one new statement, in place of the ones that it has."""
+        entities = [node for node in symbol.declarations if isinstance(node, Entity)]
+        if any(self._top_level(entity) is not entity.parent for entity in entities):
+            raise SymbolError(f"'{symbol.name}' is declared in an #if group or an include file")
+        users = [self._top_level(node) for node in self._declarations_naming(symbol)]
+        with transaction():
+            # Declarations that use the symbol must still follow it.
+            position = min((user.position for user in users), default=None)
+            self.specification.addchild(declaration, position)
+            for entity in entities:
+                if any(clause.word == "common" for clause in entity.clauses):
+                    entity.children = [c for c in entity.clauses if c.word == "common"]
+                else:
+                    _drop(entity)
+
+    def _declarations_naming(self, symbol: Symbol) -> list[Node]:
+        nodes = self.specification.parsed_where(symbol.name.lower())
+        return [n for n in nodes if symbol in n.symbols() and not isinstance(n, Entity)]
+
+    def set_visibility(self, symbol: Symbol, visibility: Visibility) -> None:
+        """Make a module's name public or private. In any other scope this means nothing."""
+        if not getattr(self.node, "is_module", False) or self.node.parent_name:
+            return
+        with transaction():
+            for entity in symbol.declarations if symbol.visibility is not visibility else ():
+                words = {clause.word for clause in getattr(entity, "clauses", ())}
+                if words and words <= {"public", "private"}:
+                    _drop(entity)
+                elif words & {"public", "private"}:
+                    symbol.redeclare(drop=["public", "private"])
+            if symbol.visibility is not visibility:
+                statement = Declaration([Clause(word=visibility.value), Entity(symbol=symbol)])
+                self.specification.addchild(statement)
+
+    def specify_argument_list(self, arguments: Iterable[Symbol]) -> None:
+        """Set the routine's dummy arguments, which must be in this table."""
+        arguments = tuple(arguments)
+        for symbol in arguments:
+            if symbol.table is not self:
+                raise SymbolError(f"the argument '{symbol.name}' is not in this routine's table")
+        if self.node is not None:
+            self.node.mark_edited()
+        store(self, vars(self), "arguments", arguments)
+
+    def append_argument(self, symbol: Symbol) -> None:
+        with transaction():
+            if symbol.table is not self:
+                self.add(symbol)
+            self.specify_argument_list([*self.argument_list, symbol])
+
+    # Moving code between scopes
+
+    def bindings_for(self, subtree: Node) -> dict[Symbol, Symbol]:
+        """The symbols of this scope that a subtree must use instead of its own, if put here.
+
+        Raises GenerationError if one of its names would come to mean something else.
+        """
+        nodes = subtree.walk(Node, declarations=True)
+        inner = {node for node in nodes if "_table" in vars(node)}
+        bindings: dict[Symbol, Symbol] = {}
+        seen = {getattr(subtree, "own_name", None)}
+        mentioned = [(node, symbol) for node in nodes for symbol in node.symbols()]
+        for node, symbol in mentioned:
+            if isinstance(symbol, IntrinsicName):
+                scope = node.nearest_scope()
+                here = (scope and scope.symbol_table.resolve(symbol.name)) or self.resolve(
+                    symbol.name
+                )
+                if here and not here.has("intrinsic") and not here.names_intrinsic:
+                    raise _captured(symbol, node)
+            elif symbol not in seen:
+                seen.add(symbol)
+                if symbol.scope not in inner:
+                    bindings[symbol] = self._binding(symbol, node)
+                elif _is_implicit(symbol) and self.resolve(symbol.name):
+                    raise _captured(symbol, node)
+        return {old: new for old, new in bindings.items() if new is not old}
+
+    def _binding(self, symbol: Symbol, node: Node) -> Symbol:
+        here = self.resolve(symbol.name)
+        if here is symbol or symbol.scope is None:
+            return here or symbol
+        if here is not None and here.identity == symbol.identity:
+            return here
+        is_external = isinstance(symbol, RoutineSymbol) and _is_implicit(symbol)
+        if is_external and (here is None or (type(here) is RoutineSymbol and _is_implicit(here))):
+            return here or symbol
+        raise _captured(symbol, node)
+
+
+def _is_implicit(symbol: Symbol) -> bool:
+    """Whether the symbol exists only because its name is used."""
+    is_result = symbol is getattr(symbol.scope, "return_symbol", None)
+    declared = symbol.declarations or symbol.is_import or symbol.is_argument or is_result
+    return not declared and not isinstance(symbol, ContainerSymbol)
+
+
+def _can_rename(symbol: Symbol) -> bool:
+    in_include = any(node.ancestor(Include) for node in symbol.declarations)
+    return not (in_include or symbol.is_unresolved or isinstance(symbol, ContainerSymbol))
+
+
+def _captured(symbol: Any, node: Node) -> GenerationError:
+    place = f"{node.location}: " if node.location else ""
+    return GenerationError(
+        f"{place}'{symbol.name}' would not mean the same in the scope it is being put in; "
+        "rename it, or import or declare it there first"
+    )
+
+
+def _drop(node: Node) -> None:
+    """Remove one name from a declaration, and the statement too if that was its only name."""
+    statement = node.parent
+    if not isinstance(statement, Declaration | Use):
+        raise SymbolError(f"{node.location}: this declaration is not understood, so it must stay")
+    node.detach()
+    if isinstance(statement, Declaration) and not statement.entities:
+        statement.detach()

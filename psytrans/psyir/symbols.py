@@ -1,0 +1,420 @@
+"""Symbols. One is only an identity with a name: all else is read from its declarations."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Iterable
+from typing import TYPE_CHECKING, Any, ClassVar, cast
+
+from psytrans.errors import SymbolError
+from psytrans.psyir import interfaces
+from psytrans.psyir.declarations import (
+    TYPE_WORDS,
+    Clause,
+    Declaration,
+    Declares,
+    Entity,
+    Import,
+    Interface,
+    Use,
+)
+from psytrans.psyir.edits import store
+from psytrans.psyir.expressions import DataNode
+from psytrans.psyir.fields import Named
+from psytrans.psyir.interfaces import Intent, SymbolInterface, Visibility
+from psytrans.psyir.type_clauses import array_type, as_expression, clauses_for, scalar_type
+from psytrans.psyir.types import (
+    ArrayType,
+    DataType,
+    Extent,
+    NoType,
+    UnresolvedType,
+    UnsupportedType,
+    with_rank,
+)
+
+if TYPE_CHECKING:
+    from psytrans.psyir.scopes import Routine
+    from psytrans.psyir.symbol_table import SymbolTable
+
+
+class Symbol(Named):
+    """A name. One that is imported answers questions from its definition, if that is found."""
+
+    table: SymbolTable | None = None
+    #: The module and remote name of an import that no USE statement lists.
+    unlisted_import: tuple[ContainerSymbol, str] | None = None
+    #: Whether no declaration was found, and implicit typing cannot be relied on.
+    is_unresolved = False
+    #: Whether it is an intrinsic's name that was given a type, as FORTRAN 77 programs do.
+    names_intrinsic = False
+    #: The declaration of a symbol that is not in a table yet.
+    draft: Declaration | None = None
+    requested_visibility: Visibility | None = None
+
+    def __init__(
+        self,
+        name: str,
+        visibility: Visibility | None = None,
+        interface: SymbolInterface | None = None,
+    ) -> None:
+        self.__dict__["name"] = name
+        self.requested_visibility = visibility
+        if interface:
+            self.interface = interface
+
+    def __setattr__(self, field: str, value: Any) -> None:
+        if field == "name":
+            raise SymbolError("a symbol is renamed by its table: use rename_symbol")
+        super().__setattr__(field, value)
+
+    def __repr__(self) -> str:
+        return f"{type(self).__name__}({self.name})"
+
+    def set(self, field: str, value: Any) -> None:
+        """Change one of the symbol's own fields, undoably."""
+        store(self, self.__dict__, field, value)
+
+    def forget(self) -> None:
+        if self.table:
+            self.table.forget()
+
+    def specialise(self, subclass: type[Symbol], **properties: Any) -> None:
+        """Say what sort of thing the name stands for."""
+        self.__class__ = subclass
+        for field, value in properties.items():
+            setattr(self, field, value)
+
+    # Where it comes from
+
+    @property
+    def declarations(self) -> list[Declares]:
+        """The nodes of its own scope that declare it or give it attributes."""
+        if self.table:
+            return self.table.declarations_of(self)
+        return list(self.draft.entities) if self.draft else []
+
+    @property
+    def imports(self) -> list[tuple[ContainerSymbol, str]]:
+        """Each module that it is imported from, with its name there."""
+        listed = [
+            (cast(ContainerSymbol, cast(Use, node.parent).module), node.remote_name)
+            for node in self.declarations
+            if isinstance(node, Import)
+        ]
+        return listed or ([self.unlisted_import] if self.unlisted_import else [])
+
+    @property
+    def is_import(self) -> bool:
+        return bool(self.imports)
+
+    @property
+    def definition(self) -> Symbol:
+        """The symbol in the scope that declares the entity; itself if that is not found."""
+        return self.table.definition_of(self) if self.table else self
+
+    @property
+    def identity(self) -> Hashable:
+        definition = self.definition
+        imports = definition.imports
+        return (imports[0][0].name.lower(), imports[0][1]) if imports else definition
+
+    @property
+    def scope(self) -> Any:
+        """The routine, module or construct whose table holds it."""
+        return self.table.node if self.table else None
+
+    @property
+    def is_known(self) -> bool:
+        """Whether the entity's declaration has been found and understood."""
+        definition = self.definition
+        if definition.is_unresolved or definition.is_import:
+            return False
+        entities = [node for node in definition.declarations if isinstance(node, Entity)]
+        return all(isinstance(entity.parent, Declaration) for entity in entities)
+
+    # Attributes
+
+    @property
+    def clauses(self) -> list[Clause]:
+        """Every clause that applies to the entity, here or where it is defined."""
+        definition = self.definition
+        nodes = self.declarations + (definition.declarations if definition is not self else [])
+        return [clause for node in nodes if isinstance(node, Entity) for clause in node.clauses]
+
+    def clause(self, *words: str) -> Clause | None:
+        """Its first clause with one of the words, such as "dimension" or "pointer"."""
+        return next((clause for clause in self.clauses if clause.word in words), None)
+
+    def has(self, *words: str) -> bool:
+        return self.clause(*words) is not None
+
+    def is_named_in(self, *statements: str) -> bool:
+        """Whether a DATA, EQUIVALENCE, NAMELIST or other opaque declaration mentions it."""
+        definition = self.definition
+        return bool(definition.table) and not definition.table.mentions_of(  # type: ignore[union-attr]
+            definition
+        ).isdisjoint(statements)
+
+    @property
+    def is_array(self) -> bool:
+        return self.has("dimension")
+
+    @property
+    def is_scalar(self) -> bool:
+        return self.datatype.rank == 0
+
+    @property
+    def is_constant(self) -> bool:
+        return self.has("parameter", "enumerator")
+
+    @property
+    def initial_value(self) -> DataNode | None:
+        clause = self.clause("=", "=>")
+        return clause.operands[0] if clause else None
+
+    @property
+    def is_argument(self) -> bool:
+        """Whether it is a dummy argument of its routine, or of an ENTRY in it."""
+        return self.table is not None and (
+            self in self.table.arguments or self.is_named_in("entry")
+        )
+
+    @property
+    def intent(self) -> Intent:
+        clause = self.clause("intent")
+        return Intent(clause.detail if clause else "")
+
+    @property
+    def is_modulevar(self) -> bool:
+        """Whether the entity belongs to a module, this one or another."""
+        return bool(getattr(self.definition.scope, "is_module", False))
+
+    @property
+    def is_static(self) -> bool:
+        """Whether it is a local variable that keeps its value from one call to the next."""
+        if self.is_argument or self.is_import or self.is_modulevar or self.is_constant:
+            return False
+        if self.has("save", "=", "=>") or self.is_named_in("data"):
+            return True
+        is_result = self is getattr(self.scope, "return_symbol", None)
+        saves_all = self.table is not None and self.table.has_default("save")
+        return saves_all and isinstance(self, DataSymbol) and not is_result
+
+    @property
+    def is_automatic(self) -> bool:
+        """Whether it is a local variable that lasts for one call."""
+        return isinstance(self.interface, interfaces.AutomaticInterface) and not self.is_constant
+
+    @property
+    def visibility(self) -> Visibility:
+        for node in self.declarations:
+            for clause in getattr(node, "clauses", ()):
+                if clause.word in ("public", "private"):
+                    return Visibility(clause.word)
+        hidden = self.table is not None and self.table.has_default("private")
+        return self.requested_visibility or Visibility("private" if hidden else "public")
+
+    @visibility.setter
+    def visibility(self, visibility: Visibility) -> None:
+        if self.table:
+            self.table.set_visibility(self, visibility)
+        else:
+            self.requested_visibility = visibility
+
+    @property
+    def interface(self) -> SymbolInterface:
+        if imports := self.imports:
+            module, name = imports[0]
+            return interfaces.ImportInterface(module, None if name == self.name.lower() else name)
+        if self.is_unresolved:
+            return interfaces.UnresolvedInterface()
+        if self.is_argument or self.has("intent"):
+            return interfaces.ArgumentInterface(self.intent)
+        if self.has("common"):
+            return interfaces.CommonBlockInterface()
+        if self.is_modulevar:
+            return interfaces.DefaultModuleInterface()
+        return interfaces.StaticInterface() if self.is_static else interfaces.AutomaticInterface()
+
+    @interface.setter
+    def interface(self, interface: SymbolInterface) -> None:
+        if isinstance(interface, interfaces.ImportInterface):
+            if self.table:
+                raise SymbolError(f"'{self.name}' is declared: remove it, then import the name")
+            remote = (interface.orig_name or self.name).lower()
+            self.unlisted_import = interface.container_symbol, remote
+        elif isinstance(interface, interfaces.UnresolvedInterface):
+            self.set("is_unresolved", True)
+        elif isinstance(interface, interfaces.ArgumentInterface) and interface.access.value:
+            self.redeclare(add=[Clause(word="intent", detail=interface.access.value)])
+        elif isinstance(interface, interfaces.StaticInterface):
+            self.redeclare(add=[Clause(word="save")], drop=["intent"])
+        elif self.has("intent", "save"):
+            self.redeclare(drop=["intent", "save"])
+
+    def redeclare(self, add: Iterable[Clause] = (), drop: Iterable[str] = ()) -> None:
+        """Replace its declaration by one with new clauses, and without those named in `drop`."""
+        if self.is_import or not self.is_known:
+            raise SymbolError(f"'{self.name}' is not declared here, so it cannot be redeclared")
+        added = list(add)
+        dropped = {*drop, *(clause.word for clause in added), "common"}
+        kept: dict[str, Clause] = {}
+        for clause in self.clauses:
+            if clause.word not in dropped:
+                kept.setdefault(clause.word, clause.copy())
+        clauses = [*kept.values(), *added]
+        if self.table and not any(clause.word in TYPE_WORDS for clause in clauses):
+            clauses += clauses_for(self.datatype.element)
+        clauses.sort(key=lambda clause: clause.word not in TYPE_WORDS)
+        own = [clause for clause in clauses if clause.word in ("len", "=", "=>")]
+        shared = [clause for clause in clauses if clause.word not in ("len", "=", "=>")]
+        declaration = Declaration([*shared, Entity(own, symbol=self)])
+        if self.table:
+            self.table.replace_declaration(self, declaration)
+        else:
+            self.draft = declaration
+
+    # Types
+
+    @property
+    def datatype(self) -> DataType:
+        definition = self.definition
+        if definition.table is None:
+            return definition.declared_type()
+        return definition.table.specification.cached(("type", definition), definition.declared_type)
+
+    @datatype.setter
+    def datatype(self, datatype: DataType) -> None:
+        clauses = clauses_for(datatype)
+        deferred = isinstance(datatype, ArrayType) and datatype.shape[0].upper is Extent.DEFERRED
+        if deferred and not self.has("pointer"):
+            clauses.append(Clause(word="allocatable"))
+        self.redeclare(clauses, drop=[*TYPE_WORDS, "len", "dimension", "allocatable"])
+
+    def declared_type(self) -> DataType:
+        if not self.is_known:
+            return UnresolvedType()
+        entities = [node for node in self.declarations if isinstance(node, Entity)]
+        typed = [e for e in entities if any(c.word in TYPE_WORDS for c in e.clauses)]
+        untyped = [clause for e in entities if e not in set(typed) for clause in e.clauses]
+        # A name has a type declaration in each branch of an #if group.
+        types = [self._type_from([*e.clauses, *untyped]) for e in typed]
+        first, *others = types or [self._type_from(untyped)]
+        if all(other == first for other in others):
+            return first
+        element = first.element if all(t.element == first.element for t in others) else None
+        rank = first.rank if all(other.rank == first.rank for other in others) else None
+        return with_rank(element or UnsupportedType(), rank)
+
+    def _type_from(self, clauses: list[Clause]) -> DataType:
+        by_word = {clause.word: clause for clause in reversed(clauses)}
+        declared = next((clause for clause in clauses if clause.word in TYPE_WORDS), None)
+        declared = declared or (self.table.implicit_clause(self.name) if self.table else None)
+        if declared is None:
+            return UnresolvedType()
+        element = scalar_type(declared, by_word.get("len"))
+        if "dimension" not in by_word:
+            return element
+        deferred = "allocatable" in by_word or "pointer" in by_word
+        return array_type(element, by_word["dimension"], deferred)
+
+    @property
+    def shape(self) -> list[Any]:
+        return list(getattr(self.datatype, "shape", ()))
+
+    def component(self, name: str) -> Symbol | None:
+        """The component or binding of this variable's derived type, if both are known."""
+        element = self.datatype.element
+        return element.find_component(name) if isinstance(element, DataTypeSymbol) else None
+
+    # Procedures
+
+    @property
+    def routines(self) -> list[Routine]:
+        """The routines or interface bodies of this name; more than one in #if branches."""
+        nodes = self.definition.declarations
+        return [cast("Routine", node) for node in nodes if hasattr(node, "prefixes")]
+
+    @property
+    def is_generic(self) -> bool:
+        return any(isinstance(node, Interface) for node in self.definition.declarations)
+
+    @property
+    def is_pure(self) -> bool | None:
+        """Whether it is declared PURE or ELEMENTAL; None if its interface is not known."""
+        return all(routine.is_pure for routine in self.routines) if self.routines else None
+
+    @property
+    def is_elemental(self) -> bool | None:
+        return all("elemental" in r.prefixes for r in self.routines) if self.routines else None
+
+    Visibility: ClassVar = Visibility
+
+
+class DataSymbol(Symbol):
+    """A variable or a named constant. Adding one to a table declares it."""
+
+    def __init__(
+        self,
+        name: str,
+        datatype: DataType | None = None,
+        is_constant: bool = False,
+        initial_value: Any = None,
+        **options: Any,
+    ) -> None:
+        super().__init__(name, **options)
+        if datatype is None or datatype.rank is None or self.is_import or self.is_unresolved:
+            return
+        self.datatype = datatype
+        if is_constant:
+            self.redeclare(add=[Clause(word="parameter")])
+        if initial_value is not None:
+            self.redeclare(add=[Clause([as_expression(initial_value)], word="=")])
+
+
+class RoutineSymbol(Symbol):
+    """A subroutine, a function or a generic name."""
+
+    def __init__(self, name: str, datatype: DataType | None = None, **options: Any) -> None:
+        super().__init__(name, **options)
+        if datatype is not None and not isinstance(datatype, NoType | UnresolvedType):
+            self.datatype = datatype
+
+    def declared_type(self) -> DataType:
+        for routine in self.routines:
+            return routine.return_symbol.datatype if routine.return_symbol else NoType()
+        return UnresolvedType() if self.is_generic else super().declared_type()
+
+
+class DataTypeSymbol(Symbol, DataType):
+    """A derived type. It is also the type of the variables that it declares."""
+
+    def find_component(self, name: str) -> Symbol | None:
+        for node in self.definition.declarations:
+            if find := getattr(node, "find_component", None):
+                return cast(Symbol | None, find(name))
+        return None
+
+    def declared_type(self) -> DataType:
+        return self
+
+
+class ContainerSymbol(Symbol):
+    """A module that a scope uses. Adding one with `wildcard_import` writes a USE with no ONLY."""
+
+    def __init__(self, name: str, wildcard_import: bool = False, **options: Any) -> None:
+        super().__init__(name, **options)
+        self._wildcard = wildcard_import
+
+    @property
+    def wildcard_import(self) -> bool:
+        if self.table is None:
+            return self._wildcard
+        return any(use.module is self and not use.only for use in self.table.uses)
+
+    @property
+    def identity(self) -> Hashable:
+        return self.name.lower()
+
+    def declared_type(self) -> DataType:
+        return NoType()
