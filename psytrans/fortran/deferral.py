@@ -1,0 +1,50 @@
+"""Nodes whose text is parsed only when something asks for their contents."""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple, TypeVar
+
+from psytrans.fortran.keywords import after_keyword
+from psytrans.fortran.names import Names
+from psytrans.fortran.read_opaque import fill_opaque
+from psytrans.fortran.structure import Block, Part
+from psytrans.psyir import CodeBlock, Node
+from psytrans.psyir.source import SourceText
+
+N = TypeVar("N", bound=Node)
+_NO_NAMES = ("format", "#", "#include", "include", "continue", "contains", "sequence", "enum")
+
+
+class Unparsed(NamedTuple):
+    """A statement or block, and the function that fills a node from it."""
+
+    part: Part
+    expand: Callable[[Any], object]
+
+    def mentions(self, name: str) -> bool:
+        part = self.part
+        return name in (part.code if isinstance(part, Block) else part.code.lower())
+
+
+def owning(node: N, part: Part) -> N:
+    """Make a node the owner of a statement's text, or of a block's first and last statements."""
+    source = part.opener if isinstance(part, Block) else part
+    if source is not None:
+        node.preset(source=source, label=source.label)
+        if source.construct_name:
+            node.preset(construct_name=source.construct_name)
+    if isinstance(part, Block) and part.closing:
+        node.preset(closing=part.closing, end_label=part.closing.label)
+    return node
+
+
+def deferred(node: N, part: Part, expand: Callable[[N], object]) -> N:
+    return owning(node, part).defer(Unparsed(part, expand))
+
+
+def opaque_statement(statement: SourceText, names: Names) -> CodeBlock:
+    """A statement that is kept as text."""
+    code, keyword = statement.code, statement.keyword
+    start = len(code) - (0 if keyword in _NO_NAMES else len(after_keyword(statement)))
+    is_understood = keyword in _NO_NAMES or not statement.is_pinned
+    block = CodeBlock(kind=keyword if is_understood else "")
+    return deferred(block, statement, lambda block: fill_opaque(block, code, start, names))

@@ -1,0 +1,134 @@
+"""Physical lines for one statement: its old text with few changes, or new text, wrapped."""
+
+import re
+from difflib import SequenceMatcher
+
+from psytrans.errors import SourceError
+from psytrans.fortran.scanner import BLANKS, INERT, code_offsets, scan, significant
+from psytrans.fortran.tokens import HOLLERITH, STRING, TOKEN, comparable
+from psytrans.psyir.source import SourceFile, SourceText
+
+FREE_WIDTH = 132
+#: New free-form text is wrapped here, to stay readable.
+WRAP_WIDTH = 100
+_MAX_SPLICED_TOKENS = 400
+_BREAKABLE = re.compile(rf"(?:{STRING}|[^\s,])+,?\s*|[\s,]+")
+
+
+def wrap(code: str, indent: str, label: int | None, file: SourceFile) -> list[str]:
+    """The lines of a new statement, without their newlines."""
+    if file.fixed_form:
+        width, indent = file.fixed_width, indent.expandtabs(6).ljust(6)[:40]
+        line, restart, mark = str(label or "").rjust(5).ljust(len(indent)), "     &", ""
+    else:
+        width, indent, mark = WRAP_WIDTH, indent[:60], "&"
+        line, restart = f"{label} ".ljust(len(indent)) if label else indent, indent + "  &"
+    resume = restart.ljust(len(indent) + 4)
+    lines = []
+    for run in _BREAKABLE.findall(code):
+        piece = run.replace(HOLLERITH, "")
+        room = width - 2 * len(mark)
+        if len(line + piece.rstrip(" ")) > room and len(line) > len(resume):
+            lines.append(f"{line.rstrip()} {mark}".rstrip())
+            line = resume
+        # Both forms let a token be cut anywhere, if it resumes right after the mark.
+        while len(line + piece.rstrip(" ")) > room:
+            fits = room - len(line)
+            lines.append(line + piece[:fits] + mark)
+            line, piece = restart, piece[fits:]
+        line += piece
+    return [*lines, line]
+
+
+def comments_in(source: SourceText) -> list[str]:
+    """The comments inside a statement's text, which rewriting it must not lose."""
+    text, comments = source.text, []
+    for start, stop in source.spans:
+        text = text[:start] + " " * (stop - start) + text[stop:]
+    for number, line in enumerate(text.split("\n")):
+        if line.startswith(INERT):
+            continue
+        if source.file.fixed_form and number and line[:1] in ("c", "C", "*"):
+            comments.append("!" + line[1:].rstrip())
+        elif comment := re.search(r"(?<!^     )!.*|^     !\s*\S.*", line):
+            comments.append(comment[0].strip())
+    return comments
+
+
+def splice(source: SourceText, code: str) -> str | None:
+    """The statement's text with only the tokens that differ replaced; None if that fails."""
+    old, new = list(TOKEN.finditer(source.code)), list(TOKEN.finditer(code))
+    old_keys, new_keys = ([comparable(token[0]) for token in tokens] for tokens in (old, new))
+    if old_keys == new_keys:
+        return source.text
+    if max(len(old), len(new)) > _MAX_SPLICED_TOKENS or not old:
+        return None
+    offsets, starts, stops, count = code_offsets(source), [], [], 0
+    for token in old:
+        starts.append(offsets[count])
+        count += significant(token[0])
+        stops.append(offsets[count - 1] + 1)
+    text = source.text
+    changes = SequenceMatcher(None, old_keys, new_keys, autojunk=False).get_opcodes()
+    for tag, i, i_end, j, j_end in reversed(changes):
+        if tag == "equal":
+            continue
+        if tag == "replace":
+            start, stop, words = (
+                starts[i],
+                stops[i_end - 1],
+                code[new[j].start() : new[j_end - 1].end()],
+            )
+        elif i and j and "\n" not in text[stops[i - 1] : stops[i_end - 1]]:
+            start, stop, words = (
+                stops[i - 1],
+                stops[i_end - 1],
+                code[new[j - 1].end() : new[j_end - 1].end()],
+            )
+        elif i_end < len(old) and j_end < len(new):
+            start, stop, words = starts[i], starts[i_end], code[new[j].start() : new[j_end].start()]
+        else:
+            return None
+        if "\n" in text[start:stop]:
+            return None
+        text = _join(_join(text[:start], words.replace(HOLLERITH, "")), text[stop:])
+    return text if reads_as(text, code, source) else None
+
+
+def _join(left: str, right: str) -> str:
+    return f"{left} {right}" if re.fullmatch(r"\w\w", left[-1:] + right[:1]) else left + right
+
+
+def shift(text: str, columns: int, fixed_form: bool) -> str:
+    """Move whole lines sideways, as far as their blanks allow."""
+    margin = r"^([ \d]{5}.)" if fixed_form else r"^()(?![#\0]|[ \t\r]*$)"
+    pattern = margin + (rf" {{0,{-columns}}}" if columns < 0 else "")
+    return re.sub(pattern, lambda match: match[1] + " " * columns, text, flags=re.M)
+
+
+def reads_as(text: str, code: str, like: SourceText) -> bool:
+    """Whether changed text still holds this code, within the columns that a compiler reads."""
+    margin = " " * 6 if like.follows else ""
+    # The head of a one-line IF is no statement without its action.
+    action = "" if text.rstrip(BLANKS).endswith(";") or text.endswith("\n") else " x"
+    try:
+        statements, _ = scan(margin + text + action, like.file)
+    except SourceError:
+        return False
+    if len(statements) != 1 or is_too_long(statements[0]):
+        return False
+    return _letters(statements[0].code) == _letters(code + action)
+
+
+def is_too_long(source: SourceText) -> bool:
+    """Whether a line of free-form code passes the standard's last column."""
+    text = source.text
+    stops = (len(text[:stop].rstrip(" ")) for _, stop in source.spans)
+    return not source.file.fixed_form and any(
+        stop - text.rfind("\n", 0, stop) - 1 + 2 * (text[stop:].lstrip(" ")[:1] == "&") > FREE_WIDTH
+        for stop in stops
+    )
+
+
+def _letters(code: str) -> str:
+    return "".join(comparable(token) for token in TOKEN.findall(code))

@@ -1,0 +1,103 @@
+"""What the names in a statement stand for, as it is read."""
+
+from typing import Any
+
+from psytrans.psyir import (
+    Container,
+    DataSymbol,
+    Routine,
+    RoutineSymbol,
+    Symbol,
+    SymbolTable,
+)
+from psytrans.psyir.statements import INTRINSIC_NAMES
+
+
+class Names:
+    """Finds, and where Fortran allows creates, the symbols of one scope.
+
+    With no table, each name gets a free symbol, which is bound when its node joins a tree.
+    """
+
+    def __init__(self, table: SymbolTable | None) -> None:
+        self.table = table
+        self._found: dict[str, Symbol] = {}
+        self._is_array: dict[Symbol, bool] = {}
+
+    def find(self, name: str) -> Symbol | None:
+        """The symbol that the name already has."""
+        key = name.lower()
+        symbol = self._found.get(key)
+        if symbol is None and self.table is not None:
+            symbol = self.table.resolve(key) or self._implicit_in_host(key)
+            if symbol is not None:
+                if type(symbol) is Symbol and symbol.is_known:
+                    symbol.specialise(type(symbol.definition))
+                self._found[key] = symbol
+        return symbol
+
+    def _implicit_in_host(self, key: str) -> Symbol | None:
+        """A name that a host routine uses without declaring it belongs to the host."""
+        assert self.table is not None
+        unit = self._unit_table().node
+        host = unit.host if unit is not None else None
+        if not isinstance(host, Routine) or host.symbol_table.implicit_clause(key) is None:
+            return None
+        for statement in host.nodes:
+            for _ in statement.parsed_where(key):
+                pass
+        return self.table.resolve(key)
+
+    def _unit_table(self) -> SymbolTable:
+        assert self.table is not None
+        units = (t for t in self.table.chain() if isinstance(t.node, Routine | Container))
+        return next(units, self.table)
+
+    def variable(self, name: str) -> Symbol:
+        return self.find(name) or self._create(name, DataSymbol)
+
+    def subroutine(self, name: str) -> Any:
+        """The symbol, or intrinsic's name, in a CALL."""
+        symbol = self.find(name)
+        intrinsic = INTRINSIC_NAMES.get(name.lower())
+        if intrinsic and intrinsic.intrinsic.is_subroutine and not intrinsic.intrinsic.is_statement:
+            if symbol is None or symbol.has("intrinsic"):
+                return intrinsic
+        symbol = symbol or self._create(name, RoutineSymbol)
+        if type(symbol) in (Symbol, DataSymbol):
+            symbol.specialise(RoutineSymbol)
+        return symbol
+
+    def is_array(self, symbol: Symbol) -> bool:
+        if symbol not in self._is_array:
+            self._is_array[symbol] = symbol.is_array
+        return self._is_array[symbol]
+
+    def function(self, name: str) -> Any:
+        """The symbol, or intrinsic's name, before an argument list that is not a subscript."""
+        symbol = self.find(name)
+        intrinsic = INTRINSIC_NAMES.get(name.lower())
+        if intrinsic and intrinsic.intrinsic.is_subroutine:
+            intrinsic = None
+        if symbol is None:
+            return intrinsic or self._create(name, RoutineSymbol)
+        if type(symbol) is DataSymbol and symbol.is_known:
+            symbol.specialise(RoutineSymbol)
+            is_own = symbol.is_argument or symbol.is_modulevar
+            symbol.names_intrinsic = intrinsic is not None and not is_own
+        return (
+            intrinsic
+            if intrinsic and (symbol.names_intrinsic or symbol.has("intrinsic"))
+            else symbol
+        )
+
+    def _create(self, name: str, kind: type[Symbol]) -> Symbol:
+        table = self.table
+        is_typed = table is not None and table.node is not None
+        if table is not None and is_typed:
+            is_typed = kind is RoutineSymbol or table.implicit_clause(name) is not None
+            is_typed = is_typed and not table.unknown_sources()
+        symbol = kind(name) if is_typed else Symbol(name)
+        symbol.is_unresolved = not is_typed
+        self._found[name.lower()] = symbol
+        return self._unit_table().enter(symbol) if table is not None else symbol

@@ -1,0 +1,281 @@
+"""Expressions: from tokens, through fparser, to PSyIR."""
+
+import re
+from typing import Any
+
+from psytrans.fortran.grammar import Masks, listed, parse, rule_of
+from psytrans.fortran.names import Names
+from psytrans.fortran.read_opaque import opaque
+from psytrans.fortran.tokens import (
+    OLD_OPERATORS,
+    Group,
+    Item,
+    Items,
+    UnparsableError,
+    is_name,
+    split,
+    text_of,
+)
+from psytrans.psyir import (
+    ArrayConstructor,
+    ArrayReference,
+    BinaryOperation,
+    Call,
+    Category,
+    ComplexLiteral,
+    DataNode,
+    DataSymbol,
+    DataTypeSymbol,
+    ImpliedDo,
+    IntrinsicCall,
+    Literal,
+    Operation,
+    Operator,
+    Placeholder,
+    Precision,
+    Range,
+    Reference,
+    RoutineSymbol,
+    ScalarType,
+    UnaryOperation,
+    designator,
+)
+from psytrans.psyir.statements import IntrinsicName
+
+#: An expression with more operators than this at one level of brackets stays opaque.
+MAX_OPERATORS = 5000
+#: fparser takes quadratic time over a chain of operators, so it gets this many at once.
+_CHUNK = 12
+
+_BINARY = {operator.spelling: operator for operator in Operator if operator.arity == 2}
+_UNARY = {operator.spelling: operator for operator in Operator if operator.arity == 1}
+_SEPARATORS = {word: word for word in (*_BINARY, *_UNARY, ":", "::")} | OLD_OPERATORS
+_OPERATOR = re.compile(r"\.[a-z]+\.|[-+*/=<>]+", re.I)
+_NUMBER = re.compile(r"([\d.]+)(?:([edq])([+-]?\d+))?(?:_(\w+))?", re.I)
+_LOGICAL = re.compile(r"\.(true|false)\.(?:_(\w+))?", re.I)
+
+
+class ExpressionReader:
+    """Reads the expressions of one scope. What cannot be parsed becomes a CodeBlock."""
+
+    def __init__(self, names: Names) -> None:
+        self.names = names
+
+    def expression(self, items: Items) -> DataNode:
+        """An expression, or a range."""
+        try:
+            return self._atom(items[0]) if len(items) == 1 else self._operations(items)
+        except UnparsableError:
+            return self._opaque(items)
+
+    def variable(self, items: Items) -> DataNode:
+        """What an assignment or an ALLOCATE defines. It is never a function reference."""
+        try:
+            return self._designator(items, is_variable=True)
+        except UnparsableError:
+            return self._opaque(items)
+
+    def _opaque(self, items: Items) -> DataNode:
+        has_operator = any(isinstance(i, str) and _OPERATOR.fullmatch(i) for i in items)
+        return opaque(text_of(items), self.names).preset(is_primary=not has_operator)
+
+    def arguments(self, group: Items) -> list[DataNode]:
+        """Subscripts, bounds or actual arguments."""
+        nodes = []
+        for run in split(group):
+            if len(run) > 2 and run[1] == "=" and is_name(run[0]):
+                nodes.append(self.expression(run[2:]).preset(keyword=run[0]))
+            else:
+                nodes.append(self.expression(run))
+        return nodes
+
+    def call(self, items: Items) -> list[DataNode]:
+        """The children of a CALL statement."""
+        parts = self.parts(items)
+        (name, subscripts), (last, arguments) = parts[0], parts[-1]
+        if len(parts) == 1:
+            routine = Reference(self.names.subroutine(name))
+        else:
+            routine = self._reference(name, subscripts, [*parts[1:-1], (last, None)])
+        return [routine, *self.arguments(arguments or ())]
+
+    def _operations(self, items: Items) -> DataNode:
+        masks, shape = Masks(), []
+        operand: list[Item] = []
+        for item in items:
+            separator = None
+            if isinstance(item, str):
+                separator = _SEPARATORS.get(item.lower())
+                if item[0] == "." == item[-1] and not separator and not _LOGICAL.match(item):
+                    raise UnparsableError  # A defined operator, which calls a function.
+            if separator is None:
+                if not operand:
+                    shape.append(masks.hide(operand))
+                operand.append(item)
+            else:
+                shape.append(separator)
+                operand = []
+        if len(shape) == 1 and masks:
+            return self._designator(items)
+        if len(masks) > MAX_OPERATORS:
+            raise UnparsableError
+        if len(masks) > _CHUNK and ":" not in shape:
+            return self._long_chain(shape, masks)
+        return self._convert(parse("Section_Subscript", " ".join(shape)), masks)
+
+    def _long_chain(self, shape: list[str], masks: Masks) -> DataNode:
+        """Parse a few operators of the loosest kind at a time, each result starting the next."""
+        binary = [
+            at for at, word in enumerate(shape) if word in _BINARY and shape[at - 1][0] == "x"
+        ]
+        binary = [at for at in binary if at]
+        loosest = min((_BINARY[shape[at]].precedence for at in binary), default=0)
+        cuts = [at for at in binary if _BINARY[shape[at]].precedence == loosest]
+        leading = _UNARY.get(shape[0])
+        if not cuts or loosest == Operator.POW.precedence:
+            return self._convert(parse("Expr", " ".join(shape)), masks)
+        if leading and leading.precedence < loosest:
+            return UnaryOperation([self._run(shape[1:], masks)], operator=leading)
+        node = self._run(shape[: cuts[0]], masks)
+        for start, stop in zip(cuts, [*cuts[1:], len(shape)], strict=True):
+            pair = Masks([node, self._run(shape[start + 1 : stop], masks)])
+            if shape[start + 1] in _UNARY and _UNARY[shape[start + 1]].precedence <= loosest:
+                raise UnparsableError
+            node = self._convert(parse("Expr", f"x0 {shape[start]} x1"), pair)
+        return node
+
+    def _run(self, shape: list[str], masks: Masks) -> DataNode:
+        items = [item for w in shape for item in (masks[int(w[1:])] if w[0] == "x" else [w])]
+        return self._atom(items[0]) if len(items) == 1 else self._operations(items)
+
+    def _convert(self, tree: Any, masks: Masks) -> DataNode:
+        rule = rule_of(tree)
+        if rule == "Name":
+            operand = masks[int(tree.string[1:])]
+            return operand if isinstance(operand, DataNode) else self.expression(operand)
+        parts = tree.items
+        if rule == "Subscript_Triplet":
+            return Range.create(*[part and self._convert(part, masks) for part in parts])
+        if len(parts) == 2:
+            return UnaryOperation(
+                [self._convert(parts[1], masks)], operator=_UNARY[parts[0].lower()]
+            )
+        operands = [self._convert(parts[0], masks), self._convert(parts[2], masks)]
+        return BinaryOperation(operands, operator=_BINARY[parts[1].lower()])
+
+    def _atom(self, item: Item) -> DataNode:
+        if isinstance(item, Group):
+            return self._bracketed(item)
+        if is_name(item):
+            return Reference(self.names.variable(item))
+        if item[0] in "'\"" and len(item) > 1:
+            return Literal(item[1:-1].replace(item[0] * 2, item[0]), ScalarType(Category.CHARACTER))
+        if number := _NUMBER.fullmatch(item) if item.strip(".") else None:
+            digits, letter, exponent, suffix = number.groups()
+            category = Category.REAL if letter or "." in digits else Category.INTEGER
+            kind: Any = {"d": Precision.DOUBLE, "q": 16}.get(
+                (letter or "e").lower(), self._kind(suffix)
+            )
+            return Literal(f"{digits}e{exponent}" if letter else digits, ScalarType(category, kind))
+        if logical := _LOGICAL.fullmatch(item):
+            return Literal(logical[1].lower(), ScalarType(Category.BOOLEAN, self._kind(logical[2])))
+        if item in ("*", ".."):
+            return Placeholder(text=item)
+        if item == ":":
+            return Range.create()
+        raise UnparsableError
+
+    def _kind(self, suffix: str | None) -> Any:
+        if suffix is None:
+            return Precision.UNDEFINED
+        return int(suffix) if suffix.isdecimal() else self.names.variable(suffix)
+
+    def _bracketed(self, group: Group) -> DataNode:
+        is_old_constructor = len(group) > 2 and group[0] == group[-1] == "/"
+        if group.opener == "[" or is_old_constructor:
+            values = group[1:-1] if is_old_constructor else group
+            if "::" in values:
+                raise UnparsableError
+            return ArrayConstructor([self.expression(run) for run in split(values)])
+        runs = split(group)
+        if "=" in group:
+            control = next(at for at, run in enumerate(runs) if "=" in run)
+            commas = [at for at, item in enumerate(group) if item == ","]
+            if not control:
+                raise UnparsableError
+            variable, *bounds = self.loop_control(group[commas[control - 1] + 1 :])
+            nodes = [Range.create(*bounds), *map(self.expression, runs[:control])]
+            return ImpliedDo(nodes, variable=variable)
+        if len(runs) == 2:
+            return ComplexLiteral([self.expression(run) for run in runs])
+        if len(runs) != 1:
+            raise UnparsableError
+        inner = self.expression(group)
+        if isinstance(inner, Operation) and not inner.has_explicit_grouping:
+            return inner.preset(has_explicit_grouping=True)
+        return UnaryOperation([inner], operator=Operator.PARENTHESES)
+
+    def loop_control(self, items: Items) -> list[Any]:
+        """The variable and the two or three bounds of `i = start, stop, step`."""
+        if len(items) < 3 or not is_name(items[0]) or items[1] != "=":
+            raise UnparsableError
+        masks = Masks()
+        shape = ", ".join(masks.hide(run) for run in split(items[2:]) if run)
+        _, bounds = parse("Loop_Control", f"i = {shape}").items[1]
+        variable = self.names.variable(str(items[0]))
+        return [variable, *(self.expression(masks.inside(bound)) for bound in bounds)]
+
+    def parts(self, items: Items) -> list[tuple[str, Group | None]]:
+        """The names of `a(i)%b%c(j)`, each with its bracketed list."""
+        masks, shape = Masks(), []
+        for item in items:
+            if isinstance(item, Group) and item.opener == "(":
+                shape.append(f"({masks.hide(item)})")
+            elif is_name(item) or item == "%":
+                shape.append("%" if item == "%" else masks.hide(item))
+            else:
+                raise UnparsableError
+        tree = parse("Designator", " ".join(shape))
+        parts = []
+        for part in tree.items if rule_of(tree) == "Data_Ref" else listed(tree):
+            if rule_of(part) not in ("Name", "Part_Ref"):
+                raise UnparsableError
+            group = masks.inside(part.items[1]) if rule_of(part) == "Part_Ref" else None
+            parts.append((masks.inside(part), group))
+        return parts
+
+    def _reference(
+        self, name: str, subscripts: Group | None, members: list[tuple[str, Group | None]]
+    ) -> Reference:
+        if any(group == [] for group in (subscripts, *(group for _, group in members))):
+            raise UnparsableError
+        rest = [(member, self.arguments(group or ())) for member, group in members]
+        return designator(self.names.variable(name), self.arguments(subscripts or ()), rest)
+
+    def _designator(self, items: Items, is_variable: bool = False) -> DataNode:
+        parts = self.parts(items)
+        (name, subscripts), (_, arguments) = parts[0], parts[-1]
+        if arguments is None or is_variable or ":" in arguments or "::" in arguments:
+            return self._reference(name, subscripts, parts[1:])
+        if len(parts) == 1:
+            symbol = self.names.find(name)
+            if symbol and arguments and self.names.is_array(symbol):
+                return ArrayReference(symbol, self.arguments(arguments))
+            function = self.names.function(name)
+            kind = IntrinsicCall if isinstance(function, IntrinsicName) else Call
+            return kind([Reference(function), *self.arguments(arguments)])
+        if not self._is_binding(parts):
+            return self._reference(name, subscripts, parts[1:])
+        return Call(self.call(items))
+
+    def _is_binding(self, parts: list[tuple[str, Group | None]]) -> bool:
+        """Whether the last part of a designator is a procedure, so that its list is arguments."""
+        arguments = parts[-1][1]
+        if not arguments or "=" in arguments:
+            return True
+        component = self.names.find(parts[0][0])
+        for name, _ in parts[1:]:
+            component = component and component.component(name)
+        if isinstance(component, DataSymbol | DataTypeSymbol):
+            return False
+        return isinstance(component, RoutineSymbol)

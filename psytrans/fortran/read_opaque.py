@@ -1,0 +1,73 @@
+"""Text that stays as it is, with a node for each name that it mentions."""
+
+import re
+from collections.abc import Callable
+
+from psytrans.fortran.names import Names
+from psytrans.fortran.tokens import TOKEN, is_name
+from psytrans.psyir import CodeBlock, Node, Reference
+from psytrans.psyir.statements import INTRINSIC_NAMES
+
+_KIND_SUFFIX = re.compile(r"[\d.][^_'\"]*_(?=[a-z])", re.I)
+#: Words that are syntax unless the scope gives them a meaning.
+_SYNTAX = re.compile(
+    "integer|real|complex|logical|character|double|precision|type|class|concurrent|while|then|to"
+    "|only|operator|assignment|bind|c|result|kind|len|quiet|val|ref|loc|default|local|shared"
+    "|local_init|none|in|out|inout|parameter|dimension|allocatable|pointer|target|save|intent"
+    "|optional|value|public|private",
+    re.I,
+)
+
+
+def mentions(
+    code: str, start: int, node_for: Callable[[str, str, str, int], Node | None]
+) -> tuple[tuple[str, ...], list[Node]]:
+    """Split code around the names from `start` on. Components and keywords are not names.
+
+    `node_for(name, previous token, next token, bracket depth)` gives a name's node, if it has one.
+    """
+    tokens = list(TOKEN.finditer(code, start))
+    words = ["", *(token[0] for token in tokens), ""]
+    pieces, nodes, taken = [], [], 0
+    takes_keywords = [False]
+    for before, token, after in zip(words, tokens, words[2:], strict=False):
+        word, offset = token[0], token.start()
+        if word in ("(", "["):
+            takes_keywords.append(is_name(before) if before else bool(start))
+        elif word in (")", "]") and len(takes_keywords) > 1:
+            takes_keywords.pop()
+        elif suffix := _KIND_SUFFIX.match(word):
+            word, offset, after = word[suffix.end() :], offset + suffix.end(), ""
+        is_keyword = after == "=" and takes_keywords[-1]
+        if is_name(word) and before != "%" and not is_keyword:
+            if node := node_for(word, before, after, len(takes_keywords) - 1):
+                pieces.append(code[taken:offset])
+                nodes.append(node)
+                taken = token.end()
+    return (*pieces, code[taken:]), nodes
+
+
+def reference_to(names: Names, name: str, after: str) -> Reference | None:
+    """The node for a name in opaque text, which is followed by the token `after`."""
+    symbol = names.find(name)
+    if symbol is None and after == "(" and name.lower() in INTRINSIC_NAMES:
+        return Reference(INTRINSIC_NAMES[name.lower()])
+    if symbol is None and _SYNTAX.fullmatch(name):
+        is_implicit = names.table is not None and names.table.implicit_clause(name) is not None
+        if not is_implicit:
+            return None
+    return Reference(symbol or (names.function(name) if after == "(" else names.variable(name)))
+
+
+def fill_opaque(block: CodeBlock, code: str, start: int, names: Names) -> CodeBlock:
+    """Give a CodeBlock its text, in which names begin at the offset `start`."""
+    pieces, nodes = mentions(
+        code, start, lambda name, _, after, __: reference_to(names, name, after)
+    )
+    block.preset(pieces=pieces).fill(nodes)
+    return block
+
+
+def opaque(code: str, names: Names) -> CodeBlock:
+    """An opaque expression."""
+    return fill_opaque(CodeBlock(), code, 0, names)

@@ -1,0 +1,292 @@
+"""Executable statements and constructs."""
+
+import re
+from collections.abc import Callable, Iterable
+from typing import Any
+
+from psytrans.errors import SourceError
+from psytrans.fortran.deferral import deferred, opaque_statement, owning
+from psytrans.fortran.grammar import Masks, parse
+from psytrans.fortran.keywords import after_keyword
+from psytrans.fortran.names import Names
+from psytrans.fortran.read_expressions import ExpressionReader
+from psytrans.fortran.read_opaque import opaque
+from psytrans.fortran.structure import Block, Part, Section
+from psytrans.fortran.tokens import Group, Items, UnparsableError, is_name, split, tokenise
+from psytrans.psyir import (
+    BOOLEAN_TYPE,
+    Assignment,
+    Associate,
+    AssociateName,
+    Association,
+    BlockConstruct,
+    Branch,
+    Call,
+    Case,
+    Choice,
+    ConcurrentLoop,
+    ConditionalGroup,
+    Cycle,
+    DataNode,
+    Exit,
+    Forall,
+    IfBlock,
+    IndexRange,
+    IntrinsicCall,
+    Literal,
+    Loop,
+    Node,
+    OpaqueConstruct,
+    Range,
+    Reference,
+    Return,
+    Schedule,
+    Scope,
+    SelectCase,
+    Where,
+    WhileLoop,
+    integer,
+)
+from psytrans.psyir.source import SourceText
+from psytrans.psyir.statements import INTRINSIC_NAMES, IntrinsicName
+
+#: Reads the declarations that start a scope, and returns the statements after them.
+ReadSpecification = Callable[[Scope, list[Part]], list[Part]]
+
+
+def conditional_group(block: Block, read: Callable[[list[Part]], Iterable[Node]]) -> Node:
+    """An #if group, with each branch's contents read by `read`."""
+    branches = []
+    for section in block.sections:
+        assert section.opener is not None
+        branch = Branch(list(read(section.items)), directive=section.opener.code)
+        branches.append(branch.preset(source=section.opener))
+    return ConditionalGroup(branches).preset(closing=block.closing)
+
+
+class StatementReader:
+    """Reads the executable statements of one scope."""
+
+    def __init__(self, names: Names, read_specification: ReadSpecification) -> None:
+        self.names, self.read_specification = names, read_specification
+        self.expressions = ExpressionReader(names)
+
+    def statements(self, parts: list[Part]) -> list[Node]:
+        return [self.block(p) if isinstance(p, Block) else self.statement(p) for p in parts]
+
+    def statement(self, text: SourceText) -> Node:
+        keyword = "" if text.is_pinned else text.keyword
+        if keyword in ("=", "=>"):
+            return deferred(Assignment(is_pointer=keyword == "=>"), text, self._fill_assignment)
+        rest = after_keyword(text)
+        if keyword == "call" and (name := re.match(r"[\w$]+", rest)):
+            is_intrinsic = name[0].lower() in INTRINSIC_NAMES and "%" not in rest.partition("(")[0]
+            is_intrinsic = is_intrinsic and isinstance(
+                self.names.subroutine(name[0]), IntrinsicName
+            )
+            return self._call(IntrinsicCall() if is_intrinsic else Call(), text)
+        if keyword in ("allocate", "deallocate", "nullify") and "::" not in rest:
+            return self._allocation(text)
+        if keyword in ("exit", "cycle"):
+            return owning((Exit if keyword == "exit" else Cycle)(construct_name=rest or None), text)
+        if keyword == "return" and not rest:
+            return owning(Return(), text)
+        return opaque_statement(text, self.names)
+
+    def _fill_assignment(self, node: Assignment) -> None:
+        text = node.source
+        assert text is not None
+        try:
+            left, right = split(tokenise(text.code), text.keyword)
+            node.fill([self.expressions.variable(left), self.expressions.expression(right)])
+        except (UnparsableError, ValueError):
+            sides = text.code.split(text.keyword, 1)
+            node.fill([opaque(side.strip(), self.names) for side in sides])
+
+    def _call(self, node: Call, text: SourceText) -> Node:
+        rest = after_keyword(text)
+        # Anything but names and brackets needs a look now, as it may have to stay opaque.
+        if not re.fullmatch(r"[\w$%\s]+(?:\([^()]*\))?", rest):
+            try:
+                self.expressions.parts(tokenise(rest))
+            except UnparsableError:
+                return opaque_statement(text, self.names)
+
+        def expand(call: Call) -> None:
+            try:
+                call.fill(self.expressions.call(tokenise(rest)))
+            except UnparsableError:
+                raise SourceError(text.location, f"'{text.code}' is not a valid CALL") from None
+
+        return deferred(node, text, expand)
+
+    def _allocation(self, text: SourceText) -> Node:
+        try:
+            group = self._group(text)
+        except UnparsableError:
+            return opaque_statement(text, self.names)
+
+        def expand(node: IntrinsicCall) -> None:
+            read = self.expressions
+            nodes = [
+                read.arguments(run)[0] if "=" in run else read.variable(run) for run in split(group)
+            ]
+            node.fill([Reference(INTRINSIC_NAMES[text.keyword]), *nodes])
+
+        return deferred(IntrinsicCall(), text, expand)
+
+    def _group(self, text: SourceText | None) -> Group:
+        """The bracketed list that follows a statement's keyword."""
+        items = tokenise(after_keyword(text)) if text and not text.is_pinned else []
+        if not items or not isinstance(items[0], Group) or not items[0]:
+            raise UnparsableError
+        return items[0]
+
+    def _body(self, section: Section) -> Schedule:
+        return Schedule(self.statements(section.items))
+
+    def block(self, block: Block) -> Node:
+        if block.kind == "#if":
+            return conditional_group(block, self.statements)
+        read: Callable[[Block], Node] | None = {
+            "do": self._loop,
+            "if": self._choice,
+            "where": self._choice,
+            "forall": self._forall,
+            "select": self._select_case if block.keyword == "select case" else self._associate,
+            "associate": self._associate,
+            "block": self._block_construct,
+        }.get(block.kind)
+        try:
+            return owning(read(block), block) if read else self.opaque_construct(block)
+        except UnparsableError:
+            return self.opaque_construct(block)
+
+    def opaque_construct(self, block: Block) -> Node:
+        children: list[Node] = []
+        for section in block.sections:
+            assert section.opener is not None
+            header = opaque_statement(section.opener, self.names).preset(
+                kind=section.opener.keyword
+            )
+            children += [header, self._body(section)]
+        return owning(OpaqueConstruct(children), block).preset(source=None, label=None)
+
+    def _loop(self, block: Block) -> Node:
+        opener = block.opener
+        if opener is None or opener.is_pinned:
+            raise UnparsableError
+        items = tokenise(re.sub(r"^\d*\s*,?", "", after_keyword(opener)))
+        word = items[0].lower() if len(items) == 2 and isinstance(items[0], str) else None
+        if word == "concurrent" and isinstance(items[1], Group):
+            return self._concurrent(block, *self._indices(items[1]))
+        if not items:
+            return WhileLoop([Literal("true", BOOLEAN_TYPE), self._body(block.sections[0])])
+        if word == "while" and isinstance(items[1], Group):
+            condition = self.expressions.expression(items[1])
+            return WhileLoop([condition, self._body(block.sections[0])])
+        variable, start, stop, *step = self.expressions.loop_control(items)
+        bounds = [start, stop, *(step or [integer(1)])]
+        return Loop([*bounds, self._body(block.sections[0])], variable=variable)
+
+    def _indices(self, group: Items) -> tuple[list[tuple[Any, Range]], DataNode | None]:
+        """The indices and mask in the header of a FORALL or DO CONCURRENT."""
+        runs = split(group)
+        mask = runs.pop() if runs and "=" not in runs[-1] else None
+        indices = []
+        for run in runs:
+            masks = Masks()
+            bounds = " : ".join(masks.hide(bound) for bound in split(run[2:], ":") if bound)
+            if len(run) < 3 or not is_name(run[0]) or run[1] != "=":
+                raise UnparsableError
+            triplet = parse("Forall_Triplet_Spec", f"i = {bounds}").items[1:]
+            nodes = [self.expressions.expression(masks.inside(part)) for part in triplet if part]
+            indices.append((self.names.variable(str(run[0])), Range.create(*nodes)))
+        if not indices:
+            raise UnparsableError
+        return indices, self.expressions.expression(mask) if mask else None
+
+    def _concurrent(
+        self, block: Block, indices: list[tuple[Any, Range]], mask: DataNode | None
+    ) -> Node:
+        body = self._body(block.sections[0])
+        if mask is not None:
+            body = Schedule([IfBlock([mask, body], continues_parent=True)])
+        for variable, bounds in reversed(indices):
+            limits = [bound.copy() for bound in bounds.nodes]
+            loop = ConcurrentLoop([*limits, body], variable=variable)
+            if variable is not indices[0][0]:
+                body = Schedule([loop.preset(continues_parent=True)])
+        return loop
+
+    def _forall(self, block: Block) -> Node:
+        indices, mask = self._indices(self._group(block.opener))
+        ranges = [IndexRange([bounds], variable=variable) for variable, bounds in indices]
+        return Forall([*ranges, *filter(None, [mask]), self._body(block.sections[0])])
+
+    def _choice(self, block: Block) -> Node:
+        kind: type[Choice] = IfBlock if block.kind == "if" else Where
+        rest: list[Node] = []
+        for section in reversed(block.sections):
+            opener = section.opener
+            assert opener is not None
+            if not after_keyword(opener).startswith("("):
+                if rest or section is block.sections[0]:
+                    raise SourceError(opener.location, "no branch can follow this ELSE")
+                rest = [self._body(section).preset(source=opener)]
+                continue
+            try:
+                condition = self.expressions.expression(self._group(opener))
+            except UnparsableError:
+                condition = opaque(
+                    re.sub(r"(?i)then\W*\w*$", "", after_keyword(opener)), self.names
+                )
+            choice = kind([condition, self._body(section), *rest])
+            if section is not block.sections[0]:
+                rest = [Schedule([owning(choice, opener).preset(continues_parent=True)])]
+        return choice
+
+    def _select_case(self, block: Block) -> Node:
+        first, *sections = block.sections
+        selector = self.expressions.expression(self._group(first.opener))
+        if first.items:
+            raise UnparsableError
+        openers = [section.opener for section in sections if section.opener]
+        groups = [() if text.keyword == "case default" else self._group(text) for text in openers]
+        cases = [
+            owning(Case([*self.expressions.arguments(group), self._body(section)]), opener)
+            for section, opener, group in zip(sections, openers, groups, strict=True)
+        ]
+        return SelectCase([selector, *cases])
+
+    def _associate(self, block: Block) -> Node:
+        pairs: list[tuple[str, Items]] = []
+        for run in split(self._group(block.opener)):
+            is_named = len(run) > 2 and run[1] == "=>"
+            if not (is_named or len(run) == 1) or not is_name(run[0]):
+                raise UnparsableError
+            pairs.append((str(run[0]), run[2:] if is_named else run))
+
+        def expand(node: Associate) -> None:
+            table = node.symbol_table
+            associations = [
+                Association([self.expressions.expression(selector)], symbol=AssociateName(name))
+                for name, selector in pairs
+            ]
+            body = Schedule()
+            node.fill([*associations, body])
+            for association in associations:
+                table.enter(association.symbol)
+            inner = StatementReader(Names(table), self.read_specification)
+            guards = [inner.opaque_construct(Block("guard", [s])) for s in block.sections[1:]]
+            body.fill([*inner.statements(block.sections[0].items), *guards])
+
+        return deferred(Associate(form=block.keyword), block, expand)
+
+    def _block_construct(self, block: Block) -> Node:
+        def expand(node: BlockConstruct) -> None:
+            rest = self.read_specification(node, block.sections[0].items)
+            inner = StatementReader(Names(node.symbol_table), self.read_specification)
+            node.fill([Schedule(inner.statements(rest))])
+
+        return deferred(BlockConstruct(), block, expand)

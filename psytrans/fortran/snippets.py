@@ -1,0 +1,34 @@
+"""Pieces of Fortran that a script writes: an expression, or a few statements."""
+
+from psytrans.errors import SourceError
+from psytrans.fortran.names import Names
+from psytrans.fortran.read_expressions import ExpressionReader
+from psytrans.fortran.read_statements import StatementReader
+from psytrans.fortran.read_units import read_specification
+from psytrans.fortran.scanner import scan
+from psytrans.fortran.structure import nest
+from psytrans.fortran.tokens import UnparsableError, tokenise
+from psytrans.psyir import DataNode, Node, SymbolTable
+from psytrans.psyir.source import SourceFile
+
+
+def parse_expression(code: str, table: SymbolTable | None = None) -> DataNode:
+    """An orphan expression. With no table, its names are bound when it is put in a tree."""
+    try:
+        items = tokenise(code)
+    except UnparsableError:
+        items = []
+    if not items:
+        raise SourceError("<expression>", f"'{code}' is not an expression")
+    return ExpressionReader(Names(table)).expression(items)
+
+
+def parse_statements(code: str, table: SymbolTable | None = None) -> list[Node]:
+    """Orphan statements, from free-form code. They are written in the style of their new place."""
+    statements, _ = scan(code + "\n", SourceFile("<statement>"))
+    nodes = StatementReader(Names(table), read_specification).statements(nest(statements, "body"))
+    for node in nodes:
+        for inner in node.walk(Node, declarations=True):
+            if inner.source and not inner.source.is_pinned:
+                inner.preset(source=None, closing=None)
+    return nodes

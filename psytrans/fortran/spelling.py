@@ -1,0 +1,258 @@
+"""The code of one statement or expression, on one line."""
+
+from collections.abc import Iterable
+from itertools import groupby
+
+from psytrans import psyir as ir
+from psytrans.errors import InternalError
+from psytrans.psyir import Category, Operator, Precision
+from psytrans.psyir.statements import IntrinsicName
+
+
+def _binds(node: ir.Node) -> int:
+    """How tightly the outermost operator of an expression's text binds."""
+    if isinstance(node, ir.Operation) and not node.has_explicit_grouping:
+        return node.operator.precedence
+    if isinstance(node, ir.Literal) and node.category is not Category.CHARACTER:
+        return (
+            Operator.MINUS.precedence if node.value[0] in "+-" else Operator.PARENTHESES.precedence
+        )
+    # Opaque text that has been moved into an operation may hold operators of any kind.
+    return (
+        0
+        if isinstance(node, ir.CodeBlock) and not node.is_primary
+        else Operator.PARENTHESES.precedence
+    )
+
+
+class Speller:
+    """Spells nodes, with keywords and intrinsics in one letter case."""
+
+    def __init__(self, upper_case: bool = False) -> None:
+        self.word = str.upper if upper_case else str.lower
+
+    def listed(self, nodes: Iterable[ir.Node], separator: str = ", ") -> str:
+        texts = []
+        for node in nodes:
+            keyword = getattr(node, "keyword", None)
+            texts.append(f"{keyword}={self.expression(node)}" if keyword else self.expression(node))
+        return separator.join(texts)
+
+    def name(self, node: ir.Node) -> str:
+        symbol = next(node.symbols())
+        return self.word(symbol.name) if isinstance(symbol, IntrinsicName) else str(symbol.name)
+
+    def expression(self, node: ir.Node) -> str:
+        match node:
+            case ir.Part():
+                text = self.name(node) if isinstance(node, ir.Reference) else node.name
+                text += f"({self.listed(node.indices, ',')})" if node.indices else ""
+                return f"{text}%{self.expression(node.member)}" if node.member else text
+            case ir.Literal():
+                return self._literal(node)
+            case ir.Operation():
+                text = self._operation(node)
+                return f"({text})" if node.has_explicit_grouping else text
+            case ir.Call():
+                return f"{self.expression(node.routine)}({self.listed(node.arguments)})"
+            case ir.Range():
+                return self.listed(node.nodes[: 2 if ir.is_one(node.step) else 3], ":")
+            case ir.Placeholder():
+                return node.text
+            case ir.ArrayConstructor():
+                return f"[{self.listed(node.nodes)}]"
+            case ir.ImpliedDo():
+                return f"({self.listed(node.values)}, {self._control(node.variable, node.bounds)})"
+            case ir.ComplexLiteral():
+                return f"({self.listed(node.nodes)})"
+            case ir.IndexRange():
+                return f"{node.variable.name}={self.expression(node.bounds)}"
+            case ir.Association():
+                return f"{node.symbol.name} => {self.expression(node.selector)}"
+            case ir.CodeBlock():
+                names = [*map(self.name, node.nodes), ""]
+                return "".join(piece + name for piece, name in zip(node.pieces, names, strict=True))
+            case ir.Clause():
+                return self._clause(node)
+            case ir.Entity():
+                return self._entity(node)
+            case ir.Import():
+                name = node.symbol.name
+                return name if name.lower() == node.remote_name else f"{name} => {node.remote_name}"
+        raise InternalError(f"{type(node).__name__} has no spelling as an expression")
+
+    def _literal(self, node: ir.Literal) -> str:
+        value, kind = node.value, node.kind
+        if node.category is Category.CHARACTER:
+            return "'{}'".format(value.replace("'", "''"))
+        if node.category is Category.BOOLEAN:
+            value = self.word(f".{value}.")
+        elif node.category is Category.REAL:
+            digits, _, exponent = value.lower().replace("d", "e").partition("e")
+            if kind is Precision.DOUBLE:
+                return f"{digits}d{exponent or 0}"
+            value += "" if exponent or "." in digits else ".0"
+        if kind in (Precision.UNDEFINED, Precision.SINGLE):
+            return value
+        return f"{value}_{8 if kind is Precision.DOUBLE else getattr(kind, 'name', kind)}"
+
+    def _operation(self, node: ir.Operation) -> str:
+        operator, operands = node.operator, node.nodes
+        if operator is Operator.PARENTHESES:
+            return f"({self.expression(operands[0])})"
+        level, spelling = operator.precedence, self.word(operator.spelling)
+        groups_left = operator is not Operator.POW and not operator.compares
+        last = self._operand(operands[-1], level + (operator is not Operator.POW))
+        if len(operands) == 1:
+            return f"{spelling} {last}" if operator is Operator.NOT else spelling + last
+        first = self._operand(operands[0], level + (not groups_left))
+        return f"{first}**{last}" if operator is Operator.POW else f"{first} {spelling} {last}"
+
+    def _operand(self, node: ir.Node, least: int) -> str:
+        text = self.expression(node)
+        return text if _binds(node) >= least else f"({text})"
+
+    def _control(self, variable: ir.Symbol, bounds: ir.Node) -> str:
+        shown = bounds.nodes[: 2 if ir.is_one(bounds.nodes[2]) else 3]
+        return f"{variable.name} = {self.listed(shown)}"
+
+    # Declarations
+
+    def _clause(self, node: ir.Clause) -> str:
+        word = self.word(node.word)
+        if node.detail == "*":
+            return word + self._length(node)
+        inside = self.word(node.detail) if node.word == "intent" else node.detail
+        inside = inside or self.listed(node.nodes, "," if node.word == "dimension" else ", ")
+        return f"{word}({inside})" if inside else word
+
+    def _length(self, clause: ir.Clause) -> str:
+        text = self.listed(clause.nodes)
+        return f"*{text}" if text.isdecimal() else f"*({text})"
+
+    def _entity(self, node: ir.Entity) -> str:
+        own = {clause.word: clause for clause in node.nodes if isinstance(clause, ir.Clause)}
+        text = node.symbol.name
+        text += f"({self.listed(own['dimension'].nodes, ',')})" if "dimension" in own else ""
+        text += self._length(own["len"]) if "len" in own else ""
+        values = [f" {sign} {self.listed(own[sign].nodes)}" for sign in ("=", "=>") if sign in own]
+        return text + "".join(values)
+
+    def _declaration(self, node: ir.Declaration) -> str:
+        clauses, entities = node.clauses, node.entities
+        if not entities:
+            return self.listed(clauses)
+        if [clause.word for clause in clauses] == ["parameter"]:
+            return f"{self.word('parameter')} ({self.listed(entities)})"
+        if not clauses and entities[0].clauses[0].word == "common":
+            blocks = groupby(entities, lambda entity: entity.clauses[0].detail)
+            listing = " ".join(f"/{name}/ {self.listed(members)}" for name, members in blocks)
+            return f"{self.word('common')} {listing}"
+        return f"{self.listed(clauses) or self.word('dimension')} :: {self.listed(entities)}"
+
+    def _use(self, node: ir.Use) -> str:
+        nature = f", {node.nature} ::" if node.nature else ""
+        text = f"{self.word(f'use{nature}')} {node.module.name}"
+        listing = (self.word("only: ") if node.only else "") + self.listed(node.nodes)
+        return f"{text}, {listing}".rstrip() if listing else text
+
+    def _implicit(self, node: ir.Implicit) -> str:
+        rules = []
+        for rule in node.walk(ir.ImplicitRule):
+            runs = groupby(enumerate(rule.letters), lambda pair: ord(pair[1]) - pair[0])
+            spans = ["".join(letter for _, letter in run) for _, run in runs]
+            letters = ", ".join(f"{s[0]}-{s[-1]}" if len(s) > 1 else s for s in spans)
+            rules.append(f"{self.expression(rule.type_clause)} ({self.word(letters)})")
+        none = f"none ({node.detail})" if node.detail else "none"
+        return f"{self.word('implicit')} {', '.join(rules) or self.word(none)}"
+
+    def _header(self, node: ir.Routine) -> str:
+        word, result = self.word, node.return_symbol
+        if node.form not in ("subroutine", "function"):
+            form = "module procedure" if node.form == "procedure" else node.form
+            return word(form) if node.name == "block_data" else f"{word(form)} {node.name}"
+        typed = [n for n in node.specification if isinstance(n, ir.Declaration) and n.in_header]
+        prefix = [
+            *map(word, node.prefixes),
+            *(self.listed(n.clauses) for n in typed),
+            word(node.form),
+        ]
+        dummies = [symbol.name if symbol else "*" for symbol in node.symbol_table.arguments]
+        text = f"{' '.join(prefix)} {node.name}({', '.join(dummies)})"
+        if result is not None and result.name.lower() != node.name.lower():
+            text += f" {word('result')}({result.name})"
+        return f"{text} {word('bind')}({node.binding})" if node.binding else text
+
+    # Statements
+
+    def statement(self, node: ir.Node) -> str:
+        """A simple statement, or the one that opens a unit or a construct."""
+        word, listed = self.word, self.listed
+        match node:
+            case ir.Assignment():
+                return listed(node.nodes, " => " if node.is_pointer else " = ")
+            case ir.Call():
+                bare = isinstance(node, ir.IntrinsicCall) and node.intrinsic.is_statement
+                return ("" if bare else word("call ")) + self.expression(node)
+            case ir.CodeBlock():
+                return self.expression(node)
+            case ir.Return():
+                return word("return")
+            case ir.Jump():
+                return f"{word(type(node).__name__)} {node.construct_name or ''}".rstrip()
+            case ir.Declaration():
+                return self._declaration(node)
+            case ir.Use():
+                return self._use(node)
+            case ir.Implicit():
+                return self._implicit(node)
+            case ir.StatementFunction():
+                return f"{node.symbol.name}({listed(node.nodes[:-1])}) = {listed([node.value])}"
+            case ir.ProcedureList():
+                return word("module " * node.is_module_procedure + "procedure ") + listed(
+                    node.nodes
+                )
+            case ir.Include():
+                return f"{word('include')} '{node.path}'"
+            case ir.Routine():
+                return self._header(node)
+            case ir.Container():
+                parent = f"{word('submodule')} ({node.parent_name})"
+                return f"{parent if node.parent_name else word('module')} {node.name}"
+            case ir.TypeDefinition():
+                head = ", ".join([word("type"), *map(self.expression, node.nodes)])
+                return f"{head} :: {node.symbol.name}{node.parameters}"
+            case ir.Interface():
+                head = word("abstract interface" if node.is_abstract else "interface")
+                return f"{head} {node.symbol.name}" if node.symbol else head
+            case ir.Case():
+                return word("case ") + (
+                    f"({listed(node.values)})" if node.values else word("default")
+                )
+            case ir.SelectCase():
+                return f"{word('select case')} ({listed([node.selector])})"
+            case ir.Forall():
+                return f"{word('forall')} ({listed(node.nodes[:-1])})"
+            case ir.Associate():
+                return f"{word(node.form)} ({listed(node.associations)})"
+            case ir.BlockConstruct():
+                return word("block")
+        raise InternalError(f"{type(node).__name__} has no spelling as a statement")
+
+    def loop_control(self, loop: ir.Node, merged: list[ir.Node]) -> str:
+        """What follows DO. `merged` are the further indices and mask of a DO CONCURRENT."""
+        if isinstance(loop, ir.ConcurrentLoop):
+            parts = []
+            for node in (loop, *merged):
+                if isinstance(node, ir.Loop):
+                    bounds = node.nodes[: 2 if ir.is_one(node.step_expr) else 3]
+                    parts.append(f"{node.variable.name}={self.listed(bounds, ':')}")
+                else:
+                    parts.append(self.expression(node.nodes[0]))
+            return f"{self.word('concurrent')} ({', '.join(parts)})"
+        if isinstance(loop, ir.Loop):
+            return self._control(loop.variable, loop)
+        condition = loop.nodes[0]
+        if isinstance(condition, ir.Literal) and condition.value == "true":
+            return ""
+        return f"{self.word('while')} ({self.expression(condition)})"
