@@ -1,0 +1,182 @@
+"""Which routine a call reaches, and which actual argument each dummy gets."""
+
+from psytrans import psyir as ir
+from psytrans.errors import SymbolError
+
+
+def resolve_call(call: ir.Call, bodies: bool = True) -> list[ir.Routine] | None:
+    """The routines that a call may reach; None if some are not known.
+
+    There are several if the arguments' types do not settle a generic name, or under #if.
+    With `bodies` false an interface body will do in place of the routine.
+    """
+    if isinstance(call, ir.IntrinsicCall) or type(call.routine) is not ir.Reference:
+        return None
+    candidates = specifics_of(call.routine.symbol, call.nearest_scope())
+    if candidates is None:
+        return None
+    if call.routine.symbol.is_generic:
+        fitting = [routine for routine in candidates if _may_accept(routine, call)]
+        # An elemental specific is taken only if no other fits.
+        exact = [r for r in fitting if "elemental" not in r.prefixes and _surely_accepts(r, call)]
+        candidates = exact or fitting
+        # A structure constructor or an intrinsic may share the name, and take what does not fit.
+        symbol = call.routine.symbol
+        is_shared = (
+            isinstance(symbol, ir.DataTypeSymbol) or symbol.name.upper() in ir.Intrinsic.__members__
+        )
+        if is_shared and not any(_surely_accepts(routine, call) for routine in candidates):
+            return None
+    found = [bodies_of(routine) if bodies else [routine] for routine in candidates]
+    return [routine for each in found for routine in each] if found and all(found) else None
+
+
+def callees_of(call: ir.Call) -> list[ir.Routine]:
+    """Every routine behind a call's name. Raises SymbolError if they cannot be found."""
+    symbol = call.routine.symbol
+    is_plain = not isinstance(call, ir.IntrinsicCall) and type(call.routine) is ir.Reference
+    specifics = specifics_of(symbol, call.nearest_scope()) if is_plain else None
+    found = [bodies_of(routine) for routine in specifics or ()]
+    if not found or not all(found):
+        raise SymbolError(f"{call.location}: {why_not_found(call)}")
+    return [routine for each in found for routine in each]
+
+
+def why_not_found(call: ir.Call) -> str:
+    """The reason that a call's routine is not known, and what would help."""
+    symbol = call.routine.symbol
+    if type(call.routine) is not ir.Reference:
+        return f"'{call.routine.debug_string()}' is chosen only when the program runs"
+    if isinstance(call, ir.IntrinsicCall):
+        return f"'{symbol.name}' is an intrinsic"
+    if symbol.is_argument or symbol.has("pointer"):
+        return f"'{symbol.name}' is chosen only when the program runs"
+    return f"the source of '{symbol.name}' was not found; {include_advice(symbol)}"
+
+
+def include_advice(symbol: ir.Symbol) -> str:
+    """Which -I would make an unknown name known."""
+    definition = symbol.definition
+    missing = [module.name for module, _ in definition.imports]
+    if not missing and definition.table and definition.is_unresolved:
+        missing = definition.table.unknown_sources()
+    holder = " or ".join(f"'{name}'" for name in missing) or "it"
+    return f"give the folder that holds {holder} with -I"
+
+
+def specifics_of(symbol: ir.Symbol, scope: ir.Scope | None = None) -> list[ir.Routine] | None:
+    """The routines or interface bodies behind a name, as seen from a scope."""
+    definition = symbol.definition
+    if definition.is_generic:
+        return _generic_specifics(symbol, scope or symbol.scope)
+    if definition.is_argument or definition.has("pointer") or definition.is_import:
+        return None
+    if definition.routines:
+        return definition.routines
+    is_external = isinstance(definition, ir.RoutineSymbol) and not definition.is_array
+    is_external = is_external and not any(
+        isinstance(n, ir.StatementFunction) for n in definition.declarations
+    )
+    file = definition.scope.file if definition.scope else None
+    return (file.find_routines(definition.name) or None) if file and is_external else None
+
+
+def bodies_of(routine: ir.Routine) -> list[ir.Routine]:
+    """The routine itself, or the external routine that an interface body describes."""
+    if not routine.is_interface_body:
+        return [routine]
+    file, symbol = routine.file, routine.symbol
+    if file is None or routine.binding or "module" in routine.prefixes or symbol.is_argument:
+        return []
+    return file.find_routines(routine.name)
+
+
+def generic_blocks(symbol: ir.Symbol, scope: ir.Scope | None) -> list[ir.Interface] | None:
+    """Every interface block that adds to a generic name; None if one may not have been found."""
+    key = symbol.name.lower()
+    blocks: dict[ir.Interface, None] = {}
+    for table in scope.symbol_table.chain() if scope else ():
+        local = table.entries.get(key)
+        sources: list[ir.Symbol | None] = [exported for _, exported in table.wildcard_sources(key)]
+        for module_symbol, remote in local.imports if local else ():
+            module = table.find_module(module_symbol)
+            sources.append(module.symbol_table.exported(remote) if module else None)
+        if table.own_unknown_sources() and not symbol.is_import:
+            return None
+        for source in sources:
+            inherited = generic_blocks(source, source.scope) if source else None
+            if inherited is None:
+                return None
+            blocks |= dict.fromkeys(inherited)
+        blocks |= {
+            n: None for n in (local.declarations if local else ()) if isinstance(n, ir.Interface)
+        }
+    return list(blocks)
+
+
+def _generic_specifics(symbol: ir.Symbol, scope: ir.Scope | None) -> list[ir.Routine] | None:
+    found: dict[ir.Routine, None] = {}
+    for block in generic_blocks(symbol, scope) or ():
+        for node in block.walk((ir.Routine, ir.ProcedureList, ir.CodeBlock), stop_type=ir.Routine):
+            if isinstance(node, ir.Routine):
+                found[node] = None
+                continue
+            for reference in node.nodes if isinstance(node, ir.ProcedureList) else [None]:
+                routines = next(reference.symbols()).routines if reference else []
+                if not routines:
+                    return None
+                found |= dict.fromkeys(routines)
+    return list(found) or None
+
+
+def bind_arguments(call: ir.Call, routine: ir.Routine) -> dict[ir.Symbol, ir.DataNode] | None:
+    """The actual argument of each dummy that has one; None if the call does not fit."""
+    dummies = routine.symbol_table.arguments
+    by_name = {dummy.name.lower(): dummy for dummy in dummies if dummy}
+    bound: dict[ir.Symbol, ir.DataNode] = {}
+    for position, actual in enumerate(call.arguments):
+        positional = dummies[position] if position < len(dummies) else None
+        dummy = by_name.get(actual.keyword.lower()) if actual.keyword else positional
+        if dummy is None or dummy in bound:
+            return None
+        bound[dummy] = actual
+    missing = [dummy for dummy in by_name.values() if dummy not in bound]
+    return bound if all(dummy.has("optional") for dummy in missing) else None
+
+
+def _fits(routine: ir.Routine, call: ir.Call) -> list[bool | None]:
+    """Whether each actual has its dummy's type, kind and rank; None where that is not known."""
+    bound = bind_arguments(call, routine)
+    if bound is None:
+        return [False]
+    answers: list[bool | None] = []
+    for dummy, actual in bound.items():
+        wanted, given = dummy.datatype, actual.datatype
+        if "elemental" not in routine.prefixes:
+            answers.append(None if None in (wanted.rank, given.rank) else wanted.rank == given.rank)
+        answers.append(_same_element(wanted.element, given.element, dummy.has("class")))
+    return answers
+
+
+def _same_element(wanted: ir.DataType, given: ir.DataType, polymorphic: bool) -> bool | None:
+    known = (ir.ScalarType, ir.DataTypeSymbol)
+    if not isinstance(wanted, known) or not isinstance(given, known):
+        return None
+    if isinstance(wanted, ir.DataTypeSymbol) and isinstance(given, ir.DataTypeSymbol):
+        if wanted.identity == given.identity:
+            return True
+        return None if polymorphic or not (wanted.is_known and given.is_known) else False
+    if not isinstance(wanted, ir.ScalarType) or not isinstance(given, ir.ScalarType):
+        return False
+    if wanted.intrinsic is not given.intrinsic:
+        return False
+    kinds = wanted.kind, given.kind
+    return None if None in kinds else kinds[0] == kinds[1]
+
+
+def _may_accept(routine: ir.Routine, call: ir.Call) -> bool:
+    return False not in _fits(routine, call)
+
+
+def _surely_accepts(routine: ir.Routine, call: ir.Call) -> bool:
+    return all(_fits(routine, call))

@@ -1,0 +1,1 @@
+"""PSyIR to kernels and a host plan. Nothing here changes the tree."""

@@ -1,0 +1,1 @@
+"""OpenCL C, and the host that runs it through pyopencl."""

@@ -1,0 +1,3 @@
+"""Changes to a tree that keep the program's meaning, or refuse."""
+
+from psytrans.transformations.base import OptionError, Transformation, TransformationError

@@ -1,0 +1,24 @@
+"""Fixtures that run Fortran before and after a change, with the real gfortran."""
+
+import pytest
+from support import Case, wrap_body
+
+
+@pytest.fixture
+def source(tmp_path):
+    """Make a Case from a whole program. Other files, by name, are found through -I."""
+
+    def make(text, name="case.f90", files=None, **options):
+        return Case(tmp_path, text, name, files or {}, **options)
+
+    return make
+
+
+@pytest.fixture
+def program(source):
+    """Make a Case from the statements of a routine `work`; see `wrap_body`."""
+
+    def make(body, **declarations):
+        return source(wrap_body(body, **declarations))
+
+    return make
