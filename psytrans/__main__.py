@@ -1,0 +1,7 @@
+"""`python -m psytrans` is the `psytrans` command."""
+
+import sys
+
+from psytrans.cli import main
+
+sys.exit(main())

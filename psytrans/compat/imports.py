@@ -1,0 +1,107 @@
+"""The import hook. Any `psyclone` module holds every public name of psytrans."""
+
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from difflib import get_close_matches
+from importlib import import_module
+from importlib.machinery import ModuleSpec
+from types import ModuleType
+from typing import Any, NoReturn
+
+from psytrans.errors import PsytransError
+
+#: Where names are looked for. Each is imported only if those before it lack the name.
+NAMESPACES = (
+    "psytrans.psyir",
+    "psytrans.errors",
+    "psytrans.compat.classes",
+    "psytrans.analysis",
+    "psytrans.transformations",
+)
+
+
+class _Missing(PsytransError):  # noqa: N818
+    def __str__(self) -> str:
+        (name,) = self.args
+        guesses = get_close_matches(name, public_names(), 1, cutoff=0.85)
+        return f"psytrans has no '{name}'" + "".join(f"; did you mean '{n}'?" for n in guesses)
+
+
+class MissingImportError(_Missing, ImportError):
+    """A script imports a name that psytrans lacks."""
+
+
+class MissingAttributeError(_Missing, AttributeError):
+    """A script asks a `psyclone` module for a name that psytrans lacks."""
+
+
+def public_names() -> list[str]:
+    """Every name that a script can import."""
+    names = {name for namespace in NAMESPACES for name in dir(import_module(namespace))}
+    return sorted(name for name in names if lookup(name) is not None)
+
+
+def lookup(name: str) -> Any:
+    """What a public name of psytrans stands for, or None."""
+    if not name.startswith("_"):
+        for namespace in NAMESPACES:
+            found = getattr(import_module(namespace), name, None)
+            if found is not None and not isinstance(found, ModuleType):
+                return found
+    return None
+
+
+class _Module(ModuleType):
+    """A `psyclone` module. A name that starts in lower case may also be a module inside it."""
+
+    def __getattr__(self, name: str) -> Any:
+        if name == "__all__":
+            return public_names()
+        if (found := lookup(name)) is not None:
+            return found
+        if name[0].islower():
+            return import_module(f"{self.__name__}.{name}")
+        raise MissingAttributeError(name)
+
+    def __call__(self, *arguments: Any, **keywords: Any) -> NoReturn:
+        """The name was meant as a function, not a module."""
+        raise MissingAttributeError(self.__name__.rpartition(".")[2])
+
+
+class _Importer:
+    def find_spec(self, name: str, path: object = None, target: object = None) -> ModuleSpec | None:
+        if not _is_psyclone(name):
+            return None
+        last = name.rpartition(".")[2]
+        # `from module import Name` comes here once it has failed to find the attribute.
+        if not last[0].islower():
+            raise MissingImportError(last)
+        return ModuleSpec(name, self, is_package=True)  # type: ignore[arg-type]
+
+    def create_module(self, spec: ModuleSpec) -> ModuleType:
+        return _Module(spec.name)
+
+    def exec_module(self, module: ModuleType) -> None:
+        pass
+
+
+def _is_psyclone(name: str) -> bool:
+    return name.partition(".")[0] == "psyclone"
+
+
+def _take_modules() -> dict[str, ModuleType]:
+    return {name: sys.modules.pop(name) for name in list(sys.modules) if _is_psyclone(name)}
+
+
+@contextmanager
+def psyclone_imports() -> Iterator[None]:
+    """Within the block, `psyclone` means psytrans, even where PSyclone is installed."""
+    importer, earlier = _Importer(), _take_modules()
+    sys.meta_path.insert(0, importer)
+    try:
+        yield
+    finally:
+        sys.meta_path.remove(importer)
+        _take_modules()
+        sys.modules.update(earlier)
