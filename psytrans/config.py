@@ -1,0 +1,139 @@
+"""Settings. Each is a field of `Config` and an entry in psytrans.cfg, which holds its default."""
+
+import configparser
+import os
+import re
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from contextvars import ContextVar
+from dataclasses import dataclass, fields
+from difflib import get_close_matches
+from pathlib import Path
+from typing import Annotated, Any, Literal, get_args, get_origin
+
+from psytrans.errors import PsytransError
+
+DEFAULTS_FILE = Path(__file__).with_name("psytrans.cfg")
+SECTION = "psytrans"
+
+
+@dataclass(frozen=True)
+class Config:
+    """The value of every setting. A field's type says how its text is read."""
+
+    include_dirs: tuple[Path, ...]
+    ignore_files: tuple[str, ...]
+    fixed_line_length: Annotated[int, range(72, 10_001)]
+    device: str
+    device_kind: Literal["cpu", "gpu"]
+    reproducible: bool
+    reproducible_reductions: bool
+
+
+class ConfigError(PsytransError):
+    """A configuration file that cannot be read, an unknown setting or a bad value."""
+
+
+_TYPES = {field.name: field.type for field in fields(Config)}
+_current: ContextVar[Config | None] = ContextVar("config", default=None)
+
+
+def config_file(path: str | os.PathLike[str] | None = None) -> Path | None:
+    """The user's configuration file: the one given, or else the one in PSYTRANS_CONFIG."""
+    chosen = path or os.environ.get("PSYTRANS_CONFIG")
+    return Path(chosen) if chosen else None
+
+
+def load_config(
+    path: str | os.PathLike[str] | None = None, overrides: Mapping[str, object] | None = None
+) -> Config:
+    """The defaults, changed by the user's file, then by PSYTRANS_DEVICE, then by `overrides`.
+
+    An override is a value or its text. One that is None is passed over.
+    """
+    settings: dict[str, Any] = {}
+    for file in filter(None, (DEFAULTS_FILE, config_file(path))):
+        settings |= _settings(_entries(file), f"{file}: ", file.parent)
+    settings["device"] = os.environ.get("PSYTRANS_DEVICE") or settings["device"]
+    given = {key: _text(value) for key, value in (overrides or {}).items() if value is not None}
+    return Config(**settings | _settings(given, "", Path()))
+
+
+def current_config() -> Config:
+    """The settings of the command that is running; outside one, those that `load_config` finds."""
+    return _current.get() or load_config()
+
+
+@contextmanager
+def using_config(config: Config) -> Iterator[None]:
+    """Within the block, `current_config` gives these settings."""
+    token = _current.set(config)
+    try:
+        yield
+    finally:
+        _current.reset(token)
+
+
+def _entries(file: Path) -> dict[str, str]:
+    parser = configparser.ConfigParser(interpolation=None, inline_comment_prefixes=("#", ";"))
+    try:
+        parser.read_string(file.read_text("utf-8-sig", "surrogateescape"), str(file))
+    except OSError as error:
+        raise ConfigError(f"{file}: cannot be read: {error.strerror}") from None
+    except configparser.MissingSectionHeaderError as error:
+        raise ConfigError(f"{file}:{error.lineno}: [{SECTION}] must come first") from None
+    except configparser.ParsingError as error:
+        line, text = error.errors[0]
+        raise ConfigError(f"{file}:{line}: expected 'name = value', not {text}") from None
+    except configparser.Error as error:
+        raise ConfigError(" ".join(error.message.split())) from None
+    entries = dict(parser.defaults())
+    for section in parser.sections():
+        if section.strip().lower() != SECTION:
+            raise ConfigError(f"{file}: unknown section [{section}]; settings go in [{SECTION}]")
+        entries |= parser[section]
+    return entries
+
+
+def _text(value: object) -> str:
+    return "\n".join(map(str, value)) if isinstance(value, list | tuple) else str(value)
+
+
+def _settings(entries: Mapping[str, str], place: str, folder: Path) -> dict[str, Any]:
+    settings = {}
+    for key, text in entries.items():
+        name = key.lower().replace("-", "_")
+        if name not in _TYPES:
+            guesses = [f"did you mean '{n}'?" for n in get_close_matches(name, _TYPES, 1)]
+            hint = guesses[0] if guesses else f"the settings are {', '.join(_TYPES)}"
+            raise ConfigError(f"{place}unknown setting '{key}'; {hint}")
+        try:
+            settings[name] = _value(text, _TYPES[name], folder)
+        except ValueError as expected:
+            raise ConfigError(f"{place}'{key}' must be {expected}, not {text!r}") from None
+    return settings
+
+
+def _value(text: str, kind: Any, folder: Path) -> Any:
+    """Text as a value of a field's type. A ValueError says what was expected instead."""
+    origin, details = get_origin(kind), get_args(kind)
+    if origin is tuple:
+        items = re.split(r"[,\n]", text)
+        return tuple(_value(item, details[0], folder) for item in items if item.strip())
+    text = re.sub(r"""^(['"])(.*)\1$""", r"\2", text.strip())
+    if "\n" in text:
+        raise ValueError("on one line (an indented line continues the one before it)")
+    if origin is Annotated:
+        allowed = details[1]
+        if not (text.isdecimal() and int(text) in allowed):
+            raise ValueError(f"a whole number from {allowed[0]} to {allowed[-1]}")
+        return int(text)
+    if origin is Literal:
+        if text.lower() not in details:
+            raise ValueError(" or ".join(details))
+        return text.lower()
+    if kind is bool:
+        if text.lower() not in configparser.ConfigParser.BOOLEAN_STATES:
+            raise ValueError("true or false")
+        return configparser.ConfigParser.BOOLEAN_STATES[text.lower()]
+    return folder / os.path.expanduser(text) if kind is Path else text
