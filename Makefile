@@ -1,0 +1,46 @@
+# Each target first sets up whatever it lacks: Debian packages, then a virtual environment.
+
+PYTHON ?= python3
+VENV ?= .venv
+# More arguments for pytest, such as PYTEST_FLAGS="tests/cli -k depfile".
+PYTEST_FLAGS ?= -n auto
+
+BIN := $(VENV)/bin
+PACKAGES := gfortran pocl-opencl-icd ocl-icd-opencl-dev
+TEST_PACKAGES := oclgrind ninja-build
+
+.PHONY: help demo test lint venv
+.NOTPARALLEL:
+
+help:
+	@echo "make demo   transform Fortran, run it as OpenCL, and show the answer and the time"
+	@echo "make test   run the tests"
+	@echo "make lint   check style, types and the direction of imports"
+	@echo "make venv   only install psytrans in $(VENV)"
+
+demo: venv
+	@.ci/install-packages $(PACKAGES)
+	PATH="$(abspath $(BIN)):$$PATH" $(BIN)/python examples/demo.py
+
+test: venv
+	@.ci/install-packages $(PACKAGES) $(TEST_PACKAGES)
+	PATH="$(abspath $(BIN)):$$PATH" $(BIN)/python -m pytest $(PYTEST_FLAGS)
+
+lint: venv
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+# pip compiles nothing for an editable install, and without bytecode the command starts slowly.
+venv: $(VENV)/installed
+	@$(BIN)/python -m compileall -q psytrans
+
+$(VENV)/installed: pyproject.toml
+	@$(PYTHON) -c 'import ensurepip' 2>/dev/null || .ci/install-packages python3-venv
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11))' || \
+		{ echo "psytrans needs Python 3.11 or later; name one with PYTHON=..." >&2; exit 1; }
+	@echo "Installing psytrans and its Python packages in $(VENV)"
+	$(PYTHON) -m venv $(VENV)
+	$(BIN)/python -m pip install --quiet --editable '.[dev]'
+	@touch $@
