@@ -1,22 +1,40 @@
 """The `psytrans` command."""
 
+import io
+import os
+import signal
 import sys
 from collections.abc import Sequence
 from importlib import import_module
 
-from psytrans.errors import PsytransError
+from psytrans.cli.messages import describe
 
 #: Each is a module of this package with `main(arguments: list[str]) -> int`, and its summary.
 SUBCOMMANDS: dict[str, str] = {}
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
-    """Run the command, and return its exit status."""
+    """Run the command, and return its exit status. A usage error raises SystemExit(2)."""
     words = list(sys.argv[1:] if arguments is None else arguments)
     command = words.pop(0) if words and words[0] in SUBCOMMANDS else "generate"
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        # Scripts print pieces of the source, which may hold any bytes.
+        sys.stdout.reconfigure(errors="surrogateescape")
     try:
         status: int = import_module(f"psytrans.cli.{command}").main(words)
-    except PsytransError as error:
-        print(error, file=sys.stderr)
+        sys.stdout.flush()
+    except BrokenPipeError:
+        return _end_by(signal.SIGPIPE)
+    except KeyboardInterrupt:
+        return _end_by(signal.SIGINT)
+    except Exception as error:
+        print(describe(error), file=sys.stderr)
         return 1
     return status
+
+
+def _end_by(number: signal.Signals) -> int:
+    """End quietly, and let the shell see which signal was the cause."""
+    signal.signal(number, signal.SIG_DFL)
+    os.kill(os.getpid(), number)
+    return 128 + number

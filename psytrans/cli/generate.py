@@ -1,31 +1,72 @@
-"""The generator: read Fortran, run a script on it, and write the result."""
+"""The generator: read Fortran, transform it, and write the result."""
 
-import argparse
-import runpy
+import logging
 import sys
+from argparse import Namespace
+from contextlib import nullcontext
 from pathlib import Path
 
-import psytrans
-from psytrans.compat import psyclone_imports
-from psytrans.fortran import Project
+from psytrans.cli.depfile import depfile_content
+from psytrans.cli.files import STANDARD_OUTPUT, write_output
+from psytrans.cli.flags import config_from, generator_parser, project_from
+from psytrans.cli.pipeline import Pipeline
+from psytrans.cli.plan import UsageError, plan_outputs
+from psytrans.cli.script import Script
+from psytrans.compat import using_project
+from psytrans.config import using_config
+from psytrans.errors import PsytransError
 
 
 def main(arguments: list[str]) -> int:
-    parser = argparse.ArgumentParser(prog="psytrans")
-    parser.add_argument("file")
-    parser.add_argument("-s", "--script", type=Path)
-    parser.add_argument("-o", dest="output", type=Path)
-    parser.add_argument("-I", "--include", action="append", default=[])
-    parser.add_argument("--reformat", action="store_true")
-    options = parser.parse_args(arguments)
-    tree = Project(options.include).read(options.file)
-    if options.script:
-        sys.path.insert(0, str(options.script.resolve().parent))
-        with psyclone_imports():
-            runpy.run_path(str(options.script))["trans"](tree)
-    content = psytrans.write(tree, reformat=options.reformat).encode("utf-8", "surrogateescape")
-    if options.output:
-        options.output.write_bytes(content)
-    else:
-        sys.stdout.buffer.write(content)
+    parser = generator_parser()
+    options = parser.parse_intermixed_args(arguments)
+    config = config_from(options)
+    try:
+        plan = plan_outputs(options, config)
+    except UsageError as error:
+        parser.error(str(error))
+    _start_logging(options)
+    project = project_from(options, config)
+    script = Script(options.script, options.script_kwargs) if options.script else None
+    pipeline = Pipeline(options, config, project, script)
+    with using_config(config), using_project(project), script.loaded() if script else nullcontext():
+        if options.out_dir:
+            # multiprocessing is slow to load, and one file does without it.
+            from psytrans.cli.batch import generate_many
+
+            made = generate_many(pipeline, plan)
+        else:
+            made = _generate_one(pipeline, options.inputs[0], options.output or STANDARD_OUTPUT)
+    if len(made) < len(plan):
+        return 1
+    if options.depfile:
+        write_output(options.depfile, depfile_content(made))
     return 0
+
+
+def _generate_one(pipeline: Pipeline, source: Path, output: Path) -> dict[Path, tuple[Path, ...]]:
+    """The output with the files that it depends on; nothing if it could not be made."""
+    result = pipeline.run(source)
+    if result.error:
+        sys.stdout.flush()
+        print(result.error, file=sys.stderr)
+        return {}
+    write_output(output, result.content)
+    return {output: result.dependencies}
+
+
+def _start_logging(options: Namespace) -> None:
+    level = options.log_level or ("INFO" if options.log_file else "OFF")
+    if level == "OFF":
+        return
+    try:
+        logging.basicConfig(
+            level=level,
+            filename=options.log_file,
+            format="%(levelname)s %(name)s: %(message)s",
+            encoding="utf-8",
+        )
+    except OSError as error:
+        raise PsytransError(f"{options.log_file}: cannot be written: {error.strerror}") from None
+    # It logs every rule that it tries.
+    logging.getLogger("fparser").setLevel(logging.WARNING)

@@ -21,35 +21,41 @@ NAMESPACES = (
 )
 
 
-class _Missing(PsytransError):  # noqa: N818
+class MissingNameError(PsytransError):
+    """A script uses a name that psytrans lacks."""
+
     def __str__(self) -> str:
-        (name,) = self.args
+        name = self.args[0]
         guesses = get_close_matches(name, public_names(), 1, cutoff=0.85)
         return f"psytrans has no '{name}'" + "".join(f"; did you mean '{n}'?" for n in guesses)
 
 
-class MissingImportError(_Missing, ImportError):
-    """A script imports a name that psytrans lacks."""
+class MissingImportError(MissingNameError, ImportError):
+    """The name was imported. A script may catch this and do without."""
 
 
-class MissingAttributeError(_Missing, AttributeError):
-    """A script asks a `psyclone` module for a name that psytrans lacks."""
+class MissingAttributeError(MissingNameError, AttributeError):
+    """The name was fetched from a module. `hasattr` takes this for a no."""
 
 
 def public_names() -> list[str]:
     """Every name that a script can import."""
-    names = {name for namespace in NAMESPACES for name in dir(import_module(namespace))}
+    names = {name for namespace in NAMESPACES for name in _exports(import_module(namespace))}
     return sorted(name for name in names if lookup(name) is not None)
 
 
 def lookup(name: str) -> Any:
     """What a public name of psytrans stands for, or None."""
-    if not name.startswith("_"):
-        for namespace in NAMESPACES:
-            found = getattr(import_module(namespace), name, None)
-            if found is not None and not isinstance(found, ModuleType):
-                return found
+    if name.startswith("_"):
+        return None
+    for module in map(import_module, NAMESPACES):
+        if name in _exports(module) and not isinstance(getattr(module, name), ModuleType):
+            return getattr(module, name)
     return None
+
+
+def _exports(module: ModuleType) -> list[str]:
+    return getattr(module, "__all__", None) or dir(module)
 
 
 class _Module(ModuleType):

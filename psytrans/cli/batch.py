@@ -1,0 +1,78 @@
+"""The generator over many files: messages in a fixed order, progress, and a summary."""
+
+import gc
+import os
+import sys
+from collections.abc import Iterable, Iterator
+from contextlib import closing
+from pathlib import Path
+
+from psytrans.cli.files import STANDARD_OUTPUT, write_output
+from psytrans.cli.pipeline import Pipeline, Result
+from psytrans.cli.progress import ProgressBar
+from psytrans.cli.workers import Finished, run_isolated
+from psytrans.errors import PsytransError
+from psytrans.fortran import parse_expression
+
+
+def generate_many(pipeline: Pipeline, plan: dict[Path, Path]) -> dict[Path, tuple[Path, ...]]:
+    """Make every output that can be made. Return those, with the files that they depend on."""
+    made = {}
+    sources: dict[str, list[Path]] = {"written": [], "unchanged": [], "failed": []}
+    _share_start_up(pipeline)
+    endings = run_isolated(pipeline.run, plan.values(), pipeline.options.jobs or _cores())
+    with closing(ProgressBar(len(plan))) as bar, closing(endings):
+        for output, finished in zip(plan, _in_order(endings, bar), strict=True):
+            outcome, error = _save(output, finished.result)
+            sources[outcome].append(plan[output])
+            if not error:
+                made[output] = finished.result.dependencies
+            if error or finished.stdout or finished.stderr:
+                with bar.hidden():
+                    _show(finished, error)
+    for source in sources["failed"]:
+        print(f"failed: {source}", file=sys.stderr)
+    counts = ", ".join(f"{len(paths)} {outcome}" for outcome, paths in sources.items())
+    print(f"psytrans: {counts}", file=sys.stderr)
+    return made
+
+
+def _cores() -> int:
+    return len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
+
+
+def _share_start_up(pipeline: Pipeline) -> None:
+    """Do once, before forking, what each file's process would otherwise do for itself."""
+    if pipeline.script or pipeline.options.reformat:
+        parse_expression("a + b")  # Loads fparser.
+        pipeline.project.find_routines("")  # Indexes the include paths.
+    # Collections would copy every page that the processes share.
+    gc.freeze()
+
+
+def _in_order(endings: Iterable[tuple[int, Finished]], bar: ProgressBar) -> Iterator[Finished]:
+    early, due = {}, 0
+    for position, finished in endings:
+        bar.advance()
+        early[position] = finished
+        while due in early:
+            yield early.pop(due)
+            due += 1
+
+
+def _save(output: Path, result: Result) -> tuple[str, str]:
+    """What became of the output, and the message if it failed."""
+    if result.error:
+        return "failed", result.error
+    try:
+        return "written" if write_output(output, result.content) else "unchanged", ""
+    except PsytransError as error:
+        return "failed", str(error)
+
+
+def _show(finished: Finished, error: str) -> None:
+    write_output(STANDARD_OUTPUT, finished.stdout)
+    sys.stderr.buffer.write(finished.stderr)
+    sys.stderr.flush()
+    if error:
+        print(error, file=sys.stderr)

@@ -1,0 +1,234 @@
+"""The generator's flags. Those for settings and for reading Fortran serve other commands too."""
+
+import ast
+import re
+import shlex
+from argparse import (
+    SUPPRESS,
+    Action,
+    ArgumentParser,
+    ArgumentTypeError,
+    Namespace,
+    RawDescriptionHelpFormatter,
+)
+from dataclasses import fields, replace
+from pathlib import Path
+from typing import Any, NoReturn
+
+import psytrans
+from psytrans.cli import SUBCOMMANDS
+from psytrans.config import Config, load_config
+from psytrans.fortran import Project
+
+#: PSyclone's flags for what psytrans always does, or has no need of.
+HARMLESS = (
+    "--keep-comments",
+    "--keep-directives",
+    "--keep-conditional-openmp-statements",
+    "--enable-cache",
+    "--backend-disable-validation",
+    "--backend-disable-indentation",
+    "--backend-add-all-intrinsic-arg-names",
+    "-nodm",
+    "--no_dist_mem",
+)
+#: PSyclone's flags for what psytrans cannot do.
+LACKING = {
+    "it transforms plain Fortran, and has no DSL mode": (
+        *("-api", "--psykal-dsl", "-oalg", "-opsy", "-okern"),
+        *("-d", "--directory", "-dm", "--dist_mem"),
+    ),
+    "it adds no profiling regions": ("-p", "--profile"),
+}
+LOG_LEVELS = ("OFF", "DEBUG", "INFO", "WARNING", "ERROR", "CRITICAL")
+
+
+class Parser(ArgumentParser):
+    """Reports a usage error in one line, with exit status 2."""
+
+    def __init__(self, prog: str, **keywords: Any) -> None:
+        super().__init__(
+            prog, allow_abbrev=False, formatter_class=RawDescriptionHelpFormatter, **keywords
+        )
+
+    def error(self, message: str) -> NoReturn:
+        self.exit(2, f"{self.prog}: {message}\n")
+
+
+def generator_parser() -> Parser:
+    commands = "".join(f"\n  psytrans {name:10}{does}" for name, does in SUBCOMMANDS.items())
+    parser = Parser(
+        "psytrans",
+        usage="psytrans [options] FILE_OR_DIR...",
+        description="Transform Fortran. Text that is not transformed comes back byte for byte.",
+        epilog=commands and f"other commands, each with its own --help:{commands}",
+    )
+    add = parser.add_argument
+    add("inputs", nargs="*", type=Path, metavar="FILE_OR_DIR", help="the Fortran to transform")
+    add("-v", "--version", action="version", version=f"psytrans version: {psytrans.__version__}")
+    _add_step_flags(parser)
+    _add_output_flags(parser)
+    add_reading_flags(parser)
+    add_config_flags(parser)
+    _add_log_flags(parser)
+    add(*HARMLESS, action="store_true", dest="harmless", help=SUPPRESS)
+    add("--frontend", choices=["fparser2"], help=SUPPRESS)
+    for reason, flags in LACKING.items():
+        add(*flags, action=_Lacking, nargs="?", const=reason, dest=SUPPRESS, help=SUPPRESS)
+    return parser
+
+
+def _add_step_flags(parser: Parser) -> None:
+    add = parser.add_argument_group("transforming").add_argument
+    add("-s", "--script", type=Path, metavar="FILE", help="a Python file that defines trans(psyir)")
+    add(
+        "--script-kwargs",
+        type=_keywords,
+        default={},
+        metavar="TEXT",
+        help="more arguments for trans(), such as \"tile: 32, names: ['a']\"",
+    )
+
+
+def _add_output_flags(parser: Parser) -> None:
+    group = parser.add_argument_group("output")
+    add, add_one_of = group.add_argument, group.add_mutually_exclusive_group().add_argument
+    add_one_of("-o", dest="output", type=_output, metavar="FILE", help="default: standard output")
+    add_one_of("--out-dir", type=Path, metavar="DIR", help="the folder for many files' results")
+    add("-j", "--jobs", type=_positive, metavar="N", help="files at once (default: one a core)")
+    add("--depfile", type=Path, metavar="FILE", help="list the files read, for Make or Ninja")
+    add("--reformat", action="store_true", help="print every statement from the tree")
+    add(
+        "-l",
+        "--limit",
+        choices=("off", "output", "all"),
+        default="off",
+        help="also wrap your own lines at 132 columns; 'all' rejects longer input lines",
+    )
+
+
+def add_reading_flags(parser: Parser) -> None:
+    """The flags that `project_from` uses."""
+    group = parser.add_argument_group("reading Fortran")
+    add = group.add_argument
+    add(
+        "-I",
+        "--include",
+        action="append",
+        default=[],
+        type=Path,
+        metavar="DIR",
+        help="a folder of modules, external routines and include files",
+    )
+    add(
+        "--modman-file-ignore",
+        action="append",
+        default=[],
+        metavar="TEXT",
+        help="pass over the files there whose name holds this text",
+    )
+    macro: dict[str, Any] = {"dest": "macros", "action": "append", "default": []}
+    add("-D", **macro, type=_defined, metavar="NAME[=VALUE]", help="choose #if branches")
+    add("-U", **macro, type=_undefined, metavar="NAME", help="take a macro to be undefined")
+    add("--preprocess", action="store_true", help="run the compiler's preprocessor first")
+    add_one_of = group.add_mutually_exclusive_group().add_argument
+    for flag, is_free in (("--free-form", True), ("--fixed-form", False)):
+        add_one_of(
+            flag, dest="free_form", action="store_const", const=is_free, help="whatever the suffix"
+        )
+    add("--fixed-line-length", metavar="N", help="the last column of fixed form (default: 72)")
+
+
+def add_config_flags(parser: Parser) -> None:
+    """The flags that `config_from` uses."""
+    add = parser.add_argument_group("settings").add_argument
+    add("-c", "--config", type=Path, metavar="FILE", help="default: $PSYTRANS_CONFIG")
+    add(
+        "--config-opts",
+        action="extend",
+        default=[],
+        type=_settings,
+        metavar="TEXT",
+        help='change single settings, such as "device_kind=gpu reproducible=true"',
+    )
+
+
+def _add_log_flags(parser: Parser) -> None:
+    add = parser.add_argument_group("logging").add_argument
+    levels = ", ".join(LOG_LEVELS)
+    add("--log-level", type=str.upper, choices=LOG_LEVELS, metavar="LEVEL", help=levels)
+    add("--log-file", type=Path, metavar="FILE", help="default: standard error")
+
+
+def config_from(options: Namespace) -> Config:
+    """The settings for a command. A flag that is named like a setting, if not None, sets it."""
+    flagged = {field.name: getattr(options, field.name, None) for field in fields(Config)}
+    given = {name: value for name, value in flagged.items() if value is not None}
+    config = load_config(options.config, dict(options.config_opts) | given)
+    return replace(
+        config,
+        include_dirs=(*getattr(options, "include", ()), *config.include_dirs),
+        ignore_files=(*getattr(options, "modman_file_ignore", ()), *config.ignore_files),
+    )
+
+
+def project_from(options: Namespace, config: Config) -> Project:
+    return Project(config.include_dirs, options.free_form, config.fixed_line_length)
+
+
+class _Lacking(Action):
+    def __call__(
+        self, parser: ArgumentParser, namespace: Namespace, values: Any, flag: str | None = None
+    ) -> None:
+        parser.error(f"PSyclone's {flag} is not in psytrans: {self.const}")
+
+
+def _output(text: str) -> Path | None:
+    return None if text in ("-", "/dev/stdout") else Path(text)
+
+
+def _positive(text: str) -> int:
+    if not text.isdecimal() or int(text) < 1:
+        raise ArgumentTypeError(f"expected 1 or more, not {text!r}")
+    return int(text)
+
+
+def _defined(text: str) -> tuple[str, str]:
+    name, has_value, value = text.partition("=")
+    return _macro_name(name), value if has_value else "1"
+
+
+def _undefined(text: str) -> tuple[str, None]:
+    return _macro_name(text), None
+
+
+def _macro_name(text: str) -> str:
+    if not re.fullmatch(r"[A-Za-z_]\w*(\([\w, ]*\))?", text):
+        raise ArgumentTypeError(f"{text!r} is not a macro's name")
+    return text
+
+
+def _settings(text: str) -> list[tuple[str, str]]:
+    try:
+        pairs = [word.split("=", 1) for word in shlex.split(text)]
+        return [(name, value) for name, value in pairs]
+    except ValueError:
+        raise ArgumentTypeError(f"expected name=value pairs, not {text!r}") from None
+
+
+def _keywords(text: str) -> dict[str, Any]:
+    """The inside of a dict literal, in which keys need no quotes. Nothing in it is run."""
+    try:
+        match ast.parse(f"{{{text}}}", mode="eval").body:
+            case ast.Dict(keys, values):
+                return dict(zip(map(_key, keys), map(ast.literal_eval, values), strict=True))
+    except (SyntaxError, TypeError, ValueError):
+        pass
+    raise ArgumentTypeError(f"expected literal values, as in \"n: 1, name: 'x'\", not {text!r}")
+
+
+def _key(node: ast.expr | None) -> str:
+    match node:
+        case ast.Name(name) | ast.Constant(str(name)):
+            return name
+    raise ValueError(node)

@@ -1,0 +1,69 @@
+"""What the user is told about an error, which depends on whose fault it is."""
+
+import os
+import traceback
+from pathlib import Path
+from traceback import FrameSummary
+
+import psytrans
+from psytrans.compat import MissingNameError
+from psytrans.errors import InternalError, PsytransError
+
+_PACKAGE = Path(psytrans.__file__).parent
+_MAX_SCRIPT_FRAMES = 6
+
+
+def describe(error: BaseException, source: Path | None = None) -> str:
+    """The message for an error. `source` is the Fortran file that was being worked on."""
+    stack = traceback.extract_tb(error.__traceback__)
+    frames = [frame for frame in stack if not _is_library(frame)]
+    script = [frame for frame in frames if not _is_ours(frame)][::-1]
+    if isinstance(error, MissingNameError) and script:
+        return f"{_place(script[0])}: {error}"
+    trail = [_quote(frame) for frame in script[:_MAX_SCRIPT_FRAMES]]
+    if source and script:
+        trail.append(f"{source}: was not transformed")
+    if isinstance(error, PsytransError):
+        return "\n".join([str(error), *trail])
+    if script and _is_fault_of_script(error, frames):
+        return "\n".join([_summary(error), *trail])
+    return (
+        "".join(traceback.format_exception(error))
+        + f"{source or 'psytrans'}: internal error. This is a fault in psytrans "
+        + f"{psytrans.__version__}; please report it with the lines above."
+    )
+
+
+def _is_ours(frame: FrameSummary) -> bool:
+    return Path(frame.filename).is_relative_to(_PACKAGE)
+
+
+def _is_library(frame: FrameSummary) -> bool:
+    path = Path(frame.filename)
+    is_installed = not {"site-packages", "dist-packages"}.isdisjoint(path.parts)
+    is_python = frame.filename.startswith("<") or path.is_relative_to(Path(os.__file__).parent)
+    return (is_installed or is_python) and not _is_ours(frame)
+
+
+def _is_fault_of_script(error: BaseException, frames: list[FrameSummary]) -> bool:
+    """Whether it arose in the script, or psytrans turned down what the script handed it."""
+    if not _is_ours(frames[-1]):
+        return True
+    is_deliberate = (frames[-1].line or "").startswith("raise ")
+    return not isinstance(error, InternalError) and (is_deliberate or not _is_ours(frames[-2]))
+
+
+def _summary(error: BaseException) -> str:
+    if isinstance(error, SystemExit):
+        reason = error.code if isinstance(error.code, str) else f"exit status {error.code or 0}"
+        return f"The script ended early: {reason}"
+    return "".join(traceback.format_exception_only(error)).rstrip()
+
+
+def _place(frame: FrameSummary) -> str:
+    return f"{frame.filename}:{frame.lineno}"
+
+
+def _quote(frame: FrameSummary) -> str:
+    inside = "the script" if frame.name.startswith("<") else f"{frame.name}()"
+    return f"{_place(frame)}: in {inside}\n{frame.lineno:5} | {frame.line}"

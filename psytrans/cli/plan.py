@@ -1,0 +1,90 @@
+"""Which input goes to which output. Clashes are found here, before anything is written."""
+
+import os
+from argparse import Namespace
+from collections.abc import Iterator
+from pathlib import Path
+
+from psytrans.cli.files import STANDARD_OUTPUT
+from psytrans.config import Config, config_file
+from psytrans.errors import SourceError
+from psytrans.fortran.project import SUFFIXES
+
+
+class UsageError(Exception):
+    """Flags that do not go together."""
+
+
+def plan_outputs(options: Namespace, config: Config) -> dict[Path, Path]:
+    """The source of each output, in a fixed order."""
+    if not options.inputs:
+        raise UsageError("name a Fortran file to transform, or try --help")
+    if options.script_kwargs and not options.script:
+        raise UsageError("--script-kwargs needs a script; name it with -s")
+    if options.out_dir:
+        plan = _plan_folder(options.inputs, options.out_dir)
+        _require_unsearched(options.out_dir, plan, config)
+    elif len(options.inputs) > 1 or os.path.isdir(options.inputs[0]):
+        raise UsageError("a folder or several files need --out-dir")
+    elif options.depfile and not options.output:
+        raise UsageError("--depfile needs -o or --out-dir")
+    else:
+        plan = {options.output or STANDARD_OUTPUT: options.inputs[0]}
+    _require_no_overwriting(
+        read=[*plan.values(), options.script, config_file(options.config)],
+        written=[*plan, options.depfile, options.log_file],
+    )
+    return plan
+
+
+def _plan_folder(inputs: list[Path], out_dir: Path) -> dict[Path, Path]:
+    plan: dict[Path, Path] = {}
+    for name, source in sorted(pair for path in inputs for pair in _named_sources(path, out_dir)):
+        other = plan.setdefault(out_dir / name, source)
+        if _real(other) != _real(source):
+            raise UsageError(f"{other} and {source} would both be written to {out_dir / name}")
+    return plan
+
+
+def _named_sources(path: Path, out_dir: Path) -> list[tuple[Path, Path]]:
+    """Each source that an input stands for, after its name within the output folder."""
+    if not os.path.isdir(path):
+        return [(Path(path.name), path)]
+    found = [(source.relative_to(path), source) for source in _sources_under(path, _real(out_dir))]
+    if not found:
+        raise SourceError(str(path), "this folder holds no Fortran files")
+    return found
+
+
+def _sources_under(top: Path, out_dir: Path) -> Iterator[Path]:
+    def fail(error: OSError) -> None:
+        raise SourceError(error.filename, f"cannot be read: {error.strerror}")
+
+    for folder, inner, names in os.walk(top, onerror=fail):
+        inner[:] = [name for name in inner if name[0] != "." and _real(folder, name) != out_dir]
+        paths = (Path(folder, name) for name in names if name[0] != ".")
+        yield from (path for path in paths if path.suffix.lower() in SUFFIXES)
+
+
+def _require_unsearched(out_dir: Path, plan: dict[Path, Path], config: Config) -> None:
+    folders = {_real(output.parent) for output in plan}
+    for folder in config.include_dirs:
+        if _real(folder) in folders:
+            raise UsageError(
+                f"--out-dir {out_dir} writes into the include path {folder}, so one file's "
+                "result could change another's"
+            )
+
+
+def _require_no_overwriting(read: list[Path | None], written: list[Path | None]) -> None:
+    uses = {_real(path): "an input" for path in read if path}
+    for path in filter(None, written):
+        if os.path.exists(path) and not os.path.isfile(path):
+            continue  # Such as /dev/null.
+        if _real(path) in uses:
+            raise UsageError(f"writing {path} would overwrite {uses[_real(path)]}")
+        uses[_real(path)] = "another output"
+
+
+def _real(*parts: Path | str) -> Path:
+    return Path(os.path.realpath(Path(*parts)))

@@ -1,0 +1,90 @@
+"""Loading a transformation script, and calling it."""
+
+import inspect
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from types import ModuleType
+from typing import Any
+
+from psytrans.cli.messages import describe
+from psytrans.compat import psyclone_imports
+from psytrans.errors import PsytransError
+from psytrans.psyir import FileContainer
+
+_MODULE_NAME = "__script__"
+
+
+class Script:
+    """A Python file with a function `trans(psyir, **keywords)`."""
+
+    def __init__(self, path: Path, keywords: dict[str, Any]) -> None:
+        self.path, self.keywords = path, keywords
+        self.module = ModuleType(_MODULE_NAME)
+        self.module.__file__ = str(path)
+        self._folder = path.resolve().parent
+        self._earlier_modules = set(sys.modules)
+
+    @contextmanager
+    def loaded(self) -> Iterator[None]:
+        """Run the script's top level. Its imports work within the block, and are gone after it."""
+        sys.path.insert(0, str(self._folder))
+        sys.modules[_MODULE_NAME] = self.module
+        try:
+            with psyclone_imports():
+                self._execute()
+                self._check_protocol()
+                yield
+        finally:
+            for name in [_MODULE_NAME, *self._modules_beside()]:
+                del sys.modules[name]
+            sys.path[:] = [entry for entry in sys.path if entry != str(self._folder)]
+
+    def skips(self, source: Path) -> bool:
+        return source.name in getattr(self.module, "FILES_TO_SKIP", ())
+
+    def transform(self, tree: FileContainer) -> None:
+        self.module.trans(tree, **self.keywords)
+
+    def files(self) -> list[Path]:
+        """The script, and the modules beside it that it has imported so far."""
+        return [self.path, *self._modules_beside().values()]
+
+    def _execute(self) -> None:
+        try:
+            code = compile(self.path.read_bytes(), self.path, "exec", dont_inherit=True)
+        except OSError as error:
+            raise PsytransError(f"{self.path}: cannot be read: {error.strerror}") from None
+        except SyntaxError as error:
+            line = error.lineno or 1
+            quoted = f"\n{line:5} | {error.text.strip()}" if error.text else ""
+            raise PsytransError(f"{self.path}:{line}: SyntaxError: {error.msg}{quoted}") from None
+        except ValueError as error:
+            raise PsytransError(f"{self.path}: this is not a Python script: {error}") from None
+        try:
+            exec(code, vars(self.module))
+        except SystemExit as error:
+            raise PsytransError(describe(error)) from None
+
+    def _check_protocol(self) -> None:
+        if not callable(getattr(self.module, "trans", None)):
+            raise PsytransError(f"{self.path}: a script must define a function trans(psyir)")
+        try:
+            inspect.signature(self.module.trans).bind(None, **self.keywords)
+        except TypeError as error:
+            raise PsytransError(
+                f"{self.path}: trans() does not fit the tree and --script-kwargs: {error}"
+            ) from None
+        if not isinstance(getattr(self.module, "FILES_TO_SKIP", ()), list | tuple | set):
+            raise PsytransError(f"{self.path}: FILES_TO_SKIP must be a list of file names")
+
+    def _modules_beside(self) -> dict[str, Path]:
+        found = {}
+        for name in sys.modules.keys() - self._earlier_modules:
+            file = Path(getattr(sys.modules[name], "__file__", None) or "")
+            top = name.partition(".")[0]
+            is_beside = file == self._folder / f"{top}.py" or self._folder / top in file.parents
+            if is_beside and top != "psytrans":
+                found[name] = file
+        return found

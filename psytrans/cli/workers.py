@@ -1,0 +1,86 @@
+"""Running each file in a process of its own.
+
+Each process is forked from the same state, so nothing that a script does for one file can reach
+another, and a crash costs only that file.
+"""
+
+import multiprocessing
+import os
+import signal
+from collections import deque
+from collections.abc import Callable, Generator, Iterable
+from multiprocessing.connection import Connection, wait
+from pathlib import Path
+from tempfile import TemporaryFile
+from typing import NamedTuple
+
+from psytrans.cli.pipeline import Result
+
+Work = Callable[[Path], Result]
+
+
+class Finished(NamedTuple):
+    """A file's result, and what was printed while it was made."""
+
+    result: Result
+    stdout: bytes
+    stderr: bytes
+
+
+class _Worker:
+    def __init__(self, work: Work, source: Path) -> None:
+        self.source = source
+        self.printed = TemporaryFile(), TemporaryFile()  # noqa: SIM115
+        self.receiver, sender = multiprocessing.Pipe(duplex=False)
+        self.process = multiprocessing.get_context("fork").Process(
+            target=self._run, args=(work, sender)
+        )
+        self.process.start()
+        sender.close()
+
+    def _run(self, work: Work, sender: Connection) -> None:
+        self.receiver.close()
+        signal.signal(signal.SIGINT, signal.SIG_DFL)
+        for number, file in enumerate(self.printed, 1):
+            os.dup2(file.fileno(), number)
+        sender.send(work(self.source))
+
+    def finish(self) -> Finished:
+        """Collect the result. Call this once `receiver` is ready."""
+        try:
+            result = self.receiver.recv()
+        except (EOFError, OSError):
+            result = None
+        self.process.join()
+        status = self.process.exitcode or 0
+        cause = signal.strsignal(-status) if status < 0 else f"exit status {status}"
+        stdout, stderr = (os.pread(f.fileno(), f.seek(0, os.SEEK_END), 0) for f in self.printed)
+        self.close()
+        lost = Result(error=f"{self.source}: its process ended with no result ({cause})")
+        return Finished(result or lost, stdout, stderr)
+
+    def close(self) -> None:
+        self.process.kill()
+        self.process.join()
+        for resource in (self.receiver, *self.printed):
+            resource.close()
+
+
+def run_isolated(
+    work: Work, sources: Iterable[Path], jobs: int
+) -> Generator[tuple[int, Finished], None, None]:
+    """Work on `jobs` sources at a time, and yield each one's position and outcome as it ends."""
+    waiting = deque(enumerate(sources))
+    running: dict[object, tuple[int, _Worker]] = {}
+    try:
+        while waiting or running:
+            while waiting and len(running) < jobs:
+                position, source = waiting.popleft()
+                worker = _Worker(work, source)
+                running[worker.receiver] = position, worker
+            for receiver in wait([worker.receiver for _, worker in running.values()]):
+                position, worker = running.pop(receiver)
+                yield position, worker.finish()
+    finally:
+        for _, worker in running.values():
+            worker.close()
