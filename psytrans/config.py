@@ -118,9 +118,9 @@ def _value(text: str, kind: Any, folder: Path) -> Any:
     """Text as a value of a field's type. A ValueError says what was expected instead."""
     origin, details = get_origin(kind), get_args(kind)
     if origin is tuple:
-        items = re.split(r"[,\n]", text)
-        return tuple(_value(item, details[0], folder) for item in items if item.strip())
-    text = re.sub(r"""^(['"])(.*)\1$""", r"\2", text.strip())
+        items = (item for item in re.split(r"[,\n]", text) if _bare(item))
+        return tuple(_value(item, details[0], folder) for item in items)
+    text = _bare(text)
     if "\n" in text:
         raise ValueError("on one line (an indented line continues the one before it)")
     if origin is Annotated:
@@ -137,3 +137,7 @@ def _value(text: str, kind: Any, folder: Path) -> Any:
             raise ValueError("true or false")
         return configparser.ConfigParser.BOOLEAN_STATES[text.lower()]
     return folder / os.path.expanduser(text) if kind is Path else text
+
+
+def _bare(text: str) -> str:
+    return text.strip().strip("'\"")

@@ -102,3 +102,10 @@ def test_flags_come_before_the_file_s_settings(shell):
     run = ("-s", "script.py", "-c", "etc/a.cfg", "model.f90", "-o", "out.f90")
     assert shell(*run).stdout == "etc 80\n"
     assert shell(*run, "-I", ".", "--fixed-line-length", "90").stdout == ". etc 90\n"
+
+
+@pytest.mark.parametrize(
+    ("text", "items"), [('"a, b"', ("a", "b")), ("'a', 'b',", ("a", "b")), ('""', ())]
+)
+def test_a_list_may_be_quoted(shell, text, items):
+    assert load_config(overrides={"ignore_files": text}).ignore_files == items
