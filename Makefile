@@ -6,6 +6,7 @@ VENV ?= .venv
 PYTEST_FLAGS ?= -n auto
 
 BIN := $(VENV)/bin
+# If these come from elsewhere, `make test PACKAGES= TEST_PACKAGES=` installs none.
 PACKAGES := gfortran pocl-opencl-icd ocl-icd-opencl-dev
 TEST_PACKAGES := oclgrind ninja-build
 

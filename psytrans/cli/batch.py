@@ -1,6 +1,5 @@
 """The generator over many files: messages in a fixed order, progress, and a summary."""
 
-import gc
 import os
 import sys
 from collections.abc import Iterable, Iterator
@@ -46,8 +45,6 @@ def _share_start_up(pipeline: Pipeline) -> None:
     if pipeline.script or pipeline.options.reformat:
         parse_expression("a + b")  # Loads fparser.
         pipeline.project.find_routines("")  # Indexes the include paths.
-    # Collections would copy every page that the processes share.
-    gc.freeze()
 
 
 def _in_order(endings: Iterable[tuple[int, Finished]], bar: ProgressBar) -> Iterator[Finished]:

@@ -1,5 +1,7 @@
 """The generator: read Fortran, transform it, and write the result."""
 
+import atexit
+import gc
 import logging
 import sys
 from argparse import Namespace
@@ -18,6 +20,7 @@ from psytrans.errors import PsytransError
 
 
 def main(arguments: list[str]) -> int:
+    _collect_rarely()
     parser = generator_parser()
     options = parser.parse_intermixed_args(arguments)
     config = config_from(options)
@@ -53,6 +56,13 @@ def _generate_one(pipeline: Pipeline, source: Path, output: Path) -> dict[Path, 
         return {}
     write_output(output, result.content)
     return {output: result.dependencies}
+
+
+def _collect_rarely() -> None:
+    """Nearly every object lives to the end, so looking for garbage would take a fifth of a run."""
+    gc.freeze()
+    gc.set_threshold(100_000, 20, 100)
+    atexit.register(gc.freeze)
 
 
 def _start_logging(options: Namespace) -> None:

@@ -6,7 +6,7 @@ from pathlib import Path
 from traceback import FrameSummary
 
 import psytrans
-from psytrans.compat import MissingNameError
+from psytrans.compat import MissingNameError, suggestion
 from psytrans.errors import InternalError, PsytransError
 
 _PACKAGE = Path(psytrans.__file__).parent
@@ -20,6 +20,8 @@ def describe(error: BaseException, source: Path | None = None) -> str:
     script = [frame for frame in frames if not _is_ours(frame)][::-1]
     if isinstance(error, MissingNameError) and script:
         return f"{_place(script[0])}: {error}"
+    if script and script[0] is frames[-1] and (lacking := _lacking_attribute(error)):
+        return f"{_place(script[0])}: {lacking}"
     trail = [_quote(frame) for frame in script[:_MAX_SCRIPT_FRAMES]]
     if source and script:
         trail.append(f"{source}: was not transformed")
@@ -51,6 +53,18 @@ def _is_fault_of_script(error: BaseException, frames: list[FrameSummary]) -> boo
         return True
     is_deliberate = (frames[-1].line or "").startswith("raise ")
     return not isinstance(error, InternalError) and (is_deliberate or not _is_ours(frames[-2]))
+
+
+def _lacking_attribute(error: BaseException) -> str:
+    """The message if the error is that one of psytrans's classes has no such attribute."""
+    if not isinstance(error, AttributeError) or not error.name:
+        return ""
+    owner = error.obj if isinstance(error.obj, type) else type(error.obj)
+    if not owner.__module__.startswith("psytrans."):
+        return ""
+    return (
+        f"psytrans's {owner.__name__} has no '{error.name}'{suggestion(error.name, dir(error.obj))}"
+    )
 
 
 def _summary(error: BaseException) -> str:

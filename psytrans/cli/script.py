@@ -1,9 +1,11 @@
 """Loading a transformation script, and calling it."""
 
+import gc
 import inspect
+import io
 import sys
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from types import ModuleType
 from typing import Any
@@ -45,7 +47,10 @@ class Script:
         return source.name in getattr(self.module, "FILES_TO_SKIP", ())
 
     def transform(self, tree: FileContainer) -> None:
-        self.module.trans(tree, **self.keywords)
+        try:
+            self.module.trans(tree, **self.keywords)
+        finally:
+            _flush_open_files()
 
     def files(self) -> list[Path]:
         """The script, and the modules beside it that it has imported so far."""
@@ -66,6 +71,8 @@ class Script:
             exec(code, vars(self.module))
         except SystemExit as error:
             raise PsytransError(describe(error)) from None
+        finally:
+            _flush_open_files()
 
     def _check_protocol(self) -> None:
         if not callable(getattr(self.module, "trans", None)):
@@ -88,3 +95,11 @@ class Script:
             if is_beside and top != "psytrans":
                 found[name] = file
         return found
+
+
+def _flush_open_files() -> None:
+    """Save what a script has written to files that it leaves open; no finaliser will run."""
+    kinds = {io.TextIOWrapper, io.BufferedWriter, io.BufferedRandom}
+    for file in [item for item in gc.get_objects() if type(item) in kinds]:
+        with suppress(ValueError):  # It is closed.
+            file.flush()

@@ -26,8 +26,7 @@ class MissingNameError(PsytransError):
 
     def __str__(self) -> str:
         name = self.args[0]
-        guesses = get_close_matches(name, public_names(), 1, cutoff=0.85)
-        return f"psytrans has no '{name}'" + "".join(f"; did you mean '{n}'?" for n in guesses)
+        return f"psytrans has no '{name}'{suggestion(name, public_names())}"
 
 
 class MissingImportError(MissingNameError, ImportError):
@@ -36,6 +35,11 @@ class MissingImportError(MissingNameError, ImportError):
 
 class MissingAttributeError(MissingNameError, AttributeError):
     """The name was fetched from a module. `hasattr` takes this for a no."""
+
+
+def suggestion(name: str, known: list[str]) -> str:
+    """The end of a message about a missing name, if it looks like a misspelling."""
+    return "".join(f"; did you mean '{n}'?" for n in get_close_matches(name, known, 1, 0.85))
 
 
 def public_names() -> list[str]:

@@ -2,10 +2,12 @@
 
 import os
 import sys
+from pathlib import Path
 
 import pytest
 
-from psytrans.cli import main
+import psytrans
+from psytrans.cli.script import Script
 
 RUN = ("-s", "script.py", "model.f90", "-o", "out.f90")
 
@@ -43,7 +45,9 @@ def test_a_script_leaves_no_imports_behind(shell):
     shell.write("tools.py", "")
     shell.script("import tools, psyclone.psyGen")
     path, finders = list(sys.path), list(sys.meta_path)
-    assert main(RUN) == 0
+    script = Script(Path("script.py"), {})
+    with script.loaded():
+        script.transform(psytrans.read("model.f90"))
     assert (sys.path, sys.meta_path) == (path, finders)
     assert not {"tools", "psyclone", "psyclone.psyGen"} & set(sys.modules)
 
@@ -79,7 +83,7 @@ def test_an_error_shows_the_script_s_lines_and_leaves_the_old_output(shell):
     [
         ("psyir.children[9]", "IndexError"),
         ("psyir.children[0].symbol_table.lookup('nothing')", "KeyError"),
-        ("psyir.no_such_method()", "AttributeError"),
+        ("psyir.name.no_such_method()", "AttributeError"),
         ("import json; json.loads('[')", "json.decoder.JSONDecodeError"),
         ("import sys; sys.exit('no mode')", "The script ended early: no mode"),
         ("import sys; sys.exit(0)", "The script ended early"),
@@ -134,6 +138,20 @@ def test_a_script_that_cannot_be_loaded(shell, text, message):
 def test_a_name_that_psytrans_lacks_gives_one_line(shell):
     shell.script("pass", "from psyclone.psyir.backend.sir import SIRWriter")
     assert shell(*RUN, status=1).stderr == "script.py:2: psytrans has no 'SIRWriter'\n"
+
+
+def test_a_method_that_psytrans_lacks_gives_one_line(shell):
+    shell.script("psyir.walk(Loop)[0].loop_bod")
+    assert shell(*RUN, status=1).stderr == (
+        "script.py:4: psytrans's Loop has no 'loop_bod'; did you mean 'loop_body'?\n"
+    )
+
+
+@pytest.mark.parametrize("output", [("-o", "out.f90"), ("--out-dir", "out")])
+def test_a_file_that_the_script_leaves_open_is_complete(shell, output):
+    shell.script("notes.write(psyir.name)", "notes = open('notes', 'w'); notes.write('saw ')")
+    shell("-s", "script.py", "model.f90", *output)
+    assert shell.read("notes") == "saw model.f90"
 
 
 @pytest.mark.parametrize("body", ["psyir.debug_string()", "pass"])
