@@ -1,6 +1,26 @@
 """What a program does. Transformations, directives and transfers all ask these same questions."""
 
+from psytrans.analysis.accesses import Access, Effects, Mode
+from psytrans.analysis.aliases import Overlap, Variable, may_overlap, overlap
 from psytrans.analysis.arithmetic import Numeric
 from psytrans.analysis.calls import bind_arguments, callees_of, resolve_call
+from psytrans.analysis.control import (
+    directive_obstacles,
+    early_exits,
+    jump_obstacles,
+    user_parallel_region,
+)
 from psytrans.analysis.datatypes import datatype_of, integer_value, numeric_of, value_of
+from psytrans.analysis.dependences import (
+    Dependence,
+    carried_dependences,
+    dependences,
+    uncovered_read,
+)
+from psytrans.analysis.effects import effects_of, iteration_effects, may_reallocate, summary_of
+from psytrans.analysis.linear import difference, linear, simplified
+from psytrans.analysis.liveness import is_live_after, is_live_before
 from psytrans.analysis.obstacles import Obstacle, ObstacleError, RefusalError
+from psytrans.analysis.parallelism import Parallelism, invariance_obstacles, parallelism_of
+from psytrans.analysis.reductions import Reduction, reduction_of
+from psytrans.analysis.symbolic import keeps_its_value

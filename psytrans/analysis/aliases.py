@@ -1,0 +1,188 @@
+"""Variables, and the one answer to whether two of them can share storage."""
+
+from enum import Enum
+from math import prod
+from typing import Any, NamedTuple
+
+from psytrans import psyir as ir
+from psytrans.analysis.datatypes import numeric_of, value_of
+
+
+class Variable(NamedTuple):
+    """A variable or one of its components, whatever name a scope knows it by."""
+
+    symbol: ir.Symbol
+    components: tuple[str, ...] = ()
+
+    @classmethod
+    def of(cls, thing: ir.Reference | ir.Symbol) -> "Variable":
+        if isinstance(thing, ir.Symbol):
+            return cls(thing.definition)
+        return cls(thing.symbol.definition, tuple(part.name.lower() for part in thing.path[1:]))
+
+    def __str__(self) -> str:
+        return "%".join([self.symbol.name, *self.components])
+
+    @property
+    def path(self) -> list[ir.Symbol | None]:
+        """The symbol of each part; None where a type is not known."""
+        found: list[ir.Symbol | None] = [self.symbol]
+        for name in self.components:
+            found.append(found[-1].component(name) if found[-1] else None)
+        return found
+
+    def holds(self, other: "Variable") -> bool:
+        """Whether the other is this variable, or a component of it."""
+        count = len(self.components)
+        return self.symbol is other.symbol and other.components[:count] == self.components
+
+
+#: Files, the terminal, the clock and the random generator. Using them writes this.
+OUTSIDE = Variable(ir.Symbol("the state outside the program"))
+#: What a routine of unknown body can reach without being passed it.
+GLOBALS = Variable(ir.Symbol("any module, COMMON or target variable"))
+#: What a statement that is not understood can reach.
+ANYTHING = Variable(ir.Symbol("any variable"))
+STAND_INS = (OUTSIDE, GLOBALS, ANYTHING)
+
+
+class Overlap(Enum):
+    """Whether two variables share storage."""
+
+    NO = "no"
+    #: One is, or holds, the other, so their subscripts can be compared.
+    YES = "yes"
+    MAYBE = "maybe"
+
+
+def overlap(a: Variable, b: Variable) -> Overlap:
+    if a.holds(b) or b.holds(a):
+        return Overlap.YES
+    return Overlap.MAYBE if _reaches(a, b) or _reaches(b, a) else Overlap.NO
+
+
+def may_overlap(a: Variable, b: Variable) -> bool:
+    return overlap(a, b) is not Overlap.NO
+
+
+class _Traits(NamedTuple):
+    is_pointer: bool
+    is_target: bool
+    is_global: bool
+    is_equivalenced: bool
+    common: str | None
+
+
+def _traits(variable: Variable) -> _Traits:
+    symbol = variable.symbol
+
+    def find() -> _Traits:
+        path = variable.path
+        is_pointer = any(s is None or not s.is_known or s.has("pointer") for s in path)
+        is_pointer = is_pointer or _holds_pointers(path[-1])
+        common = symbol.clause("common")
+        is_equivalenced = symbol.is_named_in("equivalence")
+        is_shared = symbol.is_modulevar or symbol.is_static or common is not None or is_equivalenced
+        is_target = is_pointer or symbol.has("target")
+        return _Traits(
+            is_pointer, is_target, is_shared, is_equivalenced, common.detail if common else None
+        )
+
+    return symbol.table.specification.cached(("traits", variable), find) if symbol.table else find()
+
+
+def _holds_pointers(symbol: ir.Symbol | None, depth: int = 4) -> bool:
+    """Whether a whole structure stands for storage outside itself, as an actual argument can."""
+    element = symbol.datatype.element if symbol else None
+    if not isinstance(element, ir.DataTypeSymbol):
+        return False
+    definitions = [n for n in element.definition.declarations if isinstance(n, ir.TypeDefinition)]
+    if not definitions or not depth or definitions[0].parent_type:
+        return True
+    parts = definitions[0].symbol_table.datasymbols
+    return any(part.has("pointer") or _holds_pointers(part, depth - 1) for part in parts)
+
+
+def is_indirect(variable: Variable) -> bool:
+    """Whether another name could reach the variable's storage."""
+    if variable in STAND_INS or isinstance(variable.symbol, ir.AssociateName):
+        return True
+    traits = _traits(variable)
+    return traits.is_target or traits.is_equivalenced
+
+
+def selected_by(name: ir.AssociateName) -> Variable | None:
+    """The variable behind an associate name; None if it names a value."""
+    selector = name.association.selector
+    return Variable.of(selector) if isinstance(selector, ir.Reference) else None
+
+
+def _reaches(a: Variable, b: Variable) -> bool:
+    """Whether `a`, through something that it is, may reach the storage of `b`."""
+    if a == ANYTHING:
+        return True
+    if isinstance(a.symbol, ir.AssociateName):
+        selector = selected_by(a.symbol)
+        return selector is not None and a.symbol is not b.symbol and may_overlap(selector, b)
+    if a == OUTSIDE or b in STAND_INS or isinstance(b.symbol, ir.AssociateName):
+        return False
+    other = _traits(b)
+    if a == GLOBALS:
+        return other.is_global or other.is_target
+    own = _traits(a)
+    if own.is_pointer and other.is_target:
+        return _types_can_match(a, b)
+    if a.symbol is b.symbol:
+        return False
+    if own.is_target and other.is_target and a.symbol.is_argument:
+        return (b.symbol.is_argument or other.is_global) and _types_can_match(a, b)
+    if own.is_equivalenced:
+        same_scope = a.symbol.table is b.symbol.table
+        return other.common is not None or (other.is_equivalenced and same_scope)
+    if own.common is not None and own.common == other.common:
+        return a.symbol.table is not b.symbol.table and _common_ranges_meet(a.symbol, b.symbol)
+    return False
+
+
+def _types_can_match(a: Variable, b: Variable) -> bool:
+    first, second = (numeric_of(s.datatype) if (s := v.path[-1]) else None for v in (a, b))
+    if first is None or second is None:
+        return True
+    return first == second or ir.Category.COMPLEX in (first.category, second.category)
+
+
+def _common_ranges_meet(a: ir.Symbol, b: ir.Symbol) -> bool:
+    first, second = _common_range(a), _common_range(b)
+    return first is None or second is None or (first[0] < second[1] and second[0] < first[1])
+
+
+def _common_range(symbol: ir.Symbol) -> tuple[int, int] | None:
+    """The bytes that a variable takes in its COMMON block, if no padding can come before it."""
+    assert symbol.table is not None
+    block, offset = _traits(Variable(symbol)).common, 0
+    declarations = (n for n in symbol.table.statements if isinstance(n, ir.Declaration))
+    for entity in (entity for declaration in declarations for entity in declaration.entities):
+        if not any(clause.word == "common" and clause.detail == block for clause in entity.clauses):
+            continue
+        numeric = numeric_of(entity.symbol.datatype)
+        bounds: list[Any] = [
+            value_of(b) if isinstance(b, ir.Node) else None for d in entity.symbol.shape for b in d
+        ]
+        is_plain = numeric is not None and (
+            numeric.is_real or numeric.is_integer or numeric.is_logical
+        )
+        if (
+            not numeric
+            or not is_plain
+            or None in bounds
+            or offset % numeric.kind
+            or entity.ancestor(ir.Branch)
+        ):
+            return None
+        size = numeric.kind * prod(
+            b - a + 1 for a, b in zip(bounds[::2], bounds[1::2], strict=True)
+        )
+        if entity.symbol is symbol:
+            return offset, offset + size
+        offset += size
+    return None

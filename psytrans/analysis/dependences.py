@@ -1,0 +1,305 @@
+"""Exact dependences between footprints, with symbolic bounds, decided by isl."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import Any
+
+from psytrans import psyir as ir
+from psytrans.analysis.accesses import Access, Mode
+from psytrans.analysis.aliases import STAND_INS, Overlap, Variable, overlap
+from psytrans.analysis.calls import include_advice
+from psytrans.analysis.footprints import Footprint, footprints_of
+from psytrans.analysis.linear import Atom, Form
+from psytrans.analysis.obstacles import Obstacle
+from psytrans.analysis.symbolic import Condition, counter_of
+
+
+@dataclass(frozen=True)
+class Dependence:
+    """Two accesses, at least one a write, that may touch the same element."""
+
+    first: Access
+    second: Access
+    #: False if that could merely not be ruled out.
+    is_proven: bool
+
+    def obstacle(self, code: str, consequence: str, advice: str = "") -> Obstacle:
+        """An obstacle that names both accesses. `consequence` ends the sentence."""
+        pair = self.first, self.second
+        unknown = [
+            a.variable.symbol
+            for a in pair
+            if a.variable not in STAND_INS and not a.variable.symbol.is_known
+        ]
+        for access in pair:
+            while access.inner:
+                access = access.inner
+            if access.variable in STAND_INS and type(access.node) is ir.Call:
+                unknown.append(access.node.routine.symbol)
+        verb = "touch" if self.is_proven else "may touch"
+        reason = f"{self.first} and {self.second} {verb} the same storage {consequence}"
+        advice = include_advice(unknown[0]) if unknown else advice
+        symbol = next(access for access in pair if access.writes).variable.symbol
+        return Obstacle(
+            code, self.second.node, reason, advice, (self.first.node,), self.is_proven, symbol
+        )
+
+
+class _Names:
+    """isl's names for the atoms of two accesses. Those that can vary have one for each side."""
+
+    def __init__(self, is_shared: Callable[[Atom], bool]) -> None:
+        self.is_shared = is_shared
+        self.names: dict[tuple[Atom, int], str] = {}
+        #: For each side, what defines the atoms that are operations.
+        self.definitions: tuple[list[str], list[str]] = [], []
+
+    def atom(self, atom: Atom, side: int) -> str:
+        key = atom, 0 if self.is_shared(atom) else side
+        if key not in self.names:
+            name = self.names[key] = f"x{len(self.names)}"
+            operands = [self.form(operand, side) for operand in atom.operands]
+            if atom.kind in ("max", "min"):
+                self.definitions[key[1]].append(f"{name} = {atom.kind}({', '.join(operands)})")
+            elif atom.kind in ("floor", "quotient"):
+                value, divisor = operands[0], atom.operands[1].constant
+                down, up = (
+                    f"{name} = {rounding}(({value})/{divisor})" for rounding in ("floor", "ceil")
+                )
+                towards_zero = f"(({value} >= 0 and {down}) or ({value} < 0 and {up}))"
+                self.definitions[key[1]].append(down if atom.kind == "floor" else towards_zero)
+        return self.names[key]
+
+    def form(self, form: Form, side: int) -> str:
+        terms = [f"{count}*{self.atom(atom, side)}" for atom, count in form.terms.items()]
+        return " + ".join([str(form.constant), *terms]).replace("+ -", "- ")
+
+    def condition(self, condition: Condition, side: int) -> str:
+        if condition.word == ">=":
+            return f"{self.form(condition.form, side)} >= 0"
+        return "({})".format(
+            f" {condition.word} ".join(self.condition(p, side) for p in condition.parts)
+        )
+
+    def domain(self, footprint: Footprint, side: int) -> list[str]:
+        return [self.condition(condition, side) for condition in footprint.conditions]
+
+    def of_side(self, side: int) -> list[str]:
+        return [name for (_, own), name in self.names.items() if own == side]
+
+
+@lru_cache(maxsize=4096)
+def _set(names: tuple[str, ...], constraints: tuple[str, ...]) -> Any:
+    import islpy  # 40 ms to load, and most loops are settled without it.
+
+    return islpy.Set(f"{{ [{', '.join(names)}] : {' and '.join(constraints) or 'true'} }}")
+
+
+def _is_possible(names: _Names, constraints: list[str]) -> bool:
+    everything = (*constraints, *names.definitions[0], *names.definitions[1])
+    return not _set(tuple(names.names.values()), everything).is_empty()
+
+
+class Instances:
+    """Says, in isl's notation, how the iterations of the first and second access are related.
+
+    Where a method takes two loops, the first is around the first access and the other around the
+    second. One loop stands for both.
+    """
+
+    def __init__(self, names: _Names, first: Footprint) -> None:
+        self._names, self._first = names, first
+
+    def counters(self, loop: ir.Node, other: ir.Node | None = None) -> tuple[str, str]:
+        """The counter's value at the first access, and at the second."""
+        return self._names.atom(counter_of(loop), 0), self._names.atom(counter_of(other or loop), 1)
+
+    def same(self, loop: ir.Node, other: ir.Node | None = None) -> str:
+        return "{} = {}".format(*self.counters(loop, other))
+
+    def earlier(self, loop: ir.Node, other: ir.Node | None = None) -> str:
+        """The first access is in an earlier iteration. With an unknown step, any other may be."""
+        return self._ordered(loop, other, 1)
+
+    def later(self, loop: ir.Node, other: ir.Node | None = None) -> str:
+        return self._ordered(loop, other, -1)
+
+    def _ordered(self, loop: ir.Node, other: ir.Node | None, sign: int) -> str:
+        first, second = self.counters(loop, other)
+        direction = next((c.direction for c in self._first.loops if c.atom == counter_of(loop)), 0)
+        return f"{first} {('!=', '<', '>')[direction * sign]} {second}"
+
+
+def dependences(
+    region: Iterable[ir.Node],
+    first: Iterable[ir.Node],
+    second: Iterable[ir.Node],
+    when: Callable[[Instances], str] = lambda _: "true",
+    ignore: Iterable[ir.Symbol] = (),
+) -> Iterator[Dependence]:
+    """The dependences from accesses within the nodes `first` to accesses within `second`.
+
+    `region` is the run of statements that holds them all; loops outside it stand still. `when`
+    limits the pairs of iterations, as in `lambda pair: pair.earlier(loop)`. Variables in `ignore`,
+    such as counters and private scalars, are left out.
+    """
+    ignored = {symbol.definition for symbol in ignore}
+    found = [f for f in footprints_of(region) if f.access.variable.symbol not in ignored]
+    sources, sinks = _by_variable(found, set(first)), _by_variable(found, set(second))
+    for variable, earlier in sources.items():
+        for other, later in sinks.items():
+            writes = any(footprint.access.writes for footprint in (*earlier, *later))
+            verdict = overlap(variable, other) if writes else Overlap.NO
+            for a in earlier if verdict is not Overlap.NO else ():
+                for b in later:
+                    if (a.access.writes or b.access.writes) and a.access.conflicts_with(b.access):
+                        if dependence := _test(a, b, verdict, when):
+                            yield dependence
+
+
+def carried_dependences(loop: ir.Loop, ignore: Iterable[ir.Symbol] = ()) -> Iterator[Dependence]:
+    """The dependences from one iteration of a loop to a later one."""
+    body = [loop.loop_body]
+    return dependences([loop], body, body, lambda pair: pair.earlier(loop), ignore)
+
+
+def _by_variable(found: list[Footprint], within: set[ir.Node]) -> dict[Variable, list[Footprint]]:
+    distinct: dict[Variable, dict[Any, Footprint]] = defaultdict(dict)
+    for footprint in found:
+        if not within.isdisjoint(footprint.access.node.ancestors(include_self=True)):
+            key = footprint.access.mode, footprint.indices, footprint.conditions, footprint.loops
+            distinct[footprint.access.variable].setdefault(key, footprint)
+    return {variable: list(footprints.values()) for variable, footprints in distinct.items()}
+
+
+def _test(
+    a: Footprint, b: Footprint, verdict: Overlap, when: Callable[[Instances], str]
+) -> Dependence | None:
+    names = _Names(lambda atom: not atom.counters)
+    relation = when(Instances(names, a))
+    pairs = list(zip(a.indices, b.indices, strict=False)) if verdict is Overlap.YES else []
+    if _plainly_apart(pairs, names, relation):
+        return None
+    domain = [*names.domain(a, 0), *names.domain(b, 1)]
+    meeting = [
+        f"{names.form(first, 0)} = {names.form(second, 1)}"
+        for pair in pairs
+        for first, second in _delinearised(*pair, names, domain)
+    ]
+    if not _is_possible(names, [f"({relation})", *domain, *meeting]):
+        return None
+    opaque = (
+        atom
+        for pair in pairs
+        for form in pair
+        for atom in form.atoms()
+        if atom.kind in ("value", "times")
+    )
+    is_affine = not any(atom.counters for atom in opaque)
+    is_direct = all(f.access.is_exact for f in (a, b)) and verdict is Overlap.YES
+    return Dependence(a.access, b.access, is_direct and is_affine)
+
+
+def _plainly_apart(pairs: list[tuple[Form, Form]], names: _Names, relation: str) -> bool:
+    """The common cases, without isl: a constant gap, or one subscript that is the counter."""
+    for first, second in pairs:
+        if not first.counters and (first - second).value:
+            return True
+        if first == second and len(counters := first.counters) == 1:
+            (counter,) = counters
+            is_linear = all(atom == counter or not atom.counters for atom in first.terms)
+            own = [names.names.get((counter, side)) for side in (0, 1)]
+            if is_linear and relation in (f"{own[0]} {sign} {own[1]}" for sign in ("<", ">", "!=")):
+                return True
+    return False
+
+
+def _delinearised(
+    first: Form, second: Form, names: _Names, domain: list[str]
+) -> list[tuple[Form, Form]]:
+    """Split `i + n*j` into `i` and `j`, if the two values of `i` are always less than n apart."""
+    products = [atom for form in (first, second) for atom in form.terms if atom.kind == "times"]
+    strides = [
+        atom.operands[0] for atom in products if atom.counters and not atom.operands[0].counters
+    ]
+    if not strides:
+        return [(first, second)]
+    stride, parts = strides[0], []
+    for form in (first, second):
+        high = Form(form.terms.get(next(iter(stride.terms)), 0))
+        for atom, count in form.terms.items():
+            if atom.kind == "times" and atom.operands[0] == stride:
+                high += atom.operands[1] * count
+        parts.append((form - stride * high, high))
+    (low, high), (other_low, other_high) = parts
+    gap, limit = f"{names.form(low, 0)} - ({names.form(other_low, 1)})", names.form(stride, 0)
+    if _is_possible(names, [*domain, f"({gap} >= {limit} or -({gap}) >= {limit})"]):
+        return [(first, second)]
+    return [(low, other_low), *_delinearised(high, other_high, names, domain)]
+
+
+def uncovered_read(statements: Iterable[ir.Node], symbol: ir.Symbol) -> Access | None:
+    """A read of an array that may see an element which these statements have not written yet."""
+    variable = Variable.of(symbol)
+    found = [
+        f
+        for f in footprints_of(statements)
+        if overlap(f.access.variable, variable) is not Overlap.NO
+    ]
+    writes = [
+        f
+        for f in found
+        if f.is_exact and f.access.mode is Mode.WRITE and f.access.variable == variable
+    ]
+    distinct = {(f.indices, f.conditions, f.loops): f for f in reversed(found) if f.access.reads}
+    for read in reversed(distinct.values()):
+        if read.access.variable != variable or not _is_covered(read, writes):
+            return read.access
+    return None
+
+
+def _is_covered(read: Footprint, writes: list[Footprint]) -> bool:
+    read_loops = [counter.atom for counter in read.loops]
+    # A value that is not understood is the same for both only within one iteration.
+    names = _Names(lambda atom: not atom.counters or atom.kind == "value")
+    domain, covers = names.domain(read, 0), []
+    for write in writes:
+        forms = [*write.indices, *(form for test in write.conditions for form in test.forms())]
+        opaque = [
+            atom for form in forms for atom in form.atoms() if atom.kind in ("value", "times")
+        ]
+        pinned = frozenset().union(*(atom.counters for atom in opaque))
+        if len(write.indices) != len(read.indices) or not pinned.issubset(read_loops):
+            continue
+        if any(atom.kind == "times" and atom.counters for atom in opaque):
+            continue
+        same = [f"{names.atom(atom, 0)} = {names.atom(atom, 1)}" for atom in pinned]
+        meeting = [
+            f"{names.form(r, 0)} = {names.form(w, 1)}"
+            for r, w in zip(read.indices, write.indices, strict=True)
+        ]
+        covers.append([*names.domain(write, 1), *same, *meeting, _precedes(write, read, names)])
+    own, hidden = tuple(names.of_side(0)), ", ".join(names.of_side(1)) or "unused"
+    left = _set(own, (*domain, *names.definitions[0]))
+    for cover in covers:
+        constraints = " and ".join([*cover, *names.definitions[1]])
+        left = left.subtract(_set(own, (f"exists {hidden} : ({constraints})",)))
+        if left.is_empty():
+            return True
+    return bool(left.is_empty())
+
+
+def _precedes(write: Footprint, read: Footprint, names: _Names) -> str:
+    """That the write runs before the read: earlier in a common loop, or else in the text."""
+    ways, same = [], ["true"]
+    for counter, other in zip(write.loops, read.loops, strict=False):
+        if counter != other:
+            break
+        at_read, at_write = names.atom(counter.atom, 0), names.atom(counter.atom, 1)
+        if counter.direction:
+            ways.append([*same, f"{at_write} {'<' if counter.direction > 0 else '>'} {at_read}"])
+        same.append(f"{at_write} = {at_read}")
+    ways.append(same if write.order < read.order else ["false"])
+    return "({})".format(" or ".join(f"({' and '.join(way)})" for way in ways))

@@ -1,0 +1,112 @@
+"""Whether the value that a variable has at some point may still be read."""
+
+from psytrans import psyir as ir
+from psytrans.analysis.accesses import Effects, Jump, is_covered
+from psytrans.analysis.aliases import Variable, is_indirect, may_overlap
+from psytrans.analysis.dependences import uncovered_read
+from psytrans.analysis.effects import effects_of
+
+#: The place before the statement at a position of a list; or after a statement, with no position.
+_Point = tuple[ir.Node, int | None]
+
+
+def is_live_after(statement: ir.Node, symbol: ir.Symbol) -> bool:
+    """Whether any element of a variable, as it is when a statement ends, may be read later."""
+    return _Search(statement, symbol).finds_read((statement, None))
+
+
+def is_live_before(statement: ir.Node, symbol: ir.Symbol) -> bool:
+    assert statement.parent is not None
+    return _Search(statement, symbol).finds_read((statement.parent, statement.position))
+
+
+class _Search:
+    """Follows every path from a point until the variable is read or wholly written."""
+
+    def __init__(self, start: ir.Node, symbol: ir.Symbol) -> None:
+        self.symbol, self.variable = symbol, Variable.of(symbol)
+        self.routine = start.ancestor(ir.Routine, include_self=True)
+        self.waiting: list[_Point] = []
+
+    def finds_read(self, start: _Point) -> bool:
+        if self.routine is None or is_indirect(self.variable) or self.symbol.has("volatile"):
+            return True
+        self.waiting, seen = [start], set()
+        while self.waiting:
+            node, position = self.waiting.pop()
+            if (id(node), position) not in seen:
+                seen.add((id(node), position))
+                if self._after(node) if position is None else self._from(node, position):
+                    return True
+        return False
+
+    def _reads(self, effects: Effects) -> bool:
+        return any(
+            may_overlap(variable, self.variable)
+            for variable in {a.variable for a in effects.exposed}
+        )
+
+    def _from(self, body: ir.Node, position: int) -> bool:
+        rest, checked = body.nodes[position:], False
+        for statement in rest:
+            effects = effects_of(statement)
+            if not checked and self._reads(effects):
+                if not self.symbol.is_array or uncovered_read(rest, self.symbol):
+                    return True
+                checked = True
+            for jump in effects.jumps:
+                if not is_covered(self.variable, jump.defined) and self._jump(jump):
+                    return True
+            if not effects.reaches_end or is_covered(self.variable, effects.defined):
+                return False
+        self.waiting.append((body, None))
+        return False
+
+    def _after(self, node: ir.Node) -> bool:
+        parent = node.parent
+        if node is self.routine or parent is None:
+            return self._outlives_routine()
+        if isinstance(parent, ir.Schedule):
+            self.waiting.append((parent, node.position + 1))
+            return False
+        self.waiting.append((parent, None))
+        if isinstance(parent, ir.Loop | ir.WhileLoop):
+            self.waiting.append((node, 0))
+        if isinstance(parent, ir.Loop):
+            return parent.variable.definition is self.variable.symbol
+        repeats = isinstance(parent, ir.WhileLoop | ir.OpaqueConstruct | ir.Where | ir.Forall)
+        return repeats and self._reads(effects_of(parent))
+
+    def _jump(self, jump: Jump) -> bool:
+        assert self.routine is not None
+        if jump.kind == "return":
+            return self._outlives_routine()
+        if jump.target is not None:
+            self.waiting.append(
+                (jump.target.nodes[-1] if jump.kind == "cycle" else jump.target, None)
+            )
+        elif jump.labels:
+            for node in self.routine.walk(ir.Statement):
+                if node.label in jump.labels and node.parent is not None:
+                    self.waiting.append((node.parent, node.position))
+                if getattr(node, "end_label", None) in jump.labels:
+                    self.waiting.append((node if node is self.routine else node.nodes[-1], None))
+        return jump.kind != "stop" and jump.target is None and not jump.labels
+
+    def _outlives_routine(self) -> bool:
+        assert self.routine is not None
+        symbol = self.variable.symbol
+        if self.routine.is_program:
+            return False
+        is_own = (
+            symbol.scope is not None
+            and symbol.scope.ancestor(ir.Routine, include_self=True) is self.routine
+        )
+        is_entry_result = symbol.is_named_in("entry")
+        is_temporary = symbol.is_automatic or symbol.has("value")
+        return (
+            not is_own
+            or not is_temporary
+            or is_entry_result
+            or symbol is self.routine.return_symbol
+        )

@@ -1,0 +1,142 @@
+"""Whether a loop's iterations can run at once, and what each then needs a copy of."""
+
+from dataclasses import dataclass, field
+
+from psytrans import psyir as ir
+from psytrans.analysis.accesses import Access, Effects, Mode, is_covered
+from psytrans.analysis.aliases import STAND_INS, Variable, is_indirect
+from psytrans.analysis.control import early_exits
+from psytrans.analysis.dependences import Dependence, carried_dependences, uncovered_read
+from psytrans.analysis.effects import effects_of, iteration_effects
+from psytrans.analysis.liveness import is_live_after
+from psytrans.analysis.obstacles import Obstacle
+from psytrans.analysis.reductions import Reduction, reduction_of
+
+
+@dataclass
+class Parallelism:
+    """The iterations are independent if there are no obstacles, given all of the rest."""
+
+    #: Scalars and work arrays of which each iteration needs its own. Inner counters are here too.
+    private: list[ir.Symbol] = field(default_factory=list)
+    #: Those of them, and perhaps the loop's own counter, whose last value is read afterwards.
+    #: Every iteration defines them wholly. If there is no iteration, they keep their old values.
+    live_out: list[ir.Symbol] = field(default_factory=list)
+    reductions: list[Reduction] = field(default_factory=list)
+    obstacles: list[Obstacle] = field(default_factory=list)
+
+
+def parallelism_of(loop: ir.Loop) -> Parallelism:
+    """The result is shared, so treat it as read-only."""
+    return loop.root.cached(("parallelism", id(loop)), lambda: _analyse(loop))
+
+
+def _analyse(loop: ir.Loop) -> Parallelism:
+    result, body = Parallelism(obstacles=list(early_exits(loop))), iteration_effects(loop)
+    counter = loop.variable
+    if not isinstance(loop, ir.ConcurrentLoop) and is_live_after(loop, counter):
+        result.live_out.append(counter)
+    for access in body.touching(counter):
+        if (
+            access.node is not loop
+            and not _is_by_name(access, counter)
+            and access.variable not in STAND_INS
+        ):
+            reason = f"{access} reaches the counter '{counter.name}' without being passed it"
+            result.obstacles.append(Obstacle("shared-counter", access.node, reason, symbol=counter))
+    written = {access.variable.symbol: _local_symbol(access) for access in body.writes}
+    scalars = [s for s in written.values() if s and not s.is_array and s is not counter]
+    settled = [counter, *(symbol for symbol in scalars if _settle(loop, symbol, body, result))]
+    blocked: set[ir.Symbol] = set()
+    for dependence in carried_dependences(loop, ignore=settled):
+        key = next(a for a in (dependence.first, dependence.second) if a.writes).variable.symbol
+        if key in blocked:
+            continue
+        blocked.add(key)
+        symbol = written.get(key)
+        if not (symbol and symbol.is_array and _settle(loop, symbol, body, result)):
+            result.obstacles.append(_carried(dependence, loop, symbol, body))
+    return result
+
+
+def _local_symbol(access: Access) -> ir.Symbol | None:
+    """The name under which the loop's own text makes an access."""
+    node = access.node
+    symbol = node.variable if isinstance(node, ir.Loop) else getattr(node, "symbol", None)
+    return (
+        symbol
+        if isinstance(symbol, ir.Symbol) and symbol.definition is access.variable.symbol
+        else None
+    )
+
+
+def _is_by_name(access: Access, symbol: ir.Symbol) -> bool:
+    """Whether an access would follow the name to a private copy."""
+    local = _local_symbol(access)
+    return local is not None and local.definition is symbol.definition
+
+
+def _can_be_copied(symbol: ir.Symbol, body: Effects) -> bool:
+    is_plain = symbol.is_known and not symbol.has("pointer", "volatile")
+    if (
+        not is_plain
+        or isinstance(symbol, ir.AssociateName)
+        or symbol.is_named_in("equivalence", "namelist")
+    ):
+        return False
+    accesses = body.touching(symbol)
+    is_derived = isinstance(symbol.datatype.element, ir.DataTypeSymbol)
+    keeps_shape = is_derived or all(access.mode is not Mode.RESHAPE for access in accesses)
+    has_size = all(upper is not ir.Extent.ASSUMED_SIZE for _, upper in symbol.shape)
+    return keeps_shape and has_size and all(_is_by_name(access, symbol) for access in accesses)
+
+
+def _is_set_before_use(loop: ir.Loop, symbol: ir.Symbol, body: Effects) -> bool:
+    variable = Variable.of(symbol)
+    if not any(read.variable.symbol is variable.symbol for read in body.exposed):
+        return True
+    return symbol.is_array and uncovered_read(loop.loop_body.nodes, symbol) is None
+
+
+def _settle(loop: ir.Loop, symbol: ir.Symbol, body: Effects, result: Parallelism) -> bool:
+    """Make a variable private or a reduction, if it can be either."""
+    if not _can_be_copied(symbol, body):
+        return False
+    if not _is_set_before_use(loop, symbol, body):
+        reduction = reduction_of(loop, symbol)
+        result.reductions += [reduction] if reduction else []
+        return reduction is not None
+    if is_live_after(loop, symbol):
+        if not is_covered(Variable.of(symbol), body.defined):
+            return False
+        result.live_out.append(symbol)
+    result.private.append(symbol)
+    return True
+
+
+def _carried(
+    dependence: Dependence, loop: ir.Loop, symbol: ir.Symbol | None, body: Effects
+) -> Obstacle:
+    advice = ""
+    if symbol and not is_indirect(Variable.of(symbol)) and _can_be_copied(symbol, body):
+        if _is_set_before_use(loop, symbol, body):
+            advice = f"'{symbol.name}' could be private if its value were not read after the loop"
+    return dependence.obstacle("carried-dependence", "in different iterations", advice)
+
+
+def invariance_obstacles(expression: ir.Node, statements: list[ir.Node]) -> list[Obstacle]:
+    """Why an expression might not have one value, and no effect, throughout some statements."""
+    own = effects_of(expression)
+    if own.writes:
+        return [
+            Obstacle("side-effect", own.writes[0].node, f"evaluating it includes {own.writes[0]}")
+        ]
+    conflict = own.conflict_with(effects_of(statements))
+    if conflict is None:
+        return []
+    is_proven = (
+        conflict[0].variable == conflict[1].variable and not conflict[0].variable.symbol.is_array
+    )
+    return [
+        Dependence(*conflict, is_proven).obstacle("not-invariant", "and so its value may change")
+    ]

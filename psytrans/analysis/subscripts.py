@@ -1,0 +1,140 @@
+"""The subscripts of a reference as forms, and how a dummy lies within its actual argument."""
+
+from psytrans import psyir as ir
+from psytrans.analysis.aliases import Variable
+from psytrans.analysis.linear import Atom, Form
+from psytrans.analysis.symbolic import (
+    Condition,
+    State,
+    Values,
+    View,
+    belongs_to,
+)
+
+
+class Subscripts(Values):
+    """Turns references into subscripts. A section gets a counter of its own."""
+
+    def indices(
+        self, node: ir.Reference, state: State, conditions: list[Condition]
+    ) -> tuple[Form, ...]:
+        indices: list[Form] = []
+        variable = Variable.of(node)
+        for depth, (part, symbol) in enumerate(zip(node.path, node.components(), strict=True)):
+            # Two elements' pointers may lead to the same storage.
+            if indices and (symbol is None or not symbol.is_known or symbol.has("pointer")):
+                return ()
+            if symbol is not None and symbol.is_known and not symbol.is_array:
+                if part.indices:  # A substring.
+                    conditions.append(Condition(">=", form=self.unknown(state)))
+                continue
+            is_scalar = all(index.datatype.rank == 0 for index in part.indices)
+            bounds = (
+                []
+                if part.indices and is_scalar
+                else self.bounds(Variable(variable.symbol, variable.components[:depth]), state)
+            )
+            subscripts = part.indices or [ir.Range.create() for _ in bounds]
+            if not subscripts:
+                break
+            for at, index in enumerate(subscripts):
+                indices.append(self._index(index, bounds[at : at + 1], state, conditions))
+        return tuple(indices)
+
+    def _index(
+        self,
+        index: ir.DataNode,
+        declared: list[tuple[Form, Form]],
+        state: State,
+        conditions: list[Condition],
+    ) -> Form:
+        atom = Atom("counter", next(self.serial))
+        if not isinstance(index, ir.Range):
+            if index.datatype.rank == 0:
+                return self.form(index, state)
+            return Form(
+                Atom(
+                    "value",
+                    next(self.serial),
+                    varies_with=frozenset({atom, *(c.atom for c in state.loops)}),
+                )
+            )
+        limits = declared[0] if declared else (self.unknown(state), self.unknown(state))
+        start, stop = (
+            limit if isinstance(bound, ir.Placeholder) else self.form(bound, state)
+            for bound, limit in zip((index.start, index.stop), limits, strict=True)
+        )
+        conditions += self.span(start, stop, self.form(index.step, state), atom, state)[1]
+        return Form(atom)
+
+    def view(
+        self, dummy: ir.Symbol, actual: ir.Reference, state: State, inner: State
+    ) -> View | None:
+        variable, outer = Variable.of(actual), state.views.get(actual.symbol.definition)
+        if outer is None and state.call is not None and belongs_to(variable.symbol, self.calling):
+            return View(NOWHERE, lambda _: (), [(self.unknown(state),) * 2] * len(dummy.shape))
+        extents: list[Condition] = []
+        indices = self.indices(actual, state, extents)
+        sections = [at for at, index in enumerate(indices) if _section_counter(index, state)]
+        is_contiguous_range = len(extents) == 2 * len(sections)
+        if (
+            len(sections) != len(dummy.shape)
+            or not is_contiguous_range
+            or dummy.has("pointer", "allocatable")
+        ):
+            return None
+        # Each section gave `index >= start` and `stop >= index`.
+        starts = [indices[at] - test.form for at, test in zip(sections, extents[::2], strict=True)]
+        stops = [indices[at] + test.form for at, test in zip(sections, extents[1::2], strict=True)]
+        bounds = []
+        for at, ((lower, upper), start, stop) in enumerate(
+            zip(dummy.shape, starts, stops, strict=True)
+        ):
+            first = self.form(lower, inner)
+            last = (
+                self.form(upper, inner) if isinstance(upper, ir.DataNode) else first + stop - start
+            )
+            if last - first != stop - start and at < len(starts) - 1:
+                return None
+            bounds.append((first, last))
+        if (
+            dummy.shape
+            and dummy.shape[-1].upper is not ir.Extent.ATTRIBUTE
+            and _may_be_copied(actual)
+        ):
+            return None
+
+        def locate(within: tuple[Form, ...]) -> tuple[Form, ...]:
+            placed = list(indices)
+            for n, at in enumerate(sections):
+                placed[at] = (
+                    starts[n] + within[n] - bounds[n][0] if within else self._anywhere(state)
+                )
+            whole = (*placed, *within[len(sections) :])
+            return outer.locate(whole) if outer else whole
+
+        if outer is not None:
+            variable = Variable(
+                outer.variable.symbol, outer.variable.components + variable.components
+            )
+        return View(variable, locate, bounds)
+
+    def _anywhere(self, state: State) -> Form:
+        return Form(Atom("counter", next(self.serial)))
+
+
+NOWHERE = Variable(ir.Symbol("a callee's local"))
+
+
+def _section_counter(index: Form, state: State) -> bool:
+    loops = {loop.atom for loop in state.loops}
+    return any(atom.kind == "counter" and atom not in loops for atom in index.terms)
+
+
+def _may_be_copied(actual: ir.Reference) -> bool:
+    """Whether passing it for an explicit-shape dummy may copy all of it in and out."""
+    last = actual.components()[-1]
+    if last is None or last.has("contiguous"):
+        return last is None
+    is_strided = last.has("pointer") or any(upper is ir.Extent.ATTRIBUTE for _, upper in last.shape)
+    return is_strided or sum(isinstance(index, ir.Range) for index in actual.path[-1].indices) > 1
