@@ -1,5 +1,7 @@
 """Which routine a call reaches, and which actual argument each dummy gets."""
 
+from collections.abc import Sequence
+
 from psytrans import psyir as ir
 from psytrans.errors import SymbolError
 
@@ -16,7 +18,7 @@ def resolve_call(call: ir.Call, bodies: bool = True) -> list[ir.Routine] | None:
     if candidates is None:
         return None
     if call.routine.symbol.is_generic:
-        fitting = [routine for routine in candidates if _may_accept(routine, call)]
+        fitting = [routine for routine in candidates if may_accept(routine, call.arguments)]
         # An elemental specific is taken only if no other fits.
         exact = [r for r in fitting if "elemental" not in r.prefixes and _surely_accepts(r, call)]
         candidates = exact or fitting
@@ -131,10 +133,16 @@ def _generic_specifics(symbol: ir.Symbol, scope: ir.Scope | None) -> list[ir.Rou
 
 def bind_arguments(call: ir.Call, routine: ir.Routine) -> dict[ir.Symbol, ir.DataNode] | None:
     """The actual argument of each dummy that has one; None if the call does not fit."""
+    return _bind(call.arguments, routine)
+
+
+def _bind(
+    actuals: Sequence[ir.DataNode], routine: ir.Routine
+) -> dict[ir.Symbol, ir.DataNode] | None:
     dummies = routine.symbol_table.arguments
     by_name = {dummy.name.lower(): dummy for dummy in dummies if dummy}
     bound: dict[ir.Symbol, ir.DataNode] = {}
-    for position, actual in enumerate(call.arguments):
+    for position, actual in enumerate(actuals):
         positional = dummies[position] if position < len(dummies) else None
         dummy = by_name.get(actual.keyword.lower()) if actual.keyword else positional
         if dummy is None or dummy in bound:
@@ -144,9 +152,9 @@ def bind_arguments(call: ir.Call, routine: ir.Routine) -> dict[ir.Symbol, ir.Dat
     return bound if all(dummy.has("optional") for dummy in missing) else None
 
 
-def _fits(routine: ir.Routine, call: ir.Call) -> list[bool | None]:
+def _fits(routine: ir.Routine, actuals: Sequence[ir.DataNode]) -> list[bool | None]:
     """Whether each actual has its dummy's type, kind and rank; None where that is not known."""
-    bound = bind_arguments(call, routine)
+    bound = _bind(actuals, routine)
     if bound is None:
         return [False]
     answers: list[bool | None] = []
@@ -154,11 +162,12 @@ def _fits(routine: ir.Routine, call: ir.Call) -> list[bool | None]:
         wanted, given = dummy.datatype, actual.datatype
         if "elemental" not in routine.prefixes:
             answers.append(None if None in (wanted.rank, given.rank) else wanted.rank == given.rank)
-        answers.append(_same_element(wanted.element, given.element, dummy.has("class")))
+        answers.append(same_element(wanted.element, given.element, dummy.has("class")))
     return answers
 
 
-def _same_element(wanted: ir.DataType, given: ir.DataType, polymorphic: bool) -> bool | None:
+def same_element(wanted: ir.DataType, given: ir.DataType, polymorphic: bool = False) -> bool | None:
+    """Whether two scalar types have the same type and kind; None if that is not known."""
     known = (ir.ScalarType, ir.DataTypeSymbol)
     if not isinstance(wanted, known) or not isinstance(given, known):
         return None
@@ -174,9 +183,43 @@ def _same_element(wanted: ir.DataType, given: ir.DataType, polymorphic: bool) ->
     return None if None in kinds else kinds[0] == kinds[1]
 
 
-def _may_accept(routine: ir.Routine, call: ir.Call) -> bool:
-    return False not in _fits(routine, call)
+def may_accept(routine: ir.Routine, actuals: Sequence[ir.DataNode]) -> bool:
+    """Whether a generic could resolve to the routine, for these arguments or operands."""
+    return False not in _fits(routine, actuals)
 
 
 def _surely_accepts(routine: ir.Routine, call: ir.Call) -> bool:
-    return all(_fits(routine, call))
+    return all(_fits(routine, call.arguments))
+
+
+def mismatch_in(call: ir.Call, routine: ir.Routine) -> str | None:
+    """A way in which a call is known not to fit a routine, as one with no interface may not."""
+    if (routine.form == "function") == call.is_statement:
+        return f"'{routine.name}' is a {routine.form}"
+    if None in routine.symbol_table.arguments:
+        fits = len(call.arguments) == len(routine.symbol_table.arguments)
+        return None if fits else "the number of arguments differs"
+    bound = bind_arguments(call, routine)
+    if bound is None:
+        return "the number of arguments differs"
+    for dummy, actual in bound.items():
+        wanted, given = dummy.datatype, actual.datatype
+        if isinstance(dummy, ir.RoutineSymbol) or _names_procedure(actual):
+            continue
+        if same_element(wanted.element, given.element, dummy.has("class")) is False:
+            return f"the argument for '{dummy.name}' has another type or kind"
+        # An element or a string may start the sequence that an array dummy is given.
+        is_text = getattr(given, "intrinsic", None) is ir.Category.CHARACTER
+        starts_sequence = is_text or (isinstance(actual, ir.Reference) and actual.path[-1].indices)
+        too_many = wanted.rank == 0 and given.rank and "elemental" not in routine.prefixes
+        if too_many or (wanted.rank and given.rank == 0 and not starts_sequence):
+            return f"the argument for '{dummy.name}' has another rank"
+    result = routine.return_symbol
+    declared = call.routine.symbol.datatype.element
+    if result and same_element(result.datatype.element, declared) is False:
+        return f"the caller gives '{routine.name}' another type"
+    return None
+
+
+def _names_procedure(actual: ir.DataNode) -> bool:
+    return type(actual) is ir.Reference and not isinstance(actual.symbol, ir.DataSymbol)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
-from typing import TYPE_CHECKING, Any, ClassVar, Self, cast
+from typing import TYPE_CHECKING, Any, Self, cast
 
 from psytrans.psyir.expressions import DataNode, Range
 from psytrans.psyir.fields import attribute, child
@@ -81,8 +81,6 @@ class WhileLoop(Construct):
 
 class Choice(Construct):
     """A condition, what it guards, and perhaps an alternative."""
-
-    words: ClassVar[tuple[str, str, str]]
 
     condition: DataNode = child(0)
     if_body: Schedule = child(1)

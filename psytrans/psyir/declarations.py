@@ -17,6 +17,8 @@ TYPE_WORDS = frozenset(
     {"integer", "real", "complex", "logical", "character", "type", "class"}
     | {"double precision", "double complex", "procedure", "enumerator"}
 )
+#: The words under which a scope's index holds each USE with no ONLY, and each renamed import.
+WILDCARD, RENAME = "*", "=>"
 
 
 class Specification(Schedule):
@@ -76,6 +78,10 @@ class Import(Declares):
     #: The lower-case name that the module knows it by.
     remote_name: str = attribute()
 
+    def words(self) -> list[str]:
+        words = super().words()
+        return words + ([] if self.remote_name in words else [RENAME])
+
 
 class Use(Statement):
     """USE. Without ONLY it also brings in every other public name of the module."""
@@ -88,6 +94,9 @@ class Use(Statement):
     @property
     def imports(self) -> tuple[Import, ...]:
         return cast("tuple[Import, ...]", self.nodes)
+
+    def words(self) -> list[str]:
+        return super().words() + ([] if self.only else [WILDCARD])
 
 
 class ImplicitRule(Node):

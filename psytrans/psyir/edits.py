@@ -11,8 +11,8 @@ ABSENT: Any = object()
 class Editable(Protocol):
     """Something that derives facts from its contents."""
 
-    def forget(self) -> None:
-        """Drop every cached fact that an edit may have outdated."""
+    def changed(self, key: str) -> None:
+        """Drop every cached fact that a change to one entry may have outdated."""
 
 
 class _Change(NamedTuple):
@@ -38,7 +38,7 @@ def store(owner: Editable, mapping: dict[str, Any], key: str, value: Any) -> Non
     if journal is not None:
         journal.append(_Change(owner, mapping, key, mapping.get(key, ABSENT)))
     _put(mapping, key, value)
-    owner.forget()
+    owner.changed(key)
 
 
 @contextmanager
@@ -56,6 +56,6 @@ def transaction(*, keep: bool = True) -> Iterator[None]:
         if not kept:
             for change in reversed(journal):
                 _put(change.mapping, change.key, change.old)
-                change.owner.forget()
+                change.owner.changed(change.key)
         elif enclosing is not None:
             enclosing.extend(journal)

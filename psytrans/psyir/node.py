@@ -11,6 +11,7 @@ from psytrans.psyir import services
 from psytrans.psyir.child_list import ChildList
 from psytrans.psyir.edits import store, transaction
 from psytrans.psyir.fields import Attribute, Named
+from psytrans.psyir.name_index import NameIndex
 from psytrans.psyir.source import SourceText
 
 N = TypeVar("N", bound="Node")
@@ -43,6 +44,11 @@ class Node:
     _children: tuple[Node, ...] = ()
     _pending: services.Pending | None = None
     _cache: dict[Hashable, Any] | None = None
+    #: Facts that no edit inside an inner routine can change.
+    _outline: dict[Hashable, Any] | None = None
+    _index: NameIndex | None = None
+    #: Whether its insides are nothing to the outline of the scopes around it.
+    _is_routine: ClassVar[bool] = False
 
     def __init_subclass__(cls) -> None:
         fields = {
@@ -266,6 +272,11 @@ class Node:
             if node.source and not node.edited:
                 store(node, node.__dict__, "edited", True)
 
+    def mark_respelt(self) -> None:
+        """Note that a symbol which this node names is being renamed."""
+        self.mark_edited()
+        store(self, self.__dict__, "edited", self.edited)  # So that indexes see it, on undo too.
+
     def _replace_children(self, nodes: tuple[Node, ...]) -> None:
         before = set(self.nodes)
         arriving = [node for node in nodes if node not in before]
@@ -355,14 +366,36 @@ class Node:
 
     def forget_own(self) -> None:
         """Drop this node's facts alone, while the reader is still filling it."""
-        self._cache = None
+        self._cache = self._outline = None
 
     def forget(self) -> None:
+        self.changed("")
+
+    def changed(self, key: str) -> None:
+        """Drop the facts that rested on one of this node's fields."""
         node: Node | None = self
+        in_routine = False
         while node is not None:
             if node._cache is not None:
                 node._cache = None
+            if node._outline is not None and not in_routine:
+                node._outline = None
+            if node._index is not None:
+                node._index.note(self, key == "_parent")
+            in_routine = in_routine or (node._is_routine and (node is not self or key != "symbol"))
             node = node._parent
+
+    def words(self) -> list[str]:
+        """In lower case, the names that this node itself holds, as far as it has been parsed."""
+        state = self.__dict__
+        names = [value.name for name in self._defaults if isinstance(value := state[name], Named)]
+        return [name.lower() for name in (*names, state.get("construct_name")) if name]
+
+    def holding(self, word: str, parse: bool = True) -> list[Node]:
+        """The nodes at or beneath this one that have a word among their `words`."""
+        if self._index is None:
+            self._index = NameIndex(self)
+        return self._index.find(word, parse)
 
     # Copying and comparing
 
@@ -382,7 +415,7 @@ class Node:
         for node in originals:
             state = clones[node].__dict__
             state.update(node.__dict__)
-            for transient in ("_cache", "read_only"):
+            for transient in ("_cache", "_outline", "_index", "read_only"):
                 state.pop(transient, None)
             state["_parent"] = None if node is self else clones[node._parent]
             state["_children"] = tuple(clones[part] for part in node._children)
@@ -401,11 +434,17 @@ class Node:
     def finish_copy(self, clones: dict[Any, Any]) -> None:
         """Complete this node's clone, once every node and symbol has one."""
 
-    def canonical(self, spell: Callable[[Any], Hashable]) -> tuple[Hashable, ...]:
+    def canonical(
+        self, spell: Callable[[Any], Hashable], ignore: Callable[[Node], bool] | None = None
+    ) -> tuple[Hashable, ...]:
         """The subtree's structure as a flat key, with `spell` standing for each symbol."""
         words: list[Any] = []
-        for node in self.walk(Node, declarations=True):
-            words += [type(node).__name__, len(node.parts(True))]
+        stack: list[Node] = [self]
+        while stack:
+            node = stack.pop()
+            parts = [part for part in node.parts(True) if not (ignore and ignore(part))]
+            stack += parts[::-1]
+            words += [type(node).__name__, len(parts)]
             for value in node.compared(is_root=node is self):
                 words.append(spell(value) if isinstance(value, Named) else value)
         return tuple(words)

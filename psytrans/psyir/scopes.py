@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable
-from typing import Any, Protocol, Self, cast
+from typing import Any, Protocol, Self, TypeVar, cast
 
 from psytrans.errors import GenerationError, SymbolError
 from psytrans.psyir.constructs import Construct
-from psytrans.psyir.declarations import Clause, Declares, Interface, Specification
+from psytrans.psyir.declarations import Clause, Declares, Interface, Specification, Use
 from psytrans.psyir.edits import transaction
 from psytrans.psyir.expressions import DataNode
 from psytrans.psyir.fields import attribute, child
@@ -19,6 +19,8 @@ from psytrans.psyir.statements import CodeBlock, Schedule, Statement
 from psytrans.psyir.symbol_table import SymbolTable
 from psytrans.psyir.symbols import DataSymbol, DataTypeSymbol, RoutineSymbol, Symbol
 from psytrans.psyir.types import DataType
+
+T = TypeVar("T")
 
 
 class Library(Protocol):
@@ -74,6 +76,11 @@ class Scope(Node):
         root = self.root
         return root if isinstance(root, FileContainer) else getattr(root, "_home", None)
 
+    def adopt_home(self, other: Scope) -> None:
+        """Make a detached copy find modules as another scope does."""
+        self._home = other.file
+        self.forget()
+
     @property
     def missing_hosts(self) -> list[str]:
         return []
@@ -91,19 +98,14 @@ class Scope(Node):
                 found[routine.symbol].append(routine)
             return dict(found)
 
-        return self.cached("routines", index)
+        return self.outlined("routines", index)
 
-    @property
-    def scopes_within(self) -> list[Scope]:
-        """This scope and those beneath it, as far as they have been parsed."""
-        found, stack = [], [cast(Node, self)]
-        while stack:
-            node = stack.pop()
-            if isinstance(node, Scope):
-                found.append(node)
-            if not node._pending and not node.is_simple:
-                stack += node.parts(False)
-        return found
+    def outlined(self, key: Hashable, compute: Callable[[], T]) -> T:
+        """Like `cached`, for a fact that no edit inside an inner routine can change."""
+        if self._outline is None or key not in self._outline:
+            value = compute()
+            self._outline = {**(self._outline or {}), key: value}
+        return cast(T, self._outline[key])
 
     @property
     def stray_declarations(self) -> list[CodeBlock]:
@@ -111,12 +113,11 @@ class Scope(Node):
         return []
 
     def reserves(self, name: str) -> bool:
-        """Whether a name is taken by something that is not a symbol: a unit, construct or macro."""
+        """Whether a name is taken by something that is not a symbol: a unit or a macro."""
         key = name.lower()
         units = [getattr(node, "name", "") for node in self.ancestors(include_self=True)]
-        constructs = [getattr(node, "construct_name", "") for node in self.parsed_where(key)]
         macros = self.file.macros if self.file else ()
-        return any(other and other.lower() == key for other in [*units, *constructs, *macros])
+        return any(other and other.lower() == key for other in [*units, *macros])
 
     def clone_symbols(self, clones: dict[Any, Any]) -> None:
         for symbol in self.symbol_table.entries.values():
@@ -135,21 +136,38 @@ class Scope(Node):
                     symbol.unlisted_import[1],
                 )
 
-    def key_but_for_names(self) -> Hashable:
-        """Equal for two scopes that differ only in their own names and those of their locals."""
+    def key_but_for_names(self, outer: Callable[[Symbol], Hashable] | None = None) -> Hashable:
+        """Equal for two scopes that differ only in their own names and those of their locals.
+
+        Other names must be the same entities, however they are imported. `outer` may give
+        something else to stand for such a name.
+        """
         own = getattr(self, "own_name", None)
         inner: dict[Symbol, int] = {}
+        nodes = self.walk(Node, declarations=True)
+        keywords = {n.keyword.lower() for n in nodes if isinstance(n, DataNode) and n.keyword}
 
         def spell(symbol: Any) -> Hashable:
             scope = getattr(symbol, "scope", None)
             within = scope is not None and (scope is self or scope.is_descendant_of(self))
+            if within and symbol.is_argument and symbol.name.lower() in keywords:
+                return symbol.name.lower(), str(symbol.datatype.element)
             if symbol is own or (within and _is_private_name(symbol)):
                 implicit = symbol is not own and not symbol.declarations
                 return inner.setdefault(symbol, len(inner)), implicit and str(symbol.datatype)
-            by_name = within and not symbol.is_import
-            return cast(Hashable, symbol.name.lower() if by_name else symbol.identity)
+            if within and not symbol.is_import:
+                return cast(Hashable, symbol.name.lower())
+            return (outer and outer(symbol)) or cast(Hashable, symbol.identity)
 
-        return self.canonical(spell)
+        directives = [line for n in nodes if isinstance(n, Statement) for line in n.directives]
+        return self.canonical(spell, _only_lists_names), tuple(directives)
+
+
+def _only_lists_names(node: Node) -> bool:
+    """Whether it is a USE that has no effect beyond the names that statements mention."""
+    if not isinstance(node, Use) or not node.only:
+        return False
+    return not any(item.symbol.is_generic or "(" in item.symbol.name for item in node.imports)
 
 
 def _clone(symbol: Symbol) -> Symbol:
@@ -167,11 +185,21 @@ def _is_private_name(symbol: Symbol) -> bool:
 
 
 def _routines_among(nodes: Iterable[Node]) -> list[Routine]:
-    return [routine for node in nodes for routine in node.walk(Routine, stop_type=Scope)]
+    return [routine for routine in _units_among(nodes) if isinstance(routine, Routine)]
+
+
+def _units_among(nodes: Iterable[Node]) -> list[Scope]:
+    """The scopes in a list of statements, with those in #if groups and include files."""
+    found: list[Scope] = []
+    for node in nodes:
+        found += [node] if isinstance(node, Scope) else node.walk(Scope, stop_type=Scope)
+    return found
 
 
 class Routine(Scope, Schedule, Statement, Declares):
     """A subroutine, function or main program. Its children are its executable statements."""
+
+    _is_routine = True
 
     #: "subroutine", "function", "program", "block data" or "procedure" (a MODULE PROCEDURE).
     form: str = attribute("subroutine")
@@ -223,13 +251,18 @@ class Routine(Scope, Schedule, Statement, Declares):
                 raise SymbolError(f"the routine already uses the name '{name}'")
             for node in self.parsed_where(self.name.lower()):
                 if self.symbol in node.symbols():
-                    node.mark_edited()
+                    node.mark_respelt()
             self.symbol.set("name", name)
 
     @property
     def own_name(self) -> Symbol:
         """The symbol by which the routine calls itself."""
         return self.symbol
+
+    @property
+    def signature(self) -> Hashable:
+        """Its form, prefixes and number of arguments, which are known without parsing it."""
+        return self.form, self.prefixes, len(self._table.arguments)
 
     @property
     def is_program(self) -> bool:
@@ -264,6 +297,9 @@ class Routine(Scope, Schedule, Statement, Declares):
 
     def symbols(self) -> Any:
         return iter([*super().symbols(), *self._table.argument_list])
+
+    def words(self) -> list[str]:
+        return [symbol.name.lower() for symbol in self.symbols()]
 
     def compared(self, is_root: bool) -> list[Any]:
         return [*super().compared(is_root), *self.symbol_table.arguments]
@@ -370,12 +406,17 @@ class FileContainer(Container):
 
     def modules(self, name: str) -> list[Container]:
         """This file's modules of a name. There is more than one only in #if branches."""
-        return self.cached("modules", self._modules).get(name.lower(), [])
+        return self.outlined("modules", self._modules).get(name.lower(), [])
+
+    @property
+    def units(self) -> list[Scope]:
+        """Its modules and routines, in order, with those in #if groups."""
+        return _units_among(self.nodes)
 
     def _modules(self) -> dict[str, list[Container]]:
         index = defaultdict(list)
-        for node in self.nodes:
-            for module in node.walk(Container, stop_type=Scope):
+        for module in self.units:
+            if isinstance(module, Container):
                 ancestor = (module.parent_name or "").partition(":")[0]
                 index[f"{ancestor}:{module.name}".lstrip(":").lower()].append(module)
         return index

@@ -131,6 +131,7 @@ class IntrinsicName(Named):
     """The name of an intrinsic, where a call needs a symbol. It is in no table."""
 
     table = None
+    scope = None
     is_import = is_unresolved = False
 
     def __init__(self, name: str, intrinsic: Intrinsic) -> None:

@@ -9,6 +9,8 @@ from typing import Any, TypeVar, cast
 
 from psytrans.errors import GenerationError, SymbolError
 from psytrans.psyir.declarations import (
+    RENAME,
+    WILDCARD,
     Clause,
     Declaration,
     Entity,
@@ -40,7 +42,7 @@ class SymbolTable(NameResolver):
         """The symbol that a name stands for here. Raises KeyError unless `otherwise` is given."""
         symbol = self.resolve(name)
         if symbol is None:
-            list(self._nodes_naming(name))  # An implicit name is entered once its use is parsed.
+            list(self.nodes_naming(name))  # An implicit name is entered once its use is parsed.
             symbol = self.resolve(name)
         if symbol is None and otherwise is ABSENT:
             raise KeyError(f"there is no symbol named '{name}' in this scope")
@@ -72,11 +74,20 @@ class SymbolTable(NameResolver):
     def argument_list(self) -> list[Symbol]:
         return [symbol for symbol in self.arguments if symbol is not None]
 
-    def _nodes_naming(self, name: str) -> Iterator[tuple[Node, Symbol]]:
+    def nodes_naming(self, name: str) -> Iterator[tuple[Node, Symbol]]:
         """Each node in the scope that names a symbol or intrinsic so spelt."""
         key = name.lower()
-        for node in (self.node or self.specification).parsed_where(key):
+        for node in (self.node or self.specification).holding(key):
             yield from ((node, s) for s in node.symbols() if s.name.lower() == key)
+
+    def renamed_imports(self) -> set[str]:
+        """The lower-case local names of renamed imports, here and in inner scopes."""
+        return {item.symbol.name.lower() for item in self.node.holding(RENAME)}
+
+    def changed(self, key: str) -> None:
+        self.forget()
+        if self.node is not None:
+            self.node.changed("")
 
     # New names
 
@@ -86,11 +97,11 @@ class SymbolTable(NameResolver):
             return False
         if self.node is None:
             return True
-        for scope in self.node.scopes_within:
-            # Text that is still unparsed and never mentions the name cannot be affected by it.
-            if not scope._pending and scope.symbol_table.resolve(name):
-                return False
-        return not self.node.reserves(name) and next(self._nodes_naming(name), None) is None
+        if self.node.holding(name.lower()) or self.node.reserves(name):
+            return False
+        # Text that is still unparsed and never mentions the name cannot be affected by it.
+        uses = self.node.holding(WILDCARD, parse=False)
+        return not any(use.scope.symbol_table.resolve(name) for use in uses)
 
     def next_available_name(self, root_name: str | None = None) -> str:
         """`root_name`, or the first of `root_name_1`, `root_name_2`... that is free and fits."""
@@ -149,7 +160,7 @@ class SymbolTable(NameResolver):
             raise SymbolError(f"'{name}' is not a Fortran name of at most 63 characters")
         if symbol.table not in (None, self):
             raise SymbolError(f"'{symbol.name}' already belongs to another scope")
-        users = [(node, other) for node, other in self._nodes_naming(name) if other is not symbol]
+        users = [(node, other) for node, other in self.nodes_naming(name) if other is not symbol]
         taken = self.entries.get(name.lower()) or self._import_unlisted(name.lower())
         if taken is not None and (taken is not symbol or name == symbol.name):
             raise KeyError(f"this scope already has a symbol named '{name}'")
@@ -194,6 +205,15 @@ class SymbolTable(NameResolver):
         last_use = self._top_level(self.uses[-1]).position if self.uses else -1
         self.specification.addchild(statement, last_use + 1)
 
+    def first_declaration_position(self) -> int:
+        """The first place in the specification part at which a type declaration may stand."""
+        early = [
+            node
+            for node in self.statements
+            if isinstance(node, Use | Implicit) or getattr(node, "kind", "") == "import"
+        ]
+        return self._top_level(early[-1]).position + 1 if early else 0
+
     def _top_level(self, node: Node) -> Node:
         return next(n for n in node.ancestors(True) if n.parent is self.specification)
 
@@ -201,7 +221,7 @@ class SymbolTable(NameResolver):
         """Give one of this table's symbols a new name, everywhere that it is written."""
         if symbol.table is not self or symbol.unlisted_import or not _can_rename(symbol):
             raise SymbolError(f"'{symbol.name}' cannot be renamed: it is declared elsewhere")
-        users = [node for node, other in self._nodes_naming(symbol.name) if other is symbol]
+        users = [node for node, other in self.nodes_naming(symbol.name) if other is symbol]
         with transaction():
             if _is_implicit(symbol) and isinstance(symbol, DataSymbol):
                 symbol.redeclare()
@@ -209,7 +229,7 @@ class SymbolTable(NameResolver):
             self._claim(symbol, name)
             for node in users:
                 self._check_visible(symbol, name, node)
-                node.mark_edited()
+                node.mark_respelt()
             symbol.set("name", name)
 
     def _check_visible(self, symbol: Symbol, name: str, node: Node) -> None:
@@ -224,7 +244,7 @@ class SymbolTable(NameResolver):
         if symbol.table is not self:
             raise KeyError(f"'{symbol.name}' is not in this table")
         declarations = [node for node in symbol.declarations if isinstance(node, Entity | Import)]
-        for node, other in self._nodes_naming(symbol.name):
+        for node, other in self.nodes_naming(symbol.name):
             needed = node not in set(declarations) or symbol.has("common") or symbol.is_argument
             if other is symbol and needed:
                 raise SymbolError(f"{node.location}: '{symbol.name}' is still used here")
@@ -310,7 +330,9 @@ class SymbolTable(NameResolver):
                 if symbol.scope not in inner:
                     bindings[symbol] = self._binding(symbol, node)
                 elif _is_implicit(symbol) and self.resolve(symbol.name):
-                    raise _captured(symbol, node)
+                    # What a USE of its own brings in hides the host's names.
+                    if not (symbol.is_unresolved and symbol.table.own_unknown_sources()):
+                        raise _captured(symbol, node)
         return {old: new for old, new in bindings.items() if new is not old}
 
     def _binding(self, symbol: Symbol, node: Node) -> Symbol:

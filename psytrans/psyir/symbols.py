@@ -74,7 +74,7 @@ class Symbol(Named):
         """Change one of the symbol's own fields, undoably."""
         store(self, self.__dict__, field, value)
 
-    def forget(self) -> None:
+    def changed(self, key: str) -> None:
         if self.table:
             self.table.forget()
 

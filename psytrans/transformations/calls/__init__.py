@@ -1,0 +1,1 @@
+"""Transformations of calls and of the routines that they reach."""

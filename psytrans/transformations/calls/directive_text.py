@@ -1,0 +1,46 @@
+"""The variables that a user's OpenMP and OpenACC lines name. Those lines are kept as text."""
+
+import re
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import replace
+
+from psytrans import psyir as ir
+from psytrans.psyir.source import DIRECTIVE_LINE
+
+_TOKEN = re.compile(r"[()]|(?<![\w%$.])[a-z]\w*", re.I)
+
+
+def _names(text: str) -> Iterator[tuple[int, int]]:
+    """The span of each name in the brackets of a clause, which may go on over several lines."""
+    depth = 0
+    for line in DIRECTIVE_LINE.finditer(text):
+        for token in _TOKEN.finditer(text, *line.span()):
+            depth += {"(": 1, ")": -1}.get(token[0], 0)
+            if depth > 0 and token[0] not in "()":
+                yield token.span()
+
+
+def directive_names(nodes: Iterable[ir.Node]) -> list[str]:
+    """In lower case, the words that may be variables in the directives of some statements."""
+    sources = (source for node in nodes for source in (node.source, node.closing) if source)
+    texts = (text for source in sources for text in (source.leading, source.trailing) if text)
+    return list({text[a:b].lower(): 0 for text in texts for a, b in _names(text)})
+
+
+def rename_in_directives(nodes: Iterable[ir.Node], names: Mapping[str, str]) -> None:
+    """Respell lower-case names in the directives of statements that were just copied."""
+
+    def renamed(text: str) -> str:
+        for start, stop in reversed(list(_names(text))):
+            text = (
+                text[:start] + names.get(text[start:stop].lower(), text[start:stop]) + text[stop:]
+            )
+        return text
+
+    for node in nodes:
+        for field in ("source", "closing"):
+            old = getattr(node, field)
+            if old and (old.leading or old.trailing):
+                leading, trailing = renamed(old.leading), renamed(old.trailing)
+                if (leading, trailing) != (old.leading, old.trailing):
+                    node.preset(**{field: replace(old, leading=leading, trailing=trailing)})

@@ -1,0 +1,356 @@
+"""A copy of a routine that means the same in another module.
+
+The copy takes nothing from its new host. What the routine saw through its old one is imported or
+declared inside the copy, under the same name, so the text of its statements stays as it was.
+"""
+
+from collections.abc import Callable
+from typing import Any, cast
+
+from psytrans import psyir as ir
+from psytrans.analysis import Obstacle, ObstacleError, value_of
+from psytrans.psyir.declarations import TYPE_WORDS
+from psytrans.psyir.type_clauses import clauses_for
+from psytrans.transformations.calls.captures import check_unknown_names, protections
+from psytrans.transformations.calls.directive_text import directive_names, rename_in_directives
+from psytrans.transformations.calls.generics import generic_usages, listed_specifics, may_be_chosen
+from psytrans.transformations.calls.guards import Guard, guard_of, guarded, one_holds
+
+_ACCESS = ("public", "private", "protected")
+
+
+class Standalone:
+    """Builds one copy. `copy_of` gives the symbol for the copy of a routine that must come too."""
+
+    def __init__(
+        self, routine: ir.Routine, destination: ir.Scope, copy_of: Callable[[ir.Symbol], ir.Symbol]
+    ) -> None:
+        self.routine, self.destination, self.copy_of = routine, destination, copy_of
+        self.nodes = routine.walk(ir.Node, declarations=True)
+        self.usages = generic_usages(self.nodes)
+        hosts = [table.node for table in destination.symbol_table.chain()]
+        self.host_names = {host.name.lower(): host for host in hosts if hasattr(host, "is_module")}
+        #: The routine's module, unless the destination sees its names anyway, as a submodule does.
+        self.module = None if any(routine.host is host for host in hosts) else routine.host
+        #: The copy's symbol for each of the original's that differs.
+        self.symbols: dict[Any, Any] = {}
+        #: The symbols that the copy gains, by lower-case name.
+        self.added: dict[str, ir.Symbol] = {}
+        self.imports: dict[tuple[Guard, str, str, bool], list[ir.Node]] = {}
+        #: The module's declarations that come along, each under the node that it stands for.
+        self.declarations: list[tuple[ir.Node, ir.Node]] = []
+        self.carried: set[ir.Symbol] = set()
+
+    def build(self) -> ir.Routine:
+        """The detached copy."""
+        routine = self.routine
+        own = self.copy_of(routine.symbol)
+        if not routine.symbol.is_generic:  # A generic may have the name of one of its specifics.
+            self.symbols[routine.symbol] = own
+        if routine.return_symbol and routine.return_symbol.name.lower() == routine.name.lower():
+            self.symbols[routine.return_symbol] = ir.DataSymbol(own.name)
+        check_unknown_names(routine, self.destination)
+        if self.module:
+            self._provide_outer_names(self.module.symbol_table)
+        protecting = protections(routine, self.destination, self._names_carried)
+        for clause in filter(None, (protection.type_clause for protection in protecting)):
+            self._provide_for(clause)
+        copy = routine.copy(self.symbols)
+        copy.symbol = own
+        copy.adopt_home(self.destination)
+        for symbol in self.added.values():
+            copy.symbol_table.enter(symbol)
+        twins = dict(zip(self.nodes, copy.walk(ir.Node, declarations=True), strict=True))
+        additions: dict[ir.Scope, list[ir.Node]] = {copy: self._carried_declarations()}
+        for protection in protecting:
+            scope = cast(ir.Scope, twins[protection.scope])
+            additions.setdefault(scope, []).append(protection.declaration(scope, self.symbols))
+        self._complete(copy, twins, additions)
+        return copy
+
+    # Finding what the routine needs
+
+    def _provide_outer_names(self, table: ir.SymbolTable) -> None:
+        # A name that only a DATA or NAMELIST statement declares is entered once that is parsed.
+        table.specification.cached("parsed", lambda: table.specification.walk(ir.Reference))
+        for node in self.nodes[1:]:
+            for symbol in node.symbols():
+                self._provide(symbol, node)
+        for name in [*self.usages, *directive_names(self.nodes)]:
+            outer, own = table.resolve(name), self.routine.symbol_table.entries.get(name)
+            if outer is None or isinstance(outer, ir.ContainerSymbol):
+                continue
+            if own is not None and _is_generic(own) and _is_generic(outer):
+                self._provide_generic(outer, self.symbols.setdefault(own, ir.RoutineSymbol(name)))
+            elif own is None and self._is_needed_unnamed(name, outer):
+                self._provide(outer, self.routine)
+        for use in table.uses:
+            if not use.only and _may_bring_unknown_names(use, table):
+                self._carry_wildcard(use, table)
+
+    def _is_needed_unnamed(self, name: str, outer: ir.Symbol) -> bool:
+        if "(" not in name:
+            return outer.is_generic or name not in self.usages
+        blocks = outer.definition.declarations if not outer.definition.is_import else []
+        specifics = [
+            s for b in blocks if isinstance(b, ir.Interface) for _, s in listed_specifics(b)
+        ]
+        is_merged = len(_import_sources(outer)) + (outer.definition is outer) > 1
+        usages = self.usages[name]
+        return is_merged or not specifics or any(may_be_chosen(s, usages) for s in specifics)
+
+    def _provide_for(self, subtree: ir.Node) -> None:
+        for node in subtree.walk(ir.Node, declarations=True):
+            for symbol in node.symbols():
+                if self.module and getattr(symbol, "scope", None) is self.module:
+                    self._provide(symbol, node)
+
+    def _provide(self, symbol: Any, user: ir.Node) -> None:
+        """See that the copy has a symbol that means what one of the module's does."""
+        if symbol in self.symbols or getattr(symbol, "scope", None) is not self.module:
+            return
+        is_public = symbol.visibility is ir.Visibility.PUBLIC
+        is_helper = any(not routine.is_interface_body for routine in symbol.routines)
+        if is_helper and not (is_public or symbol.is_import or symbol.is_generic):
+            self.symbols[symbol] = self.copy_of(symbol)
+            return
+        local = self.symbols[symbol] = self._new_symbol(symbol)
+        if _is_generic(symbol):
+            self._provide_generic(symbol, local)
+        elif symbol.is_import and not _is_also_declared(symbol):
+            self._import_as_the_module_does(symbol, local)
+        elif symbol.is_unresolved and not symbol.is_named_in("namelist"):
+            local.is_unresolved = True
+        elif is_public:
+            self._import_from_the_module(symbol, local)
+        else:
+            self._import_as_the_module_does(symbol, local)
+            self._carry(symbol, local, user)
+
+    def _new_symbol(self, symbol: ir.Symbol) -> ir.Symbol:
+        """It keeps its name, unless the routine has another use for that."""
+        name, number = symbol.name, 0
+        while name.lower() in self.added or name.lower() in self.routine.symbol_table.entries:
+            number += 1
+            name = self.routine.symbol_table.next_available_name(f"{symbol.name[:55]}_{number}")
+        local: ir.Symbol = type(symbol)(name)
+        self.added[name.lower()] = local
+        return local
+
+    def _provide_generic(self, symbol: ir.Symbol, local: ir.Symbol) -> None:
+        if symbol.visibility is ir.Visibility.PUBLIC:
+            self._import_from_the_module(symbol, local)
+            return
+        self._import_as_the_module_does(symbol, local)
+        usages = self.usages.get(symbol.name.lower(), [None])
+        for block in symbol.declarations:
+            if isinstance(block, ir.TypeDefinition):
+                self._carry(symbol, local, self.routine)
+            for node, specific in (
+                listed_specifics(block) if isinstance(block, ir.Interface) else ()
+            ):
+                if may_be_chosen(specific, usages):
+                    self._provide(specific, node)
+                    listed = self.copy_of(symbol) if specific is symbol else self.symbols[specific]
+                    is_copy = listed.name.lower() not in self.added
+                    listing = ir.ProcedureList([ir.Reference(listed)], is_module_procedure=is_copy)
+                    interface = ir.Interface([ir.Schedule([listing])], symbol=local)
+                    self.declarations.append((node, interface))
+
+    # Imports
+
+    def _import(self, guard: Guard, module: str, nature: str, local: ir.Symbol, name: str) -> None:
+        items = self.imports.setdefault((guard, module, nature, True), [])
+        items.append(ir.Import(symbol=local, remote_name=name.lower()))
+
+    def _import_from_the_module(self, symbol: ir.Symbol, local: ir.Symbol) -> None:
+        places = [node for node in symbol.declarations if not _only_sets_access(node)]
+        places += [use for use, _ in _import_sources(symbol)]  # type: ignore[misc]
+        guards = list(dict.fromkeys(guard_of(node, self.module) for node in places))
+        for guard in [()] if not guards or one_holds(guards) else guards:
+            self._import(guard, symbol.scope.name, "", local, symbol.name)
+
+    def _import_as_the_module_does(self, symbol: ir.Symbol, local: ir.Symbol) -> None:
+        for use, name in _import_sources(symbol):
+            self._import(guard_of(use, self.module), use.module.name, use.nature, local, name)
+
+    def _carry_wildcard(self, use: ir.Use, table: ir.SymbolTable) -> None:
+        """Nothing says which names a module that was not found provides, so all of them come."""
+        guard, module = guard_of(use, self.module), table.find_module(use.module)
+        items = self.imports.setdefault((guard, use.module.name, use.nature, False), [])
+        for other in table.uses:
+            for item in other.imports if other.module is use.module else ():
+                if item.symbol.name.lower() != item.remote_name:
+                    self._provide(item.symbol, item)
+        # In the module, the routine's own names hid any that the USE brought.
+        for name, own in list(self.routine.symbol_table.entries.items()) if module else ():
+            if (hidden := module.symbol_table.exported(name)) and not _is_generic(own):
+                items.append(ir.Import(symbol=self._new_symbol(hidden), remote_name=name))
+
+    def _use_statements(self, table: ir.SymbolTable) -> list[ir.Node]:
+        statements = []
+        for (guard, name, nature, only), items in self.imports.items():
+            module = table.entries.get(name.lower()) or table.enter(ir.ContainerSymbol(name))
+            if not isinstance(module, ir.ContainerSymbol):
+                reason = f"the copy must use module '{name}', but has something else of that name"
+                raise ObstacleError(Obstacle("captured-name", self.routine, reason, "rename it"))
+            statements.append(
+                guarded(ir.Use(items, module=module, only=only, nature=nature), guard)
+            )
+        return statements
+
+    # Private declarations
+
+    def _carry(self, symbol: ir.Symbol, local: ir.Symbol, user: ir.Node) -> None:
+        """Declare a private constant, or the interface of an external routine, in the copy."""
+        _require_stateless(symbol, user)
+        self.carried.add(symbol)
+        nodes = [node for node in symbol.declarations if not _only_sets_access(node)]
+        nodes = [node for node in nodes if not isinstance(node, ir.Import)]
+        if symbol.is_constant and not symbol.has(*TYPE_WORDS):
+            implicit = cast(ir.Clause, symbol.scope.symbol_table.implicit_clause(symbol.name))
+            self._declare(nodes[0], [implicit], ir.Entity(symbol=local))
+        for node in nodes:
+            if isinstance(node, ir.Routine):
+                self._provide_for(node)
+                body = ir.Schedule([node.copy(self.symbols)])
+                is_abstract = cast(ir.Interface, node.ancestor(ir.Interface)).is_abstract
+                self.declarations.append((node, ir.Interface([body], is_abstract=is_abstract)))
+            elif symbol.has("enumerator"):
+                value = ir.Clause([ir.integer(value_of(symbol))], word="=")
+                clauses = [*clauses_for(ir.INTEGER_TYPE), ir.Clause(word="parameter")]
+                self._declare(node, clauses, ir.Entity([value], symbol=local))
+            else:
+                self._provide_for(node)
+                self._declare(
+                    node, cast(ir.Declaration, node.parent).clauses, node.copy(self.symbols)
+                )
+
+    def _declare(self, original: ir.Node, clauses: list[ir.Clause], entity: ir.Node) -> None:
+        kept = [clause for clause in clauses if clause.word not in _ACCESS]
+        for clause in kept:
+            self._provide_for(clause)
+        declaration = ir.Declaration([*(clause.copy(self.symbols) for clause in kept), entity])
+        self.declarations.append((original, declaration))
+
+    def _carried_declarations(self) -> list[ir.Node]:
+        """They keep the module's order, in which each follows those that it depends on."""
+
+        def place(pair: tuple[ir.Node, ir.Node]) -> tuple[bool, list[int]]:
+            inside = [n for n in pair[0].ancestors(True) if n.parent and n.parent.parent]
+            inside = [n for n in inside if n.parent.is_descendant_of(self.module)]  # type: ignore[union-attr, arg-type]
+            is_generic = getattr(pair[1], "symbol", None) is not None
+            return is_generic, [node.position for node in reversed(inside)]
+
+        ordered = sorted(self.declarations, key=place)
+        return [guarded(new, guard_of(original, self.module)) for original, new in ordered]
+
+    def _names_carried(self, node: ir.Node) -> bool:
+        parts = node.walk(ir.Node, declarations=True)
+        return any(symbol in self.carried for part in parts for symbol in part.symbols())
+
+    # Putting it together
+
+    def _complete(
+        self,
+        copy: ir.Routine,
+        twins: dict[ir.Node, ir.Node],
+        additions: dict[ir.Scope, list[ir.Node]],
+    ) -> None:
+        for node in reversed(self.nodes):
+            twin = twins[node]
+            if isinstance(twin, ir.Include) and self._must_expand(twin):
+                at = twin.position
+                cast(ir.Node, twin.parent).children[at : at + 1] = twin.pop_all_children()
+            elif node.parent is self.routine.specification and self._must_follow_constants(node):
+                twin.detach()
+                if isinstance(twin, ir.Declaration):
+                    copy.mark_edited()
+                    additions[copy].append(ir.Declaration(twin.pop_all_children()))
+        for scope, statements in additions.items():
+            start = scope.symbol_table.first_declaration_position()
+            scope.specification.children[start:start] = statements
+        copy.specification.children[:0] = self._use_statements(copy.symbol_table)
+        if copy.binding:
+            copy.binding = 'c, name=""'  # The original keeps the label that the linker sees.
+        renamed = {
+            old.name.lower(): new.name for old, new in self.symbols.items() if new.table is None
+        }
+        rename_in_directives(copy.walk(ir.Node, declarations=True), renamed)
+        for use in copy.walk(ir.Use, declarations=True):
+            if host := self.host_names.get(use.module.name.lower()):
+                _see_through_host(use, host)
+
+    def _must_expand(self, include: ir.Include) -> bool:
+        """Another file may not find the include file, and an edit to it is never written."""
+        moved = self.routine.file is not self.destination.file
+        return moved or any(node.edited for node in include.walk(ir.Node, declarations=True))
+
+    def _must_follow_constants(self, node: ir.Node) -> bool:
+        """Whether a statement stands before the declarations, and needs one that came along."""
+        is_early = isinstance(node, ir.Implicit) or node.is_in_parent_text
+        return is_early and self._names_carried(node)
+
+
+def _is_generic(symbol: ir.Symbol) -> bool:
+    return symbol.is_generic or "(" in symbol.name
+
+
+def _may_bring_unknown_names(use: ir.Use, table: ir.SymbolTable) -> bool:
+    module = table.find_module(use.module)
+    if module is None:
+        return True
+    inner = module.symbol_table
+    return bool(inner.own_unknown_sources()) and not inner.has_default("private")
+
+
+def _only_sets_access(node: ir.Node) -> bool:
+    words = [clause.word for clause in node.clauses] if isinstance(node, ir.Entity) else []
+    return bool(words) and all(word in _ACCESS for word in words)
+
+
+def _is_also_declared(symbol: ir.Symbol) -> bool:
+    """Whether an imported name is the module's own in another #if branch."""
+    entities = [node for node in symbol.declarations if isinstance(node, ir.Entity)]
+    return any(clause.word in TYPE_WORDS for entity in entities for clause in entity.clauses)
+
+
+def _import_sources(symbol: ir.Symbol) -> list[tuple[ir.Use, str]]:
+    """Each USE that gives a scope one of its symbols, with the name in that module."""
+    key = symbol.name.lower()
+    items = [node for node in symbol.declarations if isinstance(node, ir.Import)]
+    listed = [(cast(ir.Use, item.parent), item.remote_name) for item in items]
+    return listed + [(use, key) for use, _ in symbol.scope.symbol_table.wildcard_sources(key)]
+
+
+def _require_stateless(symbol: ir.Symbol, user: ir.Node) -> None:
+    advice = f"make '{symbol.name}' public in module '{symbol.scope.name}'"
+    is_separate = any("module" in routine.prefixes for routine in symbol.routines)
+    is_external = isinstance(symbol, ir.RoutineSymbol) and not symbol.has("pointer")
+    is_enumerator = symbol.has("enumerator") and value_of(symbol) is None
+    if isinstance(symbol, ir.DataTypeSymbol):
+        code, what = "private-type", "type, and a second definition would be a different type"
+    elif (
+        is_separate
+        or is_enumerator
+        or any(isinstance(node.parent, ir.CodeBlock) for node in symbol.declarations)
+    ):
+        code, what = "private-name", "name whose declaration cannot be repeated"
+    elif symbol.is_constant or is_external:
+        return
+    else:
+        code, what = "split-state", "variable, which code outside its module cannot reach"
+    raise ObstacleError(Obstacle(code, user, f"'{symbol.name}' is a private {what}", advice))
+
+
+def _see_through_host(use: ir.Use, host: ir.Scope) -> None:
+    """A module cannot use itself, and need not: the copy sees its names by host association."""
+    scope = use.scope
+    table, symbols = scope.symbol_table, {}
+    for name, symbol in list(table.entries.items()):
+        for module, remote in symbol.imports:
+            if module is use.module:
+                symbols[symbol] = host.symbol_table.lookup(remote)
+                table.entries.pop(name, None)
+    use.detach()
+    scope.substitute(symbols)
