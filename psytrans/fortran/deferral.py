@@ -6,7 +6,7 @@ from typing import Any, NamedTuple, TypeVar
 from psytrans.fortran.keywords import after_keyword
 from psytrans.fortran.names import Names
 from psytrans.fortran.read_opaque import fill_opaque
-from psytrans.fortran.structure import Block, Part
+from psytrans.fortran.structure import Block, Part, searchable
 from psytrans.psyir import CodeBlock, Node
 from psytrans.psyir.source import SourceText
 
@@ -22,7 +22,7 @@ class Unparsed(NamedTuple):
 
     def mentions(self, name: str) -> bool:
         part = self.part
-        return name in (part.code if isinstance(part, Block) else part.code.lower())
+        return name in (part.code if isinstance(part, Block) else searchable(part))
 
 
 def owning(node: N, part: Part) -> N:

@@ -4,6 +4,7 @@ import re
 from functools import cache
 
 from psytrans.errors import SourceError
+from psytrans.fortran.groups import DIVIDING_WORDS
 from psytrans.fortran.scanner import code_offsets, significant
 from psytrans.fortran.tokens import STRING
 from psytrans.psyir.source import SourceText
@@ -54,7 +55,7 @@ _HEADER = re.compile(
 _GROUP = re.compile(r"\([^()\[\]]*\)|\[[^()\[\]]*\]")
 _STRING = re.compile(STRING)
 _PREPROCESSOR = {"if": "#if", "ifdef": "#if", "ifndef": "#if", "include": "#include"}
-_PREPROCESSOR |= {"elif": "#else", "else": "#else", "endif": "#endif"}
+_PREPROCESSOR |= {"endif": "#endif"} | dict.fromkeys(DIVIDING_WORDS, "#else")
 
 
 @cache
@@ -165,6 +166,7 @@ def _split_action(statement: SourceText) -> SourceText:
     action = SourceText(statement.file, line, text[cut:], code[end:].lstrip(), spans)
     action.follows, action.is_pinned = statement, statement.is_pinned
     action.trailing, statement.trailing = statement.trailing, ""
+    action.successor, statement.successor = statement.successor, action
     statement.spans = tuple((a, min(b, cut)) for a, b in statement.spans if a <= cut)
     statement.text, statement.code = text[:cut], code[:end]
     return action

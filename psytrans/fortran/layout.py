@@ -2,16 +2,21 @@
 
 import re
 from difflib import SequenceMatcher
+from typing import NamedTuple
 
 from psytrans.errors import SourceError
-from psytrans.fortran.scanner import BLANKS, INERT, code_offsets, scan, significant
+from psytrans.fortran.groups import Excerpt, split_lines
+from psytrans.fortran.inert import INERT
+from psytrans.fortran.scanner import BLANKS, code_offsets, scan, significant
 from psytrans.fortran.tokens import HOLLERITH, STRING, TOKEN, comparable
-from psytrans.psyir.source import SourceFile, SourceText
+from psytrans.psyir.source import DIRECTIVE_LINE, SourceFile, SourceText
 
 FREE_WIDTH = 132
 #: New free-form text is wrapped here, to stay readable.
 WRAP_WIDTH = 100
 _MAX_SPLICED_TOKENS = 400
+_FREE_INDENT = re.compile(r"^()([ \t]*)(?![ \t\r\n#\0\ufeff]|\Z)", re.M)
+_FIXED_INDENT = re.compile(r"^([ \d]{5}.)( *)", re.M)
 _BREAKABLE = re.compile(rf"(?:{STRING}|[^\s,])+,?\s*|[\s,]+")
 
 
@@ -99,11 +104,44 @@ def _join(left: str, right: str) -> str:
     return f"{left} {right}" if re.fullmatch(r"\w\w", left[-1:] + right[:1]) else left + right
 
 
-def shift(text: str, columns: int, fixed_form: bool) -> str:
+class Shift(NamedTuple):
+    """A change of indentation."""
+
+    old: str
+    new: str
+
+
+def shifted(text: str, shift: Shift, fixed_form: bool) -> str:
     """Move whole lines sideways, as far as their blanks allow."""
-    margin = r"^([ \d]{5}.)" if fixed_form else r"^()(?![#\0]|[ \t\r]*$)"
-    pattern = margin + (rf" {{0,{-columns}}}" if columns < 0 else "")
-    return re.sub(pattern, lambda match: match[1] + " " * columns, text, flags=re.M)
+    columns = len(shift.new) - len(shift.old)
+
+    def move(match: re.Match[str]) -> str:
+        margin, blanks = str(match[1]), str(match[2])
+        if blanks.startswith(shift.old) and not fixed_form:
+            return shift.new + blanks.removeprefix(shift.old)
+        return margin + (" " * columns + blanks if columns > 0 else blanks[-columns:])
+
+    return (_FIXED_INDENT if fixed_form else _FREE_INDENT).sub(move, text)
+
+
+def trivia_in_other_form(text: str, file: SourceFile) -> str:
+    """Comments and directives from the other source form, as they are written in this file's."""
+    lines: list[str] = []
+    directive = -1
+    for line in split_lines(text):
+        is_directive = DIRECTIVE_LINE.match(line) is not None
+        if line.strip():
+            line = line.lstrip(" \t") if file.fixed_form else "!" + line.lstrip(" \t")[1:]
+        if is_directive and file.fixed_form:
+            if directive >= 0 and lines[directive].rstrip().endswith("&"):
+                lines[directive] = lines[directive].rstrip()[:-1].rstrip() + file.newline
+                line = f"{line[:5]}& {line[5:].lstrip(' &')}"
+        elif is_directive and directive >= 0 and line[5:6] not in " 0\t":
+            lines[directive] = f"{lines[directive].rstrip()} &{file.newline}"
+            line = f"{line[:5]}&{line[6:]}"
+        directive = len(lines) if is_directive else directive
+        lines.append(line)
+    return "".join(lines)
 
 
 def reads_as(text: str, code: str, like: SourceText) -> bool:
@@ -112,7 +150,7 @@ def reads_as(text: str, code: str, like: SourceText) -> bool:
     # The head of a one-line IF is no statement without its action.
     action = "" if text.rstrip(BLANKS).endswith(";") or text.endswith("\n") else " x"
     try:
-        statements, _ = scan(margin + text + action, like.file)
+        statements, _ = scan(Excerpt(like.file, split_lines(margin + text + action)))
     except SourceError:
         return False
     if len(statements) != 1 or is_too_long(statements[0]):

@@ -1,10 +1,15 @@
 """The output, a statement at a time. Text that still holds is copied; the rest is laid out anew."""
 
 import re
+from collections.abc import Iterable, Iterator
+from typing import Any
 
 from psytrans.errors import GenerationError
-from psytrans.fortran import layout
-from psytrans.psyir.source import SourceFile, SourceText
+from psytrans.fortran import inert, layout
+from psytrans.fortran.directive_text import with_new_names
+from psytrans.fortran.groups import split_lines
+from psytrans.fortran.keywords import UNITS
+from psytrans.psyir.source import DIRECTIVE_LINE, SourceFile, SourceText
 
 
 class Page:
@@ -13,60 +18,116 @@ class Page:
     def __init__(self, file: SourceFile, reformat: bool, wrap_long_lines: bool) -> None:
         self.file, self.reformat, self.wrap_long_lines = file, reformat, wrap_long_lines
         self.chunks: list[str] = []
+        #: The scope being written, whose symbols the user's directives name.
+        self.scope: Any = None
         #: The last statement, if its line is still open and everything on that line is unchanged.
-        self.open_after: SourceText | None = None
+        self._open_after: SourceText | None = None
+        #: The user's statements so far, and the chunk that follows each.
+        self._written: set[SourceText] = set()
+        self._ends: list[tuple[SourceText, int]] = []
+        #: A statement whose leading lines have been written ahead of it.
+        self._led: SourceText | None = None
 
-    def text(self) -> str:
-        return "".join(self.chunks)
+    def take(self, start: int = 0, keep_comments: bool = True) -> str:
+        """Remove the text from a chunk on. The comments of removed statements are put back."""
+        while self._ends and self._ends[-1][1] > start:
+            source, end = self._ends.pop()
+            successor = source.successor
+            if keep_comments and successor and successor not in self._written:
+                if source.file is self.file and self.chunks[end - 1].endswith("\n"):
+                    self.chunks[end - 1] += "".join(self._orphaned_comments(source))
+        text = "".join(self.chunks[start:])
+        del self.chunks[start:]
+        self._open_after = None
+        return text
+
+    def _orphaned_comments(self, survivor: SourceText) -> Iterator[str]:
+        """The comments of the statements after this one that are gone. A unit's go with it."""
+        gone = survivor.successor
+        while gone and gone not in self._written:
+            is_outermost = gone is survivor.successor or gone.outer in self._written
+            if is_outermost and gone.keyword not in UNITS:
+                lines = [n for n in split_lines(gone.leading) if not DIRECTIVE_LINE.match(n)]
+                yield from lines if "".join(lines).strip() else ()
+                for comment in () if gone.is_pinned else layout.comments_in(gone):
+                    yield self._margin(gone.indent) + comment + self.file.newline
+            self._written.add(gone)
+            gone = gone.successor
+
+    # New text
 
     def end_line(self) -> None:
         if self.chunks and not self.chunks[-1].endswith(("\n", "\ufeff")):
             self.chunks[-1] = self.chunks[-1].rstrip("; ") + self.file.newline
-        self.open_after = None
+        self._open_after = None
 
     def lines(self, lines: list[str]) -> None:
         self.end_line()
         self.chunks += [line + self.file.newline for line in lines]
 
     def comment(self, text: str, indent: str) -> None:
-        """Add comment lines. Whatever the text holds, it stays a comment."""
-        margin = "" if self.file.fixed_form else indent
-        self.lines([f"{margin}! {line}".rstrip() for line in text.splitlines()])
+        """Add comment lines."""
+        self.lines([self._margin(indent) + _as_comment(line) for line in text.splitlines()])
 
     def inline_comment(self, text: str) -> None:
         """Add a comment to the end of the last line."""
         self.end_line()
-        line = self.chunks.pop().rstrip("\r\n")
-        self.chunks.append(f"{line} ! {' '.join(text.splitlines())}{self.file.newline}")
+        comment = _as_comment(" ".join(text.splitlines()))
+        self.chunks[-1] = f"{self.chunks[-1].rstrip()} {comment}{self.file.newline}"
 
-    def trivia(self, text: str, source_file: SourceFile, columns: int = 0) -> None:
+    def _margin(self, indent: str) -> str:
+        return "" if self.file.fixed_form else indent
+
+    # The user's text
+
+    def verbatim(self, text: str) -> None:
+        """Add whole lines of this file, or the rest of the last one."""
+        if text.strip("\x1a \t") or self._open_after is None:
+            self.trivia(text, self.file)
+        else:
+            self.chunks.append(text)
+
+    def lead(self, source: SourceText, indent: str) -> None:
+        """Add the lines before a statement that will be the next of the user's to be written."""
+        if source.leading and source is not self._led:
+            self.trivia(source.leading, source.file, self._shift(source, indent))
+        self._led = source
+
+    def trivia(self, text: str, file: SourceFile, shift: layout.Shift | None = None) -> None:
         """Add the user's comments, directives and blank lines."""
+        text = self._imported(text, file)
         if not text:
             return
-        if source_file.fixed_form != self.file.fixed_form:
-            text = re.sub(
-                r"^[ \t]*!" if self.file.fixed_form else r"^[^\s\0]", "!", text, flags=re.M
-            )
-        elif columns and not self.file.fixed_form:
-            text = layout.shift(text, columns, fixed_form=False)
+        if self.scope is not None and "$" in text:
+            if new_names := self.scope.symbol_table.new_names():
+                text = with_new_names(text, new_names, file)
+        if file.fixed_form != self.file.fixed_form:
+            text = layout.trivia_in_other_form(text, self.file)
+        elif shift and not self.file.fixed_form:
+            text = layout.shifted(text, shift, fixed_form=False)
         self.end_line()
-        self.chunks.append(self._with_newlines(text, source_file))
+        self.chunks.append(text)
 
-    def _with_newlines(self, text: str, source_file: SourceFile) -> str:
-        if source_file.newline == self.file.newline:
+    def _imported(self, text: str, file: SourceFile) -> str:
+        """Text without what held only in the file that it came from."""
+        if file is self.file:
             return text
-        return re.sub(r"\r?\n", self.file.newline, text)
+        return re.sub(r"\r?\n", self.file.newline, inert.without_inert(text).lstrip("\ufeff"))
+
+    def _shift(self, source: SourceText, indent: str) -> layout.Shift | None:
+        if source.follows or source.is_pinned:
+            return None
+        own = source.indent
+        return None if own == indent else layout.Shift(own, indent)
 
     def keeps(self, source: SourceText) -> bool:
         """Whether a statement's own text can stand in this file."""
         same_form = source.file.fixed_form == self.file.fixed_form
         if source.is_pinned:
             return same_form or source.keyword.startswith("#")
-        return (
-            same_form
-            and not self.reformat
-            and not (self.wrap_long_lines and layout.is_too_long(source))
-        )
+        if self.reformat or (self.wrap_long_lines and layout.is_too_long(source)):
+            return same_form and bool(source.macros)  # Blanks and line breaks matter to cpp.
+        return same_form
 
     def statement(
         self, source: SourceText | None, code: str | None, indent: str, label: int | None
@@ -76,20 +137,57 @@ class Page:
             assert code is not None
             self.lines(layout.wrap(code, indent, label, self.file))
             return
-        continues = source.follows is not None and source.follows is self.open_after
-        columns = 0 if source.keyword.startswith("#") else len(indent) - len(source.indent)
-        if source.leading:
-            self.trivia(source.leading, source.file, columns)
-        text = self._old_text(source, code, label, continues, columns)
+        self.lead(source, indent)
+        continues = source.follows is not None and source.follows is self._open_after
+        shift = self._shift(source, indent)
+        text = self._old_text(source, code, label, continues, shift)
         if text is None:
-            self.rewrite([source], code or source.code, indent, label)
+            self._rewrite([source], code or source.code, indent, label)
         else:
-            if not continues or text is not source.text:
+            if not continues:
                 self.end_line()
-            self.chunks.append(self._with_newlines(text, source.file))
-            self.open_after = source if text is source.text and not text.endswith("\n") else None
-        if source.trailing:
-            self.trivia(source.trailing, source.file, columns)
+            self.chunks.append(self._imported(text, source.file))
+            self._open_after = source if text is source.text and not text.endswith("\n") else None
+        self._close([source], shift)
+
+    def copy(self, sources: Iterable[SourceText]) -> None:
+        """Add the statements of a whole unit of this file, which nothing has changed."""
+        for source in sources:
+            if source.follows is None or source.follows is not self._open_after:
+                self.end_line()
+            self.chunks.append(source.leading + source.text + source.trailing)
+            self._open_after = None if source.text.endswith("\n") else source
+            self._written.add(source)
+        self._ends.append((source, len(self.chunks)))
+
+    def one_line(
+        self,
+        pieces: list[SourceText],
+        whole: SourceText | None,
+        code: str | None,
+        indent: str,
+        label: int | None,
+    ) -> None:
+        """Add a statement that was read in pieces. `whole` is their text, if all are still here."""
+        if whole is None:
+            assert code is not None
+            self.lead(pieces[0], indent)
+            self._rewrite(pieces, code, indent, label)
+            self._close(pieces, None)
+            return
+        self._led = whole if self._led is pieces[0] else self._led
+        self.statement(whole, code, indent, label)
+        self._open_after = self._open_after and pieces[-1]
+        self._written.update(pieces)
+        self._ends[-1] = pieces[-1], len(self.chunks)
+
+    def _close(self, sources: list[SourceText], shift: layout.Shift | None) -> None:
+        for source in sources:
+            if source.trailing:
+                self.trivia(source.trailing, source.file, shift)
+            self._written.add(source)
+            self._ends.append((source, len(self.chunks)))
+        self._led = None
 
     def _old_text(
         self,
@@ -97,32 +195,37 @@ class Page:
         code: str | None,
         label: int | None,
         continues: bool,
-        columns: int,
+        shift: layout.Shift | None,
     ) -> str | None:
-        if source.is_pinned:
-            if (
-                code is None or self.reformat or layout.splice(source, code) is source.text
-            ) and self.keeps(source):
-                return source.text
-            raise GenerationError(
-                f"{source.location}: this statement cannot be changed, because preprocessor or "
-                "`!$` lines are part of it"
-            )
+        """The statement's own text, brought up to date; None if it must be laid out anew."""
         if label != source.label or not self.keeps(source):
             return None
         text = source.text if code is None else layout.splice(source, code)
-        if source.follows:
-            return text if continues and text is source.text else None
-        if text is not None and columns:
-            moved = layout.shift(text, columns, self.file.fixed_form)
+        if source.is_pinned or source.follows:
+            is_placed = continues or not source.follows
+            return text if text is source.text and is_placed else None
+        if text is not None and shift:
+            moved = layout.shifted(text, shift, self.file.fixed_form)
             return moved if layout.reads_as(moved, code or source.code, source) else text
         return text
 
-    def rewrite(self, sources: list[SourceText], code: str, indent: str, label: int | None) -> None:
+    def _rewrite(
+        self, sources: list[SourceText], code: str, indent: str, label: int | None
+    ) -> None:
         """Lay out code in place of old statements, and keep their comments."""
+        if pinned := next((source for source in sources if source.is_pinned), None):
+            raise GenerationError(
+                f"{pinned.location}: this statement cannot be changed, because preprocessor or "
+                "`!$` lines are part of it"
+            )
         comments = [comment for source in sources for comment in layout.comments_in(source)]
         lines = layout.wrap(code, indent, label, self.file)
         if len(comments) == 1 and not self.file.fixed_form:
             lines[-1] += f" {comments.pop()}"
-        margin = "" if self.file.fixed_form else indent
-        self.lines([*(margin + comment for comment in comments), *lines])
+        self.lines([*(self._margin(indent) + comment for comment in comments), *lines])
+
+
+def _as_comment(text: str) -> str:
+    """One comment line that stays a comment whatever it holds, even to cpp."""
+    comment = f"! {text}".replace("/*", "/ *").replace(inert.INERT, " ").rstrip()
+    return f"{comment} !" if comment.endswith("\\") else comment

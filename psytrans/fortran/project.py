@@ -1,116 +1,161 @@
-"""Reading files, and finding modules and external routines through include paths."""
+"""Reading files under one set of options."""
 
 import os
-import re
-from collections import defaultdict
-from collections.abc import Iterable
-from functools import cached_property
+import tempfile
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
 from pathlib import Path
-from typing import TypeVar
+from typing import NamedTuple
 
 from psytrans.errors import SourceError
+from psytrans.fortran.faults import check_use_cycles, macros_may_explain
+from psytrans.fortran.files import (
+    SUFFIXES,  # noqa: F401
+    PathLike,
+    Preprocessed,
+    check_is_text,
+    is_fixed_form,
+    read_text,
+    run_cpp,
+)
+from psytrans.fortran.groups import Excerpt, split_lines
+from psytrans.fortran.library import Index, Library
+from psytrans.fortran.preprocessor import Preprocessor
 from psytrans.fortran.read_units import read_units
-from psytrans.fortran.scanner import scan
-from psytrans.fortran.structure import nest
-from psytrans.psyir import Container, FileContainer, Routine
+from psytrans.fortran.structure import Builder, Part
+from psytrans.fortran.variants import as_text, read_parts
+from psytrans.psyir import FileContainer
 from psytrans.psyir.source import SourceFile
 
-PathLike = str | os.PathLike[str]
-Unit = TypeVar("Unit", Container, Routine)
-FIXED_FORM_SUFFIXES = (".f", ".for", ".fpp", ".ftn")
-SUFFIXES = (*FIXED_FORM_SUFFIXES, ".f90", ".f95", ".f03", ".f08", ".f18", ".x90")
-_INTRINSIC_MODULES = Path(__file__).with_name("intrinsic_modules.f90")
-_UNIT = re.compile(
-    r"(?:^|;)[ \t]*(?:sub)?module[ \t]*(?:\([^)\n]*\))?[ \t]*(\w+)[ \t]*(?:[!;\r]|$)"
-    r"|(?:subroutine|function)[ \t&\r\n]+(\w+)",
-    re.M,
-)
 
+class _Outline(NamedTuple):
+    """A file cut into statements and blocks. It never changes, so many trees can share it."""
 
-def read_text(path: PathLike) -> str:
-    """A file's text. Bytes that are not UTF-8 survive, and are written back as they were."""
-    try:
-        return Path(path).read_bytes().decode("utf-8", "surrogateescape")
-    except OSError as error:
-        raise SourceError(os.fspath(path), f"cannot be read: {error.strerror}") from None
+    file: SourceFile
+    parts: list[Part]
+    tail: str
+    included: set[Path]
+
+    def tree(self) -> FileContainer:
+        tree = FileContainer(Path(self.file.path).name)
+        tree.conventions, tree.tail, tree.macros = self.file, self.tail, frozenset(self.file.macros)
+        tree.fill(read_units(self.parts, tree))
+        return tree
 
 
 class Project:
-    """The settings under which files are read, and the files found through include paths."""
+    """The options under which files are read. Reading one file has no effect on another.
+
+    `defines` gives macros their text, as -D does; None stands for -U. `ignore_files` are parts
+    of names, or glob patterns, that the search for modules passes over.
+    """
 
     def __init__(
         self,
         include_dirs: Iterable[PathLike] = (),
         free_form: bool | None = None,
         fixed_width: int = 72,
+        *,
+        defines: Mapping[str, str | None] | None = None,
+        preprocess: bool = False,
+        ignore_files: Iterable[str] = (),
     ) -> None:
         self.include_dirs = [Path(folder) for folder in include_dirs]
         self.free_form, self.fixed_width = free_form, fixed_width
-        #: The files that have been read to answer questions about other files.
-        self.dependencies: dict[Path, FileContainer] = {}
+        self.defines, self.preprocess = dict(defines or {}), preprocess
         for folder in self.include_dirs:
             if not folder.is_dir():
                 raise SourceError(str(folder), "this include path is not a folder")
+        self._index = Index(self.include_dirs, ignore_files)
+        self._dependencies: dict[Path, _Outline] = {}
+        self._files_read: set[Path] = set()
 
-    def read(self, path: PathLike) -> FileContainer:
-        """Read a file into a tree that can be edited."""
-        return self.parse(read_text(path), os.fspath(path))
+    def read(
+        self, path: PathLike, free_form: bool | None = None, *, tolerant: bool = False
+    ) -> FileContainer:
+        """Read a file into a tree that can be edited.
+
+        A malformed file is a SourceError. With `tolerant` it becomes one opaque statement
+        instead, and `tree.conventions.fault` holds the error.
+        """
+        name, form = os.fspath(path), self.free_form if free_form is None else free_form
+        return self._input(self._outline(self._load(name), name, form), tolerant)
 
     def parse(
         self, text: str, path: str = "<source>", free_form: bool | None = None
     ) -> FileContainer:
         """Read text. Its form is the one given, or the project's, or the one its suffix implies."""
-        if "\0" in text:
-            raise SourceError(path, "this is not a text file: it holds NUL bytes")
-        forms = (free_form, self.free_form, Path(path).suffix.lower() not in FIXED_FORM_SUFFIXES)
-        is_free = next(form for form in forms if form is not None)
-        newline = "\r\n" if text.partition("\n")[0].endswith("\r") else "\n"
-        tree = FileContainer(Path(path).name)
-        tree.conventions = SourceFile(path, not is_free, self.fixed_width, newline)
-        tree.library = self
-        statements, tree.tail = scan(text, tree.conventions)
-        tree.fill(read_units(nest(statements), tree))
+        source = Preprocessed(text, (), set())
+        if self.preprocess:
+            with tempfile.NamedTemporaryFile(suffix=Path(path).suffix) as file:
+                Path(file.name).write_bytes(text.encode("utf-8", "surrogateescape"))
+                source = run_cpp(file.name, self.include_dirs, self.defines)
+                source = Preprocessed(source.text, (), source.files - {Path(file.name)})
+        form = self.free_form if free_form is None else free_form
+        return self._input(self._outline(source, path, form))
+
+    def index(self) -> None:
+        """Search the include paths now, so that processes forked later need not each do so."""
+        _ = self._index.modules, self._index.routines
+
+    def find_routines(self, name: str) -> None:
+        self.index()
+
+    @property
+    def dependencies(self) -> list[Path]:
+        return self.files_read
+
+    @property
+    def files_read(self) -> list[Path]:
+        """Every module source and include file that has been read, for any input."""
+        return sorted(self._files_read)
+
+    def files_read_for(self, tree: FileContainer) -> list[Path]:
+        """The module sources and include files that have been read for one input."""
+        library = tree.library
+        if not isinstance(library, Library):
+            return []
+        included = (self._dependencies[path].included for path in library.sources)
+        return sorted(library.included.union(library.sources, *included))
+
+    def _input(self, outline: _Outline, tolerant: bool = False) -> FileContainer:
+        if outline.file.fault and not tolerant:
+            raise outline.file.fault
+        tree = outline.tree()
+        tree.library = library = Library(tree, self._index, self._dependency)
+        library.included = outline.included
+        self._files_read |= outline.included
         return tree
 
-    @cached_property
-    def _candidates(self) -> dict[str, list[Path]]:
-        """The files that seem to define each unit name. Reading one settles whether it does."""
-        found = defaultdict(list)
-        listed = (path for folder in self.include_dirs for path in sorted(folder.iterdir()))
-        sources = (path for path in listed if path.suffix.lower() in SUFFIXES and path.is_file())
-        for path in {path.resolve(): path for path in sources}.values():
-            for name in {
-                module or routine for module, routine in _UNIT.findall(read_text(path).lower())
-            }:
-                found[name].append(path)
-        return found
-
     def _dependency(self, path: Path) -> FileContainer:
-        if path not in self.dependencies:
-            is_free = path.suffix.lower() not in FIXED_FORM_SUFFIXES
-            self.dependencies[path] = self.parse(read_text(path), str(path), is_free)
-            self.dependencies[path].read_only = True
-        return self.dependencies[path]
+        if path not in self._dependencies:
+            outline = self._outline(self._load(str(path)), str(path), None)
+            self._dependencies[path] = outline
+            if path.parent != Path(__file__).parent:
+                self._files_read |= {path, *outline.included}
+        return self._dependencies[path].tree()
 
-    def find_module(self, name: str) -> Container | None:
-        key = name.lower()
-        paths = self._candidates.get(key.rpartition(":")[2], [])
-        if key in ("iso_fortran_env", "iso_c_binding"):
-            paths = [_INTRINSIC_MODULES]
-        found = [module for path in paths for module in self._dependency(path).modules(key)]
-        return found[0] if len(_of_one_file(name, found)) == 1 else None
+    def _load(self, path: str) -> Preprocessed:
+        text = read_text(path)
+        check_is_text(text, path)
+        if self.preprocess and ("#" in text or self.defines or Path(path).suffix.isupper()):
+            source = run_cpp(path, self.include_dirs, self.defines)
+            return source._replace(files=source.files - {Path(path)})
+        return Preprocessed(text, (), set())
 
-    def find_routines(self, name: str) -> list[Routine]:
-        trees = map(self._dependency, self._candidates.get(name.lower(), []))
-        return _of_one_file(name, [routine for tree in trees for routine in tree.externals(name)])
-
-
-def _of_one_file(name: str, units: list[Unit]) -> list[Unit]:
-    for other in units[1:]:
-        if other.root is not units[0].root:
-            raise SourceError(
-                str(other.location),
-                f"'{name}' is defined both here and at {units[0].location}; "
-                "leave one of the two out of the include paths",
-            )
-    return units
+    def _outline(self, source: Preprocessed, path: str, free_form: bool | None) -> _Outline:
+        text = source.text
+        check_is_text(text, path)
+        fixed_form = is_fixed_form(path) if free_form is None else not free_form
+        newline = "\r\n" if text.partition("\n")[0].endswith("\r") else "\n"
+        file = SourceFile(path, fixed_form, self.fixed_width, newline, origins=source.origins)
+        excerpt = Excerpt(file, split_lines(text))
+        preprocessor = Preprocessor(self.include_dirs, {} if self.preprocess else self.defines)
+        try:
+            preprocessor.prepare(excerpt)
+            parts, tail = read_parts(excerpt, Builder.within("file"))
+            check_use_cycles(parts)
+        except SourceError as fault:
+            file = file if macros_may_explain(fault, excerpt) else replace(file, fault=fault)
+            parts, tail = [as_text(Excerpt(file, split_lines(text)))], ""
+        return _Outline(file, parts, tail, source.files | preprocessor.files)

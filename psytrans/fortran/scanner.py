@@ -3,14 +3,13 @@
 import re
 from collections.abc import Iterator
 
-from psytrans.errors import Location, SourceError
+from psytrans.errors import SourceError
+from psytrans.fortran.groups import Excerpt
+from psytrans.fortran.inert import INERT
 from psytrans.fortran.tokens import HOLLERITH
-from psytrans.psyir.source import DIRECTIVE_LINE, SourceFile, SourceText
+from psytrans.psyir.source import DIRECTIVE_LINE, SourceText
 
-#: A line that starts with this is carried along like a comment. No source file holds one.
-INERT = "\0"
 BLANKS = " \t\r\n\f\v\ufeff\x1a"
-_LINE = re.compile(r"[^\n]*\n|[^\n]+")
 _LABEL = re.compile(r"[ \t]*(\d{1,5})(?=[ \t&])")
 _FREE_MARK = re.compile(r"""['"!;&]""")
 _FREE_CONDITIONAL = re.compile(r"!\$(?:[ \t]+[^\s!]|&)")
@@ -22,16 +21,16 @@ _CLOSES = re.compile(r"\S+\s+(?:end|threadprivate|declare|routine|attributes)", 
 _CONTINUES = re.compile(r"[!c*]\$\w{3}[^\s]", re.I)
 
 
-def scan(text: str, file: SourceFile) -> tuple[list[SourceText], str]:
-    """A file's statements, and the text after the last one."""
-    scanner = (_FixedScanner if file.fixed_form else _FreeScanner)(text, file)
+def scan(excerpt: Excerpt) -> tuple[list[SourceText], str]:
+    """The statements in some lines, and the text after the last one."""
+    scanner = (_FixedScanner if excerpt.file.fixed_form else _FreeScanner)(excerpt)
     scanner.run()
-    return scanner.statements, text[scanner.claimed :]
+    return scanner.statements, scanner.text[scanner.claimed :]
 
 
 class _Scanner:
-    def __init__(self, text: str, file: SourceFile) -> None:
-        self.text, self.file = text, file
+    def __init__(self, excerpt: Excerpt) -> None:
+        self.excerpt, self.text, self.file = excerpt, excerpt.text, excerpt.file
         self.statements: list[SourceText] = []
         #: Where the text that has no owner yet begins.
         self.claimed = 0
@@ -50,7 +49,7 @@ class _Scanner:
     def lines(self) -> Iterator[tuple[int, str]]:
         """Each line with its offset. A preprocessor line comes with its continuations."""
         offset, held = 0, ""
-        for self.line, line in enumerate(_LINE.findall(self.text), start=1):  # noqa: B020
+        for self.line, line in enumerate(self.excerpt.lines, self.excerpt.first):  # noqa: B020
             if held or "#" in line:
                 line = held + line
                 held = line if self.is_preprocessor(line) and line.rstrip().endswith("\\") else ""
@@ -58,6 +57,8 @@ class _Scanner:
                     continue
             yield offset, line
             offset += len(line)
+        if held:
+            yield offset, held
 
     def is_preprocessor(self, line: str) -> bool:
         return line.lstrip(BLANKS).startswith("#")
@@ -81,6 +82,8 @@ class _Scanner:
                 statement.follows = previous
             elif start > self.claimed:
                 statement.leading = _share_lines(self.text[self.claimed : start], previous)
+            if previous:
+                previous.successor = statement
             self.statements.append(statement)
             self.claimed = stop
         elif shares_line and previous:
@@ -93,11 +96,31 @@ class _Scanner:
         if self.start is not None:
             self.is_pinned = True
             return
+        if keyword == "!$" and self.continue_conditional(offset, line, skip):
+            return
         self.begin(offset)
         self.first_line -= line.rstrip().count("\n")
         self.spans, self.pieces = [(offset + skip, offset + len(line))], [line[skip:]]
         self.is_pinned = True
         self.finish(offset + len(line), keyword)
+
+    def continue_conditional(self, offset: int, line: str, skip: int) -> bool:
+        """Add a `!$` line to the `!$` statement before it, if it continues that."""
+        previous = self.statements[-1] if self.statements else None
+        if previous is None or previous.keyword != "!$":
+            return False
+        if self.file.fixed_form:
+            continues, skip = line[5:6] not in " 0", 6
+        else:
+            continues = previous.code.partition("!")[0].rstrip().endswith("&")
+        if continues:
+            start = len(previous.text) + offset - self.claimed
+            previous.text += self.text[self.claimed : offset + len(line)]
+            previous.spans += ((start + skip, start + len(line)),)
+            head = previous.code.partition("!")[0].rstrip("& ")
+            previous.code = f"{head} {line[skip:].strip(BLANKS).lstrip('&')}"
+            self.claimed = offset + len(line)
+        return continues
 
 
 def _share_lines(between: str, previous: SourceText | None) -> str:
@@ -134,7 +157,7 @@ class _FreeScanner(_Scanner):
                 self.pieces.append("" if self.quote else " ")
                 self.read(offset, line, indent)
         if self.start is not None:
-            place = Location(self.file.path, self.first_line)
+            place = self.file.location(self.first_line)
             raise SourceError(place, "the file ends inside this continued statement")
 
     def open(self, offset: int, line: str, column: int) -> int:
@@ -219,7 +242,7 @@ class _FixedScanner(_Scanner):
         label = label.replace(" ", "")
         if label and not label.isdecimal():
             raise SourceError(
-                Location(self.file.path, self.line),
+                self.file.location(self.line),
                 f"'{body[:5]}' is not a label. If this file is in free form, use --free-form",
             )
         if continues and self.start is not None:

@@ -1,12 +1,13 @@
 """Pieces of Fortran that a script writes: an expression, or a few statements."""
 
 from psytrans.errors import SourceError
+from psytrans.fortran.groups import Excerpt, split_lines
 from psytrans.fortran.names import Names
 from psytrans.fortran.read_expressions import ExpressionReader
 from psytrans.fortran.read_statements import StatementReader
 from psytrans.fortran.read_units import read_specification
 from psytrans.fortran.scanner import scan
-from psytrans.fortran.structure import nest
+from psytrans.fortran.structure import Builder
 from psytrans.fortran.tokens import UnparsableError, tokenise
 from psytrans.psyir import DataNode, Node, SymbolTable
 from psytrans.psyir.source import SourceFile
@@ -25,8 +26,10 @@ def parse_expression(code: str, table: SymbolTable | None = None) -> DataNode:
 
 def parse_statements(code: str, table: SymbolTable | None = None) -> list[Node]:
     """Orphan statements, from free-form code. They are written in the style of their new place."""
-    statements, _ = scan(code + "\n", SourceFile("<statement>"))
-    nodes = StatementReader(Names(table), read_specification).statements(nest(statements, "body"))
+    statements, _ = scan(Excerpt(SourceFile("<statement>"), split_lines(code + "\n")))
+    nodes = StatementReader(Names(table), read_specification).statements(
+        Builder.within("body").nest(statements)
+    )
     for node in nodes:
         for inner in node.walk(Node, declarations=True):
             if inner.source and not inner.source.is_pinned:

@@ -8,6 +8,22 @@ from psytrans.errors import InternalError
 from psytrans.psyir import Category, Operator, Precision
 from psytrans.psyir.statements import IntrinsicName
 
+_END_WORDS: dict[type[ir.Node], str] = {
+    ir.Loop: "do",
+    ir.WhileLoop: "do",
+    ir.IfBlock: "if",
+    ir.Where: "where",
+    ir.SelectCase: "select",
+    ir.Forall: "forall",
+    ir.BlockConstruct: "block",
+    ir.Interface: "interface",
+    ir.TypeDefinition: "type",
+}
+
+
+def _quoted(text: str) -> str:
+    return "'{}'".format(text.replace("'", "''"))
+
 
 def _binds(node: ir.Node) -> int:
     """How tightly the outermost operator of an expression's text binds."""
@@ -84,7 +100,7 @@ class Speller:
     def _literal(self, node: ir.Literal) -> str:
         value, kind = node.value, node.kind
         if node.category is Category.CHARACTER:
-            return "'{}'".format(value.replace("'", "''"))
+            return _quoted(value)
         if node.category is Category.BOOLEAN:
             value = self.word(f".{value}.")
         elif node.category is Category.REAL:
@@ -213,7 +229,7 @@ class Speller:
                     node.nodes
                 )
             case ir.Include():
-                return f"{word('include')} '{node.path}'"
+                return f"{word('include')} {_quoted(node.path)}"
             case ir.Routine():
                 return self._header(node)
             case ir.Container():
@@ -239,8 +255,40 @@ class Speller:
                 return word("block")
         raise InternalError(f"{type(node).__name__} has no spelling as a statement")
 
-    def loop_control(self, loop: ir.Node, merged: list[ir.Node]) -> str:
-        """What follows DO. `merged` are the further indices and mask of a DO CONCURRENT."""
+    def head(self, node: ir.Node) -> str:
+        """An IF, WHERE or FORALL up to its closing bracket."""
+        if not isinstance(node, ir.Choice):
+            return self.statement(node)
+        word = "if" if isinstance(node, ir.IfBlock) else "where"
+        return f"{self.word(word)} ({self.expression(node.condition)})"
+
+    def branch(self, node: ir.Choice, is_first: bool) -> str:
+        """The statement that opens a branch of an IF or WHERE construct."""
+        text = self.head(node) if is_first else f"{self.word('else')} {self.head(node)}"
+        return f"{text} {self.word('then')}" if isinstance(node, ir.IfBlock) else text
+
+    def ending(self, node: ir.Node) -> str:
+        """The END statement of a unit or construct."""
+        word = next((word for kind, word in _END_WORDS.items() if isinstance(node, kind)), "")
+        match node:
+            case ir.Routine():
+                is_named = node.source or not node.closing
+                word, name = node.form, node.name if is_named and node.name != "block_data" else ""
+            case ir.Container():
+                word, name = "submodule" if node.parent_name else "module", node.name
+            case ir.Interface() | ir.TypeDefinition():
+                name = node.symbol.name if node.symbol else ""
+            case _:
+                word = node.form.split()[0] if isinstance(node, ir.Associate) else word
+                name = getattr(node, "construct_name", None) or ""
+        return f"{self.word(f'end {word}')} {name}".rstrip()
+
+    def do(self, loop: ir.Node, label: int | None, merged: list[ir.Node]) -> str:
+        """A DO statement. `merged` are the further indices and mask of a DO CONCURRENT."""
+        words = self.word("do"), str(label or ""), self._loop_control(loop, merged)
+        return " ".join(filter(None, words))
+
+    def _loop_control(self, loop: ir.Node, merged: list[ir.Node]) -> str:
         if isinstance(loop, ir.ConcurrentLoop):
             parts = []
             for node in (loop, *merged):

@@ -4,8 +4,10 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
+from typing import NamedTuple, Self
 
 from psytrans.errors import SourceError
+from psytrans.fortran.groups import Excerpt
 from psytrans.fortran.keywords import ONE_LINE, UNITS, after_keyword, classify
 from psytrans.psyir.source import SourceText
 
@@ -45,6 +47,7 @@ class Block:
     kind: str
     sections: list[Section]
     closing: SourceText | None = None
+    line: int = 0
 
     @property
     def opener(self) -> SourceText | None:
@@ -67,14 +70,47 @@ class Block:
     @cached_property
     def code(self) -> str:
         """All its code in lower case, to search for names."""
-        return "\n".join(statement.code for statement in self.statements()).lower()
+        return "\n".join(map(searchable, self.statements()))
 
 
 Part = Block | SourceText
 
 
-class CutBlockError(SourceError):
-    """An #if group and a block of Fortran overlap, and neither holds the other."""
+def searchable(statement: SourceText) -> str:
+    """In lower case, all the text through which a statement can use a name."""
+    text = statement.text if statement.is_pinned else ""
+    if statement.leading or statement.trailing:
+        text += " ".join(statement.directives)
+    if statement.keyword.endswith("include"):
+        text += "".join(included_lines(statement.file.includes.get(statement.line)))
+    return f"{statement.code} {text}".lower()
+
+
+def included_lines(excerpt: Excerpt | None) -> Iterator[str]:
+    """The lines of an include file, and of those that it includes."""
+    waiting, seen = [excerpt], set()
+    while waiting:
+        if (current := waiting.pop()) and current not in seen:
+            seen.add(current)
+            yield from current.lines
+            waiting += current.file.includes.values()
+
+
+class NestingError(SourceError):
+    """A statement that divides or ends a block other than the one that is open."""
+
+
+class OpenBlock(NamedTuple):
+    """A block that has not ended, and the statement that began its current section."""
+
+    kind: str
+    line: int
+    opener: SourceText | None
+    divider: SourceText | None
+
+    def resumed(self) -> Block:
+        """An empty block that stands at the same point."""
+        return Block(self.kind, [Section(self.opener), Section(self.divider)], line=self.line)
 
 
 def do_label(opener: SourceText | None) -> int | None:
@@ -83,24 +119,51 @@ def do_label(opener: SourceText | None) -> int | None:
     return int(label[0]) if label else None
 
 
-def nest(statements: list[SourceText], context: str = "file") -> list[Part]:
-    """Classify statements and arrange them in blocks. `context` is as for `classify`."""
-    builder = _Builder(context)
-    last = None
-    for statement in statements:
-        statement.follows = statement.follows and last
-        last = builder.add(statement)
-    if len(builder.stack) > 1:
-        block = builder.stack[-1]
-        ending = "#endif" if block.kind == "#if" else f"END {block.kind.upper()}"
-        first = next(block.statements())
-        raise SourceError(first.location, f"the file ends before the {ending} of '{first.code}'")
-    return builder.stack[0].sections[0].items
+def _quoted(statement: SourceText) -> str:
+    """The start of a statement's code, fit to print whatever the file holds."""
+    shown = "".join(char if char.isprintable() else "?" for char in statement.code[:60])
+    return f"'{shown}{'...' * (len(statement.code) > len(shown))}'"
 
 
-class _Builder:
-    def __init__(self, context: str) -> None:
-        self.stack = [Block(context, [Section(None)])]
+class Builder:
+    """Classifies statements and arranges them in blocks, inside one that it never closes."""
+
+    def __init__(self, base: Block) -> None:
+        self.stack = [base]
+
+    @classmethod
+    def within(cls, kind: str) -> Self:
+        """A builder for a "file", a "body", an "interface", or what follows a "contains"."""
+        return cls(Block(kind, [Section(None)]))
+
+    def fork(self) -> Self:
+        """A builder for statements that could come next, which leaves this one as it is."""
+        return type(self)(_as_open(self.enclosing).resumed())
+
+    @property
+    def state(self) -> tuple[OpenBlock, ...]:
+        return tuple(map(_as_open, self.stack))
+
+    @state.setter
+    def state(self, blocks: tuple[OpenBlock, ...]) -> None:
+        self.stack = [block.resumed() for block in blocks]
+
+    def nest(self, statements: list[SourceText]) -> list[Part]:
+        """Add the last statements, and return everything. No block may be left open."""
+        self.extend(statements)
+        if len(self.stack) > 1:
+            block = self.stack[-1]
+            ending = "#endif" if block.kind == "#if" else f"END {block.kind.upper()}"
+            first = next(block.statements())
+            reason = f"the file ends before the {ending} of {_quoted(first)}"
+            raise SourceError(first.location, reason)
+        return self.stack[0].sections[-1].items
+
+    def extend(self, statements: list[SourceText]) -> None:
+        last = None
+        for statement in statements:
+            statement.follows = statement.follows and last
+            last = self.add(statement)
 
     @property
     def enclosing(self) -> Block:
@@ -134,9 +197,12 @@ class _Builder:
         self.place(statement, keyword, label)
         while self.stack[-1].keyword in ONE_LINE:
             self.stack.pop()
-        while label is not None and do_label(self.stack[-1].opener) == label:
+        while label is not None and self.ends_loop(label):
             self.stack.pop()
         return statement
+
+    def ends_loop(self, label: int) -> bool:
+        return len(self.stack) > 1 and do_label(self.stack[-1].opener) == label
 
     def place(self, statement: SourceText, keyword: str, label: int | None) -> None:
         top = self.stack[-1]
@@ -153,7 +219,7 @@ class _Builder:
             kinds["end block data"] = "block data", "block"
             self.expect(statement, kinds.get(keyword, (keyword.removeprefix("end "),)))
             self.close(statement)
-        elif keyword == "continue" and label is not None and do_label(top.opener) == label:
+        elif keyword == "continue" and label is not None and self.ends_loop(label):
             if statement.follows and statement.follows.keyword in ONE_LINE:
                 self.append(statement, statement)
             else:
@@ -170,6 +236,7 @@ class _Builder:
     def push(self, block: Block, statement: SourceText) -> None:
         if len(self.stack) > MAX_BLOCK_DEPTH:
             raise SourceError(statement.location, f"blocks nest more than {MAX_BLOCK_DEPTH} deep")
+        block.line = statement.line
         self.append(block, statement)
         self.stack.append(block)
 
@@ -182,11 +249,14 @@ class _Builder:
 
     def expect(self, statement: SourceText, kinds: tuple[str, ...]) -> None:
         top = self.stack[-1]
-        if top.kind in kinds:
-            return
         if len(self.stack) == 1:
-            raise SourceError(statement.location, f"'{statement.code}' belongs to no open block")
-        first = next(top.statements(), statement)
-        error = CutBlockError if "#if" in (top.kind, *kinds) else SourceError
-        reason = f"'{statement.code}' comes before the end of '{first.code}' (line {first.line})"
-        raise error(statement.location, reason)
+            raise NestingError(statement.location, f"{_quoted(statement)} belongs to no open block")
+        if top.kind not in kinds:
+            first = next(top.statements(), statement)
+            opened = f"{_quoted(first)} (line {first.location.line})"
+            reason = f"{_quoted(statement)} comes before the end of {opened}"
+            raise NestingError(statement.location, reason)
+
+
+def _as_open(block: Block) -> OpenBlock:
+    return OpenBlock(block.kind, block.line, block.opener, block.sections[-1].opener)

@@ -48,7 +48,21 @@ class NameResolver:
         """Record a name that the source already has. This is not an edit."""
         self.entries[symbol.name.lower()] = symbol
         symbol.table = cast(Any, self)
+        vars(symbol).setdefault("written_as", symbol.name.lower())
         return symbol
+
+    def new_names(self) -> dict[str, str]:
+        """For each name in the user's text here whose symbol has been renamed, its new name."""
+
+        def own() -> dict[str, str | None]:
+            written = [(vars(s).get("written_as"), s.name) for s in table.entries.values()]
+            kept = {old: None for old, name in written if old == name.lower()}
+            return kept | {old: name for old, name in written if old and old != name.lower()}
+
+        found: dict[str, str | None] = {}
+        for table in self.chain():
+            found = table.specification.cached(("new names", len(table.entries)), own) | found
+        return {old: name for old, name in found.items() if name}
 
     # The index
 
@@ -97,7 +111,7 @@ class NameResolver:
 
     def _defaults(self) -> set[str]:
         bare = [n for n in self.statements if isinstance(n, Declaration) and len(n.nodes) == 1]
-        return {declaration.clauses[0].word for declaration in bare}
+        return {clause.word for declaration in bare for clause in declaration.clauses}
 
     # Host and use association
 

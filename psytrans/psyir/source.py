@@ -1,13 +1,15 @@
 """The user's text, as the statements of a tree own it."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from typing import Any
 
-from psytrans.errors import Location
+from psytrans.errors import Location, SourceError
 
 DIRECTIVE_LINE = re.compile(
     r"^(?:[ \t]*!|[c*])(?:\$[a-z]\w+|(?:dir|dec|gcc|nec|ibm|pgi)[$*]|ocl )[^\r\n]*", re.I | re.M
 )
+WORD = re.compile(r"[\w$]+")
 
 
 @dataclass(frozen=True)
@@ -18,6 +20,28 @@ class SourceFile:
     fixed_form: bool = False
     fixed_width: int = 72
     newline: str = "\n"
+    #: The names that may be macros here, each with every text that it is known to be given.
+    macros: dict[str, list[str]] = field(default_factory=dict, compare=False, repr=False)
+    #: The lines of each include file that was found, by the line that includes it.
+    includes: dict[int, Any] = field(default_factory=dict, compare=False, repr=False)
+    #: If the text is the output of cpp, the place that each line came from.
+    origins: tuple[Location, ...] = field(default=(), compare=False, repr=False)
+    #: Why the file could not be read as Fortran, if it could not.
+    fault: SourceError | None = field(default=None, compare=False)
+
+    def location(self, line: int) -> Location:
+        return self.origins[line - 1] if line <= len(self.origins) else Location(self.path, line)
+
+    def macro_texts(self, name: str) -> list[str]:
+        """The texts of a macro, and of the macros that those use."""
+        texts, names, seen = [], [name], {name}
+        while names:
+            own = self.macros.get(names.pop(), [])
+            texts += own
+            used = sorted((self.macros.keys() & WORD.findall(" ".join(own))) - seen)
+            names += used
+            seen.update(used)
+        return texts
 
 
 @dataclass(eq=False, slots=True)
@@ -43,13 +67,29 @@ class SourceText:
     keyword: str = ""
     construct_name: str | None = None
     #: The statement that opens the block it was read in, so that moved text can be re-indented.
-    outer: "SourceText | None" = None
+    outer: "SourceText | None" = field(default=None, repr=False)
     #: Whether #if or `!$` lines cut through it, so that only its own text is known to be right.
     is_pinned: bool = False
+    #: The next statement of the file, so that the comments of one that is removed can stay.
+    successor: "SourceText | None" = field(default=None, repr=False)
+    #: Not 0 for a directive of a group that holds the variants of a region; see `fortran.variants`.
+    variant_layer: int = 0
 
     @property
     def location(self) -> Location:
-        return Location(self.file.path, self.line)
+        return self.file.location(self.line)
+
+    @property
+    def lines(self) -> range:
+        return range(self.line, self.line + self.text.count("\n", 0, -1) + 1)
+
+    @property
+    def macros(self) -> list[str]:
+        """The macros that its code uses."""
+        if not self.file.macros:
+            return []
+        words = (word for span in self.spans for word in WORD.findall(self.text, *span))
+        return [word for word in words if word in self.file.macros]
 
     @property
     def indent(self) -> str:
@@ -61,7 +101,7 @@ class SourceText:
         stop = len(first.text) - len(first.text[start:].lstrip(" \t"))
         if self.file.fixed_form:
             return " " * (6 + stop - start)
-        return re.sub(r"[^\t]", " ", first.text[:stop].rpartition("\n")[2])
+        return re.sub(r"[^\t]", " ", first.text[:stop]) if start else first.text[:stop]
 
     @property
     def directives(self) -> list[str]:

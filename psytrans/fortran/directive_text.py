@@ -1,0 +1,82 @@
+"""The lines of OpenMP, OpenACC and compiler directives."""
+
+import re
+from collections.abc import Mapping
+
+from psytrans.fortran.groups import split_lines
+from psytrans.fortran.layout import FREE_WIDTH, WRAP_WIDTH
+from psytrans.psyir.source import DIRECTIVE_LINE, SourceFile
+
+_PIECE = re.compile(r"[^\s,(]+[,(]?\s*|.\s*")
+_SENTINEL = re.compile(r"[ \t]*\S(?:\$[a-z]{3}|\w{3}[$*]|ocl)", re.I)
+_TOKEN = re.compile(r"!.*|::|[\w$]+|\S")
+#: In these clauses the first word is syntax.
+_TAKES_KEYWORD = ("default", "schedule", "dist_schedule", "proc_bind", "order", "critical", "bind")
+
+
+def wrap_directive(text: str, indent: str, file: SourceFile) -> list[str]:
+    """The lines for a text such as "omp parallel do", without their newlines."""
+    sentinel, _, rest = " ".join(text.split()).partition(" ")
+    margin = "" if file.fixed_form else indent[:40]
+    return _wrapped(f"{margin}!${sentinel} ", f"{margin}!${sentinel}& ", rest, file)
+
+
+def _wrapped(line: str, resume: str, rest: str, file: SourceFile) -> list[str]:
+    room, mark = (file.fixed_width, "") if file.fixed_form else (WRAP_WIDTH - 2, " &")
+    lines = []
+    for piece in _PIECE.findall(rest):
+        if len(line + piece.rstrip()) > room and len(line) > len(resume):
+            lines.append(line.rstrip() + mark)
+            line = resume
+        line += piece
+    return [*lines, line.rstrip()]
+
+
+def with_new_names(text: str, new_names: Mapping[str, str], file: SourceFile) -> str:
+    """Comment and directive lines, with the directives naming symbols as they are now called."""
+    renamer, lines = _Renamer(new_names), []
+    for line in split_lines(text):
+        sentinel = _SENTINEL.match(line) if DIRECTIVE_LINE.match(line) else None
+        body = line.rstrip("\r\n")
+        rest = (
+            body[sentinel.end() : file.fixed_width if file.fixed_form else None] if sentinel else ""
+        )
+        renamed = renamer.line(rest)
+        if sentinel is None or renamed == rest:
+            lines.append(line)
+            continue
+        head, pieces = sentinel[0], [sentinel[0] + renamed.rstrip()]
+        if len(pieces[0]) > (file.fixed_width if file.fixed_form else FREE_WIDTH):
+            code, bang, comment = renamed.partition("!")
+            pieces = _wrapped(head + code[:1], f"{head}& ", code[1:], file)
+            pieces[-1] += f" {bang}{comment}".rstrip()
+        lines.append(file.newline.join(pieces) + line[len(body) :])
+    return "".join(lines)
+
+
+class _Renamer:
+    """Goes through a directive a line at a time. Names stand in brackets or after `::`."""
+
+    def __init__(self, new_names: Mapping[str, str]) -> None:
+        self.new_names = new_names
+        self.depth = 0
+        #: The last two tokens.
+        self.before = "", ""
+
+    def line(self, text: str) -> str:
+        is_listing = False
+
+        def token(match: re.Match[str]) -> str:
+            nonlocal is_listing
+            word, (clause, previous) = match[0].lower(), self.before
+            following = text[match.end() :].lstrip()[:1]
+            self.depth += (word == "(") - (word == ")")
+            self.before = self.before if word == "&" else (previous, word)
+            is_listing = is_listing or word == "::"
+            is_syntax = previous == "(" and clause in _TAKES_KEYWORD
+            is_syntax |= previous == "%" or (following == ":" and self.depth == 1)
+            is_syntax |= previous == following == "/"
+            is_name = (self.depth > 0 or is_listing) and not is_syntax
+            return self.new_names.get(word, match[0]) if is_name else match[0]
+
+        return _TOKEN.sub(token, text)

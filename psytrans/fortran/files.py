@@ -1,0 +1,88 @@
+"""Source files on disk, as they are or through the compiler's preprocessor."""
+
+import os
+import re
+import shlex
+import subprocess
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import NamedTuple
+
+from psytrans.errors import Location, SourceError
+from psytrans.fortran.groups import split_lines
+
+PathLike = str | os.PathLike[str]
+
+MAX_FILE_BYTES = 64 << 20
+FIXED_FORM_SUFFIXES = (".f", ".for", ".fpp", ".ftn", ".f77")
+_COMPILERS_SUFFIXES = (".f", ".for", ".fpp", ".ftn", ".f90", ".f95", ".f03", ".f08")
+SUFFIXES = (*_COMPILERS_SUFFIXES, ".f77", ".f18", ".x90")
+_LINE_MARKER = re.compile(r'#(?:line)? *(\d+) "(.*)"')
+
+
+def is_fixed_form(path: PathLike) -> bool:
+    """Whether a file's suffix stands for fixed form."""
+    return Path(path).suffix.lower() in FIXED_FORM_SUFFIXES
+
+
+def read_text(path: PathLike) -> str:
+    """A file's text. Bytes that are not UTF-8 survive, and are written back as they were."""
+    try:
+        with open(path, "rb") as file:
+            content = file.read(MAX_FILE_BYTES + 1)
+    except OSError as error:
+        raise SourceError(os.fspath(path), f"cannot be read: {error.strerror}") from None
+    if len(content) > MAX_FILE_BYTES:
+        raise SourceError(
+            os.fspath(path), f"is larger than the limit of {MAX_FILE_BYTES >> 20} MiB"
+        )
+    return content.decode("utf-8", "surrogateescape")
+
+
+def check_is_text(text: str, path: str) -> None:
+    if "\0" in text:
+        raise SourceError(path, "this is not a text file: it holds NUL bytes")
+
+
+class Preprocessed(NamedTuple):
+    """The output of cpp, the place that each line came from, and the files that cpp read."""
+
+    text: str
+    origins: tuple[Location, ...]
+    files: set[Path]
+
+
+def run_cpp(
+    path: str, include_dirs: Iterable[Path], defines: Mapping[str, str | None]
+) -> Preprocessed:
+    """A file as the compiler that $FC names preprocesses it."""
+    command = [*shlex.split(os.environ.get("FC") or "gfortran"), "-E", "-cpp"]
+    if Path(path).suffix.lower() not in _COMPILERS_SUFFIXES:
+        command += ["-x", "f95-cpp-input"]
+    command += [f"-I{folder}" for folder in include_dirs]
+    command += [
+        f"-U{name}" if text is None else f"-D{name}={text}" for name, text in defines.items()
+    ]
+    command.append(f"./{path}" if path.startswith(("-", "@")) else path)
+    try:
+        done = subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True, check=False)
+    except OSError as error:
+        reason = f"cannot run '{command[0]}' to preprocess it ({error.strerror}); set FC"
+        raise SourceError(path, reason) from None
+    if done.returncode:
+        complaint = done.stderr.decode(errors="replace").strip()
+        raise SourceError(path, f"'{command[0]}' could not preprocess it:\n{complaint}")
+    return _without_line_markers(done.stdout.decode("utf-8", "surrogateescape"), path)
+
+
+def _without_line_markers(text: str, path: str) -> Preprocessed:
+    lines, origins, files, number = [], [], set(), 1
+    for line in split_lines(text):
+        if marker := _LINE_MARKER.match(line):
+            number, path = int(marker[1]), marker[2]
+            files.add(Path(path))
+        else:
+            lines.append(line)
+            origins.append(Location(path, number))
+            number += 1
+    return Preprocessed("".join(lines), tuple(origins), set(filter(Path.is_file, files)))
