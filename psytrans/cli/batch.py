@@ -3,7 +3,7 @@
 import os
 import sys
 from collections.abc import Iterable, Iterator
-from contextlib import closing
+from contextlib import closing, suppress
 from pathlib import Path
 
 from psytrans.cli.files import STANDARD_OUTPUT, write_output
@@ -44,7 +44,9 @@ def _share_start_up(pipeline: Pipeline) -> None:
     """Do once, before forking, what each file's process would otherwise do for itself."""
     if pipeline.script or pipeline.options.reformat:
         parse_expression("a + b")  # Loads fparser.
-        pipeline.project.find_routines("")  # Indexes the include paths.
+        # A file that cannot be read fails only the inputs that need to search it.
+        with suppress(PsytransError):
+            pipeline.project.index()
 
 
 def _in_order(endings: Iterable[tuple[int, Finished]], bar: ProgressBar) -> Iterator[Finished]:

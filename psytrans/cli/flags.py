@@ -132,10 +132,9 @@ def add_reading_flags(parser: Parser) -> None:
     add("-U", **macro, type=_undefined, metavar="NAME", help="take a macro to be undefined")
     add("--preprocess", action="store_true", help="run the compiler's preprocessor first")
     add_one_of = group.add_mutually_exclusive_group().add_argument
-    for flag, is_free in (("--free-form", True), ("--fixed-form", False)):
-        add_one_of(
-            flag, dest="free_form", action="store_const", const=is_free, help="whatever the suffix"
-        )
+    form: dict[str, Any] = {"dest": "free_form", "action": "store_const"}
+    add_one_of("--free-form", **form, const=True, help="read free form, whatever the suffix")
+    add_one_of("--fixed-form", **form, const=False, help="read fixed form, whatever the suffix")
     add("--fixed-line-length", metavar="N", help="the last column of fixed form (default: 72)")
 
 
@@ -173,7 +172,14 @@ def config_from(options: Namespace) -> Config:
 
 
 def project_from(options: Namespace, config: Config) -> Project:
-    return Project(config.include_dirs, options.free_form, config.fixed_line_length)
+    return Project(
+        config.include_dirs,
+        options.free_form,
+        config.fixed_line_length,
+        defines=dict(options.macros),
+        preprocess=options.preprocess,
+        ignore_files=config.ignore_files,
+    )
 
 
 class _Lacking(Action):

@@ -11,8 +11,8 @@ from psytrans.config import Config, config_file
 from psytrans.emit import write
 from psytrans.errors import Location, SourceError
 from psytrans.fortran import Project
+from psytrans.fortran.files import read_text
 from psytrans.fortran.layout import FREE_WIDTH
-from psytrans.fortran.project import read_text
 from psytrans.psyir import FileContainer
 
 _log = logging.getLogger("psytrans")
@@ -67,7 +67,7 @@ class Pipeline(NamedTuple):
         return write(tree, reformat=self.options.reformat, wrap_long_lines=wraps)
 
     def _dependencies(self, source: Path) -> tuple[Path, ...]:
-        others = {*self.project.dependencies, *(self.script.files() if self.script else ())}
+        others = {*self.project.files_read, *(self.script.files() if self.script else ())}
         if settings := config_file(self.options.config):
             others.add(settings)
         for path in sorted(others):

@@ -8,7 +8,7 @@ from pathlib import Path
 from psytrans.cli.files import STANDARD_OUTPUT
 from psytrans.config import Config, config_file
 from psytrans.errors import SourceError
-from psytrans.fortran.project import SUFFIXES
+from psytrans.fortran.files import SUFFIXES
 
 
 class UsageError(Exception):

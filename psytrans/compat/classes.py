@@ -1,5 +1,6 @@
 """PSyclone's classes for what psytrans does with plain functions."""
 
+import sys
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
@@ -11,7 +12,7 @@ from psytrans.compat.imports import MissingNameError, lookup, public_names
 from psytrans.emit import write
 from psytrans.errors import SourceError
 from psytrans.fortran import Project, parse_expression, parse_statements
-from psytrans.fortran.project import PathLike, read_text
+from psytrans.fortran.files import PathLike
 from psytrans.psyir import DataNode, FileContainer, Node, SymbolTable
 
 __all__ = ["Config", "FortranReader", "FortranWriter", "TransInfo"]
@@ -48,7 +49,11 @@ class FortranReader:
         self.project = _project.get() or Project()
 
     def psyir_from_file(self, file_path: PathLike) -> FileContainer:
-        return self.project.parse(read_text(file_path), str(file_path), self.free_form)
+        """A malformed file, such as an include fragment, is reported and kept as opaque text."""
+        tree = self.project.read(file_path, self.free_form, tolerant=True)
+        if fault := tree.conventions.fault:
+            print(f"{fault}; the whole file is kept as it is", file=sys.stderr)
+        return tree
 
     def psyir_from_source(self, source_code: str) -> FileContainer:
         return self.project.parse(source_code, free_form=self.free_form is not False)

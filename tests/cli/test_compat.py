@@ -9,7 +9,7 @@ import pytest
 import psytrans
 from psytrans import psyir, transformations
 from psytrans.compat import MissingNameError, psyclone_imports
-from psytrans.compat.classes import FortranReader, FortranWriter
+from psytrans.compat.classes import FortranReader, FortranWriter, TransInfo
 
 
 def run(code):
@@ -89,3 +89,18 @@ def test_the_reader_and_the_writer(tmp_path):
     assert write(tree) == fixed.replace("      end", "      x = x * 2\n      end")
     with pytest.raises(psytrans.PsytransError, match="not one statement"):
         reader.psyir_from_statement("x = 1; x = 2", table)
+
+
+def test_transformations_are_made_by_name_or_number():
+    info = TransInfo()
+    made = info.get_trans_name("KernelModuleInlineTrans")
+    assert type(made) is transformations.KernelModuleInlineTrans
+    assert len(info.list.splitlines()) == info.num_trans
+    assert info.list.startswith(f"1: {info.get_trans_num(1).name}\n")
+
+
+def test_the_reader_reports_a_malformed_file_and_keeps_its_text(tmp_path, capsys):
+    text = "subroutine s\ndo i = 1, 2\n"
+    (tmp_path / "cut.f90").write_text(text)
+    assert FortranWriter()(FortranReader().psyir_from_file(tmp_path / "cut.f90")) == text
+    assert "cut.f90:2: " in capsys.readouterr().err

@@ -7,13 +7,14 @@ import subprocess
 import pytest
 
 LIBRARY = "my lib #1 $x:y"
-READ = ["user.f90", f"{LIBRARY}/data.f90", "script.py", "tools/__init__.py", "my.cfg"]
+READ = ["user.f90", f"{LIBRARY}/data.f90", "k.inc", "script.py", "tools/__init__.py", "my.cfg"]
 UNREAD = [f"{LIBRARY}/other.f90", "two.py"]
 
 
 @pytest.fixture
 def command(shell):
-    shell.write("user.f90", "subroutine s\nuse data\ngrid = 0\nend\n")
+    shell.write("user.f90", "subroutine s\nuse data\ninclude 'k.inc'\ngrid = 0\nend\n")
+    shell.write("k.inc", "integer :: k\n")
     shell.write(f"{LIBRARY}/data.f90", "module data\nreal :: grid(3)\nend module\n")
     shell.write(f"{LIBRARY}/other.f90", "module other\nend module\n")
     shell.write("tools/__init__.py", "")

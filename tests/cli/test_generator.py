@@ -52,6 +52,28 @@ def test_modules_are_found_through_include_paths_unless_ignored(shell):
     run = ("-s", "script.py", "user.f90", "-o", "out.f90")
     assert shell(*run).stdout == "None\n"
     assert shell(*run, "-Ilib").stdout == "4\n"
+    shell.write("lib/kinds.f90", "module kinds\ninteger, parameter :: wp = 8\nend module\n")
+    assert "defined both" in shell(*run, "-Ilib", status=1).stderr
+    assert shell(*run, "-Ilib", "--modman-file-ignore", "old_").stdout == "8\n"
+
+
+@pytest.mark.parametrize(
+    ("flags", "seen"),
+    [("", "1 2"), ("-DA=3", "1"), ("-D A", "2"), ("-DA=3 -UA", "2"), ("-UA -D A=3", "1")],
+)
+def test_macros_choose_branches_and_the_text_keeps_them_all(shell, flags, seen):
+    text = "program p\n#if A == 3\nk = 1\n#else\nk = 2\n#endif\nend\n"
+    shell.write("p.F90", text)
+    shell.script("print(*[node.rhs.value for node in psyir.walk(Assignment)])")
+    assert shell("-s", "script.py", *flags.split(), "p.F90").stdout == f"{seen}\n{text}"
+
+
+def test_preprocess_expands_macros(shell):
+    shell.write("lib/loops.h", "#define EACH(i) do i = 1, N\n")
+    shell.write("p.F90", '#include "loops.h"\nprogram p\nEACH(k)\nend do\nend\n')
+    shell("--preprocess", "-DN=9", "-Ilib", "p.F90", "-o", "out.f90", "--depfile", "out.d")
+    assert "do k = 1, 9\n" in shell.read("out.f90")
+    assert shell.read("out.d").startswith("out.f90: \\\n  p.F90 \\\n  lib/loops.h\n")
 
 
 def test_the_form_and_the_line_length_can_be_given(shell):
