@@ -62,6 +62,7 @@ from psytrans.psyir.interfaces import (
     Visibility,
 )
 from psytrans.psyir.intrinsics import Intrinsic
+from psytrans.psyir.loop_types import separate_loop_types
 from psytrans.psyir.node import Node
 from psytrans.psyir.references import (
     ArrayMember,

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any, Self, cast
 
 from psytrans.psyir.expressions import DataNode, Range
 from psytrans.psyir.fields import attribute, child
+from psytrans.psyir.loop_types import loop_type_of, set_rules
 from psytrans.psyir.node import Node
 from psytrans.psyir.statements import CodeBlock, Schedule, Statement
 
@@ -45,6 +46,7 @@ class Loop(Construct):
     loop_body: Schedule = child(3)
 
     is_do_statement = True
+    set_loop_type_inference_rules = staticmethod(set_rules)
 
     @classmethod
     def create(
@@ -56,6 +58,11 @@ class Loop(Construct):
         children: Iterable[Node],
     ) -> Self:
         return cls([start, stop, step, Schedule(list(children))], variable=variable)
+
+    @property
+    def loop_type(self) -> str | None:
+        """The name that the script's rules give to a loop with this counter."""
+        return loop_type_of(self.variable.name)
 
 
 class ConcurrentLoop(Loop):
@@ -100,6 +107,10 @@ class IfBlock(Choice):
 
 class Where(Choice):
     """A WHERE statement or construct. The mask is evaluated once, on entry."""
+
+    @property
+    def annotations(self) -> list[str]:
+        return ["was_where"]
 
 
 class Case(Construct):

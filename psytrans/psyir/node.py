@@ -144,6 +144,12 @@ class Node:
         return self._parent.children.index(self) if self._parent else 0
 
     @property
+    def abs_position(self) -> int:
+        """How many nodes come before it in a walk of the whole tree."""
+        nodes = self.root.walk(Node)
+        return next(position for position, node in enumerate(nodes) if node is self)
+
+    @property
     def siblings(self) -> list[Node]:
         """The parent's children, this node among them."""
         return list(self._parent.nodes) if self._parent else []
@@ -155,6 +161,12 @@ class Node:
     @property
     def previous_sibling(self) -> Node | None:
         return self.siblings[self.position - 1] if self.position else None
+
+    def immediately_precedes(self, other: Node) -> bool:
+        return self.next_sibling is other
+
+    def immediately_follows(self, other: Node) -> bool:
+        return self.previous_sibling is other
 
     def is_descendant_of(self, other: Node) -> bool:
         return any(node is other for node in self.ancestors())
@@ -202,6 +214,12 @@ class Node:
             if node._pending is None or declarations or node.may_hold(wanted):
                 stack += node.parts(declarations)[::-1]
         return found if depth is None else [node for node in found if node.depth == depth]
+
+    def loops(self) -> list[Any]:
+        """The counted loops at or beneath this node."""
+        found = [self] if hasattr(self, "loop_type") else []
+        parts = () if self.is_simple else self.parts(False)
+        return found + [loop for part in parts for loop in part.loops()]
 
     def may_hold(self, wanted: tuple[type[Node], ...]) -> bool:
         """Whether parsing this node could bring out a node of one of the types."""
@@ -480,6 +498,15 @@ class Node:
             lines.append(f"{indent * level}{node.label_for_view()}\n")
             stack += [(part, level + 1) for part in reversed(node.parts(False))]
         return "".join(lines)
+
+    def node_str(self, colour: bool = True) -> str:
+        """Its own line of `view`."""
+        return self.label_for_view()
+
+    @property
+    def annotations(self) -> list[str]:
+        """How it was written: "was_elseif", "was_single_stmt" or "was_where"."""
+        return []
 
     def __repr__(self) -> str:
         return self.label_for_view()

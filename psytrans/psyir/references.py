@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any, Self, cast
 
-from psytrans.psyir.expressions import DataNode
+from psytrans.psyir.expressions import DataNode, Range
 from psytrans.psyir.fields import attribute
 
 if TYPE_CHECKING:
@@ -85,8 +85,11 @@ class ArrayReference(Reference):
     """An element, a section or a substring."""
 
     @classmethod
-    def create(cls, symbol: Symbol, indices: Iterable[DataNode]) -> Self:
-        return cls(symbol, list(indices))
+    def create(cls, symbol: Symbol, indices: Iterable[DataNode | str]) -> Self:
+        """An index may be ":", for the whole dimension."""
+        return cls(
+            symbol, [Range.create() if index == ":" else cast(DataNode, index) for index in indices]
+        )
 
 
 class StructureReference(Reference):

@@ -48,6 +48,22 @@ class SymbolTable(NameResolver):
             raise KeyError(f"there is no symbol named '{name}' in this scope")
         return symbol or cast(Symbol, otherwise)
 
+    def lookup_with_tag(self, tag: str) -> Symbol:
+        """The symbol that was added with a tag, here or in a host. Raises KeyError if none was."""
+        for table in self.chain():
+            if symbol := table.tags_dict.get(tag):
+                return symbol
+        raise KeyError(f"there is no symbol with the tag '{tag}' in this scope")
+
+    @property
+    def tags_dict(self) -> dict[str, Symbol]:
+        return {symbol.tag: symbol for symbol in self.entries.values() if symbol.tag}
+
+    def view(self) -> str:
+        return "".join(f"{symbol.name}: {type(symbol).__name__}\n" for symbol in self.symbols)
+
+    __str__ = view
+
     def __contains__(self, name: str) -> bool:
         symbol = self.lookup(name, otherwise=None)
         return symbol is not None and symbol.table is self
@@ -65,6 +81,10 @@ class SymbolTable(NameResolver):
     @property
     def automatic_datasymbols(self) -> list[DataSymbol]:
         return [symbol for symbol in self.datasymbols if symbol.is_automatic]
+
+    @property
+    def imported_symbols(self) -> list[Symbol]:
+        return [symbol for symbol in self.symbols if symbol.is_import]
 
     @property
     def containersymbols(self) -> list[ContainerSymbol]:
@@ -114,15 +134,36 @@ class SymbolTable(NameResolver):
         self,
         root_name: str | None = None,
         symbol_type: type[S] = DataSymbol,  # type: ignore[assignment]
+        *,
+        tag: str | None = None,
+        shadowing: bool = False,
+        allow_renaming: bool = True,
         **properties: Any,
     ) -> S:
-        """Declare a symbol under a free name. `properties` go to the symbol's constructor."""
-        symbol = symbol_type(self.next_available_name(root_name), **properties)
-        self.add(symbol)
+        """Declare a symbol under a free name. `properties` go to the symbol's constructor.
+
+        With `shadowing` the name may hide one of a host's, if nothing here uses that.
+        """
+        key = (root_name or "").lower()
+        may_shadow = shadowing and key and key not in self.entries
+        is_unused = may_shadow and next(self.nodes_naming(key), None) is None
+        name = root_name if root_name and is_unused else self.next_available_name(root_name)
+        if not allow_renaming and name != root_name:
+            raise SymbolError(f"the name '{root_name}' is already in use here")
+        symbol = symbol_type(name, **properties)
+        self.add(symbol, tag)
         return symbol
 
     def find_or_create(self, name: str, **properties: Any) -> Symbol:
         return self.lookup(name, otherwise=None) or self.new_symbol(name, **properties)
+
+    def find_or_create_tag(
+        self, tag: str, root_name: str | None = None, **properties: Any
+    ) -> Symbol:
+        try:
+            return self.lookup_with_tag(tag)
+        except KeyError:
+            return self.new_symbol(root_name or tag, tag=tag, **properties)
 
     def import_symbol(self, module: str, name: str, local_name: str | None = None) -> Symbol:
         """Write `use module, only: local_name => name`, and return the local symbol."""
@@ -135,12 +176,16 @@ class SymbolTable(NameResolver):
 
     # Adding, renaming and removing
 
-    def add(self, symbol: Symbol) -> None:
+    def add(self, symbol: Symbol, tag: str | None = None) -> None:
         """Put a symbol in the table, and write its declaration or its USE."""
         if self.node is not None and self.node.declares_in_host:
-            self.node.host.symbol_table.add(symbol)
+            self.node.host.symbol_table.add(symbol, tag)
             return
         with transaction():
+            if tag is not None:
+                if any(tag in table.tags_dict for table in self.chain()):
+                    raise KeyError(f"this scope already has a symbol with the tag '{tag}'")
+                symbol.set("tag", tag)
             self._claim(symbol, symbol.name)
             if isinstance(symbol, ContainerSymbol) and symbol._wildcard:
                 self._add_use(Use(module=symbol, only=False))
@@ -325,6 +370,8 @@ class SymbolTable(NameResolver):
                 )
                 if here and not here.has("intrinsic") and not here.names_intrinsic:
                     raise _captured(symbol, node)
+            elif inner and symbol.scope not in inner and _is_hidden(symbol, node, inner):
+                raise _captured(symbol, node)
             elif symbol not in seen:
                 seen.add(symbol)
                 if symbol.scope not in inner:
@@ -352,6 +399,17 @@ def _is_implicit(symbol: Symbol) -> bool:
     is_result = symbol is getattr(symbol.scope, "return_symbol", None)
     declared = symbol.declarations or symbol.is_import or symbol.is_argument or is_result
     return not declared and not isinstance(symbol, ContainerSymbol)
+
+
+def _is_hidden(symbol: Symbol, node: Node, scopes: set[Node]) -> bool:
+    """Whether, at a node that names an outer symbol, one of some scopes has another of its name."""
+    for scope in node.ancestors():
+        # The names of a type, or of an ASSOCIATE, are not seen by all that stands within it.
+        if scope in scopes and hasattr(scope, "prefixes"):
+            other = scope.symbol_table.entries.get(symbol.name.lower())  # type: ignore[attr-defined]
+            if other is not None and other.identity != symbol.identity:
+                return True
+    return False
 
 
 def _can_rename(symbol: Symbol) -> bool:

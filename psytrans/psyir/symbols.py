@@ -50,6 +50,10 @@ class Symbol(Named):
     #: The declaration of a symbol that is not in a table yet.
     draft: Declaration | None = None
     requested_visibility: Visibility | None = None
+    #: The type that a script vouches for, where the declaration was not found.
+    assumed_type: DataType | None = None
+    #: A name by which a script finds it again, whatever it ends up being called.
+    tag: str | None = None
 
     def __init__(
         self,
@@ -167,10 +171,19 @@ class Symbol(Named):
     def is_constant(self) -> bool:
         return self.has("parameter", "enumerator")
 
+    @is_constant.setter
+    def is_constant(self, is_constant: bool) -> None:
+        self.redeclare(add=[Clause(word="parameter")] * is_constant, drop=["parameter"])
+
     @property
     def initial_value(self) -> DataNode | None:
         clause = self.clause("=", "=>")
         return clause.operands[0] if clause else None
+
+    @initial_value.setter
+    def initial_value(self, value: Any) -> None:
+        added = [] if value is None else [Clause([as_expression(value)], word="=")]
+        self.redeclare(add=added, drop=["=", "=>"])
 
     @property
     def is_argument(self) -> bool:
@@ -285,6 +298,11 @@ class Symbol(Named):
 
     @datatype.setter
     def datatype(self, datatype: DataType) -> None:
+        if isinstance(datatype, NoType):
+            return
+        if not self.is_known:
+            self.set("assumed_type", datatype)
+            return
         clauses = clauses_for(datatype)
         deferred = isinstance(datatype, ArrayType) and datatype.shape[0].upper is Extent.DEFERRED
         if deferred and not self.has("pointer"):
@@ -293,7 +311,7 @@ class Symbol(Named):
 
     def declared_type(self) -> DataType:
         if not self.is_known:
-            return UnresolvedType()
+            return self.assumed_type or UnresolvedType()
         entities = [node for node in self.declarations if isinstance(node, Entity)]
         typed = [e for e in entities if any(c.word in TYPE_WORDS for c in e.clauses)]
         untyped = [clause for e in entities if e not in set(typed) for clause in e.clauses]
@@ -367,9 +385,9 @@ class DataSymbol(Symbol):
             return
         self.datatype = datatype
         if is_constant:
-            self.redeclare(add=[Clause(word="parameter")])
+            self.is_constant = True
         if initial_value is not None:
-            self.redeclare(add=[Clause([as_expression(initial_value)], word="=")])
+            self.initial_value = initial_value
 
 
 class RoutineSymbol(Symbol):

@@ -85,9 +85,14 @@ def clauses_for(datatype: DataType) -> list[Clause]:
 
 
 def as_expression(value: Any) -> DataNode:
-    """A new expression for an integer, a symbol or another expression."""
+    """A new expression for a Python constant, a symbol or another expression."""
     if isinstance(value, DataNode):
         return value.copy()
+    if isinstance(value, bool):
+        return Literal(str(value).lower(), ScalarType(Category.BOOLEAN))
+    if isinstance(value, float | str):
+        category = Category.REAL if isinstance(value, float) else Category.CHARACTER
+        return Literal(str(value), ScalarType(category))
     return integer(value) if isinstance(value, int) else Reference(value)
 
 

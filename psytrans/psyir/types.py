@@ -70,6 +70,12 @@ class NoType(DataType):
     """The type of a subroutine."""
 
 
+def _usual(
+    category: Category, kind: Precision | int = Precision.UNDEFINED
+) -> staticmethod[[], ScalarType]:
+    return staticmethod(lambda: ScalarType(category, kind))
+
+
 @dataclass(frozen=True)
 class ScalarType(DataType):
     """An intrinsic type. The precision is a kind number, an expression for one, or a default."""
@@ -93,21 +99,19 @@ class ScalarType(DataType):
         shown = kind.debug_string() if isinstance(kind, Node) else getattr(kind, "name", kind)
         return f"{self.intrinsic.value}({shown})"
 
-    @staticmethod
-    def integer_type() -> ScalarType:
-        return INTEGER_TYPE
-
-    @staticmethod
-    def real_type() -> ScalarType:
-        return REAL_TYPE
-
-    @staticmethod
-    def boolean_type() -> ScalarType:
-        return BOOLEAN_TYPE
-
-    @staticmethod
-    def character_type() -> ScalarType:
-        return CHARACTER_TYPE
+    # The usual types, under the names that scripts call.
+    integer_type = _usual(Category.INTEGER)
+    integer_single_type = _usual(Category.INTEGER, Precision.SINGLE)
+    integer_double_type = _usual(Category.INTEGER, Precision.DOUBLE)
+    integer4_type = _usual(Category.INTEGER, 4)
+    integer8_type = _usual(Category.INTEGER, 8)
+    real_type = _usual(Category.REAL)
+    real_single_type = _usual(Category.REAL, Precision.SINGLE)
+    real_double_type = _usual(Category.REAL, Precision.DOUBLE)
+    real4_type = _usual(Category.REAL, 4)
+    real8_type = _usual(Category.REAL, 8)
+    boolean_type = _usual(Category.BOOLEAN)
+    character_type = _usual(Category.CHARACTER)
 
 
 class ArrayBounds(NamedTuple):
