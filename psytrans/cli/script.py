@@ -13,7 +13,7 @@ from typing import Any
 from psytrans.cli.messages import describe
 from psytrans.compat import psyclone_imports
 from psytrans.errors import PsytransError
-from psytrans.psyir import FileContainer
+from psytrans.psyir import FileContainer, separate_loop_types
 
 _MODULE_NAME = "__script__"
 
@@ -34,7 +34,7 @@ class Script:
         sys.path.insert(0, str(self._folder))
         sys.modules[_MODULE_NAME] = self.module
         try:
-            with psyclone_imports():
+            with psyclone_imports(), separate_loop_types():
                 self._execute()
                 self._check_protocol()
                 yield

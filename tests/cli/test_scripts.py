@@ -52,6 +52,15 @@ def test_a_script_leaves_no_imports_behind(shell):
     assert not {"tools", "psyclone", "psyclone.psyGen"} & set(sys.modules)
 
 
+def test_loop_type_rules_last_as_long_as_their_script(shell):
+    rules = "Loop.set_loop_type_inference_rules({'lon': {'variable': 'i'}})"
+    shell.script("pass", rules)
+    (loop,) = psytrans.read("model.f90").walk(psytrans.psyir.Loop)
+    with Script(Path("script.py"), {}).loaded():
+        assert loop.loop_type == "lon"
+    assert loop.loop_type != "lon"
+
+
 def test_a_script_sees_the_settings_and_include_paths_of_the_command(shell):
     shell.write("lib/data.f90", "module data\ninteger, parameter :: n = 7\nend module\n")
     body = """
