@@ -5,13 +5,15 @@ from typing import Any, NamedTuple, TypeVar
 
 from psytrans.fortran.keywords import after_keyword
 from psytrans.fortran.names import Names
+from psytrans.fortran.parts import included_name, included_parts
 from psytrans.fortran.read_opaque import fill_opaque
 from psytrans.fortran.structure import Block, Part, searchable
-from psytrans.psyir import CodeBlock, Node
+from psytrans.psyir import CodeBlock, Include, Node
 from psytrans.psyir.source import SourceText
 
 N = TypeVar("N", bound=Node)
-_NO_NAMES = ("format", "#", "#include", "include", "continue", "contains", "sequence", "enum")
+_NO_NAMES = {"format", "continue", "contains", "sequence", "enum"}
+_NO_NAMES |= {"#", "#text", "#include", "include"}
 
 
 class Unparsed(NamedTuple):
@@ -41,10 +43,18 @@ def deferred(node: N, part: Part, expand: Callable[[N], object]) -> N:
     return owning(node, part).defer(Unparsed(part, expand))
 
 
+def included(line: SourceText, context: str, read: Callable[[list[Part]], list[Node]]) -> Include:
+    """An include line, holding what `read` makes of its file if that was found."""
+    parts = included_parts(line, context)
+    nodes = [node.preset(read_only=True) for node in read(parts or [])]
+    include = Include(nodes, path=included_name(line), was_read=parts is not None)
+    return owning(include, line)
+
+
 def opaque_statement(statement: SourceText, names: Names) -> CodeBlock:
     """A statement that is kept as text."""
     code, keyword = statement.code, statement.keyword
     start = len(code) - (0 if keyword in _NO_NAMES else len(after_keyword(statement)))
-    is_understood = keyword in _NO_NAMES or not statement.is_pinned
+    is_understood = keyword in ("#", "format") or not (statement.is_pinned or statement.macros)
     block = CodeBlock(kind=keyword if is_understood else "")
     return deferred(block, statement, lambda block: fill_opaque(block, code, start, names))

@@ -3,7 +3,6 @@
 import os
 import re
 import shlex
-import subprocess
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import NamedTuple
@@ -53,19 +52,25 @@ class Preprocessed(NamedTuple):
 
 
 def run_cpp(
-    path: str, include_dirs: Iterable[Path], defines: Mapping[str, str | None]
+    path: str,
+    include_dirs: Iterable[Path],
+    defines: Mapping[str, str | None],
+    text: str | None = None,
 ) -> Preprocessed:
-    """A file as the compiler that $FC names preprocesses it."""
+    """A file, or the text that stands for it, as the compiler that $FC names preprocesses it."""
+    import subprocess  # Only this path needs it, and it would slow every start.
+
     command = [*shlex.split(os.environ.get("FC") or "gfortran"), "-E", "-cpp"]
-    if Path(path).suffix.lower() not in _COMPILERS_SUFFIXES:
-        command += ["-x", "f95-cpp-input"]
+    if text is not None or Path(path).suffix.lower() not in _COMPILERS_SUFFIXES:
+        command += ["-x", "f77-cpp-input" if is_fixed_form(path) else "f95-cpp-input"]
     command += [f"-I{folder}" for folder in include_dirs]
     command += [
-        f"-U{name}" if text is None else f"-D{name}={text}" for name, text in defines.items()
+        f"-U{name}" if body is None else f"-D{name}={body}" for name, body in defines.items()
     ]
-    command.append(f"./{path}" if path.startswith(("-", "@")) else path)
+    command.append("-" if text is not None else f"./{path}" if path[0] in "-@" else path)
+    content = (text or "").encode("utf-8", "surrogateescape")
     try:
-        done = subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True, check=False)
+        done = subprocess.run(command, input=content, capture_output=True, check=False)
     except OSError as error:
         reason = f"cannot run '{command[0]}' to preprocess it ({error.strerror}); set FC"
         raise SourceError(path, reason) from None
@@ -75,14 +80,15 @@ def run_cpp(
     return _without_line_markers(done.stdout.decode("utf-8", "surrogateescape"), path)
 
 
-def _without_line_markers(text: str, path: str) -> Preprocessed:
-    lines, origins, files, number = [], [], set(), 1
+def _without_line_markers(text: str, main: str) -> Preprocessed:
+    lines, origins, files, path, number = [], [], set(), main, 1
     for line in split_lines(text):
         if marker := _LINE_MARKER.match(line):
-            number, path = int(marker[1]), marker[2]
+            number, path = int(marker[1]), main if marker[2] == "<stdin>" else marker[2]
             files.add(Path(path))
         else:
             lines.append(line)
             origins.append(Location(path, number))
             number += 1
-    return Preprocessed("".join(lines), tuple(origins), set(filter(Path.is_file, files)))
+    included = set(filter(Path.is_file, files - {Path(main)}))
+    return Preprocessed("".join(lines), tuple(origins), included)

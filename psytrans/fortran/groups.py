@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 from psytrans.errors import SourceError
 from psytrans.fortran.conditions import Macros
@@ -31,6 +31,8 @@ class Excerpt:
     file: SourceFile
     lines: list[str]
     first: int = 1
+    #: For an include file, what it has been read as in each kind of place.
+    readings: dict[str, Any] = field(default_factory=dict, init=False)
 
     @property
     def numbers(self) -> range:

@@ -43,15 +43,20 @@ _KEYWORDS = {
 #: The one-line forms, whose action is a statement of its own.
 ONE_LINE = _words("if, where, forall")
 
+_NOT_EXECUTABLE = SPECIFICATIONS | ANYWHERE | UNITS | {"", "!$", "contains", "procedure"}
+
 _SIMPLE_ASSIGNMENT = re.compile(r"(?!do)[\w$]+\s*(?:\([^()'\"]*\)\s*)?=[^=>]", re.I)
 _ASSIGNMENT = re.compile(r"[\w$]+(?:@|%[\w$]+)*(=>?)(.*)")
 _CONSTRUCT_NAME = re.compile(r"([a-z][\w$]*)\s*:(?!:)\s*", re.I)
 _TYPE = "integer|real|complex|logical|character|doubleprecision|doublecomplex|type|class"
 _PREFIX = f"pure|impure|elemental|recursive|non_recursive|module|{_TYPE}"
+_PREFIX += "|attributes|extrinsic|launch_bounds"
 _HEADER = re.compile(
     rf"((?:(?:{_PREFIX})(?:\*\d+|\*?@)?)*?)"
     r"(subroutine(?=[a-z][\w$]*@?(?:bind@)?$)|function(?=[a-z][\w$]*(?:\*\d+|\*@)?@))"
 )
+#: In free form, any words may precede a header: they can be macros.
+_LOOSE_HEADER = re.compile(r"(?!end\b)[\w$@*\s]*[\s@](subroutine|function)\s+[a-z][\w$@\s]*", re.I)
 _GROUP = re.compile(r"\([^()\[\]]*\)|\[[^()\[\]]*\]")
 _STRING = re.compile(STRING)
 _PREPROCESSOR = {"if": "#if", "ifdef": "#if", "ifndef": "#if", "include": "#include"}
@@ -67,12 +72,20 @@ def _keyword_pattern(fixed_form: bool) -> re.Pattern[str]:
 
 def outline(statement: SourceText, code: str) -> str:
     """The code in lower case with no blanks, with ' for each string and @ for each bracket."""
-    flat = "".join(_STRING.sub("'", code).lower().split())
+    return _without_brackets(statement, "".join(_STRING.sub("'", code).lower().split()))
+
+
+def _without_brackets(statement: SourceText, flat: str) -> str:
     for _ in range(MAX_BRACKET_DEPTH + 1):
         flat, count = _GROUP.subn("@", flat)
         if not count:
             return flat
     raise SourceError(statement.location, f"brackets nest more than {MAX_BRACKET_DEPTH} deep")
+
+
+def is_executable(keyword: str) -> bool:
+    """Whether a statement or block of this kind ends a specification part, or may do."""
+    return keyword not in _NOT_EXECUTABLE and not keyword.startswith("#")
 
 
 def classify(statement: SourceText, context: str) -> SourceText | None:
@@ -86,6 +99,8 @@ def classify(statement: SourceText, context: str) -> SourceText | None:
         word = re.match(r"#\s*(\w*)", code)
         statement.keyword = _PREPROCESSOR.get(word[1], "#") if word else "#"
     elif not statement.keyword:
+        if len(code) > 2 * MAX_BRACKET_DEPTH:
+            outline(statement, code)
         statement.keyword = "=" if _SIMPLE_ASSIGNMENT.match(code) else _keyword(statement, context)
     return _split_action(statement) if statement.keyword in ONE_LINE else None
 
@@ -130,8 +145,11 @@ def _refine(keyword: str, rest: str) -> str:
 
 def _unit_keyword(statement: SourceText, flat: str, context: str) -> str | None:
     header = _HEADER.match(flat)
-    if header is None or (context == "file" and flat.startswith("module")):
+    if context == "file" and flat.startswith("module"):
         return None
+    if header is None:
+        loose = _LOOSE_HEADER.fullmatch(_without_brackets(statement, statement.code))
+        return loose[1].lower() if loose else None
     if statement.file.fixed_form:
         statement.code = _respace(statement.code, header[1] + header[2])
     return header[2] if re.search(rf"\b{header[2]}\b", statement.code, re.I) else None

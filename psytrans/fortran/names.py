@@ -1,5 +1,6 @@
 """What the names in a statement stand for, as it is read."""
 
+from functools import cached_property
 from typing import Any
 
 from psytrans.psyir import (
@@ -24,6 +25,21 @@ class Names:
         self._found: dict[str, Symbol] = {}
         self._is_array: dict[Symbol, bool] = {}
 
+    @cached_property
+    def macros(self) -> frozenset[str]:
+        """The names that may be macros. Their letter case matters."""
+        file = self.table.node.file if self.table and self.table.node else None
+        return frozenset(file.macros if file else ())
+
+    def is_implicit(self, name: str) -> bool:
+        """Whether a name with no declaration surely takes its type from its first letter."""
+        table = self.table
+        return (
+            table is not None
+            and table.implicit_clause(name) is not None
+            and not _is_hidden(table, name)
+        )
+
     def find(self, name: str) -> Symbol | None:
         """The symbol that the name already has."""
         key = name.lower()
@@ -31,9 +47,21 @@ class Names:
         if symbol is None and self.table is not None:
             symbol = self.table.resolve(key) or self._implicit_in_host(key)
             if symbol is not None:
+                symbol = self._unless_hidden(symbol, self.table)
                 if type(symbol) is Symbol and symbol.is_known:
                     symbol.specialise(type(symbol.definition))
                 self._found[key] = symbol
+        return symbol
+
+    def _unless_hidden(self, symbol: Symbol, own: SymbolTable) -> Symbol:
+        """A host's symbol, or an unknown one if unseen text nearer by could declare the name."""
+        for table in own.chain() if symbol.table is not own else ():
+            if table is symbol.table or symbol is getattr(table.node, "own_name", None):
+                break
+            if table.may_hide(symbol.name):
+                unknown = table.enter(Symbol(symbol.name))
+                unknown.is_unresolved = True
+                return unknown
         return symbol
 
     def _implicit_in_host(self, key: str) -> Symbol | None:
@@ -95,9 +123,16 @@ class Names:
         table = self.table
         is_typed = table is not None and table.node is not None
         if table is not None and is_typed:
-            is_typed = kind is RoutineSymbol or table.implicit_clause(name) is not None
-            is_typed = is_typed and not table.unknown_sources()
+            is_external = kind is RoutineSymbol and not _is_hidden(table, name)
+            is_typed = is_external or self.is_implicit(name)
         symbol = kind(name) if is_typed else Symbol(name)
         symbol.is_unresolved = not is_typed
         self._found[name.lower()] = symbol
         return self._unit_table().enter(symbol) if table is not None else symbol
+
+
+def _is_hidden(table: SymbolTable, name: str) -> bool:
+    """Whether text that was not seen could give a name its meaning."""
+    file = table.node.file if table.node else None
+    scopes = [*table.chain(), *([file.symbol_table] if file else [])]
+    return any(scope.may_hide(name) for scope in scopes)

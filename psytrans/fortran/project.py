@@ -1,7 +1,6 @@
 """Reading files under one set of options."""
 
 import os
-import tempfile
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from pathlib import Path
@@ -10,7 +9,6 @@ from typing import NamedTuple
 from psytrans.errors import SourceError
 from psytrans.fortran.faults import check_use_cycles, macros_may_explain
 from psytrans.fortran.files import (
-    SUFFIXES,  # noqa: F401
     PathLike,
     Preprocessed,
     check_is_text,
@@ -24,7 +22,7 @@ from psytrans.fortran.preprocessor import Preprocessor
 from psytrans.fortran.read_units import read_units
 from psytrans.fortran.structure import Builder, Part
 from psytrans.fortran.variants import as_text, read_parts
-from psytrans.psyir import FileContainer
+from psytrans.psyir import FileContainer, Include, Scope
 from psytrans.psyir.source import SourceFile
 
 
@@ -40,6 +38,11 @@ class _Outline(NamedTuple):
         tree = FileContainer(Path(self.file.path).name)
         tree.conventions, tree.tail, tree.macros = self.file, self.tail, frozenset(self.file.macros)
         tree.fill(read_units(self.parts, tree))
+        # An #include between units may define macros for those that follow.
+        unread = [
+            n.path for unit in tree.nodes for n in unit.walk(Include, Scope) if not n.was_read
+        ]
+        tree.specification.preset(unseen=tuple(unread))
         return tree
 
 
@@ -87,23 +90,13 @@ class Project:
         """Read text. Its form is the one given, or the project's, or the one its suffix implies."""
         source = Preprocessed(text, (), set())
         if self.preprocess:
-            with tempfile.NamedTemporaryFile(suffix=Path(path).suffix) as file:
-                Path(file.name).write_bytes(text.encode("utf-8", "surrogateescape"))
-                source = run_cpp(file.name, self.include_dirs, self.defines)
-                source = Preprocessed(source.text, (), source.files - {Path(file.name)})
+            source = run_cpp(path, self.include_dirs, self.defines, text)
         form = self.free_form if free_form is None else free_form
         return self._input(self._outline(source, path, form))
 
     def index(self) -> None:
         """Search the include paths now, so that processes forked later need not each do so."""
         _ = self._index.modules, self._index.routines
-
-    def find_routines(self, name: str) -> None:
-        self.index()
-
-    @property
-    def dependencies(self) -> list[Path]:
-        return self.files_read
 
     @property
     def files_read(self) -> list[Path]:
@@ -139,8 +132,7 @@ class Project:
         text = read_text(path)
         check_is_text(text, path)
         if self.preprocess and ("#" in text or self.defines or Path(path).suffix.isupper()):
-            source = run_cpp(path, self.include_dirs, self.defines)
-            return source._replace(files=source.files - {Path(path)})
+            return run_cpp(path, self.include_dirs, self.defines)
         return Preprocessed(text, (), set())
 
     def _outline(self, source: Preprocessed, path: str, free_form: bool | None) -> _Outline:

@@ -40,12 +40,15 @@ from psytrans.psyir import (
     UnaryOperation,
     designator,
 )
+from psytrans.psyir.source import WORD, SourceText
 from psytrans.psyir.statements import IntrinsicName
 
 #: An expression with more operators than this at one level of brackets stays opaque.
 MAX_OPERATORS = 5000
 #: fparser takes quadratic time over a chain of operators, so it gets this many at once.
 _CHUNK = 12
+#: It never gets more operands and operators than this, whatever they are.
+_MAX_SHAPE = 60
 
 _BINARY = {operator.spelling: operator for operator in Operator if operator.arity == 2}
 _UNARY = {operator.spelling: operator for operator in Operator if operator.arity == 1}
@@ -60,6 +63,10 @@ class ExpressionReader:
 
     def __init__(self, names: Names) -> None:
         self.names = names
+
+    def of(self, text: SourceText | None) -> "ExpressionReader":
+        """The reader for one statement's expressions."""
+        return _MacroReader(self.names) if text and text.macros else self
 
     def expression(self, items: Items) -> DataNode:
         """An expression, or a range."""
@@ -119,8 +126,16 @@ class ExpressionReader:
             return self._designator(items)
         if len(masks) > MAX_OPERATORS:
             raise UnparsableError
-        if len(masks) > _CHUNK and ":" not in shape:
-            return self._long_chain(shape, masks)
+        if len(masks) <= _CHUNK:
+            return self._whole(shape, masks)
+        if ":" in shape and shape.count(":") < 3:
+            bounds = [self.expression(run) if run else None for run in split(items, ":")]
+            return Range.create(*bounds)
+        return self._long_chain(shape, masks)
+
+    def _whole(self, shape: list[str], masks: Masks) -> DataNode:
+        if len(shape) > _MAX_SHAPE:
+            raise UnparsableError
         return self._convert(parse("Section_Subscript", " ".join(shape)), masks)
 
     def _long_chain(self, shape: list[str], masks: Masks) -> DataNode:
@@ -133,7 +148,7 @@ class ExpressionReader:
         cuts = [at for at in binary if _BINARY[shape[at]].precedence == loosest]
         leading = _UNARY.get(shape[0])
         if not cuts or loosest == Operator.POW.precedence:
-            return self._convert(parse("Expr", " ".join(shape)), masks)
+            return self._whole(shape, masks)
         if leading and leading.precedence < loosest:
             return UnaryOperation([self._run(shape[1:], masks)], operator=leading)
         node = self._run(shape[: cuts[0]], masks)
@@ -219,6 +234,8 @@ class ExpressionReader:
         """The variable and the two or three bounds of `i = start, stop, step`."""
         if len(items) < 3 or not is_name(items[0]) or items[1] != "=":
             raise UnparsableError
+        if items[0] in self.names.macros:
+            raise UnparsableError
         masks = Masks()
         shape = ", ".join(masks.hide(run) for run in split(items[2:]) if run)
         _, bounds = parse("Loop_Control", f"i = {shape}").items[1]
@@ -279,3 +296,13 @@ class ExpressionReader:
         if isinstance(component, DataSymbol | DataTypeSymbol):
             return False
         return isinstance(component, RoutineSymbol)
+
+
+class _MacroReader(ExpressionReader):
+    """A macro may expand to operators or commas, so the whole expression around it is opaque."""
+
+    def expression(self, items: Items) -> DataNode:
+        code = text_of(items)
+        if self.names.macros.isdisjoint(WORD.findall(code)):
+            return ExpressionReader(self.names).expression(items)
+        return opaque(code, self.names)

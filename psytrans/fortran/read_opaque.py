@@ -20,11 +20,15 @@ _SYNTAX = re.compile(
 
 
 def mentions(
-    code: str, start: int, node_for: Callable[[str, str, str, int], Node | None]
+    code: str,
+    start: int,
+    node_for: Callable[[str, str, str, int], Node | None],
+    keywords: bool = True,
 ) -> tuple[tuple[str, ...], list[Node]]:
     """Split code around the names from `start` on. Components and keywords are not names.
 
     `node_for(name, previous token, next token, bracket depth)` gives a name's node, if it has one.
+    Without `keywords`, a name before `=` in brackets is a name too.
     """
     tokens = list(TOKEN.finditer(code, start))
     words = ["", *(token[0] for token in tokens), ""]
@@ -38,7 +42,7 @@ def mentions(
             takes_keywords.pop()
         elif suffix := _KIND_SUFFIX.match(word):
             word, offset, after = word[suffix.end() :], offset + suffix.end(), ""
-        is_keyword = after == "=" and takes_keywords[-1]
+        is_keyword = keywords and after == "=" and takes_keywords[-1]
         if is_name(word) and before != "%" and not is_keyword:
             if node := node_for(word, before, after, len(takes_keywords) - 1):
                 pieces.append(code[taken:offset])
@@ -47,8 +51,26 @@ def mentions(
     return (*pieces, code[taken:]), nodes
 
 
+def names_at_depth(listing: str, level: int) -> list[str]:
+    """The names that a list declares, without those in values and the names of COMMON blocks."""
+    found, depth, ends_value = [], 0, ""
+    for token in TOKEN.findall(listing):
+        depth += (token in ("(", "[")) - (token in (")", "]"))
+        if depth != level:
+            continue
+        if ends_value:
+            ends_value = "" if token == ends_value else ends_value
+        elif token in ("=", "=>", "/"):
+            ends_value = "/" if token == "/" else ","
+        elif is_name(token):
+            found.append(token)
+    return found
+
+
 def reference_to(names: Names, name: str, after: str) -> Reference | None:
     """The node for a name in opaque text, which is followed by the token `after`."""
+    if name in names.macros:
+        return None
     symbol = names.find(name)
     if symbol is None and after == "(" and name.lower() in INTRINSIC_NAMES:
         return Reference(INTRINSIC_NAMES[name.lower()])

@@ -4,11 +4,11 @@ import re
 from collections.abc import Callable, Iterable
 from typing import Any
 
-from psytrans.errors import SourceError
-from psytrans.fortran.deferral import deferred, opaque_statement, owning
+from psytrans.fortran.deferral import deferred, included, opaque_statement, owning
 from psytrans.fortran.grammar import Masks, parse
-from psytrans.fortran.keywords import after_keyword
+from psytrans.fortran.keywords import after_keyword, outline
 from psytrans.fortran.names import Names
+from psytrans.fortran.parts import INCLUDES, included_name, may_declare
 from psytrans.fortran.read_expressions import ExpressionReader
 from psytrans.fortran.read_opaque import opaque
 from psytrans.fortran.structure import Block, Part, Section
@@ -31,6 +31,7 @@ from psytrans.psyir import (
     Exit,
     Forall,
     IfBlock,
+    Include,
     IndexRange,
     IntrinsicCall,
     Literal,
@@ -49,6 +50,10 @@ from psytrans.psyir import (
 )
 from psytrans.psyir.source import SourceText
 from psytrans.psyir.statements import INTRINSIC_NAMES, IntrinsicName
+
+#: Each ELSE IF nests one level deeper. A longer chain is kept as an opaque construct.
+MAX_ELSE_IFS = 1000
+_CALLED = re.compile(r"[a-z][\w$]*@?(?:%[a-z][\w$]*@?)*")
 
 #: Reads the declarations that start a scope, and returns the statements after them.
 ReadSpecification = Callable[[Scope, list[Part]], list[Part]]
@@ -75,7 +80,9 @@ class StatementReader:
         return [self.block(p) if isinstance(p, Block) else self.statement(p) for p in parts]
 
     def statement(self, text: SourceText) -> Node:
-        keyword = "" if text.is_pinned else text.keyword
+        if text.keyword in INCLUDES:
+            return self._include(text)
+        keyword = "" if text.is_pinned or text.macros else text.keyword
         if keyword in ("=", "=>"):
             return deferred(Assignment(is_pointer=keyword == "=>"), text, self._fill_assignment)
         rest = after_keyword(text)
@@ -93,6 +100,11 @@ class StatementReader:
             return owning(Return(), text)
         return opaque_statement(text, self.names)
 
+    def _include(self, text: SourceText) -> Node:
+        if may_declare(text):  # Its declarations have not been read, so neither is the rest.
+            return owning(Include(path=included_name(text)), text)
+        return included(text, "body", self.statements)
+
     def _fill_assignment(self, node: Assignment) -> None:
         text = node.source
         assert text is not None
@@ -105,20 +117,17 @@ class StatementReader:
 
     def _call(self, node: Call, text: SourceText) -> Node:
         rest = after_keyword(text)
-        # Anything but names and brackets needs a look now, as it may have to stay opaque.
-        if not re.fullmatch(r"[\w$%\s]+(?:\([^()]*\))?", rest):
-            try:
-                self.expressions.parts(tokenise(rest))
-            except UnparsableError:
-                return opaque_statement(text, self.names)
+        flat = outline(text, rest)
+        if _CALLED.fullmatch(flat) and "[" not in rest and "@%" not in flat:
+            return deferred(node, text, lambda call: call.fill(self._call_children(rest)))
+        try:  # This one needs a look now, as it may have to stay opaque.
+            node.fill(self._call_children(rest))
+        except UnparsableError:
+            return opaque_statement(text, self.names)
+        return owning(node, text)
 
-        def expand(call: Call) -> None:
-            try:
-                call.fill(self.expressions.call(tokenise(rest)))
-            except UnparsableError:
-                raise SourceError(text.location, f"'{text.code}' is not a valid CALL") from None
-
-        return deferred(node, text, expand)
+    def _call_children(self, code: str) -> list[DataNode]:
+        return self.expressions.call(tokenise(code))
 
     def _allocation(self, text: SourceText) -> Node:
         try:
@@ -166,9 +175,9 @@ class StatementReader:
         children: list[Node] = []
         for section in block.sections:
             assert section.opener is not None
-            header = opaque_statement(section.opener, self.names).preset(
-                kind=section.opener.keyword
-            )
+            header = opaque_statement(section.opener, self.names)
+            # The kind of a header tells the construct, even if macros hide the rest of it.
+            header.preset(kind=section.opener.keyword)
             children += [header, self._body(section)]
         return owning(OpaqueConstruct(children), block).preset(source=None, label=None)
 
@@ -176,21 +185,26 @@ class StatementReader:
         opener = block.opener
         if opener is None or opener.is_pinned:
             raise UnparsableError
+        expressions = self.expressions.of(opener)
         items = tokenise(re.sub(r"^\d*\s*,?", "", after_keyword(opener)))
         word = items[0].lower() if len(items) == 2 and isinstance(items[0], str) else None
         if word == "concurrent" and isinstance(items[1], Group):
-            return self._concurrent(block, *self._indices(items[1]))
+            return self._concurrent(block, *self._indices(items[1], opener))
         if not items:
             return WhileLoop([Literal("true", BOOLEAN_TYPE), self._body(block.sections[0])])
         if word == "while" and isinstance(items[1], Group):
-            condition = self.expressions.expression(items[1])
+            condition = expressions.expression(items[1])
             return WhileLoop([condition, self._body(block.sections[0])])
-        variable, start, stop, *step = self.expressions.loop_control(items)
+        variable, start, stop, *step = expressions.loop_control(items)
         bounds = [start, stop, *(step or [integer(1)])]
         return Loop([*bounds, self._body(block.sections[0])], variable=variable)
 
-    def _indices(self, group: Items) -> tuple[list[tuple[Any, Range]], DataNode | None]:
+    def _indices(
+        self, group: Items, header: SourceText | None
+    ) -> tuple[list[tuple[Any, Range]], DataNode | None]:
         """The indices and mask in the header of a FORALL or DO CONCURRENT."""
+        if header and header.macros:
+            raise UnparsableError
         runs = split(group)
         mask = runs.pop() if runs and "=" not in runs[-1] else None
         indices = []
@@ -220,23 +234,25 @@ class StatementReader:
         return loop
 
     def _forall(self, block: Block) -> Node:
-        indices, mask = self._indices(self._group(block.opener))
+        indices, mask = self._indices(self._group(block.opener), block.opener)
         ranges = [IndexRange([bounds], variable=variable) for variable, bounds in indices]
         return Forall([*ranges, *filter(None, [mask]), self._body(block.sections[0])])
 
     def _choice(self, block: Block) -> Node:
         kind: type[Choice] = IfBlock if block.kind == "if" else Where
+        if len(block.sections) > MAX_ELSE_IFS:
+            raise UnparsableError
         rest: list[Node] = []
         for section in reversed(block.sections):
             opener = section.opener
             assert opener is not None
             if not after_keyword(opener).startswith("("):
-                if rest or section is block.sections[0]:
-                    raise SourceError(opener.location, "no branch can follow this ELSE")
+                if rest or section is block.sections[0] or opener.keyword == "else if":
+                    raise UnparsableError
                 rest = [self._body(section).preset(source=opener)]
                 continue
             try:
-                condition = self.expressions.expression(self._group(opener))
+                condition = self.expressions.of(opener).expression(self._group(opener))
             except UnparsableError:
                 condition = opaque(
                     re.sub(r"(?i)then\W*\w*$", "", after_keyword(opener)), self.names
@@ -248,13 +264,15 @@ class StatementReader:
 
     def _select_case(self, block: Block) -> Node:
         first, *sections = block.sections
-        selector = self.expressions.expression(self._group(first.opener))
+        selector = self.expressions.of(first.opener).expression(self._group(first.opener))
         if first.items:
             raise UnparsableError
         openers = [section.opener for section in sections if section.opener]
         groups = [() if text.keyword == "case default" else self._group(text) for text in openers]
         cases = [
-            owning(Case([*self.expressions.arguments(group), self._body(section)]), opener)
+            owning(
+                Case([*self.expressions.of(opener).arguments(group), self._body(section)]), opener
+            )
             for section, opener, group in zip(sections, openers, groups, strict=True)
         ]
         return SelectCase([selector, *cases])
@@ -269,8 +287,9 @@ class StatementReader:
 
         def expand(node: Associate) -> None:
             table = node.symbol_table
+            expressions = self.expressions.of(block.opener)
             associations = [
-                Association([self.expressions.expression(selector)], symbol=AssociateName(name))
+                Association([expressions.expression(selector)], symbol=AssociateName(name))
                 for name, selector in pairs
             ]
             body = Schedule()

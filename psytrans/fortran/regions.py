@@ -9,7 +9,7 @@ from typing import NamedTuple
 from psytrans.errors import SourceError
 from psytrans.fortran import inert
 from psytrans.fortran.groups import Excerpt, Group, flattened, nest_directives
-from psytrans.fortran.keywords import classify
+from psytrans.fortran.keywords import SPECIFICATIONS, classify, is_executable
 from psytrans.fortran.scanner import scan
 from psytrans.fortran.structure import Builder, OpenBlock
 from psytrans.psyir.source import SourceText
@@ -80,6 +80,14 @@ class _OpenGroup:
     #: The blocks open at the end of each branch, where they differ from those before.
     changes: list[tuple[OpenBlock, ...]] = field(default_factory=list)
     is_cut: bool = False
+    #: The kinds of statement that stand directly in it.
+    keywords: set[str] = field(default_factory=set)
+
+    @property
+    def spans_parts(self) -> bool:
+        """Whether it runs from a specification part into an execution part."""
+        declares = not self.keywords.isdisjoint(SPECIFICATIONS)
+        return declares and any(map(is_executable, self.keywords)) and len(self.before) > 1
 
 
 class _Survey:
@@ -130,6 +138,9 @@ class _Survey:
                 if self._open:
                     self._open[-1].is_cut = True
                 return False
+            for group in self._open:
+                if len(group.before) == len(before):
+                    group.keywords.add(statement.keyword)
             for block in before[len(self.builder.stack) :]:
                 self._ends[block.line] = stop
         return True
@@ -147,6 +158,9 @@ class _Survey:
     def _leave(self, stop: int, is_statement: bool = False) -> None:
         self._end_branch()
         group = self._open.pop()
+        if group.spans_parts:
+            group.is_cut = True
+            self._cut_blocks.add(group.before[-1].line)
         if group.changes:
             self.builder.state = group.changes[0]
         if group.changes or group.is_cut or is_statement:

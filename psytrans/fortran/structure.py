@@ -8,7 +8,14 @@ from typing import NamedTuple, Self
 
 from psytrans.errors import SourceError
 from psytrans.fortran.groups import Excerpt
-from psytrans.fortran.keywords import ONE_LINE, UNITS, after_keyword, classify
+from psytrans.fortran.keywords import (
+    ONE_LINE,
+    SPECIFICATIONS,
+    UNITS,
+    after_keyword,
+    classify,
+    is_executable,
+)
 from psytrans.psyir.source import SourceText
 
 MAX_BLOCK_DEPTH = 200
@@ -212,12 +219,19 @@ class Builder:
             self.open("procedure", statement)
         elif keyword in _DIVIDES or keyword == "#else":
             self.expect(statement, _DIVIDES.get(keyword, ("#if",)))
+            last = top.sections[-1].opener
+            if last and last.keyword in ("contains", "else"):
+                reason = f"{_quoted(statement)} cannot follow {_quoted(last)} (line {last.line})"
+                raise NestingError(statement.location, reason)
             statement.outer = top.opener
             top.sections.append(Section(statement))
         elif keyword.startswith(("end", "#endif")) and keyword != "end file":
             kinds = {"end": (*UNITS, "procedure"), "#endif": ("#if",)}
             kinds["end block data"] = "block data", "block"
             self.expect(statement, kinds.get(keyword, (keyword.removeprefix("end "),)))
+            if keyword == "#endif" and self.enclosing is not self.stack[0] and _spans_parts(top):
+                reason = "this group holds both declarations and executable statements"
+                raise NestingError(statement.location, reason)
             self.close(statement)
         elif keyword == "continue" and label is not None and self.ends_loop(label):
             if statement.follows and statement.follows.keyword in ONE_LINE:
@@ -236,6 +250,9 @@ class Builder:
     def push(self, block: Block, statement: SourceText) -> None:
         if len(self.stack) > MAX_BLOCK_DEPTH:
             raise SourceError(statement.location, f"blocks nest more than {MAX_BLOCK_DEPTH} deep")
+        is_unit = block.kind in (*UNITS, "procedure", "#if")
+        if not is_unit and (self.context != "body" or self.enclosing.kind in ("type", "enum")):
+            raise NestingError(statement.location, f"{_quoted(statement)} is outside any routine")
         block.line = statement.line
         self.append(block, statement)
         self.stack.append(block)
@@ -256,6 +273,17 @@ class Builder:
             opened = f"{_quoted(first)} (line {first.location.line})"
             reason = f"{_quoted(statement)} comes before the end of {opened}"
             raise NestingError(statement.location, reason)
+
+
+def _spans_parts(group: Block) -> bool:
+    """Whether an #if group runs from a specification part into an execution part."""
+    keywords, waiting = set(), [group]
+    while waiting:
+        for item in (item for section in waiting.pop().sections for item in section.items):
+            keywords.add(item.keyword)
+            if isinstance(item, Block) and item.kind == "#if":
+                waiting.append(item)
+    return not keywords.isdisjoint(SPECIFICATIONS) and any(map(is_executable, keywords))
 
 
 def _as_open(block: Block) -> OpenBlock:

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+import re
 from collections import defaultdict
 from collections.abc import Iterator
 from typing import Any, Self, cast
 
 from psytrans.errors import SourceError
-from psytrans.psyir.constructs import ConditionalGroup
+from psytrans.psyir.conditional import guards_of, is_always_there
 from psytrans.psyir.declarations import (
     Clause,
     Declaration,
@@ -23,9 +24,22 @@ from psytrans.psyir.declarations import (
 from psytrans.psyir.interfaces import Visibility
 from psytrans.psyir.node import Node
 from psytrans.psyir.statements import CodeBlock
-from psytrans.psyir.symbols import ContainerSymbol, Symbol
+from psytrans.psyir.symbols import ContainerSymbol, DataSymbol, Symbol
 
 _DEFAULT_INTEGER, _DEFAULT_REAL = Clause(word="integer"), Clause(word="real")
+#: Modules and headers that compilers and libraries supply, and how all their names begin.
+_STANDARD_SOURCES = {
+    **dict.fromkeys(("mpi", "mpi_f08", "mpif.h"), ("mpi_", "pmpi_", "mpix_", "ompi_", "mpich")),
+    **dict.fromkeys(("omp_lib", "omp_lib_kinds", "omp_lib.h"), ("omp_", "openmp_", "kmp_")),
+    **dict.fromkeys(("openacc", "openacc_lib.h"), ("acc_", "openacc_")),
+    **dict.fromkeys(("ieee_arithmetic", "ieee_exceptions", "ieee_features"), ("ieee_",)),
+    "netcdf": ("nf90_", "nf_"),
+}
+
+
+def is_standard_source(name: str) -> bool:
+    """Whether a module or header is known to declare only names with its own prefix."""
+    return name.lower() in _STANDARD_SOURCES
 
 
 class NameResolver:
@@ -164,7 +178,29 @@ class NameResolver:
         use, exported = found
         symbol: Symbol = object.__new__(type(exported))
         symbol.__dict__.update(name=exported.name, unlisted_import=(use.module, key))
-        return self.enter(symbol)
+        self.enter(symbol)
+        if not self._is_always_there(symbol) and self.could_mean_otherwise(symbol):
+            symbol.is_unresolved = True
+        return symbol
+
+    def _is_always_there(self, symbol: Symbol) -> bool:
+        """Whether one of this table's symbols exists under every setting."""
+        if not symbol.unlisted_import:
+            return not symbol.declarations or is_always_there(symbol.declarations)
+        sources = self.wildcard_sources(symbol.unlisted_import[1])
+        return is_always_there(
+            use for use, other in sources if other.table and other.table._is_always_there(other)
+        )
+
+    def could_mean_otherwise(self, symbol: Symbol) -> bool:
+        """Whether a name would still have a meaning where this table's symbol is not compiled."""
+        key, (_, *hosts) = symbol.name.lower(), self.chain()
+        if any(table.may_hide(key) for table in self.chain()) or (hosts and hosts[0].resolve(key)):
+            return True
+        if not symbol.unlisted_import and next(self.wildcard_sources(key), None):
+            return True
+        is_variable = isinstance(symbol.definition, DataSymbol) and not symbol.routines
+        return is_variable and self.may_type_implicitly()
 
     def exported(self, key: str) -> Symbol | None:
         """The public symbol that this module gives to a USE of the name."""
@@ -176,7 +212,7 @@ class NameResolver:
         return symbol if symbol.visibility is Visibility.PUBLIC else None
 
     def definition_of(self, symbol: Symbol) -> Symbol:
-        if not self.uses:
+        if not self.uses or symbol.is_unresolved:
             return symbol
         return cast(Symbol, self._once(("definition", symbol), lambda: self._follow(symbol)))
 
@@ -184,9 +220,11 @@ class NameResolver:
         if any(isinstance(node, Interface) for node in symbol.declarations):
             return symbol  # A generic that this scope extends.
         sources = symbol.imports
-        if symbol.unlisted_import and self._has_conditional_use():
+        if symbol.unlisted_import:
             key = symbol.unlisted_import[1]
-            sources = [(cast(Any, use.module), key) for use, _ in self.wildcard_sources(key)]
+            every = list(self.wildcard_sources(key))
+            if any(guards_of(node) for use, other in every for node in (use, *other.declarations)):
+                sources = [(cast(Any, use.module), key) for use, _ in every]
         found = set()
         for module_symbol, name in sources:
             module = self.find_module(module_symbol)
@@ -194,9 +232,6 @@ class NameResolver:
             found.add(exported.definition if exported else symbol)
         # Imports that differ between #if branches leave the name unknown.
         return found.pop() if len(found) == 1 else symbol
-
-    def _has_conditional_use(self) -> bool:
-        return any(use.ancestor(ConditionalGroup, limit=self.node) for use in self.uses)
 
     def _once(self, key: tuple[Any, ...], compute: Any) -> Any:
         """Remember an answer that depends on other modules, until the file is edited."""
@@ -214,28 +249,71 @@ class NameResolver:
         """The modules and include files, not found, from which an undeclared name could come."""
         return [name for table in self.chain() for name in table.own_unknown_sources()]
 
+    @property
+    def unseen(self) -> tuple[str, ...]:
+        """The include files and macros of this scope whose declarations could not be read."""
+        return cast(tuple[str, ...], vars(self.specification).get("unseen", ()))
+
     def own_unknown_sources(self) -> list[str]:
         def find() -> list[str]:
-            names = [n.path for n in self.statements if isinstance(n, Include) and not n.was_read]
-            names += self.node.missing_hosts if self.node else []
+            names = [*self.unseen, *(self.node.missing_hosts if self.node else ())]
             for use in self.uses:
-                if not use.only:
-                    module = self.find_module(use.module)
-                    if module is None:
-                        names.append(use.module.name)
-                    elif not module.symbol_table.has_default("private"):
-                        names += module.symbol_table.own_unknown_sources()
+                module = None if use.only else self.find_module(use.module)
+                if module is not None:
+                    table = module.symbol_table
+                    is_private = table.has_default("private")
+                    names += table.unseen if is_private else table.own_unknown_sources()
+                elif not use.only:
+                    names.append(use.module.name)
             return list(dict.fromkeys(names))
 
-        return cast(list[str], self._once(("unknown",), find))
+        if self.uses or self.unseen or getattr(self.node, "parent_name", None):
+            return cast(list[str], self._once(("unknown",), find))
+        return []
+
+    def may_hide(self, name: str) -> bool:
+        """Whether something that was not found could declare a name in this very scope."""
+        sources = (source.lower() for source in self.own_unknown_sources())
+        return any(name.lower().startswith(_STANDARD_SOURCES.get(s, "")) for s in sources)
+
+    def is_written_unseen(self, name: str) -> bool:
+        """Whether a name stands in a macro, or in text of this scope that cannot be edited."""
+        file = self.node.file if self.node else None
+        if file is None:
+            return False
+        key = name.lower()
+        macros = file.conventions.macros
+        texts = [text for own in macros.values() for text in own]
+        for node in self.node.parsed_where(key):
+            if node.source and node.source.is_pinned and node.source.keyword != "#if":
+                texts.append(node.source.text)
+        word = re.compile(rf"(?<![a-z$]){re.escape(key)}(?![\w$])", re.I)
+        return any(map(word.search, texts))
+
+    def may_be_used_unseen(self, symbol: Symbol) -> bool:
+        """Whether renaming or removing a symbol could leave a use of it behind."""
+        if self.node is None:
+            return False
+        key = symbol.name.lower()
+        for node in self.node.parsed_where("include"):
+            if isinstance(node, Include) and not node.was_read:
+                if not is_standard_source(node.path):
+                    return True
+        others = (other for node in self.node.holding(key) for other in node.symbols())
+        is_doubted = any(o.is_unresolved and o.name.lower() == key for o in others)
+        return is_doubted or self.is_written_unseen(key)
 
     # Implicit typing
 
     def implicit_clause(self, name: str) -> Clause | None:
-        """The type that an undeclared name takes here; None under IMPLICIT NONE."""
+        """The type that an undeclared name takes here; None if it takes none, or if that varies."""
         letter = name[0].lower()
         for table in self.chain():
             for statement in table.implicit_statements:
+                if statement.nodes and guards_of(statement):
+                    rules = cast("tuple[ImplicitRule, ...]", statement.nodes)
+                    if any(letter in rule.letters for rule in rules):
+                        return None
                 if not statement.nodes and statement.detail != "external":
                     return None
                 for rule in cast("tuple[ImplicitRule, ...]", statement.nodes):
@@ -244,6 +322,17 @@ class NameResolver:
             if getattr(table.node, "is_interface_body", False):
                 break
         return _DEFAULT_INTEGER if letter in "ijklmn" else _DEFAULT_REAL
+
+    def may_type_implicitly(self) -> bool:
+        """Whether there is a setting under which IMPLICIT NONE does not hold here."""
+        for table in self.chain():
+            statements = table.implicit_statements
+            nones = [node for node in statements if not node.nodes and node.detail != "external"]
+            if is_always_there(nones):
+                return False
+            if len(nones) < len(statements) or getattr(table.node, "is_interface_body", False):
+                break
+        return True
 
     @property
     def implicit_statements(self) -> list[Implicit]:
