@@ -2,3 +2,4 @@
 
 from psytrans.transformations.base import OptionError, Transformation, TransformationError
 from psytrans.transformations.calls.kernel_module_inline import KernelModuleInlineTrans
+from psytrans.transformations.loops.base import LoopTrans

@@ -1,0 +1,1 @@
+"""Transformations that reorder, split, merge and tidy loops."""
