@@ -163,7 +163,7 @@ class SymbolTable(NameResolver):
         try:
             return self.lookup_with_tag(tag)
         except KeyError:
-            return self.new_symbol(root_name or tag, tag=tag, **properties)
+            return cast(Symbol, self.new_symbol(root_name or tag, tag=tag, **properties))
 
     def import_symbol(self, module: str, name: str, local_name: str | None = None) -> Symbol:
         """Write `use module, only: local_name => name`, and return the local symbol."""

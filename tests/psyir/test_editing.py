@@ -99,7 +99,7 @@ def test_an_inner_scope_of_moved_code_may_not_hide_an_outer_name(work):
 
 def test_an_intrinsic_may_not_be_captured(work, other):
     other.symbol_table.add(ir.DataSymbol("max", ir.REAL_TYPE))
-    with pytest.raises(ir.GenerationError, match="(?i)'max'"):
+    with pytest.raises(ir.GenerationError, match=r"(?i)'max'"):
         other.children[0].rhs.replace_with(parse_expression("max(1., 2.)"))
 
 

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 
 from psytrans import psyir as ir
+from psytrans.fortran.directive_text import with_new_names
 from psytrans.psyir.source import DIRECTIVE_LINE
 
 _TOKEN = re.compile(r"[()]|(?<![\w%$.])[a-z]\w*", re.I)
@@ -30,17 +31,11 @@ def directive_names(nodes: Iterable[ir.Node]) -> list[str]:
 def rename_in_directives(nodes: Iterable[ir.Node], names: Mapping[str, str]) -> None:
     """Respell lower-case names in the directives of statements that were just copied."""
 
-    def renamed(text: str) -> str:
-        for start, stop in reversed(list(_names(text))):
-            text = (
-                text[:start] + names.get(text[start:stop].lower(), text[start:stop]) + text[stop:]
-            )
-        return text
-
     for node in nodes:
         for field in ("source", "closing"):
             old = getattr(node, field)
             if old and (old.leading or old.trailing):
-                leading, trailing = renamed(old.leading), renamed(old.trailing)
-                if (leading, trailing) != (old.leading, old.trailing):
+                texts = old.leading, old.trailing
+                leading, trailing = (with_new_names(text, names, old.file) for text in texts)
+                if (leading, trailing) != texts:
                     node.preset(**{field: replace(old, leading=leading, trailing=trailing)})

@@ -7,10 +7,9 @@ from typing import cast
 
 from psytrans import psyir as ir
 from psytrans.analysis import Obstacle, effects_of
-from psytrans.psyir.source import SourceText
 
 _SAVES = re.compile(r"\b(?:save|data|static)\b|/.*/|::.*=", re.I)
-_DEFINES = re.compile(r"#\s*(?:define|undef)\b")
+_DEFINES = re.compile(r"#\s*(?:define|undef)\s+(\w+)")
 
 
 def obstacles_to_copying(routine: ir.Routine) -> Iterator[Obstacle]:
@@ -64,21 +63,23 @@ def _preprocessor_obstacles(
     routine: ir.Routine, nodes: list[ir.Node], file: ir.FileContainer
 ) -> Iterator[Obstacle]:
     home = cast(ir.FileContainer, routine.file)
-    macros = {name.lower() for name in home.macros | file.macros}
+    macros = {
+        name for each in (home, file) for name, texts in each.conventions.macros.items() if texts
+    }
     advice = "preprocess the sources first, with --preprocess"
     for node in nodes:
         for source in filter(None, (node.source, node.closing)):
-            used = macros and macros.intersection(re.findall(r"\w+", source.code.lower()))
+            used = macros and macros.intersection(re.findall(r"\w+", source.code))
             if _DEFINES.match(source.code):
                 yield Obstacle("macro", node, "a copy would define this macro again", advice)
-            elif used and (name := _redefined(used, routine, file)):
+            elif used and (name := _redefined(used, home, file)):
                 reason = f"the macro '{name}' has another meaning at the place of the copy"
                 yield Obstacle("macro", node, reason, advice, proven=False)
             elif source.keyword.startswith("#") and home is not file:
                 if not isinstance(node, ir.Include) and not _is_preprocessed(file):
                     reason = f"this line needs the preprocessor, which '{file.name}' does not get"
                     yield Obstacle("macro", node, reason, f"rename it to end in .F90, or {advice}")
-            elif source.file.fixed_form != file.conventions.fixed_form and _fits_one_form(source):
+            elif source.is_pinned and source.file.fixed_form != file.conventions.fixed_form:
                 reason = "these lines cannot be carried between fixed and free source form"
                 yield Obstacle("source-form", node, reason)
 
@@ -90,27 +91,25 @@ def _is_preprocessed(file: ir.FileContainer) -> bool:
     return bool(file.walk(ir.ConditionalGroup, declarations=True))
 
 
-def _redefined(names: set[str], routine: ir.Routine, file: ir.FileContainer) -> str | None:
-    """One of the macros that may differ between the routine and the end of the caller's module."""
-    if routine.file is not file:
-        return min(names)
-    # Macros that are all defined ahead of the first unit mean the same throughout.
-    first = min(unit.source.line for unit in file.walk(ir.Scope) if unit.source)
-    for block in file.walk(ir.CodeBlock, declarations=True):
-        source = block.source
-        if source and source.line > first and (match := _DEFINES.match(source.code)):
-            name = re.findall(r"\w+", source.code[match.end() :].lower())[0]
-            if name in names:
-                return str(name)
+def _redefined(names: set[str], home: ir.FileContainer, file: ir.FileContainer) -> str | None:
+    """One of the macros that may differ between the routine and the place of its copy."""
+    for name in sorted(names):
+        texts = [each.conventions.macro_texts(name) for each in (home, file)]
+        if texts[0] != texts[1] or name in _defined_late(home) | _defined_late(file):
+            return name
     return None
 
 
-def _fits_one_form(source: SourceText) -> bool:
-    """The forms continue a directive in different ways, and fixed form ends at column 72."""
-    lines = source.directives
-    is_continued = any(re.search(r"&\s*(!.*)?$|^.\$\w{3}[^\s0]", line) for line in lines)
-    is_pinned = source.is_pinned and not source.keyword.startswith("#")
-    return is_pinned or is_continued or any(len(line) > 72 for line in lines)
+def _defined_late(file: ir.FileContainer) -> set[str]:
+    """The macros that change after a file's first unit has begun. Others hold throughout."""
+
+    def find() -> set[str]:
+        first = file.units[0]
+        nodes = file.walk((ir.CodeBlock, ir.Scope), declarations=True)
+        later = nodes[next(at for at, node in enumerate(nodes) if node is first) :]
+        return {m[1] for node in later if node.source and (m := _DEFINES.match(node.source.code))}
+
+    return file.outlined("late macros", find)
 
 
 def _private_components(nodes: list[ir.Node], module: ir.Scope) -> Iterator[Obstacle]:
