@@ -1,29 +1,97 @@
 """Read Fortran, write it back, and load its routines to run through OpenCL."""
 
-from collections.abc import Iterable
-from typing import Any
+from collections.abc import Iterable, Mapping
+from typing import TYPE_CHECKING, Any
 
 from psytrans import analysis
+from psytrans.config import Config, ConfigError, current_config
 from psytrans.emit import write
 from psytrans.fortran import Project
-from psytrans.fortran.project import PathLike
+from psytrans.fortran.files import PathLike
 from psytrans.psyir import FileContainer, ScalarType, services
 
-__all__ = ["parse", "read", "write"]
+if TYPE_CHECKING:
+    from psytrans.opencl.model import Model
+
+__all__ = ["load", "parse", "read", "write"]
+
+
+def _project(
+    include_dirs: Iterable[PathLike],
+    config: Config | None = None,
+    free_form: bool | None = None,
+    **options: Any,
+) -> Project:
+    config = config or current_config()
+    folders = [*include_dirs, *config.include_dirs]
+    return Project(
+        folders, free_form, config.fixed_line_length, ignore_files=config.ignore_files, **options
+    )
 
 
 def read(
-    path: PathLike, include_dirs: Iterable[PathLike] = (), *, free_form: bool | None = None
+    path: PathLike,
+    include_dirs: Iterable[PathLike] = (),
+    *,
+    defines: Mapping[str, str | None] | None = None,
+    preprocess: bool = False,
+    free_form: bool | None = None,
+    config: Config | None = None,
 ) -> FileContainer:
-    """A Fortran file as a tree. Other modules are looked for in `include_dirs`."""
-    return Project(include_dirs, free_form).read(path)
+    """A Fortran file as a tree. Other modules and include files are looked for in `include_dirs`.
+
+    `defines` gives macros their text, as -D does, with None for -U.
+    """
+    return _project(include_dirs, config, free_form, defines=defines, preprocess=preprocess).read(
+        path
+    )
 
 
 def parse(
-    text: str, include_dirs: Iterable[PathLike] = (), *, free_form: bool = True
+    text: str,
+    include_dirs: Iterable[PathLike] = (),
+    *,
+    defines: Mapping[str, str | None] | None = None,
+    free_form: bool = True,
+    config: Config | None = None,
 ) -> FileContainer:
     """Fortran text as a tree."""
-    return Project(include_dirs, free_form).parse(text)
+    return _project(include_dirs, config, free_form, defines=defines).parse(text)
+
+
+def load(
+    source: PathLike | FileContainer,
+    include_dirs: Iterable[PathLike] = (),
+    *,
+    defines: Mapping[str, str | None] | None = None,
+    device: str | int | None = None,
+    device_kind: str | None = None,
+    reproducible: bool | None = None,
+    config: Config | None = None,
+) -> "Model":
+    """The routines of a file or a tree, as Python functions that run through pyopencl.
+
+    A tree is copied, and stays as it is. `device` is a number from `psytrans devices`, "cpu",
+    "gpu" or part of a name. `device_kind` picks the form of the kernels, whatever the device.
+    """
+    # pyopencl and NumPy take 300 ms to load, which the generator never pays.
+    from psytrans.opencl.model import Model
+    from psytrans.scheduling import schedule_for_device
+
+    if device_kind not in (None, "cpu", "gpu"):
+        raise ConfigError(f"'device_kind' must be cpu or gpu, not {device_kind!r}")
+    config = config or current_config()
+    if isinstance(source, FileContainer):
+        tree = source.copy()
+    else:
+        tree = read(source, include_dirs, defines=defines, config=config)
+    return Model(
+        tree,
+        schedule_for_device,
+        config.device if device is None else str(device),
+        device_kind or ("gpu" if config.device_kind == "gpu" else None),
+        config.reproducible if reproducible is None else reproducible,
+    )
 
 
 class _Services:

@@ -20,6 +20,15 @@ class Numeric(NamedTuple):
         return f"{self.category.value}({self.kind})"
 
     @property
+    def size(self) -> int:
+        """In bytes."""
+        return self.kind * (2 if self.is_complex else 1)
+
+    @property
+    def is_complex(self) -> bool:
+        return self.category is Category.COMPLEX
+
+    @property
     def is_integer(self) -> bool:
         return self.category is Category.INTEGER
 

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 
 from psytrans import psyir as ir
 from psytrans.analysis.accesses import Access, Effects, Mode, is_covered
-from psytrans.analysis.aliases import STAND_INS, Variable, is_indirect
+from psytrans.analysis.aliases import STAND_INS, Overlap, Variable, is_indirect, overlap
 from psytrans.analysis.control import early_exits
 from psytrans.analysis.dependences import Dependence, carried_dependences, uncovered_read
 from psytrans.analysis.effects import effects_of, iteration_effects
@@ -23,15 +23,21 @@ class Parallelism:
     #: Every iteration defines them wholly. If there is no iteration, they keep their old values.
     live_out: list[ir.Symbol] = field(default_factory=list)
     reductions: list[Reduction] = field(default_factory=list)
+    #: Pairs of arrays, such as two pointers, that a test at run time must show not to overlap.
+    disjoint: list[tuple[Variable, Variable]] = field(default_factory=list)
     obstacles: list[Obstacle] = field(default_factory=list)
 
 
-def parallelism_of(loop: ir.Loop) -> Parallelism:
-    """The result is shared, so treat it as read-only."""
-    return loop.root.cached(("parallelism", id(loop)), lambda: _analyse(loop))
+def parallelism_of(loop: ir.Loop, at_run_time: bool = False) -> Parallelism:
+    """The result is shared, so treat it as read-only.
+
+    With `at_run_time`, arrays that merely may be aliases are listed in `disjoint`, and are no
+    obstacle.
+    """
+    return loop.root.cached(("parallelism", loop, at_run_time), lambda: _analyse(loop, at_run_time))
 
 
-def _analyse(loop: ir.Loop) -> Parallelism:
+def _analyse(loop: ir.Loop, at_run_time: bool) -> Parallelism:
     result, body = Parallelism(obstacles=list(early_exits(loop))), iteration_effects(loop)
     counter = loop.variable
     if not isinstance(loop, ir.ConcurrentLoop) and is_live_after(loop, counter):
@@ -49,6 +55,10 @@ def _analyse(loop: ir.Loop) -> Parallelism:
     settled = [counter, *(symbol for symbol in scalars if _settle(loop, symbol, body, result))]
     blocked: set[ir.Symbol] = set()
     for dependence in carried_dependences(loop, ignore=settled):
+        pair = dependence.first.variable, dependence.second.variable
+        if at_run_time and overlap(*pair) is Overlap.MAYBE and all(map(_is_array, pair)):
+            result.disjoint += [pair] * (pair not in result.disjoint)
+            continue
         key = next(a for a in (dependence.first, dependence.second) if a.writes).variable.symbol
         if key in blocked:
             continue
@@ -57,6 +67,11 @@ def _analyse(loop: ir.Loop) -> Parallelism:
         if not (symbol and symbol.is_array and _settle(loop, symbol, body, result)):
             result.obstacles.append(_carried(dependence, loop, symbol, body))
     return result
+
+
+def _is_array(variable: Variable) -> bool:
+    last = variable.path[-1]
+    return last is not None and last.is_known and last.is_array
 
 
 def _local_symbol(access: Access) -> ir.Symbol | None:

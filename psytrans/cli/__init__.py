@@ -10,7 +10,10 @@ from importlib import import_module
 from psytrans.cli.messages import describe
 
 #: Each is a module of this package with `main(arguments: list[str]) -> int`, and its summary.
-SUBCOMMANDS: dict[str, str] = {}
+SUBCOMMANDS = {
+    "run": "run a routine through pyopencl, on arrays from a .npz file",
+    "devices": "list the OpenCL devices",
+}
 
 
 def main(arguments: Sequence[str] | None = None) -> int:

@@ -66,7 +66,7 @@ def generator_parser() -> Parser:
     add = parser.add_argument
     add("inputs", nargs="*", type=Path, metavar="FILE_OR_DIR", help="the Fortran to transform")
     add("-v", "--version", action="version", version=f"psytrans version: {psytrans.__version__}")
-    _add_step_flags(parser)
+    add_step_flags(parser)
     _add_output_flags(parser)
     add_reading_flags(parser)
     add_config_flags(parser)
@@ -78,7 +78,7 @@ def generator_parser() -> Parser:
     return parser
 
 
-def _add_step_flags(parser: Parser) -> None:
+def add_step_flags(parser: Parser) -> None:
     add = parser.add_argument_group("transforming").add_argument
     add("-s", "--script", type=Path, metavar="FILE", help="a Python file that defines trans(psyir)")
     add(
@@ -136,6 +136,13 @@ def add_reading_flags(parser: Parser) -> None:
     add_one_of("--free-form", **form, const=True, help="read free form, whatever the suffix")
     add_one_of("--fixed-form", **form, const=False, help="read fixed form, whatever the suffix")
     add("--fixed-line-length", metavar="N", help="the last column of fixed form (default: 72)")
+
+
+def add_device_flags(parser: Parser) -> None:
+    """The flags that choose the form of the kernels. Each sets the setting of its name."""
+    add = parser.add_argument_group("OpenCL").add_argument
+    add("--device-kind", choices=("cpu", "gpu"), help="which form of kernel to make")
+    add("--reproducible", action="store_true", default=None, help="keep results bit for bit")
 
 
 def add_config_flags(parser: Parser) -> None:

@@ -8,6 +8,8 @@ from dataclasses import dataclass
 from enum import Enum
 from typing import Any
 
+from psytrans.psyir.types import Category
+
 
 @dataclass(eq=False)
 class Description:
@@ -30,6 +32,13 @@ class Description:
     integer_c: str | None = None
     #: The dummies that a subroutine defines. A "*" stands for state outside the program's own.
     writes: str = ""
+    #: OpenCL C for a complex first argument. R is the type of its parts.
+    complex_c: str | None = None
+
+    def opencl(self, first: Category) -> str | None:
+        """The OpenCL C for a first argument of a type: an expression, or a function's body."""
+        spellings = {Category.REAL: self.real_c, Category.COMPLEX: self.complex_c}
+        return spellings.get(first, self.integer_c)
 
 
 def _elemental(
@@ -38,24 +47,20 @@ def _elemental(
     evaluate: Callable[..., Any] | None = None,
     real: str | None = None,
     integer: str | None = None,
+    complex_c: str | None = None,
 ) -> Description:
-    return Description(dummies, result, "elemental", evaluate, real, integer)
+    return Description(dummies, result, "elemental", evaluate, real, integer, complex_c=complex_c)
 
 
-def _maths(name: str, c_name: str | None = None) -> Description:
+def _maths(name: str, c_name: str | None = None, complex_c: str | None = None) -> Description:
     def evaluate(x: Any) -> Any:
         return getattr(cmath if isinstance(x, complex) else math, name)(x)
 
-    return _elemental("x", "same", evaluate, f"{c_name or name}(x)")
+    return _elemental("x", "same", evaluate, f"{c_name or name}(x)", complex_c=complex_c)
 
 
 def _bits(dummies: str, evaluate: Callable[..., Any], c: str, result: str = "same") -> Description:
     return _elemental(dummies, result, evaluate, integer=c)
-
-
-def _conversion(dummies: str, result: str, evaluate: Callable[..., Any]) -> Description:
-    cast = f"(T){dummies.split()[0]}"
-    return _elemental(dummies, result, evaluate, cast, cast)
 
 
 def _inquiry(dummies: str, result: str = "integer", shape: str = "inquiry") -> Description:
@@ -96,34 +101,34 @@ def _shift(i: int, shift: int, bits: int) -> int:
 _LEFT = "shift >= BITS ? 0 : (T)((U)i << shift)"
 _RIGHT = "shift >= BITS ? 0 : (T)((U)i >> shift)"
 _EITHER = "abs(shift) >= BITS ? 0 : shift < 0 ? (T)((U)i >> -shift) : (T)((U)i << shift)"
+_COMPLEX_ROOT = """R large = sqrt(fabs(x.x) / 2 + hypot(x.x / 2, x.y / 2));
+  R small = large == 0 ? 0 : fabs(x.y) / (2 * large);
+  return x.x < 0 ? (T)(small, copysign(large, x.y)) : (T)(large, copysign(small, x.y));"""
 _MODULO = "{0} == 0 ? {1} : ({0} < 0) != (p < 0) ? {0} + p : {0}"
 
 
 class Intrinsic(Enum):
     """The intrinsic procedures of Fortran 2008, and the GNU ones that real codes use."""
 
-    ABS = _elemental("a", "real part", abs, "fabs(a)", "a < 0 ? -a : a")
-    AIMAG = _elemental("z", "real part", lambda z: z.imag)
+    ABS = _elemental("a", "real part", abs, "fabs(a)", "a < 0 ? -a : a", "hypot(a.x, a.y)")
+    AIMAG = _elemental("z", "real part", lambda z: z.imag, complex_c="z.y")
     AINT = _elemental("a kind", "same", _whole(math.trunc), "trunc(a)")
     ANINT = _elemental("a kind", "same", _whole(_nearest_integer), "round(a)")
     CEILING = _elemental("a kind", "integer", math.ceil, "(T)ceil(a)")
-    CMPLX = _elemental("x y kind", "complex", complex)
-    CONJG = _elemental("z", "same", lambda z: z.conjugate())
-    DBLE = _conversion("a", "double", lambda a: a.real)
-    DCMPLX = _elemental("x y", "double complex", complex)
+    CMPLX = _elemental("x y kind", "complex", complex, "(T)(x, y)")
+    CONJG = _elemental("z", "same", lambda z: z.conjugate(), complex_c="(T)(z.x, -z.y)")
+    DBLE = _elemental("a", "double", lambda a: a.real)
+    DCMPLX = _elemental("x y", "double complex", complex, "(T)(x, y)")
     DIM = _elemental("x y", "promoted", lambda x, y: max(x - y, 0), *["x > y ? x - y : 0"] * 2)
     DPROD = _elemental("x y", "double", operator.mul, "(T)x * (T)y")
-    FLOAT = _conversion("a", "real", float)
+    FLOAT = _elemental("a", "real", float)
     FLOOR = _elemental("a kind", "integer", math.floor, "(T)floor(a)")
-    INT = _conversion("a kind", "integer", lambda a: int(a.real))
-    LOGICAL = _conversion("l kind", "logical", bool)
+    INT = _elemental("a kind", "integer", lambda a: int(a.real))
+    LOGICAL = _elemental("l kind", "logical", bool)
     MAX = _elemental("a1 a2 ...", "promoted", max, *["a1 > a2 ? a1 : a2"] * 2)
     MIN = _elemental("a1 a2 ...", "promoted", min, *["a1 < a2 ? a1 : a2"] * 2)
     MERGE = _elemental(
-        "tsource fsource mask",
-        "same",
-        lambda tsource, fsource, mask: tsource if mask else fsource,
-        *["mask ? tsource : fsource"] * 2,
+        "tsource fsource mask", "same", lambda tsource, fsource, mask: tsource if mask else fsource
     )
     MOD = _elemental("a p", "promoted", _mod, "fmod(a, p)", "a % p")
     MODULO = _elemental(
@@ -134,9 +139,9 @@ class Intrinsic(Enum):
         _MODULO.format("a % p", "0"),
     )
     NINT = _elemental("a kind", "integer", _nearest_integer, "(T)round(a)")
-    REAL = _conversion("a kind", "real", lambda a: a.real)
+    REAL = _elemental("a kind", "real", lambda a: a.real)
     SIGN = _elemental("a b", "same", _sign, "copysign(a, b)", "(a < 0) == (b < 0) ? a : -a")
-    SNGL = _conversion("a", "real", float)
+    SNGL = _elemental("a", "real", float)
 
     ACOS = _maths("acos")
     ACOSH = _maths("acosh")
@@ -145,19 +150,19 @@ class Intrinsic(Enum):
     ATAN = _maths("atan")
     ATAN2 = _elemental("y x", "same", math.atan2, "atan2(y, x)")
     ATANH = _maths("atanh")
-    COS = _maths("cos")
+    COS = _maths("cos", complex_c="(T)(cos(x.x) * cosh(x.y), -sin(x.x) * sinh(x.y))")
     COSH = _maths("cosh")
     ERF = _maths("erf")
     ERFC = _maths("erfc")
-    EXP = _maths("exp")
+    EXP = _maths("exp", complex_c="exp(x.x) * (T)(cos(x.y), sin(x.y))")
     GAMMA = _maths("gamma", "tgamma")
     HYPOT = _elemental("x y", "same", math.hypot, "hypot(x, y)")
-    LOG = _maths("log")
+    LOG = _maths("log", complex_c="(T)(log(hypot(x.x, x.y)), atan2(x.y, x.x))")
     LOG10 = _maths("log10")
     LOG_GAMMA = _maths("lgamma")
-    SIN = _maths("sin")
+    SIN = _maths("sin", complex_c="(T)(sin(x.x) * cosh(x.y), cos(x.x) * sinh(x.y))")
     SINH = _maths("sinh")
-    SQRT = _maths("sqrt")
+    SQRT = _maths("sqrt", complex_c=_COMPLEX_ROOT)
     TAN = _maths("tan")
     TANH = _maths("tanh")
     BESSEL_J0 = _elemental("x")
@@ -365,4 +370,4 @@ class Intrinsic(Enum):
 def _is_logical(argument: Any) -> bool:
     datatype = argument.datatype
     category = getattr(datatype.element, "intrinsic", None)
-    return bool(datatype.rank) or getattr(category, "value", None) == "logical"
+    return bool(datatype.rank) or category is Category.BOOLEAN

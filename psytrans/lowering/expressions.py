@@ -1,0 +1,245 @@
+"""Scalar expressions, lowered in the same way for the device and for the host."""
+
+from collections.abc import Sequence
+from functools import reduce
+from math import prod
+
+from psytrans import psyir as ir
+from psytrans.analysis import Numeric, Variable, integer_value, value_of
+from psytrans.analysis.arithmetic import LONG
+from psytrans.analysis.expression_effects import is_overloaded
+from psytrans.lowering import algebra
+from psytrans.lowering.algebra import add, below, constant, convert, multiply, select, subtract
+from psytrans.lowering.code import Array, Element, Expr
+from psytrans.lowering.places import Fact, Place, type_of, unsupported
+from psytrans.psyir import Category, Intrinsic, Operator
+
+_CONVERSIONS = (
+    Intrinsic.INT,
+    Intrinsic.REAL,
+    Intrinsic.DBLE,
+    Intrinsic.FLOAT,
+    Intrinsic.SNGL,
+    Intrinsic.LOGICAL,
+)
+_STATUS: dict[Intrinsic, Fact] = {
+    Intrinsic.PRESENT: "present",
+    Intrinsic.ALLOCATED: "allocated",
+    Intrinsic.ASSOCIATED: "allocated",
+}
+_ARRAY_ADVICE = "write it as a loop, or apply ArraySyntax2LoopsTrans"
+
+
+class Expressions:
+    """Lowers expressions. A subclass says where variables are, and how routines are called."""
+
+    def __init__(self) -> None:
+        #: Names that stand for something else here: a statement function's dummies, and the
+        #: indices of a DO CONCURRENT.
+        self.shadowed: dict[ir.Symbol, Expr] = {}
+
+    def scalar(self, place: Place, node: ir.Node) -> Expr:
+        raise NotImplementedError
+
+    def element(self, place: Place, indices: Sequence[Expr], node: ir.Node) -> Expr:
+        raise NotImplementedError
+
+    def fact(self, place: Place, fact: Fact, dimension: int, node: ir.Node) -> Expr:
+        raise NotImplementedError
+
+    def function(self, call: ir.Call) -> Expr:
+        raise NotImplementedError
+
+    def fixed_subscript(self, node: ir.DataNode) -> Expr | None:
+        """A subscript that can be part of a Place, as a host expression."""
+        raise NotImplementedError
+
+    def expression(self, node: ir.DataNode) -> Expr:
+        if isinstance(node, ir.CodeBlock):
+            unsupported(node, "this expression is not understood")
+        numeric = type_of(node)
+        if node.datatype.rank != 0:
+            unsupported(node, "this operates on a whole array", _ARRAY_ADVICE)
+        is_shadowed = (
+            any(r.symbol in self.shadowed for r in node.walk(ir.Reference))
+            if self.shadowed
+            else False
+        )
+        if (
+            not isinstance(node, ir.Operation)
+            and not is_shadowed
+            and (value := value_of(node)) is not None
+        ):
+            return constant(value, numeric)
+        match node:
+            case ir.Reference():
+                return self.reference(node)
+            case ir.Operation() if not is_overloaded(node):
+                operands = [self.expression(operand) for operand in node.operands]
+                if node.operator in (Operator.PARENTHESES, Operator.PLUS):
+                    return operands[0]
+                return algebra.operation(node.operator, *operands)
+            case ir.IntrinsicCall():
+                return self._intrinsic(node, numeric)
+            case ir.Call():
+                return self._statement_function(node, numeric) or self.function(node)
+        unsupported(node, "this kind of expression has no OpenCL form")
+
+    def split(self, node: ir.Reference) -> tuple[Place, tuple[ir.DataNode, ...]]:
+        """A reference as a place, and the subscripts that go to that place."""
+        symbols = node.components()
+        if any(symbol is None or not symbol.is_known for symbol in symbols):
+            type_of(node)
+            unsupported(node, "this variable's declaration is not understood")
+        if node.symbol.is_named_in("equivalence") or node.symbol.has("volatile"):
+            unsupported(node, f"'{node.name}' is VOLATILE, or in an EQUIVALENCE")
+        picked: list[tuple[Expr, ...]] = []
+        free: list[tuple[ir.DataNode, ...]] = []
+        for part, symbol in zip(node.path, symbols, strict=True):
+            fixed = (
+                [self.fixed_subscript(index) for index in part.indices] if part.member else [None]
+            )
+            picked.append(() if None in fixed else tuple(filter(None, fixed)))
+            if free and symbol and symbol.has("pointer", "allocatable"):
+                unsupported(node, "each element here has storage of its own")
+            if symbol and symbol.is_array and not picked[-1]:
+                free.append(part.indices)
+        if len(free) > 1:
+            unsupported(node, "subscripts vary on two parts of this variable")
+        return Place(Variable.of(node), tuple(picked)), free[0] if free else ()
+
+    def reference(self, node: ir.Reference) -> Expr:
+        if node.symbol in self.shadowed:
+            return self.shadowed[node.symbol]
+        place, subscripts = self.split(node)
+        if not subscripts:
+            return self.scalar(place, node)
+        if len(subscripts) != place.rank:
+            unsupported(node, f"'{place}' has {place.rank} dimensions")
+        return self.element(place, [self.expression(index) for index in subscripts], node)
+
+    def _statement_function(self, call: ir.Call, numeric: Numeric) -> Expr | None:
+        definitions = call.routine.symbol.definition.declarations
+        for function in (node for node in definitions if isinstance(node, ir.StatementFunction)):
+            values = [self.expression(argument) for argument in call.arguments]
+            outer = self.shadowed
+            self.shadowed = outer | dict(zip(function.dummies, values, strict=False))
+            try:
+                return convert(self.expression(function.value), numeric)
+            finally:
+                self.shadowed = outer
+        return None
+
+    def _intrinsic(self, call: ir.IntrinsicCall, numeric: Numeric) -> Expr:
+        intrinsic, arguments = call.intrinsic, call.by_name
+        arguments.pop("kind", None)
+        if intrinsic.is_inquiry:
+            return convert(self._inquiry(call, arguments), numeric)
+        if not intrinsic.is_elemental:
+            unsupported(call, f"{intrinsic.name} operates on a whole array", _ARRAY_ADVICE)
+        operands = [self.expression(argument) for argument in arguments.values()]
+        if intrinsic in _CONVERSIONS:
+            return convert(operands[0], numeric)
+        if intrinsic is Intrinsic.MERGE:
+            return select(operands[2], operands[0], operands[1], numeric)
+        if intrinsic in (Intrinsic.CMPLX, Intrinsic.DCMPLX):
+            if len(operands) == 1:
+                return convert(operands[0], numeric)
+            operands = [convert(part, Numeric(Category.REAL, numeric.kind)) for part in operands]
+        description = intrinsic.description
+        if description.result == "promoted":
+            operands = [convert(operand, numeric) for operand in operands]
+        takes = len([name for name in intrinsic.dummies if name not in ("kind", "...")])
+        if description.opencl(operands[0].type.category) is None or (
+            len(operands) != takes and "..." not in intrinsic.dummies
+        ):
+            unsupported(call, f"{intrinsic.name} of these arguments has no OpenCL form")
+        if "..." in intrinsic.dummies:
+            return reduce(lambda a, b: algebra.builtin(intrinsic, numeric, a, b), operands)
+        return algebra.builtin(intrinsic, numeric, *operands)
+
+    def _inquiry(self, call: ir.IntrinsicCall, arguments: dict[str, ir.DataNode]) -> Expr:
+        intrinsic, (subject, *rest) = call.intrinsic, arguments.values()
+        is_bound = intrinsic in (Intrinsic.SIZE, Intrinsic.LBOUND, Intrinsic.UBOUND)
+        if not isinstance(subject, ir.Reference) or not (
+            is_bound or (intrinsic in _STATUS and not rest)
+        ):
+            unsupported(call, f"{intrinsic.name} of this argument has no OpenCL form")
+        place, subscripts = self.split(subject)
+        if not is_bound:
+            return self.fact(place, _STATUS[intrinsic], 0, call)
+        dimension = integer_value(rest[0]) if rest else None
+        rank = subject.datatype.rank or 0
+        if rest and (dimension is None or not 0 < dimension <= rank):
+            unsupported(call, "DIM must be a constant, and no more than the rank")
+        spans = [span for span in self.section(place, subscripts, subject) if span[1] is not None]
+
+        def extent(at: int) -> Expr:
+            start, stop, step = spans[at]
+            assert stop is not None
+            if not subscripts:
+                return self.fact(place, "extent", at, call)
+            return algebra.greatest(algebra.trip_count(start, stop, step), 0)
+
+        if dimension is None:
+            return multiply(*map(extent, range(rank)))
+        size = extent(dimension - 1)
+        lower = constant(1) if subscripts else spans[dimension - 1][0]
+        if intrinsic is Intrinsic.SIZE or algebra.is_constant(lower, 1):
+            return lower if intrinsic is Intrinsic.LBOUND else size
+        if intrinsic is Intrinsic.UBOUND:
+            return select(below(0, size), subtract(add(lower, size), 1), 0)
+        return (
+            lower
+            if place.array and place.array.shape[dimension - 1].upper is ir.Extent.ASSUMED_SIZE
+            else select(below(0, size), lower, 1)
+        )
+
+    def section(
+        self, place: Place, subscripts: Sequence[ir.DataNode], node: ir.Node
+    ) -> list[tuple[Expr, Expr | None, Expr]]:
+        """The start, stop and step in each dimension. A single subscript has no stop."""
+        spans: list[tuple[Expr, Expr | None, Expr]] = []
+        for at, index in enumerate(subscripts or [ir.Range.create() for _ in range(place.rank)]):
+            if not isinstance(index, ir.Range):
+                spans.append((self.expression(index), None, constant(1)))
+                continue
+            given = [
+                None if isinstance(b, ir.Placeholder) else self.expression(b)
+                for b in index.operands
+            ]
+            start, stop, step = given
+            if start is None or stop is None:
+                lower = self.fact(place, "lower", at, node)
+                start = start or lower
+                stop = stop or subtract(add(lower, self.fact(place, "extent", at, node)), 1)
+            spans.append((start, stop, step or constant(1)))
+        return spans
+
+
+def constant_bounds(symbol: ir.Symbol) -> list[tuple[int, int]] | None:
+    """Each dimension's lower bound and extent, if they are all constant."""
+    found = []
+    for lower, upper in symbol.shape:
+        start, stop = (integer_value(b) if isinstance(b, ir.Node) else None for b in (lower, upper))
+        if start is not None and upper is ir.Extent.ASSUMED_SIZE and symbol.is_constant:
+            stop = start + len(value_of(symbol) or ()) - 1
+        if start is None or stop is None:
+            return None
+        found.append((start, max(0, stop - start + 1)))
+    return found
+
+
+def table_of(symbol: ir.Symbol, name: str, node: ir.Node) -> Array:
+    """A named constant array, as a table."""
+    values, bounds = value_of(symbol), constant_bounds(symbol)
+    if not values or bounds is None or len(values) != prod(extent for _, extent in bounds):
+        unsupported(node, f"the values of '{symbol.name}' could not be worked out")
+    return Array(type_of(symbol, node), name, "constant", len(values), tuple(values))
+
+
+def table_element(table: Array, symbol: ir.Symbol, indices: Sequence[Expr]) -> Element:
+    offset, stride = convert(0, LONG), 1
+    for index, (lower, extent) in zip(indices, constant_bounds(symbol) or (), strict=True):
+        offset, stride = add(offset, multiply(subtract(index, lower), stride)), stride * extent
+    return Element(table.type, table, offset)

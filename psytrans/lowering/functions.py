@@ -1,0 +1,312 @@
+"""Called routines, as device functions. Each is lowered once, however many kernels call it."""
+
+from typing import NamedTuple
+
+from psytrans import psyir as ir
+from psytrans.analysis import Effects, Variable, bind_arguments, resolve_call, summary_of
+from psytrans.analysis.accesses import is_covered
+from psytrans.analysis.arithmetic import INTEGER, LOGICAL
+from psytrans.analysis.calls import why_not_found
+from psytrans.analysis.expression_effects import is_variable
+from psytrans.lowering import algebra, code
+from psytrans.lowering.algebra import constant, convert, greatest, multiply, trip_count
+from psytrans.lowering.code import Address, Array, Body, Expr, Scalar, Set, Space
+from psytrans.lowering.device_scope import DeviceScope, Layout, Need
+from psytrans.lowering.naming import Namer
+from psytrans.lowering.places import Place, type_of, unsupported
+from psytrans.lowering.statements import RETURN, block
+
+
+class Lowered(NamedTuple):
+    function: code.Function
+    #: What each of its parameters stands for, in the callee's terms.
+    needs: tuple[Need, ...]
+    summary: Effects
+
+
+class Library:
+    """The device functions and constant tables of one program."""
+
+    def __init__(self) -> None:
+        self.names = Namer()
+        self.tables: dict[ir.Symbol, Array] = {}
+        self._functions: dict[object, Lowered | None] = {}
+
+    def function(
+        self, routine: ir.Routine, spaces: dict[ir.Symbol, Space], call: ir.Call
+    ) -> Lowered:
+        """A routine, for array arguments in these address spaces."""
+        key = (
+            routine,
+            frozenset((dummy, space) for dummy, space in spaces.items() if space != "global"),
+        )
+        if key not in self._functions:
+            self._functions[key] = None
+            try:
+                self._functions[key] = _FunctionScope(self, routine, spaces, call).lower()
+            finally:
+                if self._functions[key] is None:
+                    del self._functions[key]
+        lowered = self._functions[key]
+        if lowered is None:
+            unsupported(call, f"'{routine.name}' is recursive, which OpenCL forbids")
+        return lowered
+
+
+def callee_of(call: ir.Call) -> tuple[ir.Routine, dict[ir.Symbol, ir.DataNode]]:
+    """The one routine that a call reaches, and its dummies' actual arguments."""
+    routines = resolve_call(call)
+    if routines is None:
+        unsupported(call, why_not_found(call))
+    binding = bind_arguments(call, routines[0])
+    if len(routines) > 1 or binding is None:
+        unsupported(call, "this call does not match exactly one routine")
+    if any(statement.kind == "entry" for statement in routines[0].stray_declarations):
+        unsupported(call, f"'{routines[0].name}' has an ENTRY")
+    for dummy, actual in binding.items():
+        if not dummy.is_array and actual.datatype.rank:
+            unsupported(actual, "this is an array, and its dummy argument is a scalar")
+        if isinstance(dummy.datatype.element, ir.ScalarType) and not isinstance(
+            dummy, ir.RoutineSymbol
+        ):
+            if type_of(dummy, call) != type_of(actual):
+                unsupported(
+                    actual, f"this is {type_of(actual)}, but '{dummy.name}' is {type_of(dummy)}"
+                )
+    return routines[0], binding
+
+
+class CallingScope(DeviceScope):
+    """A device scope that can call functions."""
+
+    def __init__(self, library: Library) -> None:
+        super().__init__(library.tables)
+        self.library = library
+
+    def function(self, call: ir.Call) -> Expr:
+        invoke, before, after = self._call(call)
+        if before or after:
+            unsupported(call, "this function changes an array element that it is passed")
+        return invoke
+
+    def subroutine(self, call: ir.Call) -> Body:
+        invoke, before, after = self._call(call)
+        return (*before, invoke, *after)
+
+    def _call(self, call: ir.Call) -> tuple[code.Invoke, list[Set], list[Set]]:
+        routine, binding = callee_of(call)
+        arrays = {
+            dummy: self._passed(dummy, actual)
+            for dummy, actual in binding.items()
+            if dummy.is_array
+        }
+        lowered = self.library.function(
+            routine, {d: a.array.space for d, a in arrays.items()}, call
+        )
+        before: list[Set] = []
+        after: list[Set] = []
+        arguments = []
+        for need, parameter in zip(lowered.needs, lowered.function.parameters, strict=True):
+            root = need.place.root
+            if root.is_argument and root.scope is routine and root not in binding:
+                value = _absent(parameter)
+            else:
+                value = self._argument(need, binding.get(root), arrays.get(root), call)
+            if (
+                isinstance(parameter, Scalar)
+                and parameter.is_reference
+                and not isinstance(value, Address)
+            ):
+                if not isinstance(value, Scalar):
+                    held, variable = self.temporary(parameter.name, value.type), need.place.variable
+                    is_set = is_covered(variable, lowered.summary.defined)
+                    is_read = any(read.variable == variable for read in lowered.summary.exposed)
+                    before += [Set(held, value)] * (is_read or not is_set)
+                    after += [Set(value, held)] * isinstance(value, code.Element)
+                    value = held
+                value = Address(value.type, value)
+            arguments.append(value)
+        result = lowered.function.result
+        return (
+            code.Invoke(result.type if result else INTEGER, lowered.function, tuple(arguments)),
+            before,
+            after,
+        )
+
+    def _argument(
+        self, need: Need, actual: ir.DataNode | None, passed: Layout | None, call: ir.Call
+    ) -> Expr:
+        place = need.place
+        is_place = isinstance(actual, ir.Reference) and is_variable(actual)
+        if need.what == "present":
+            if isinstance(actual, ir.Reference) and type(actual) is ir.Reference and is_place:
+                if actual.symbol.has("optional"):
+                    return self.fact(Place.of(actual.symbol), "present", 0, call)
+                if actual.symbol.has("allocatable", "pointer"):
+                    return self.fact(Place.of(actual.symbol), "allocated", 0, call)
+            return constant(True, LOGICAL) if actual else self.fact(place, "present", 0, call)
+        if actual is not None and (place.variable.components or need.what == "allocated"):
+            outer, subscripts = (
+                self.split(actual) if isinstance(actual, ir.Reference) else (None, ())
+            )
+            if outer is None or subscripts or (outer.rank and place.variable.components):
+                unsupported(actual, "this structure cannot be passed to a device function")
+            place, actual, passed = place.within(outer), None, None
+        if need.what == "value":
+            return self.expression(actual) if actual else self.scalar(place, call)
+        if need.what == "allocated":
+            return self.fact(place, "allocated", 0, call)
+        layout = passed or self.layout(place, call)
+        if need.what == "elements":
+            if passed is None and layout.array.space != "global":
+                unsupported(
+                    call, f"the callee reaches '{place}', which is private, without being passed it"
+                )
+            return Address(layout.array.type, layout.element(layout.lowers))
+        if need.what == "extent":
+            return layout.extent(need.dimension)
+        return (layout.lowers if need.what == "lower" else layout.strides)[need.dimension]
+
+    def _passed(self, dummy: ir.Symbol, actual: ir.DataNode) -> Layout:
+        """The elements that an array dummy is given."""
+        if not isinstance(actual, ir.Reference):
+            unsupported(actual, "this passes an array value, which needs a temporary")
+        place, subscripts = self.split(actual)
+        whole = self.layout(place, actual)
+        is_sequence = takes_sequence(dummy)
+        if not subscripts and (not is_sequence or len(dummy.shape) == place.rank == 1):
+            return whole
+        spans = (
+            self.section(place, subscripts, actual)
+            if subscripts
+            else [(low, low, constant(1)) for low in whole.lowers]
+        )
+        first = whole.element([start for start, _, _ in spans]).offset
+        ranges = [(at, span) for at, span in enumerate(spans) if span[1] is not None]
+        strides = tuple(multiply(whole.strides[at], step) for at, (_, _, step) in ranges)
+        if is_sequence and not len(dummy.shape) == len(ranges) == 1:
+            if not (whole.is_contiguous and is_contiguous_section(subscripts)):
+                unsupported(actual, "this section is not contiguous, so passing it needs a copy")
+            strides = (constant(1),)
+
+        def extent(at: int) -> Expr:
+            start, stop, step = ranges[at][1]
+            return greatest(trip_count(start, stop or start, step), 0)
+
+        return Layout(whole.array, first, strides, (constant(0),) * len(strides), extent)
+
+
+def takes_sequence(dummy: ir.Symbol) -> bool:
+    """Whether a dummy is of explicit shape or assumed size, and so takes a run of elements."""
+    return dummy.shape[-1].upper not in (ir.Extent.ATTRIBUTE, ir.Extent.DEFERRED)
+
+
+def is_contiguous_section(subscripts: tuple[ir.DataNode, ...]) -> bool:
+    """Whether subscripts pick neighbouring elements: whole dimensions, a range, single indices."""
+    ranges = [index for index in subscripts if isinstance(index, ir.Range)]
+    leads = all(isinstance(index, ir.Range) for index in subscripts[: len(ranges)])
+    is_whole = all(isinstance(b, ir.Placeholder) for index in ranges[:-1] for b in index.nodes[:2])
+    return leads and is_whole and all(ir.is_one(index.step) for index in ranges)
+
+
+def _absent(parameter: Scalar | code.Pointer) -> Expr:
+    if isinstance(parameter, code.Pointer):
+        return Address(parameter.array.type, None)
+    return Address(parameter.type, None) if parameter.is_reference else constant(0, parameter.type)
+
+
+class _FunctionScope(CallingScope):
+    def __init__(
+        self, library: Library, routine: ir.Routine, spaces: dict[ir.Symbol, Space], call: ir.Call
+    ) -> None:
+        super().__init__(library)
+        self.routine, self.spaces = routine, spaces
+        summary = summary_of(routine)
+        if summary is None:
+            unsupported(call, f"'{routine.name}' holds a statement that is not understood")
+        self.summary = summary
+
+    def lower(self) -> Lowered:
+        routine = self.routine
+        result = routine.return_symbol
+        if result is not None and result.datatype.rank != 0:
+            unsupported(routine, "this function's result is an array")
+        returned = self.scalar(Place.of(result), routine) if result else None
+        assert returned is None or isinstance(returned, Scalar)
+        name = self.leavable([RETURN, routine.end_label], "done")
+        body = block(name, self.body(routine.nodes))
+        parameters = tuple(
+            code.Pointer(p, self._is_written(need.place.variable)) if isinstance(p, Array) else p
+            for need, p in self.parameters.items()
+        )
+        name = self.library.names.fresh(f"fn {routine.name}")
+        function = code.Function(
+            name, parameters, tuple(self.variables), (*self.preamble, *body), returned
+        )
+        return Lowered(function, tuple(self.parameters), self.summary)
+
+    def _is_written(self, variable: Variable) -> bool:
+        return any(
+            write.variable.holds(variable) or variable.holds(write.variable)
+            for write in self.summary.writes
+        )
+
+    def owns(self, place: Place) -> bool:
+        root = place.root
+        is_inside = (
+            root.scope is not None
+            and root.scope.ancestor(ir.Routine, include_self=True) is self.routine
+        )
+        return is_inside and root.is_automatic
+
+    def fixed_subscript(self, node: ir.DataNode) -> Expr | None:
+        return None
+
+    def outer_scalar(self, place: Place, node: ir.Node) -> Expr:
+        is_reference = self._is_written(place.variable)
+        return self.parameter(Need(place, "value"), place.type(node), is_reference)
+
+    def outer_layout(self, place: Place, node: ir.Node) -> Layout:
+        symbol = place.array
+        assert symbol is not None
+        is_dummy = symbol.is_argument and symbol.scope is self.routine
+        array = self.pointer(
+            place, self.spaces.get(symbol, "global") if is_dummy else "global", node
+        )
+        ranks = range(place.rank)
+        if is_dummy and symbol.shape[0].lower is not ir.Extent.DEFERRED:
+            lowers = [self._on_entry("lower", lower) for lower, _ in symbol.shape]
+        else:
+            lowers = [self.bound_parameter(place, "lower", at) for at in ranks]
+        if not is_dummy or not takes_sequence(symbol):
+            strides = [self.bound_parameter(place, "stride", at) for at in ranks]
+            return self.strided(
+                array,
+                constant(0),
+                lowers,
+                lambda at: self.bound_parameter(place, "extent", at),
+                strides,
+                False,
+            )
+
+        def extent(at: int) -> Expr:
+            upper = symbol.shape[at].upper
+            if not isinstance(upper, ir.DataNode):
+                return constant(2**31 - 1)  # No program may rely on the size of the last.
+            return self.computed(
+                "extent", greatest(trip_count(lowers[at], self._on_entry("upper", upper), 1), 0)
+            )
+
+        stride = self.bound_parameter(place, "stride", 0) if place.rank == 1 else None
+        return self.dense(array, constant(0), lowers, extent, stride)
+
+    def _on_entry(self, stem: str, bound: ir.DataNode) -> Expr:
+        """A declared bound. The variables in it may change later."""
+        value = convert(self.expression(bound), algebra.LONG)
+        if isinstance(value, Scalar):
+            value = code.Convert(value.type, value)
+        return self.computed(stem, value)
+
+    def sized_at_run_time(self, place: Place, node: ir.Node) -> Layout:
+        reason = f"'{place}' is local to '{self.routine.name}', and is large or sized at run time"
+        unsupported(node, reason, "apply InlineTrans to the call")

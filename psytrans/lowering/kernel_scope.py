@@ -1,0 +1,192 @@
+"""The scope of a kernel, and the map from the host's values to its parameters."""
+
+from collections.abc import Callable, Hashable, Iterable
+
+from psytrans import psyir as ir
+from psytrans.analysis import (
+    Variable,
+    effects_of,
+    integer_value,
+    invariance_obstacles,
+    linear,
+    may_overlap,
+)
+from psytrans.analysis.arithmetic import LONG
+from psytrans.lowering import code
+from psytrans.lowering.algebra import constant, multiply
+from psytrans.lowering.code import Array, Expr, Query, Scalar
+from psytrans.lowering.device_scope import Layout, Need
+from psytrans.lowering.functions import CallingScope, Library
+from psytrans.lowering.places import Inquiry, Place, Stored, unsupported
+from psytrans.lowering.plan import Buffer, Launch, Scratch
+
+#: The least size of a kernel's arguments that OpenCL requires a device to take.
+MAX_ARGUMENT_BYTES = 1024
+Argument = Expr | Buffer | Scratch
+
+
+class KernelScope(CallingScope):
+    """Lowers the statements of one kernel."""
+
+    def __init__(
+        self,
+        library: Library,
+        node: ir.Statement,
+        private: Iterable[ir.Symbol],
+        on_host: Callable[[ir.DataNode], Expr],
+    ) -> None:
+        super().__init__(library)
+        self.node, self.private, self.on_host = node, frozenset(private), on_host
+        self.effects = effects_of(node)
+        #: The parameters that stand for no place, with their arguments.
+        self.extra: dict[Scalar | Array, Argument] = {}
+        #: The arrays of which each work-item has a copy in scratch memory, with their sizes.
+        self.copies: dict[Place, tuple[Array, Expr]] = {}
+        self._shared_bounds: dict[Hashable, Expr] = {}
+
+    def owns(self, place: Place) -> bool:
+        scope = place.root.scope
+        is_inner = (
+            scope is not None and scope.is_descendant_of(self.node) and place.root.is_automatic
+        )
+        return is_inner or place.root in self.private
+
+    def fixed_subscript(self, node: ir.DataNode) -> Expr | None:
+        names = {reference.symbol for reference in node.walk(ir.Reference)}
+        counters = {loop.variable for loop in self.node.walk(ir.Loop)}
+        if node.datatype.rank != 0 or names & counters or invariance_obstacles(node, [self.node]):
+            return None
+        return self.on_host(node)
+
+    def given(self, stem: str, value: Expr) -> Expr:
+        """A value that the host works out."""
+        if isinstance(value, code.Constant):
+            return value
+        known = next((p for p, other in self.extra.items() if other == value), None)
+        if not isinstance(known, Scalar):
+            known = Scalar(value.type, self.names.user(stem))
+            self.extra[known] = value
+        return known
+
+    def scratch(self, scratch: Scratch) -> Array:
+        array = Array(scratch.type, self.names.user(scratch.name))
+        self.extra[array] = scratch
+        return array
+
+    def outer_scalar(self, place: Place, node: ir.Node) -> Expr:
+        for write in self.effects.touching(place.variable):
+            if write.writes and write.variable != place.variable:
+                unsupported(node, f"'{place}' may be changed through another name, by {write}")
+        return self.parameter(Need(place, "value"), place.type(node))
+
+    def outer_layout(self, place: Place, node: ir.Node) -> Layout:
+        array = self.pointer(place, "global", node)
+        return self._laid_out(place, array, self.parameter(Need(place, "offset"), LONG))
+
+    def sized_at_run_time(self, place: Place, node: ir.Node) -> Layout:
+        if place.root.scope.is_descendant_of(self.node):
+            unsupported(
+                node, f"'{place}' is declared inside the loop, and is large or sized at run time"
+            )
+        array = Array(place.type(node), self.names.user(str(place)))
+        extents = range(place.rank)
+        self.copies[place] = (
+            array,
+            multiply(*(Inquiry(LONG, place, "extent", at) for at in extents)),
+        )
+        size = multiply(*(self._bound(place, "extent", at) for at in extents))
+        return self._laid_out(place, array, multiply(Query(LONG, "global_id"), size))
+
+    def _laid_out(self, place: Place, array: Array, first: Expr) -> Layout:
+        lowers = [self._bound(place, "lower", at) for at in range(place.rank)]
+        return self.dense(array, first, lowers, lambda at: self._bound(place, "extent", at))
+
+    def _bound(self, place: Place, what: str, at: int) -> Expr:
+        """A lower bound or an extent. Arrays that are declared alike share one parameter."""
+        symbol = place.array
+        assert symbol is not None
+        lower, upper = symbol.shape[at]
+        declared = [lower] if what == "lower" else [lower, upper]
+        key: Hashable = place, what, at
+        if all(isinstance(bound, ir.DataNode) for bound in declared):
+            values = [integer_value(bound) for bound in declared]
+            form = linear(lower) if what == "lower" else linear(upper) - linear(lower) + 1
+            if form.value is not None and (what == "extent" or values[0] is not None):
+                return constant(form.value if what == "lower" else max(0, form.value))
+            # An empty array reports a lower bound of 1, so only arrays of one extent agree.
+            if not symbol.has("optional") and isinstance(upper, ir.DataNode):
+                key = symbol.scope, what, form, linear(upper) - linear(lower)
+        if upper is ir.Extent.ASSUMED_SIZE and what == "extent":
+            return constant(2**31 - 1)  # No program may rely on it.
+        if key not in self._shared_bounds:
+            self._shared_bounds[key] = self.bound_parameter(
+                place, "lower" if what == "lower" else "extent", at
+            )
+        return self._shared_bounds[key]
+
+    def arrays(self) -> list[Place]:
+        return [need.place for need in self.parameters if need.what == "elements"]
+
+    def is_written(self, place: Place) -> bool:
+        variable = place.variable
+        return any(
+            w.variable.holds(variable) or variable.holds(w.variable) for w in self.effects.writes
+        )
+
+    def launch(
+        self,
+        name: str,
+        body: Iterable[code.Statement],
+        items: Expr,
+        group_size: int,
+        disjoint: Iterable[tuple[Variable, Variable]] = (),
+    ) -> Launch:
+        """The finished kernel, with the host's argument for each of its parameters."""
+        tested = {frozenset(pair) for pair in disjoint}
+        parameters: list[Scalar | code.Pointer] = []
+        arguments: list[Argument] = []
+        for need, parameter in self.parameters.items():
+            place = need.place
+            if isinstance(parameter, Array):
+                is_alone = not any(self._may_clash(place, other, tested) for other in self.arrays())
+                parameters.append(code.Pointer(parameter, self.is_written(place), is_alone))
+                arguments.append(Buffer(place, self.is_written(place)))
+                continue
+            parameters.append(parameter)
+            if need.what == "value":
+                arguments.append(Stored(parameter.type, place))
+            elif need.what != "elements" and need.what != "stride":
+                arguments.append(Inquiry(parameter.type, place, need.what, need.dimension))
+        for parameter, argument in self.extra.items():
+            parameters.append(
+                code.Pointer(parameter, True, True) if isinstance(parameter, Array) else parameter
+            )
+            arguments.append(argument)
+        sizes = (max(8, p.type.size) if isinstance(p, Scalar) else 8 for p in parameters)
+        if sum(sizes) > MAX_ARGUMENT_BYTES:
+            unsupported(self.node, "this uses more variables than a kernel can be passed")
+        path, lines = source_range(self.node)
+        statements = (*self.preamble, *body)
+        kernel = code.Kernel(
+            name, tuple(parameters), tuple(self.variables), statements, None, lines, path
+        )
+        return Launch(kernel, items, group_size, tuple(arguments))
+
+    def _may_clash(self, place: Place, other: Place, tested: set[frozenset[Variable]]) -> bool:
+        if other == place or not (self.is_written(place) or self.is_written(other)):
+            return False
+        pair = place.variable, other.variable
+        return may_overlap(*pair) and frozenset(pair) not in tested
+
+
+def source_range(node: ir.Node) -> tuple[str, tuple[int, int]]:
+    """The file, and the first and last lines, of the user's text in a statement."""
+    texts = [
+        text for part in node.walk(ir.Statement) for text in (part.source, part.closing) if text
+    ]
+    texts = texts or list(filter(None, [node.origin]))
+    if not texts:
+        return "", (0, 0)
+    own = [text for text in texts if text.file is texts[0].file]
+    last = max(text.line + text.text.rstrip().count("\n") for text in own)
+    return own[0].file.path, (min(text.line for text in own), last)

@@ -1,0 +1,127 @@
+"""Which loops of a nest are shared out among work-items."""
+
+from dataclasses import dataclass
+
+from psytrans import psyir as ir
+from psytrans.analysis import (
+    Obstacle,
+    ObstacleError,
+    Reduction,
+    Variable,
+    effects_of,
+    invariance_obstacles,
+    is_live_after,
+    numeric_of,
+    parallelism_of,
+)
+from psytrans.psyir import Operator
+
+
+@dataclass(frozen=True)
+class Nest:
+    """Independent loops, one inside the other, whose bounds do not depend on each other."""
+
+    loops: tuple[ir.Loop, ...]
+    #: The scalar assignments between the loops. Every work-item repeats them.
+    prologue: tuple[ir.Node, ...]
+    private: frozenset[ir.Symbol]
+    reductions: tuple[Reduction, ...]
+    #: The private scalars whose values from the last iteration are needed afterwards.
+    live_out: tuple[ir.Symbol, ...]
+    #: Arrays that the run must show not to overlap.
+    disjoint: tuple[tuple[Variable, Variable], ...]
+
+
+def find_nest(loop: ir.Loop, reproducible: bool) -> Nest:
+    """The nest that starts at a loop. Raises ObstacleError if its iterations must run in order."""
+    if obstacle := _obstacle(loop, reproducible):
+        raise ObstacleError(obstacle)
+    outer = parallelism_of(loop, at_run_time=True)
+    loops, prologue = [loop], list[ir.Node]()
+    private, disjoint = set(outer.private), list(outer.disjoint)
+    while inner := _collapsible(loops, reproducible):
+        found = parallelism_of(inner, at_run_time=True)
+        counters = {other.variable for other in (*loops, inner)}
+        same_reductions = {r.symbol for r in found.reductions} == {
+            r.symbol for r in outer.reductions
+        }
+        if not same_reductions or not counters.issuperset([*outer.live_out, *found.live_out]):
+            break
+        prologue += loops[-1].loop_body.nodes[:-1]
+        loops.append(inner)
+        private |= set(found.private)
+        disjoint += found.disjoint
+    counters = {other.variable for other in loops}
+    live_out = tuple(symbol for symbol in outer.live_out if symbol not in counters)
+    own = frozenset(symbol.definition for symbol in private | counters)
+    return Nest(
+        tuple(loops),
+        tuple(prologue),
+        own,
+        tuple(outer.reductions),
+        live_out,
+        tuple(dict.fromkeys(disjoint)),
+    )
+
+
+def _obstacle(loop: ir.Loop, reproducible: bool) -> Obstacle | None:
+    found = parallelism_of(loop, at_run_time=True)
+    if found.obstacles:
+        return found.obstacles[0]
+    for symbol in found.live_out:
+        if symbol.datatype.rank != 0 or not isinstance(symbol.datatype, ir.ScalarType):
+            reason = f"'{symbol.name}' is a work array or structure whose last value is needed"
+            return Obstacle("last-value", loop, reason)
+    for reduction in found.reductions:
+        numeric, first = numeric_of(reduction.symbol.datatype), reduction.statements[0]
+        is_exact = numeric is not None and numeric.is_integer
+        if reproducible and not is_exact and reduction.operator in (Operator.ADD, Operator.MUL):
+            return Obstacle("regrouping", first, "sharing this out would change its rounding")
+        # A copy of the whole array for each work-item is a last resort.
+        inner = loop.loop_body.walk(ir.Loop, stop_type=ir.Loop) if reduction.symbol.is_array else []
+        for other in (other for other in inner if first.is_descendant_of(other)):
+            within = parallelism_of(other, at_run_time=True)
+            if not within.obstacles and not any(r.symbol.is_array for r in within.reductions):
+                reason = (
+                    f"every iteration adds to '{reduction.symbol.name}', and an inner loop does not"
+                )
+                return Obstacle("array-reduction", first, reason)
+    return None
+
+
+def _collapsible(loops: list[ir.Loop], reproducible: bool) -> ir.Loop | None:
+    """The loop that fills the innermost one, if the two can be shared out together."""
+    *prologue, inner = loops[-1].loop_body.nodes or [None]
+    if not isinstance(inner, ir.Loop) or _obstacle(inner, reproducible):
+        return None
+    if any(invariance_obstacles(bound, [loops[0]]) for bound in inner.nodes[:3]):
+        return None
+    if any(
+        isinstance(loop, ir.ConcurrentLoop) and loop.variable in _named(inner) for loop in loops
+    ):
+        return None
+    # Only the innermost loop may be cycled, since only its iterations are separate pieces of work.
+    if effects_of(inner).jumps:
+        return None
+    private, changed = set(parallelism_of(loops[0], at_run_time=True).private), effects_of(inner)
+    for statement in prologue:
+        if not isinstance(statement, ir.Assignment) or type(statement.lhs) is not ir.Reference:
+            return None
+        own = effects_of(statement)
+        is_scalar = statement.lhs.symbol in private and not statement.lhs.symbol.is_array
+        if (
+            not is_scalar
+            or len(own.writes) > 1
+            or any(changed.write_to(a.variable) for a in own.accesses)
+        ):
+            return None
+    return inner
+
+
+def _named(loop: ir.Loop) -> set[ir.Symbol]:
+    return {reference.symbol for bound in loop.nodes[:3] for reference in bound.walk(ir.Reference)}
+
+
+def needs_final_value(loop: ir.Loop, nest: Nest) -> bool:
+    """Whether the host must set a counter to what the loop would have left in it."""
+    return not isinstance(loop, ir.ConcurrentLoop) and is_live_after(nest.loops[0], loop.variable)

@@ -1,0 +1,266 @@
+"""A loop, as kernels and the host's steps around them."""
+
+from psytrans import psyir as ir
+from psytrans.analysis import Obstacle, Reduction, effects_of, is_live_after, jump_obstacles
+from psytrans.analysis.arithmetic import LONG
+from psytrans.lowering import code
+from psytrans.lowering.algebra import (
+    add,
+    below,
+    constant,
+    convert,
+    greatest,
+    multiply,
+    operation,
+    subtract,
+    trip_count,
+    walk,
+)
+from psytrans.lowering.code import Body, Expr, Set
+from psytrans.lowering.distribution import GPU_GROUP_SIZE, Axis, distribute, group_count
+from psytrans.lowering.functions import Library
+from psytrans.lowering.host_scope import HostScope
+from psytrans.lowering.kernel_scope import KernelScope
+from psytrans.lowering.nests import Nest, needs_final_value
+from psytrans.lowering.places import Inquiry, Place, Stored, unsupported
+from psytrans.lowering.plan import Launch, Offload, Scratch, Target
+from psytrans.lowering.reducing import at, gather, identity, store_partial
+from psytrans.psyir import Operator
+
+#: The trips that a loop of unknown length is taken to make, when costs are estimated.
+_ASSUMED_TRIPS = 64
+
+
+def kernel_name(library: Library, node: ir.Statement, skipped: frozenset[ir.Symbol]) -> str:
+    """The routine, and the first things that the kernel writes. No OpenCL built-in ends so."""
+    routine = node.ancestor(ir.Routine)
+    written = [a.variable for a in effects_of(node).writes if a.variable.symbol not in skipped]
+    names = list(
+        dict.fromkeys([variable.symbol.name, *variable.components][-1] for variable in written)
+    )
+    return library.names.fresh("_".join([routine.name if routine else "", *names[:2]]), "_kernel")
+
+
+def cost_of(body: Body) -> int:
+    """A rough count of the operations that some code makes."""
+    total = 0
+    for item in walk(body):
+        if isinstance(item, code.For | code.While):
+            trips = getattr(item, "trips", None)
+            count = trips.value if isinstance(trips, code.Constant) else _ASSUMED_TRIPS
+            total += max(0, count - 1) * cost_of(item.body)
+        elif isinstance(item, code.Invoke):
+            total += cost_of(item.function.body)
+        elif isinstance(item, code.Element) or (
+            isinstance(item, code.Operation | code.Builtin) and item.type != LONG
+        ):
+            total += 1
+    return total
+
+
+def offload_serially(
+    loop: ir.Statement, host: HostScope, library: Library, because: Obstacle
+) -> Offload:
+    """A loop whose iterations run in order, as a kernel of one work-item."""
+    for obstacle in jump_obstacles([loop]):
+        unsupported(obstacle.node, obstacle.reason)
+    effects = effects_of(loop)
+    counters = frozenset(inner.variable.definition for inner in loop.walk(ir.Loop))
+    written = dict.fromkeys(access.variable.symbol for access in effects.writes)
+    needed = {read.variable.symbol for read in effects.exposed}
+    own = [s for s in written if s.is_scalar and s not in needed and not is_live_after(loop, s)]
+    scope = KernelScope(
+        library, loop, [s for s in own if isinstance(s.datatype, ir.ScalarType)], host.written
+    )
+    body, results = list(scope.statement(loop)), []
+    for place, value in list(scope.scalars.items()):
+        if scope.is_written(place) and not scope.owns(place):
+            slot = Scratch(host.names.fresh(f"final {place}"), value.type, constant(1))
+            body.append(Set(at(scope.scratch(slot), 0), value))
+            results.append((Stored(value.type, place), slot))
+    launch = scope.launch(
+        kernel_name(library, loop, counters | scope.private), body, constant(1), 1
+    )
+    return Offload(loop, (), constant(1), (launch,), tuple(results), serial_because=because)
+
+
+class NestOffload:
+    """Makes the Offload of one parallel nest."""
+
+    def __init__(
+        self,
+        nest: Nest,
+        host: HostScope,
+        library: Library,
+        target: Target,
+        group_size: int | None = None,
+    ) -> None:
+        self.nest, self.host, self.library, self.target = nest, host, library, target
+        self.group_size = (group_size or GPU_GROUP_SIZE) if target.kind == "gpu" else 1
+        self.loop = nest.loops[0]
+        reduced = [reduction.symbol.definition for reduction in nest.reductions]
+        self.scope = KernelScope(library, self.loop, [*nest.private, *reduced], host.written)
+        self.scope.kept_in_scratch = set(reduced)
+        self.setup: list[Set] = []
+        self.results: list[tuple[Stored, Scratch]] = []
+
+    def _held(self, stem: str, value: Expr) -> Expr:
+        if isinstance(value, code.Constant):
+            return value
+        held = self.host.temporary(stem, value.type)
+        self.setup.append(Set(held, value))
+        return held
+
+    def _host_axis(self, loop: ir.Loop) -> Axis:
+        counter = self.host.counter(loop)
+        start, stop, step = (
+            self._held(stem, convert(self.host.written(bound), counter.type))
+            for stem, bound in zip(
+                ("start", "stop", "step"),
+                (loop.start_expr, loop.stop_expr, loop.step_expr),
+                strict=True,
+            )
+        )
+        return Axis(
+            counter, start, step, self._held("trips", greatest(trip_count(start, stop, step), 0))
+        )
+
+    def _device_axis(self, loop: ir.Loop, axis: Axis) -> Axis:
+        scope, name = self.scope, loop.variable.name
+        given = (
+            scope.given(f"{name} {field}", getattr(axis, field))
+            for field in ("start", "step", "trips")
+        )
+        return Axis(scope.scalar(Place.of(loop.variable), loop), *given)
+
+    def offload(self, fallback: Body) -> Offload:
+        nest, scope = self.nest, self.scope
+        host_axes = [self._host_axis(loop) for loop in nest.loops]
+        axes = [self._device_axis(*pair) for pair in zip(nest.loops, host_axes, strict=True)]
+        prologue, body = scope.body(nest.prologue), scope.iteration(nest.loops[-1])
+        cost, is_innermost = (
+            max(1, cost_of(body)),
+            not nest.loops[-1].loop_body.walk((ir.Loop, ir.WhileLoop)),
+        )
+        is_vector = is_innermost and not any(scope.owns(place) for place in scope.layouts)
+        body += self._last_values(axes[0])
+        starts = [
+            statement for reduction in nest.reductions for statement in self._start(reduction)
+        ]
+        points = self._held("points", multiply(*(axis.trips for axis in host_axes)))
+        copy_bytes = add(
+            *(multiply(size, array.type.size) for array, size in scope.copies.values())
+        )
+        groups = self._held(
+            "groups", group_count(self.target, points, cost, self.group_size, copy_bytes)
+        )
+        items = multiply(groups, self.group_size)
+        copies = {}
+        for place, (array, size) in scope.copies.items():
+            copies[place] = Scratch(
+                self.host.names.fresh(f"copies {place}"), array.type, multiply(items, size)
+            )
+            scope.extra[array] = copies[place]
+        work = [*starts, *distribute(scope, self.target, axes, prologue, body, is_vector)]
+        name = kernel_name(self.library, self.loop, nest.private)
+        finishing = []
+        for reduction in nest.reductions:
+            place = Place.of(reduction.symbol)
+            if place.rank:
+                finishing.append(self._finish_array(reduction, copies[place], items, name))
+            else:
+                partials = Scratch(self.host.names.fresh(f"partials {place}"), place.type(), groups)
+                value = scope.scalar(place, self.loop)
+                work += store_partial(
+                    scope, reduction.operator, value, scope.scratch(partials), self.group_size
+                )
+                finishing.append(self._finish_scalar(reduction, partials, name))
+        main = scope.launch(name, work, items, self.group_size, nest.disjoint)
+        places = scope.arrays()
+        disjoint = [
+            (a, b) for a in places for b in places if (a.variable, b.variable) in nest.disjoint
+        ]
+        return Offload(
+            self.loop,
+            tuple(self.setup),
+            points,
+            (main, *finishing),
+            tuple(self.results),
+            self._final_counters(host_axes),
+            cost,
+            tuple(disjoint),
+            fallback,
+        )
+
+    def _result(self, scope: KernelScope, place: Place, value: Expr) -> Set:
+        slot = Scratch(self.host.names.fresh(f"final {place}"), value.type, constant(1))
+        self.results.append((Stored(value.type, place), slot))
+        return Set(at(scope.scratch(slot), 0), value)
+
+    def _last_values(self, axis: Axis) -> Body:
+        scope = self.scope
+        places = map(Place.of, self.nest.live_out)
+        stores = tuple(
+            self._result(scope, place, scope.scalar(place, self.loop)) for place in places
+        )
+        is_last = operation(Operator.EQ, axis.counter, axis.value(subtract(axis.trips, 1)))
+        return (code.If(is_last, stores),) if stores else ()
+
+    def _final_counters(self, axes: list[Axis]) -> Body:
+        inner: Body = ()
+        for loop, axis in reversed(list(zip(self.nest.loops, axes, strict=True))):
+            own = [Set(axis.counter, axis.value(axis.trips))] * needs_final_value(loop, self.nest)
+            inner = (*own, *[code.If(below(0, axis.trips), inner)] * bool(inner))
+        return inner
+
+    def _start(self, reduction: Reduction) -> Body:
+        """Set a work-item's own copy of a reduction's variable to the identity."""
+        scope, place = self.scope, Place.of(reduction.symbol)
+        neutral = identity(reduction.operator, place.type(self.loop))
+        if not place.rank:
+            return (Set(scope.scalar(place, self.loop), neutral),)
+        layout, index = scope.layout(place, self.loop), scope.temporary("index", LONG)
+        size, first = (
+            multiply(*map(layout.extent, range(place.rank))),
+            layout.element(layout.lowers),
+        )
+        return (
+            code.For(
+                index, first.offset, constant(1), size, (Set(at(layout.array, index), neutral),)
+            ),
+        )
+
+    def _finishing_scope(self) -> KernelScope:
+        return KernelScope(self.library, self.loop, (), self.host.written)
+
+    def _finish_scalar(self, reduction: Reduction, partials: Scratch, name: str) -> Launch:
+        scope, place = self._finishing_scope(), Place.of(reduction.symbol)
+        total, count = scope.scalar(place, self.loop), scope.given("parts", partials.size)
+        combined = gather(scope, reduction.operator, total, scope.scratch(partials), 0, 1, count)
+        name = self.library.names.fresh(f"{name.removesuffix('_kernel')} total", "_kernel")
+        return scope.launch(name, [combined, self._result(scope, place, total)], constant(1), 1)
+
+    def _finish_array(
+        self, reduction: Reduction, copies: Scratch, items: Expr, name: str
+    ) -> Launch:
+        scope, place = self._finishing_scope(), Place.of(reduction.symbol)
+        layout = scope.layout(place, self.loop)
+        size = multiply(*(Inquiry(LONG, place, "extent", axis) for axis in range(place.rank)))
+        index, given = scope.temporary("index", LONG), scope.given("size", size)
+        total = at(layout.array, add(layout.element(layout.lowers).offset, index))
+        combined = gather(
+            scope,
+            reduction.operator,
+            total,
+            scope.scratch(copies),
+            index,
+            given,
+            scope.given("parts", items),
+        )
+        axis = Axis(index, constant(0), constant(1), given)
+        work = distribute(scope, self.target, [axis], (), (combined,), is_vector=False)
+        groups = greatest(
+            group_count(self.target, size, _ASSUMED_TRIPS, self.group_size, constant(0)), 1
+        )
+        name = self.library.names.fresh(f"{name.removesuffix('_kernel')} total", "_kernel")
+        return scope.launch(name, work, multiply(groups, self.group_size), self.group_size)

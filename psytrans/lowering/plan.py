@@ -1,0 +1,160 @@
+"""The host plan: what the host allocates, launches and computes. Each host prints it."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+from psytrans import psyir as ir
+from psytrans.analysis import Numeric, Obstacle
+from psytrans.lowering.code import Body, Expr, Kernel, Set, Statement
+from psytrans.lowering.places import Place, Stored
+
+
+@dataclass(frozen=True)
+class Target:
+    """What code is being made for. It is plain data, so that making code needs no driver."""
+
+    #: "cpu" gives each work-item a run of rows and shares the host's memory. "gpu" gives each a
+    #: point, and copies.
+    kind: Literal["cpu", "gpu"] = "cpu"
+    reproducible: bool = False
+
+
+@dataclass(frozen=True)
+class Buffer:
+    """An array's device memory, holding its current values."""
+
+    place: Place
+    is_written: bool
+
+
+@dataclass(frozen=True)
+class Scratch:
+    """Device memory that lasts for one Offload."""
+
+    name: str
+    type: Numeric
+    size: Expr
+
+
+@dataclass(frozen=True)
+class Launch:
+    """One kernel, over a one-dimensional range. `arguments` is the map to its parameters."""
+
+    kernel: Kernel
+    #: A multiple of the group size.
+    items: Expr
+    group_size: int
+    arguments: tuple[Expr | Buffer | Scratch, ...]
+
+    @property
+    def values(self) -> dict[str, Expr]:
+        """The host's value for each scalar parameter: sizes, bounds and variables."""
+        pairs = zip(self.kernel.parameters, self.arguments, strict=True)
+        return {getattr(p, "name", ""): value for p, value in pairs if isinstance(value, Expr)}
+
+
+@dataclass(frozen=True, eq=False)
+class Offload(Statement):
+    """A loop that runs on the device.
+
+    The host runs `setup`; then, if `points` is positive, the launches, after which it reads each
+    result; then `afterwards`.
+    """
+
+    node: ir.Statement
+    setup: tuple[Set, ...]
+    points: Expr
+    launches: tuple[Launch, ...]
+    results: tuple[tuple[Stored, Scratch], ...] = ()
+    afterwards: Body = ()
+    #: A rough count of the operations at each point.
+    cost: int = 1
+    #: Unless each of these pairs of arrays is disjoint, `fallback` runs instead.
+    disjoint: tuple[tuple[Place, Place], ...] = ()
+    fallback: Body = ()
+    #: Why it is one work-item, if so. A host that can run the Fortran itself does that instead.
+    serial_because: Obstacle | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class Unlowered(Statement):
+    """A statement that only a Fortran compiler can run, with the plans of any statements in it."""
+
+    node: ir.Node
+    obstacle: Obstacle
+    inner: Body = ()
+
+
+@dataclass(frozen=True)
+class Stop(Statement):
+    """STOP or ERROR STOP, with its place and text."""
+
+    message: str
+
+
+#: A lower bound and an extent. None stands for what the actual argument or the caller decides.
+Bounds = tuple[tuple[Expr | None, Expr | None], ...]
+
+
+@dataclass(frozen=True)
+class Allocate(Statement):
+    place: Place
+    bounds: Bounds
+
+
+@dataclass(frozen=True)
+class Deallocate(Statement):
+    place: Place
+
+
+@dataclass(frozen=True)
+class Section:
+    """An array, a section or an element, as an actual argument: start, stop and step."""
+
+    place: Place
+    spans: tuple[tuple[Expr, Expr | None, Expr], ...] = ()
+
+
+@dataclass(frozen=True)
+class Point(Statement):
+    """A pointer assignment."""
+
+    pointer: Place
+    target: Section
+
+
+@dataclass(frozen=True)
+class HostCall(Expr, Statement):
+    """A call of another routine of the plan. A subroutine's type means nothing."""
+
+    routine: ir.Routine = field(compare=False)
+    #: For each dummy that is present: a value, or else the array or structure.
+    arguments: tuple[tuple[ir.Symbol, Expr | Section], ...]
+    #: The scalar dummies whose values go back to the caller.
+    returned: tuple[tuple[ir.Symbol, Stored], ...] = ()
+
+
+@dataclass(frozen=True)
+class Declared:
+    """A variable that the host keeps: a dummy, a local, a module variable or a component."""
+
+    symbol: ir.Symbol
+    #: None for a structure.
+    type: Numeric | None
+    bounds: Bounds = ()
+    initial: Any = None
+    components: tuple[Declared, ...] = ()
+
+    @property
+    def is_deferred(self) -> bool:
+        return bool(self.bounds) and self.bounds[0][0] is None
+
+
+@dataclass(eq=False)
+class RoutinePlan:
+    routine: ir.Routine
+    body: Body = ()
+    #: Why each loop that is not a kernel is not.
+    kept_loops: dict[ir.Node, Obstacle] = field(default_factory=dict)

@@ -1,0 +1,225 @@
+"""Kernels as OpenCL C. This only spells: every decision on meaning was made in lowering."""
+
+import math
+import re
+from collections.abc import Iterable
+from typing import Any
+
+from psytrans.analysis import Numeric
+from psytrans.lowering import code
+from psytrans.lowering.algebra import is_constant, walk
+from psytrans.lowering.code import Expr
+from psytrans.opencl.c_helpers import Helpers, c_type
+from psytrans.psyir import Operator
+
+_SPELLINGS = {
+    Operator.NE: "!=",
+    Operator.NOT: "!",
+    Operator.AND: "&&",
+    Operator.OR: "||",
+    Operator.EQV: "==",
+    Operator.NEQV: "!=",
+}
+_PRIMARY, _UNARY, _CONDITIONAL = 9, 8, 0
+_LEVELS = {"*": 7, "/": 7, "+": 6, "-": 6, "<": 5, "<=": 5, ">": 5, ">=": 5, "==": 4, "!=": 4}
+_LEVELS |= {"&&": 2, "||": 1}
+#: A vector loop works on this many bytes of its widest type at once.
+_VECTOR_BYTES = 64
+
+
+def c_source(kernels: Iterable[code.Kernel], reproducible: bool) -> str:
+    """A whole program: the kernels, with the functions and tables that they use."""
+    printer = _Printer()
+    for kernel in kernels:
+        printer.function(kernel)
+    text = "\n".join(
+        [
+            *printer.tables.values(),
+            *printer.helpers.definitions.values(),
+            *printer.functions.values(),
+        ]
+    )
+    pragmas = [f"#pragma OPENCL FP_CONTRACT {'OFF' if reproducible else 'ON'}\n"]
+    if needs_doubles(text):
+        pragmas.insert(0, "#pragma OPENCL EXTENSION cl_khr_fp64 : enable\n")
+    return "".join(pragmas) + "\n" + text
+
+
+def needs_doubles(source: str) -> bool:
+    return (
+        re.search(r"\bdouble2?\b|\d\.\d*(?:e[+-]?\d+)?(?![\dfe])", re.sub(r"//.*", "", source))
+        is not None
+    )
+
+
+def literal(value: Any, numeric: Numeric) -> str:
+    if numeric.is_complex:
+        part = Numeric(numeric.category.REAL, numeric.kind)
+        return f"({c_type(numeric)})({literal(value.real, part)}, {literal(value.imag, part)})"
+    if numeric.is_real:
+        if not math.isfinite(value):
+            word = "NAN" if math.isnan(value) else "INFINITY" if value > 0 else "-INFINITY"
+            return f"({c_type(numeric)}){word}"
+        return repr(value) + "f" * (numeric.kind == 4)
+    suffix = "L" * (numeric.kind == 8)
+    # The least integer has no literal.
+    is_least = value == -(2 ** (8 * numeric.kind - 1)) and numeric.kind >= 4
+    return f"({value + 1}{suffix} - 1)" if is_least else f"{int(value)}{suffix}"
+
+
+class _Printer:
+    def __init__(self) -> None:
+        self.helpers = Helpers()
+        self.tables: dict[str, str] = {}
+        self.functions: dict[str, str] = {}
+
+    def function(self, function: code.Function) -> None:
+        if function.name in self.functions:
+            return
+        lines = [f"  {self._declaration(variable)};" for variable in function.variables]
+        lines += self.body(function.body, 1)
+        if function.result:
+            lines.append(f"  return {function.result.name};")
+        head = f"static inline {c_type(function.result.type) if function.result else 'void'}"
+        if isinstance(function, code.Kernel):
+            first, last = function.lines
+            origin = f"{function.path.rpartition('/')[2]}:{first}" + f"-{last}" * (last > first)
+            notes = [origin, *function.expression.splitlines()]
+            head = "".join(f"// {_as_comment(note)}\n" for note in notes) + "kernel void"
+        parameters = ",".join(f"\n    {self._parameter(p)}" for p in function.parameters) or "void"
+        self.functions[function.name] = f"{head} {function.name}({parameters})\n{{\n" + "\n".join(
+            [*lines, "}\n"]
+        )
+
+    def _declaration(self, variable: code.Scalar | code.Array) -> str:
+        text = f"{c_type(variable.type)} {variable.name}"
+        if isinstance(variable, code.Scalar):
+            return text
+        return "local " * (variable.space == "local") + f"{text}[{variable.size}]"
+
+    def _parameter(self, parameter: code.Scalar | code.Pointer) -> str:
+        if isinstance(parameter, code.Scalar):
+            return f"{c_type(parameter.type)} {'*' * parameter.is_reference}{parameter.name}"
+        array = parameter.array
+        const = "const " * (not parameter.is_written and array.space != "constant")
+        restrict = "restrict " * parameter.is_restricted
+        return f"{array.space} {const}{c_type(array.type)} *{restrict}{array.name}"
+
+    def body(self, body: code.Body, depth: int) -> list[str]:
+        return [line for statement in body for line in self.statement(statement, depth)]
+
+    def _braced(self, head: str, body: code.Body, depth: int) -> list[str]:
+        return ["  " * depth + f"{head} {{", *self.body(body, depth + 1), "  " * depth + "}"]
+
+    def statement(self, statement: code.Statement, depth: int) -> list[str]:
+        indent, text = "  " * depth, self.text
+        match statement:
+            case code.Set():
+                return [f"{indent}{text(statement.target)} = {text(statement.value)};"]
+            case code.If():
+                lines = self._braced(f"if ({text(statement.condition)})", statement.body, depth)
+                if statement.otherwise:
+                    lines[-1:] = self._braced("} else", statement.otherwise, depth)
+                return lines
+            case code.For():
+                return self._loop(statement, depth)
+            case code.While():
+                return self._braced(f"while ({text(statement.condition)})", statement.body, depth)
+            case code.Block():
+                return [*self.body(statement.body, depth), f"{indent}{statement.name}:;"]
+            case code.Leave():
+                return [f"{indent}goto {statement.name};"]
+            case code.Barrier():
+                return [f"{indent}barrier(CLK_LOCAL_MEM_FENCE);"]
+        assert isinstance(statement, code.Invoke)
+        return [f"{indent}{text(statement)};"]
+
+    def _loop(self, loop: code.For, depth: int) -> list[str]:
+        indent, left, counter = "  " * depth, f"left{depth}", self.text(loop.counter, _PRIMARY)
+        step = (
+            f"{counter}++" if is_constant(loop.step, 1) else f"{counter} += {self.text(loop.step)}"
+        )
+        # The count is taken first, because it may read the counter's old value.
+        lines = [f"{indent}{{", f"{indent}  long {left} = {self.text(loop.trips)};"]
+        lines.append(f"{indent}  {counter} = {self.text(loop.start)};")
+        if loop.is_vector:
+            sizes = [e.type.size for e in walk(loop.body) if isinstance(e, code.Element)]
+            width = _VECTOR_BYTES // max(4, *sizes) if sizes else 8
+            lines.append(f"{indent}  #pragma clang loop vectorize(enable) vectorize_width({width})")
+        return [
+            *lines,
+            *self._braced(f"for (; {left} > 0; {left}--, {step})", loop.body, depth + 1),
+            f"{indent}}}",
+        ]
+
+    def text(self, expr: Expr, least: int = _CONDITIONAL) -> str:
+        spelt, level = self._spell(expr)
+        return spelt if level >= least else f"({spelt})"
+
+    def _call(self, name: str, arguments: Iterable[Expr]) -> tuple[str, int]:
+        return f"{name}({', '.join([self.text(argument) for argument in arguments])})", _PRIMARY
+
+    def _spell(self, expr: Expr) -> tuple[str, int]:
+        match expr:
+            case code.Constant():
+                spelt = literal(expr.value, expr.type)
+                return spelt, _UNARY - 1 if spelt[0] in "-(" else _PRIMARY
+            case code.Scalar():
+                return (f"*{expr.name}", _UNARY) if expr.is_reference else (expr.name, _PRIMARY)
+            case code.Element():
+                return f"{self._array(expr.array)}[{self.text(expr.offset)}]", _PRIMARY
+            case code.Address():
+                return (
+                    (f"&{self.text(expr.target, _UNARY)}", _UNARY)
+                    if expr.target
+                    else ("0", _PRIMARY)
+                )
+            case code.Convert():
+                return self._conversion(expr)
+            case code.Select():
+                parts = [
+                    self.text(part, 1) for part in (expr.condition, expr.chosen, expr.otherwise)
+                ]
+                return "{} ? {} : {}".format(*parts), _CONDITIONAL
+            case code.Query():
+                return f"(long)get_{expr.name}(0)", _UNARY
+            case code.Builtin():
+                return self._call(self.helpers.for_builtin(expr), expr.operands)
+            case code.Invoke():
+                self.function(expr.function)
+                return self._call(expr.function.name, expr.arguments)
+        assert isinstance(expr, code.Operation)
+        return self._operation(expr)
+
+    def _array(self, array: code.Array) -> str:
+        if array.values and array.name not in self.tables:
+            values = ", ".join(literal(value, array.type) for value in array.values)
+            self.tables[array.name] = (
+                f"constant {c_type(array.type)} {array.name}[] = {{{values}}};\n"
+            )
+        return array.name
+
+    def _conversion(self, expr: code.Convert) -> tuple[str, int]:
+        if helper := self.helpers.for_conversion(expr):
+            return self._call(helper, [expr.operand])
+        return f"({c_type(expr.type)}){self.text(expr.operand, _UNARY)}", _UNARY
+
+    def _operation(self, expr: code.Operation) -> tuple[str, int]:
+        if helper := self.helpers.for_operation(expr):
+            return self._call(helper, expr.operands)
+        sign = _SPELLINGS.get(expr.operator, expr.operator.spelling)
+        if len(expr.operands) == 1:
+            spelt, level = sign + self.text(expr.operands[0], _PRIMARY), _UNARY
+        else:
+            level = _LEVELS[sign]
+            left, right = expr.operands
+            spelt = f"{self.text(left, level)} {sign} {self.text(right, level + 1)}"
+        # C computes narrow integers in a wider type.
+        if expr.type.is_integer and expr.type.kind < 4:
+            return f"({c_type(expr.type)})({spelt})", _UNARY
+        return spelt, level
+
+
+def _as_comment(text: str) -> str:
+    """Text that cannot end its line or join it to the next."""
+    return re.sub(r"[^ -~]|\\|\?", "_", text)

@@ -1,0 +1,56 @@
+"""The OpenCL devices of this machine."""
+
+from typing import Any
+
+import pyopencl as cl
+
+from psytrans.errors import PsytransError
+
+NO_DRIVER = (
+    "no OpenCL device was found. Install a driver: for the CPU, `apt-get install pocl-opencl-icd` "
+    "on Debian or Ubuntu, or `conda install -c conda-forge pocl`; for a GPU, its maker's driver"
+)
+
+
+class DeviceError(PsytransError):
+    """A device that is missing, or that cannot do what is asked."""
+
+
+def all_devices() -> list[Any]:
+    """Every device, in the order that `psytrans devices` numbers them."""
+    try:
+        platforms = cl.get_platforms()
+    except cl.Error:
+        raise DeviceError(NO_DRIVER) from None
+    devices = [device for platform in platforms for device in platform.get_devices()]
+    if not devices:
+        raise DeviceError(NO_DRIVER)
+    return devices
+
+
+def kind_of(device: Any) -> str:
+    return "cpu" if device.type & cl.device_type.CPU else "gpu"
+
+
+def describe(device: Any) -> str:
+    doubles = "fp64" if device.double_fp_config else "no fp64"
+    return (
+        f"{device.name.strip()} ({kind_of(device)}, {device.max_compute_units} compute units, "
+        f"{device.global_mem_size / 2**30:.1f} GiB, {doubles}; {device.platform.name.strip()})"
+    )
+
+
+def choose_device(wanted: str) -> Any:
+    """The device with this number, kind or part of a name; with "", a GPU if there is one."""
+    devices, key = all_devices(), wanted.strip().lower()
+    if not key:
+        return max(
+            devices, key=lambda device: (bool(device.double_fp_config), kind_of(device) == "gpu")
+        )
+    for number, device in enumerate(devices):
+        name = f"{device.name} {device.platform.name}".lower()
+        is_word = key.isdecimal() or key in ("cpu", "gpu")
+        if key in (str(number), kind_of(device)) or (not is_word and key in name):
+            return device
+    listing = "".join(f"\n  {number}: {describe(device)}" for number, device in enumerate(devices))
+    raise DeviceError(f"no OpenCL device matches '{wanted}'. There are:{listing}")
