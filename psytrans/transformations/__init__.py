@@ -1,5 +1,24 @@
 """Changes to a tree that keep the program's meaning, or refuse."""
 
+from importlib import import_module
+from typing import Any
+
 from psytrans.transformations.base import OptionError, Transformation, TransformationError
-from psytrans.transformations.calls.kernel_module_inline import KernelModuleInlineTrans
-from psytrans.transformations.loops.base import LoopTrans
+
+#: The module of each transformation. It is imported on first use, so that start-up stays quick.
+_MODULES = {
+    "KernelModuleInlineTrans": "calls.kernel_module_inline",
+    "LoopTrans": "loops.base",
+}
+
+__all__ = ["OptionError", "Transformation", "TransformationError", *_MODULES]
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _MODULES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(f"{__name__}.{_MODULES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__
