@@ -69,6 +69,8 @@ def include_advice(symbol: ir.Symbol) -> str:
 def specifics_of(symbol: ir.Symbol, scope: ir.Scope | None = None) -> list[ir.Routine] | None:
     """The routines or interface bodies behind a name, as seen from a scope."""
     definition = symbol.definition
+    if definition.is_unresolved:
+        return None
     if definition.is_generic:
         return _generic_specifics(symbol, scope or symbol.scope)
     if definition.is_argument or definition.has("pointer") or definition.is_import:

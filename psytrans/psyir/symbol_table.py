@@ -24,7 +24,7 @@ from psytrans.psyir.interfaces import ImportInterface, Visibility
 from psytrans.psyir.intrinsics import Intrinsic
 from psytrans.psyir.name_resolution import NameResolver
 from psytrans.psyir.node import Node
-from psytrans.psyir.statements import IntrinsicName
+from psytrans.psyir.statements import IntrinsicName, Schedule
 from psytrans.psyir.symbols import ContainerSymbol, DataSymbol, RoutineSymbol, Symbol
 
 S = TypeVar("S", bound=Symbol)
@@ -118,6 +118,9 @@ class SymbolTable(NameResolver):
         if self.node is None:
             return True
         if self.node.holding(name.lower()) or self.node.reserves(name):
+            return False
+        macros = self.node.file.conventions.macros if self.node.file else {}
+        if any(macros.values()) and self.is_written_unseen(name):
             return False
         # Text that is still unparsed and never mentions the name cannot be affected by it.
         uses = self.node.holding(WILDCARD, parse=False)
@@ -266,6 +269,7 @@ class SymbolTable(NameResolver):
         """Give one of this table's symbols a new name, everywhere that it is written."""
         if symbol.table is not self or symbol.unlisted_import or not _can_rename(symbol):
             raise SymbolError(f"'{symbol.name}' cannot be renamed: it is declared elsewhere")
+        self._require_all_uses_seen(symbol)
         users = [node for node, other in self.nodes_naming(symbol.name) if other is symbol]
         with transaction():
             if _is_implicit(symbol) and isinstance(symbol, DataSymbol):
@@ -276,6 +280,13 @@ class SymbolTable(NameResolver):
                 self._check_visible(symbol, name, node)
                 node.mark_respelt()
             symbol.set("name", name)
+
+    def _require_all_uses_seen(self, symbol: Symbol) -> None:
+        if self.may_be_used_unseen(symbol):
+            raise SymbolError(
+                f"'{symbol.name}' may be used in a macro, an include file or other text that "
+                "cannot be edited"
+            )
 
     def _check_visible(self, symbol: Symbol, name: str, node: Node) -> None:
         scope = node.nearest_scope()
@@ -293,6 +304,11 @@ class SymbolTable(NameResolver):
             needed = node not in set(declarations) or symbol.has("common") or symbol.is_argument
             if other is symbol and needed:
                 raise SymbolError(f"{node.location}: '{symbol.name}' is still used here")
+        self._require_all_uses_seen(symbol)
+        word = re.compile(rf"\b{re.escape(symbol.written_as or symbol.name)}\b", re.I)
+        for node in self.node.walk(Schedule) if self.node and symbol.written_as else ():
+            if any(word.search(line) for part in node for line in part.directives):
+                raise SymbolError(f"a directive still names '{symbol.name}'")
         with transaction():
             for declaration in declarations:
                 _drop(declaration)
@@ -351,6 +367,23 @@ class SymbolTable(NameResolver):
             self.specify_argument_list([*self.argument_list, symbol])
 
     # Moving code between scopes
+
+    def take_over(self, inner: SymbolTable) -> None:
+        """Move an inner scope's symbols and declarations here. Their names must be free."""
+        statements, modules = inner.specification.pop_all_children(), {}
+        for key, symbol in list(inner.entries.items()):
+            store(inner, inner.entries, key, ABSENT)
+            if isinstance(symbol, ContainerSymbol) and key in self.entries:
+                modules[symbol] = self.entries[key]
+            else:
+                store(self, self.entries, key, symbol)
+                symbol.set("table", self)
+        for statement in statements:
+            statement.substitute(modules)
+            if isinstance(statement, Use):
+                self._add_use(statement)
+            else:
+                self.specification.addchild(statement)
 
     def bindings_for(self, subtree: Node) -> dict[Symbol, Symbol]:
         """The symbols of this scope that a subtree must use instead of its own, if put here.

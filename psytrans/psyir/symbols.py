@@ -52,6 +52,8 @@ class Symbol(Named):
     requested_visibility: Visibility | None = None
     #: The type that a script vouches for, where the declaration was not found.
     assumed_type: DataType | None = None
+    #: Its lower-case name in the user's text, which the user's directives go on using.
+    written_as: str | None = None
     #: A name by which a script finds it again, whatever it ends up being called.
     tag: str | None = None
 
@@ -120,7 +122,14 @@ class Symbol(Named):
     def identity(self) -> Hashable:
         definition = self.definition
         imports = definition.imports
-        return (imports[0][0].name.lower(), imports[0][1]) if imports else definition
+        if imports and not definition.is_unresolved:
+            return imports[0][0].name.lower(), imports[0][1]
+        # Other files go on seeing a module of the tree that this one may be a copy of.
+        module = definition.scope if getattr(definition.scope, "is_module", False) else None
+        is_exported = module is not None and not module.parent_name
+        return (
+            (module.name.lower(), definition.name.lower()) if module and is_exported else definition
+        )
 
     @property
     def scope(self) -> Any:
@@ -338,7 +347,8 @@ class Symbol(Named):
 
     @property
     def shape(self) -> list[Any]:
-        return list(getattr(self.datatype, "shape", ()))
+        datatype = self.datatype
+        return list(datatype.shape) if isinstance(datatype, ArrayType) else []
 
     def component(self, name: str) -> Symbol | None:
         """The component or binding of this variable's derived type, if both are known."""
@@ -408,7 +418,7 @@ class DataTypeSymbol(Symbol, DataType):
     """A derived type. It is also the type of the variables that it declares."""
 
     def find_component(self, name: str) -> Symbol | None:
-        for node in self.definition.declarations:
+        for node in () if self.definition.is_unresolved else self.definition.declarations:
             if find := getattr(node, "find_component", None):
                 return cast(Symbol | None, find(name))
         return None

@@ -7,6 +7,7 @@ from psytrans.psyir.declarations import Clause
 from psytrans.psyir.expressions import DataNode, Literal, Placeholder, Range, integer, is_one
 from psytrans.psyir.fields import Named
 from psytrans.psyir.references import Reference
+from psytrans.psyir.statements import CodeBlock
 from psytrans.psyir.types import (
     ArrayBounds,
     ArrayType,
@@ -55,7 +56,8 @@ def array_type(element: DataType, dimension: Clause, deferred: bool) -> DataType
     for node in dimension.operands:
         lower, upper = (node.start, node.stop) if isinstance(node, Range) else (None, node)
         open_bound = upper.text if isinstance(upper, Placeholder) else None
-        if open_bound == "..":
+        may_hide_range = isinstance(node, CodeBlock) and ":" in "".join(node.pieces)
+        if open_bound == ".." or may_hide_range:
             return UnresolvedType()
         if open_bound == "" and deferred:
             shape.append(ArrayBounds(Extent.DEFERRED, Extent.DEFERRED))

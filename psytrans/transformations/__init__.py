@@ -22,3 +22,10 @@ def __getattr__(name: str) -> Any:
 
 def __dir__() -> list[str]:
     return __all__
+from psytrans.transformations.calls.fold_conditional_returns import (
+    FoldConditionalReturnExpressionsTrans,
+)
+from psytrans.transformations.calls.imports_to_arguments import KernelImportsToArguments
+from psytrans.transformations.calls.inline import InlineTrans
+from psytrans.transformations.calls.kernel_module_inline import KernelModuleInlineTrans
+from psytrans.transformations.loops.base import LoopTrans

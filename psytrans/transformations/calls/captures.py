@@ -29,14 +29,17 @@ class Protection(NamedTuple):
 
 
 def protections(
-    routine: ir.Routine, destination: ir.Scope, is_lost: Callable[[ir.Node], bool]
+    routine: ir.Routine,
+    destination: ir.Scope,
+    is_lost: Callable[[ir.Node], bool],
+    declares_all: bool,
 ) -> list[Protection]:
     """What a routine must declare in a new host. `is_lost` picks IMPLICIT statements that go."""
     table, found = destination.symbol_table, []
     is_exposed = bool(_new_unknown_sources(routine, destination))
 
     def is_captured(name: str) -> bool:
-        return is_exposed or table.resolve(name) is not None
+        return (is_exposed and _may_hide(name, table)) or table.resolve(name) is not None
 
     forbids_externals = any(
         "external" in statement.detail for t in table.chain() for statement in t.implicit_statements
@@ -48,7 +51,8 @@ def protections(
         may_change = is_undeclared and not symbol.is_argument and is_captured(symbol.name)
         is_external = isinstance(symbol, ir.RoutineSymbol) and is_undeclared
         attribute = "external" * (is_external and (may_change or forbids_externals))
-        if clause is not None and not may_change and _keeps_type(clause, symbol, routine, table):
+        may_stay = not may_change and not declares_all
+        if clause is not None and may_stay and _keeps_type(clause, symbol, routine, table):
             statement = clause.ancestor(ir.Implicit)
             clause = clause if statement and is_lost(statement) else None
         if clause or attribute:
@@ -78,6 +82,16 @@ def untyped_names(routine: ir.Routine) -> Iterator[tuple[ir.Scope, ir.Symbol, ir
                 continue
             needs_type = not isinstance(symbol, ir.RoutineSymbol) or symbol in called
             yield scope, symbol, table.implicit_clause(symbol.name) if needs_type else None
+
+
+def undeclared_unknowns(routine: ir.Routine) -> list[ir.Symbol]:
+    """The names in a routine that may come from a module or an include file that was not found."""
+    names = (symbol for _, symbol, _ in untyped_names(routine))
+    return [s for s in names if s.is_unresolved and not s.declarations and not s.is_argument]
+
+
+def _may_hide(name: str, table: ir.SymbolTable) -> bool:
+    return any(outer.may_hide(name) for outer in table.chain())
 
 
 def _is_function_name(reference: ir.Reference) -> bool:
@@ -131,7 +145,7 @@ def check_unknown_names(routine: ir.Routine, destination: ir.Scope) -> None:
         sources = {name.lower() for name in routine.symbol_table.unknown_sources()}
         modules = {module.name.lower() for module, _ in seen.imports} if seen else set()
         is_same = seen is None or seen.is_unresolved or bool(modules & sources)
-        is_captured = may_be_local and (exposed or not is_same)
+        is_captured = may_be_local and ((exposed and _may_hide(symbol.name, table)) or not is_same)
         if is_captured or (clause and not _keeps_type(clause, symbol, routine, table)):
             reason = f"'{symbol.name}' is declared nowhere in sight, and may change its meaning"
             missing = " and ".join([*routine.symbol_table.unknown_sources(), *exposed])

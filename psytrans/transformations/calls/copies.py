@@ -22,6 +22,11 @@ def fresh_name(name: str, scopes: Iterable[ir.Scope], taken: Iterable[str] = ())
     return next(n for n in names if n.lower() not in avoided and all(t.is_free(n) for t in tables))
 
 
+def unit_of(node: ir.Node) -> ir.Scope:
+    """The module, main program or external routine that holds a node, or is that node."""
+    return [scope for scope in node.ancestors(True) if isinstance(scope, ir.Scope)][-2]
+
+
 def routines_behind(symbol: ir.Symbol) -> list[ir.Routine]:
     """A routine's definitions: several if they are in #if branches."""
     return [routine for routine in symbol.routines if not routine.is_interface_body]
@@ -135,7 +140,7 @@ class Copies:
                 copy.substitute(self.reused)
                 self.module.addchild(guarded(copy, (*self.guard, *guard)))
                 set_access(symbol, visibility if symbol in called else None, (*self.guard, *guard))
-                _check_module_order(copy, self.module)
+                check_module_order(copy, self.module)
         return [self.reused.get(symbol, symbol) for symbol in called]
 
 
@@ -176,15 +181,16 @@ def _outline(routine: ir.Routine) -> tuple[Hashable, list[ir.Symbol]]:
     return routine.cached("outline", outline)
 
 
-def _check_module_order(copy: ir.Routine, module: ir.Container) -> None:
-    """Every module that the copy uses must be compiled before the one that holds it."""
+def check_module_order(copy: ir.Routine, destination: ir.Scope) -> None:
+    """Every module that the copy uses must be compiled before the unit that holds it."""
+    module = unit_of(destination)
     file = cast(ir.FileContainer, module.file)
     units = file.units
     position = next(at for at, unit in enumerate(units) if unit is module)
     later = {unit.name.lower() for unit in units[position:] if isinstance(unit, ir.Container)}
     for use in copy.walk(ir.Use, declarations=True):
         for name in later & _modules_needed(use.module.name.lower(), file):
-            is_own = name == module.name.lower()
+            is_own = name == getattr(module, "name", "").lower()
             problem = (
                 "is the one that would hold the copy" if is_own else "comes later in this file"
             )

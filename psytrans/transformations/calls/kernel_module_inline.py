@@ -16,7 +16,13 @@ from psytrans.analysis.calls import (
 )
 from psytrans.psyir.symbol_table import MAX_NAME_LENGTH
 from psytrans.transformations.base import Transformation
-from psytrans.transformations.calls.copies import Copies, fresh_name, routines_behind, set_access
+from psytrans.transformations.calls.copies import (
+    Copies,
+    fresh_name,
+    routines_behind,
+    set_access,
+    unit_of,
+)
 from psytrans.transformations.calls.generics import listed_specifics
 from psytrans.transformations.calls.guards import Guard, guard_of, guarded, one_holds
 
@@ -57,7 +63,7 @@ class KernelModuleInlineTrans(Transformation):
     def rewrite(self, node: ir.Call) -> list[ir.Routine]:
         if _is_local(node):
             return []
-        unit = _unit_of(node)
+        unit = unit_of(node)
         others = _other_references(node.routine, unit) if self.update_all else []
         redirector = _Redirector(unit, self.reuse_existing)
         redirector.redirect(node.routine)
@@ -68,13 +74,13 @@ class KernelModuleInlineTrans(Transformation):
         return cast("list[ir.Routine]", resolve_call(node))
 
 
-def _unit_of(node: ir.Node) -> ir.Scope:
-    """The module, main program or external routine that holds a node."""
-    return [scope for scope in node.ancestors() if isinstance(scope, ir.Scope)][-2]
+def is_generated(unit: ir.Node) -> bool:
+    """Whether it is a module that was made for a caller outside any module."""
+    return isinstance(unit, ir.Container) and _MODULE_SUFFIX in unit.name
 
 
 def _is_local(call: ir.Call) -> bool:
-    symbol, unit = call.routine.symbol, _unit_of(call)
+    symbol, unit = call.routine.symbol, unit_of(call)
     if any(isinstance(node, ir.StatementFunction) for node in symbol.declarations):
         return True
     homes = [unit, *_generated_modules(unit)]
@@ -90,7 +96,7 @@ def _generated_modules(unit: ir.Scope) -> list[ir.Container]:
         return []
     units = cast(ir.FileContainer, unit.file).units
     earlier = units[: next(at for at, other in enumerate(units) if other is unit)]
-    modules = [m for m in earlier if isinstance(m, ir.Container) and _MODULE_SUFFIX in m.name]
+    modules = [m for m in earlier if isinstance(m, ir.Container) and is_generated(m)]
     return [module for module in modules if one_holds([guard_of(module)], guard_of(unit))]
 
 

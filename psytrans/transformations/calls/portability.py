@@ -7,6 +7,7 @@ from typing import cast
 
 from psytrans import psyir as ir
 from psytrans.analysis import Obstacle, effects_of
+from psytrans.psyir.name_resolution import is_standard_source
 
 _SAVES = re.compile(r"\b(?:save|data|static)\b|/.*/|::.*=", re.I)
 _DEFINES = re.compile(r"#\s*(?:define|undef)\s+(\w+)")
@@ -15,7 +16,7 @@ _DEFINES = re.compile(r"#\s*(?:define|undef)\s+(\w+)")
 def obstacles_to_copying(routine: ir.Routine) -> Iterator[Obstacle]:
     """Why a second copy of a routine would not behave as the first does."""
     for node in routine.walk((ir.CodeBlock, ir.Include), declarations=True):
-        if isinstance(node, ir.Include) and not node.was_read:
+        if isinstance(node, ir.Include) and not (node.was_read or is_standard_source(node.path)):
             reason = f"'{node.path}' was not found, and may declare saved variables"
             advice = "give the folder that holds it with -I"
             yield Obstacle("unread-include", node, reason, advice, proven=False)
@@ -49,6 +50,9 @@ def obstacles_to_moving(routine: ir.Routine, destination: ir.Scope) -> Iterator[
     """Why a routine's text could not be compiled in another module."""
     nodes = routine.walk(ir.Node, declarations=True)
     yield from _preprocessor_obstacles(routine, nodes, cast(ir.FileContainer, destination.file))
+    if routine.source and routine.source.is_pinned:
+        reason = "preprocessor lines are part of this statement, so the copy cannot be renamed"
+        yield Obstacle("pinned-statement", routine, reason)
     length = getattr(routine.return_symbol and routine.return_symbol.datatype, "length", None)
     if isinstance(length, ir.Placeholder) and length.text == "*":
         reason = "only an external function can take its length from the caller"
@@ -67,6 +71,10 @@ def _preprocessor_obstacles(
         name for each in (home, file) for name, texts in each.conventions.macros.items() if texts
     }
     advice = "preprocess the sources first, with --preprocess"
+    unread = {*home.symbol_table.unseen} ^ {*file.symbol_table.unseen}
+    for path in sorted(path for path in unread if not is_standard_source(path)):
+        reason = f"'{path}' was not found, and its macros apply in only one of the two files"
+        yield Obstacle("unread-include", routine, reason, "give its folder with -I", proven=False)
     for node in nodes:
         for source in filter(None, (node.source, node.closing)):
             used = macros and macros.intersection(re.findall(r"\w+", source.code))

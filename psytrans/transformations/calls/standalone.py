@@ -10,8 +10,13 @@ from typing import Any, cast
 from psytrans import psyir as ir
 from psytrans.analysis import Obstacle, ObstacleError, value_of
 from psytrans.psyir.declarations import TYPE_WORDS
+from psytrans.psyir.name_resolution import is_standard_source
 from psytrans.psyir.type_clauses import clauses_for
-from psytrans.transformations.calls.captures import check_unknown_names, protections
+from psytrans.transformations.calls.captures import (
+    check_unknown_names,
+    protections,
+    undeclared_unknowns,
+)
 from psytrans.transformations.calls.directive_text import directive_names, rename_in_directives
 from psytrans.transformations.calls.generics import generic_usages, listed_specifics, may_be_chosen
 from psytrans.transformations.calls.guards import Guard, guard_of, guarded, one_holds
@@ -23,9 +28,15 @@ class Standalone:
     """Builds one copy. `copy_of` gives the symbol for the copy of a routine that must come too."""
 
     def __init__(
-        self, routine: ir.Routine, destination: ir.Scope, copy_of: Callable[[ir.Symbol], ir.Symbol]
+        self,
+        routine: ir.Routine,
+        destination: ir.Scope,
+        copy_of: Callable[[ir.Symbol], ir.Symbol],
+        declares_all: bool = False,
     ) -> None:
         self.routine, self.destination, self.copy_of = routine, destination, copy_of
+        #: Whether no name is left to implicit typing, even where the type would stay the same.
+        self.declares_all = declares_all
         self.nodes = routine.walk(ir.Node, declarations=True)
         self.usages = generic_usages(self.nodes)
         hosts = [table.node for table in destination.symbol_table.chain()]
@@ -52,7 +63,7 @@ class Standalone:
         check_unknown_names(routine, self.destination)
         if self.module:
             self._provide_outer_names(self.module.symbol_table)
-        protecting = protections(routine, self.destination, self._names_carried)
+        protecting = protections(routine, self.destination, self._names_carried, self.declares_all)
         for clause in filter(None, (protection.type_clause for protection in protecting)):
             self._provide_for(clause)
         copy = routine.copy(self.symbols)
@@ -73,6 +84,12 @@ class Standalone:
     def _provide_outer_names(self, table: ir.SymbolTable) -> None:
         # A name that only a DATA or NAMELIST statement declares is entered once that is parsed.
         table.specification.cached("parsed", lambda: table.specification.walk(ir.Reference))
+        doubtful = undeclared_unknowns(self.routine)
+        for unknown in doubtful:
+            # A module that was not found may hide the host's name, or may not.
+            if hidden := table.resolve(unknown.name):
+                self._provide(hidden, self.routine)
+                self.symbols[unknown] = self.symbols[hidden]
         for node in self.nodes[1:]:
             for symbol in node.symbols():
                 self._provide(symbol, node)
@@ -85,8 +102,24 @@ class Standalone:
             elif own is None and self._is_needed_unnamed(name, outer):
                 self._provide(outer, self.routine)
         for use in table.uses:
-            if not use.only and _may_bring_unknown_names(use, table):
+            is_needed = doubtful or not is_standard_source(use.module.name)
+            if is_needed and not use.only and _may_bring_unknown_names(use, table):
                 self._carry_wildcard(use, table)
+        if doubtful or any(symbol.is_unresolved for symbol in self.added.values()):
+            self._carry_unread_includes(table)
+
+    def _carry_unread_includes(self, table: ir.SymbolTable) -> None:
+        """A library's header can be included again. Any other may declare variables."""
+        for name in table.unseen:
+            if not is_standard_source(name):
+                reason = f"the routine may use names that {name} declares in its module"
+                advice = "give the include file's folder with -I, or use --preprocess"
+                raise ObstacleError(
+                    Obstacle("unread-include", self.routine, reason, advice, proven=False)
+                )
+        for node in table.statements:
+            if isinstance(node, ir.Include) and not node.was_read:
+                self.declarations.append((node, ir.Include(path=node.path)))
 
     def _is_needed_unnamed(self, name: str, outer: ir.Symbol) -> bool:
         if "(" not in name:
@@ -119,7 +152,7 @@ class Standalone:
             self._provide_generic(symbol, local)
         elif symbol.is_import and not _is_also_declared(symbol):
             self._import_as_the_module_does(symbol, local)
-        elif symbol.is_unresolved and not symbol.is_named_in("namelist"):
+        elif symbol.is_unresolved and not _is_declared(symbol):
             local.is_unresolved = True
         elif is_public:
             self._import_from_the_module(symbol, local)
@@ -130,7 +163,9 @@ class Standalone:
     def _new_symbol(self, symbol: ir.Symbol) -> ir.Symbol:
         """It keeps its name, unless the routine has another use for that."""
         name, number = symbol.name, 0
-        while name.lower() in self.added or name.lower() in self.routine.symbol_table.entries:
+        own = self.routine.symbol_table.entries.get(name.lower())
+        is_taken = own is not None and (_is_declared(own) or not own.is_unresolved)
+        while name.lower() in self.added or (is_taken and not number):
             number += 1
             name = self.routine.symbol_table.next_available_name(f"{symbol.name[:55]}_{number}")
         local: ir.Symbol = type(symbol)(name)
@@ -283,8 +318,14 @@ class Standalone:
 
     def _must_expand(self, include: ir.Include) -> bool:
         """Another file may not find the include file, and an edit to it is never written."""
+        if not include.was_read:
+            return False
         moved = self.routine.file is not self.destination.file
-        return moved or any(node.edited for node in include.walk(ir.Node, declarations=True))
+        return (
+            moved
+            or self.declares_all
+            or any(node.edited for node in include.walk(ir.Node, declarations=True))
+        )
 
     def _must_follow_constants(self, node: ir.Node) -> bool:
         """Whether a statement stands before the declarations, and needs one that came along."""
@@ -307,6 +348,10 @@ def _may_bring_unknown_names(use: ir.Use, table: ir.SymbolTable) -> bool:
 def _only_sets_access(node: ir.Node) -> bool:
     words = [clause.word for clause in node.clauses] if isinstance(node, ir.Entity) else []
     return bool(words) and all(word in _ACCESS for word in words)
+
+
+def _is_declared(symbol: ir.Symbol) -> bool:
+    return symbol.is_named_in("namelist") or not all(map(_only_sets_access, symbol.declarations))
 
 
 def _is_also_declared(symbol: ir.Symbol) -> bool:

@@ -1,0 +1,73 @@
+"""Giving inlined statements labels and construct names that the caller does not use."""
+
+import re
+from itertools import count
+
+from psytrans import psyir as ir
+from psytrans.analysis import Obstacle, ObstacleError
+from psytrans.analysis.labels import IO_STATEMENTS
+
+#: Where a statement's text, with "x" for each name, holds labels.
+_IO_LABEL = r"\b(?:err|end|eor|fmt)\s*=\s*(\d+)|^(?:print|read)\s*(\d+)|^\w+\s*\([^,()]*,\s*(\d+)"
+_LABELS = {
+    "go to": r"^go\s*to\s*(\d+|\([\d\s,]+\))",
+    "arithmetic if": r"\)([\d\s,]+)$",
+    **dict.fromkeys(IO_STATEMENTS, _IO_LABEL),
+}
+_STRING = re.compile(r"'[^']*'|\"[^\"]*\"")
+
+
+def _labels(statements: list[ir.Statement]) -> set[int]:
+    labels = (getattr(node, field, None) for node in statements for field in ("label", "end_label"))
+    return set(filter(None, labels))
+
+
+def separate_labels(block: ir.Node, caller: ir.Routine) -> None:
+    """Renumber the labels in a block that the rest of its routine has too."""
+    inside = block.walk(ir.Statement, declarations=True)
+    if not (own := _labels(inside)):
+        return
+    excluded = set(inside)
+    used = _labels([n for n in caller.walk(ir.Statement, declarations=True) if n not in excluded])
+    free = (label for label in count(10, 10) if label not in own | used)
+    new = {label: next(free) for label in sorted(own & used)}
+    for node in inside if new else ():
+        for field in ("label", "end_label"):
+            if getattr(node, field, None) in new:
+                setattr(node, field, new[getattr(node, field)])
+        if isinstance(node, ir.CodeBlock):
+            _renumber(node, new)
+
+
+def _renumber(block: ir.CodeBlock, new: dict[int, int]) -> None:
+    text = "\0".join(block.fields()["pieces"])
+    is_alternate_return = not block.is_statement and text.lstrip().startswith("*")
+    if block.kind == "assign" or is_alternate_return or (block.is_statement and not block.kind):
+        reason = "this may name a label that the caller has too, and it cannot be renumbered"
+        raise ObstacleError(Obstacle("label-clash", block, reason))
+    masked = _STRING.sub(lambda string: "x" * len(string[0]), text)
+    pattern = _LABELS.get(block.kind)
+    for match in reversed(list(re.finditer(pattern, masked, re.I))) if pattern else ():
+        start, stop = match.span(match.lastindex or 0)
+        labels = re.sub(r"\d+", lambda old: str(new.get(int(old[0]), old[0])), text[start:stop])
+        text = text[:start] + labels + text[stop:]
+    if tuple(text.split("\0")) != block.pieces:
+        block.pieces = tuple(text.split("\0"))
+
+
+def separate_construct_names(block: ir.Node, caller: ir.Routine) -> None:
+    """Rename the constructs in a block whose names the rest of its routine has too."""
+    for construct in block.walk(ir.Construct):
+        name = (construct.construct_name or "").lower()
+        others = (
+            [node for node in caller.holding(name) if not node.is_descendant_of(block)]
+            if name
+            else []
+        )
+        if others or (name and caller.symbol_table.resolve(name)):
+            jumps = [jump for jump in construct.walk(ir.Jump) if jump.target is construct]
+            construct.construct_name = caller.symbol_table.next_available_name(
+                construct.construct_name
+            )
+            for jump in jumps:
+                jump.construct_name = jump.construct_name and construct.construct_name
