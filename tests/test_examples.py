@@ -1,0 +1,23 @@
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+EXAMPLES = Path(__file__).parents[1] / "examples"
+
+
+@pytest.mark.parametrize(
+    ("arguments", "expected"),
+    [
+        (["demo.py", "50"], "The answer is right"),
+        (["api.py"], "kappa = mixing_inlined_("),
+        (["-m", "pytest", "-p", "no:cacheprovider", "opencl"], "4 passed"),
+    ],
+)
+def test_an_example_runs(arguments, expected):
+    done = subprocess.run(
+        [sys.executable, *arguments], cwd=EXAMPLES, capture_output=True, text=True
+    )
+    assert done.returncode == 0, done.stdout + done.stderr
+    assert expected in done.stdout
