@@ -32,25 +32,28 @@ def _wrapped(line: str, resume: str, rest: str, file: SourceFile) -> list[str]:
     return [*lines, line.rstrip()]
 
 
-def with_new_names(text: str, new_names: Mapping[str, str], file: SourceFile) -> str:
-    """Comment and directive lines, with the directives naming symbols as they are now called."""
-    renamer, lines = _Renamer(new_names), []
-    for line in split_lines(text):
+def with_new_names(
+    text: str, new_names: Mapping[str, str], file: SourceFile, wrap: bool = False
+) -> str:
+    """Comment and directive lines, with the directives naming symbols as they are now called.
+
+    A directive that this makes too long is wrapped; with `wrap`, so is any other.
+    """
+    renamer, lines = _Renamer(new_names), split_lines(text)
+    width = file.fixed_width if file.fixed_form else FREE_WIDTH
+    for at, line in enumerate(lines):
         sentinel = _SENTINEL.match(line) if DIRECTIVE_LINE.match(line) else None
-        body = line.rstrip("\r\n")
-        rest = (
-            body[sentinel.end() : file.fixed_width if file.fixed_form else None] if sentinel else ""
-        )
-        renamed = renamer.line(rest)
-        if sentinel is None or renamed == rest:
-            lines.append(line)
+        if sentinel is None:
             continue
-        head, pieces = sentinel[0], [sentinel[0] + renamed.rstrip()]
-        if len(pieces[0]) > (file.fixed_width if file.fixed_form else FREE_WIDTH):
-            code, bang, comment = renamed.partition("!")
+        head, body = sentinel[0], line.rstrip("\r\n")
+        old = body[len(head) : width if file.fixed_form else None]
+        new = renamer.line(old)
+        if len(head + new.rstrip()) > width and (wrap or new != old):
+            code, bang, comment = new.partition("!")
             pieces = _wrapped(head + code[:1], f"{head}& ", code[1:], file)
-            pieces[-1] += f" {bang}{comment}".rstrip()
-        lines.append(file.newline.join(pieces) + line[len(body) :])
+            lines[at] = f"{file.newline.join(pieces)} {bang}{comment}".rstrip() + line[len(body) :]
+        elif new != old:
+            lines[at] = head + new.rstrip() + line[len(body) :]
     return "".join(lines)
 
 

@@ -1,10 +1,11 @@
 """Whether a construct can still be written in the short or old form that the user chose."""
 
-from collections.abc import Container as Holds
+from collections.abc import Callable
 from dataclasses import replace
 from itertools import pairwise
 
 from psytrans import psyir as ir
+from psytrans.fortran.arithmetic_if import as_arithmetic_if
 from psytrans.fortran.keywords import ONE_LINE
 from psytrans.fortran.structure import do_label
 from psytrans.psyir.source import SourceText
@@ -24,7 +25,12 @@ def enclosed(node: ir.Node) -> tuple[ir.Node, ...] | None:
 
 
 def first_source(node: ir.Node) -> SourceText | None:
-    return node.nodes[0].source if isinstance(node, ir.OpaqueConstruct) else node.source
+    return opening(node).source
+
+
+def opening(node: ir.Node) -> ir.Node:
+    """The node that owns the first statement of a construct."""
+    return node.header if isinstance(node, ir.OpaqueConstruct) else node
 
 
 def continuation(body: ir.Node) -> ir.Node | None:
@@ -47,20 +53,28 @@ def merged_into(loop: ir.Loop | ir.WhileLoop) -> tuple[list[ir.Node], ir.Node]:
     return merged, body
 
 
-def ending_label(loop: ir.Loop | ir.WhileLoop, taken: Holds[int]) -> int | None:
+def ending_label(loop: ir.Node, is_taken: Callable[[int, SourceText], bool]) -> int | None:
     """The label of a labelled DO, if the loop still ends where that label is."""
-    label = do_label(loop.source)
-    if label is None or label in taken:
+    source = first_source(loop)
+    label = do_label(source)
+    if source is None or label is None or is_taken(label, source):
         return None
     if loop.closing:
-        return label if loop.end_label == label else None
-    statements = merged_into(loop)[1].nodes
+        return label if getattr(loop, "end_label", None) == label else None
+    statements = (merged_into(loop)[1] if isinstance(loop, ir.Loop) else loop.nodes[-1]).nodes
     last = statements[-1] if statements else None
-    if isinstance(last, ir.Loop | ir.WhileLoop):
-        return label if ending_label(last, taken) == label else None
-    if not isinstance(last, ir.Statement) or last.label != label:
+    if last is not None and do_label(first_source(last)) == label:
+        return ending_label(last, is_taken)
+    if isinstance(last, ir.Construct) and last.closing and last.closing.label == label:
+        return label
+    if last is None or getattr(opening(last), "label", None) != label:
         return None
-    return label if not isinstance(last, ir.Construct) or _action(last) else None
+    return label if is_one_statement(last) or _action(last) else None
+
+
+def is_one_statement(node: ir.Node) -> bool:
+    """Whether a node is written as a single statement, with no body."""
+    return not isinstance(node, ir.Construct) or as_arithmetic_if(node) is not None
 
 
 def one_line_chain(node: ir.Node) -> list[ir.Node]:
@@ -68,11 +82,12 @@ def one_line_chain(node: ir.Node) -> list[ir.Node]:
     chain = [node]
     while action := _action(chain[-1]):
         chain.append(action)
-    return chain if len(chain) > 1 else []
+    return list(map(opening, chain)) if len(chain) > 1 else []
 
 
 def _action(node: ir.Node) -> ir.Node | None:
-    if node.source is None or node.source.keyword not in ONE_LINE:
+    head = first_source(node)
+    if head is None or head.keyword not in ONE_LINE:
         return None
     bodies = [part for part in node.nodes if isinstance(part, ir.Schedule)]
     if len(bodies) != 1 or len(bodies[0].nodes) != 1:
@@ -80,12 +95,13 @@ def _action(node: ir.Node) -> ir.Node | None:
     action = bodies[0].nodes[0]
     if not isinstance(action, ir.Statement) or action.label or action.preceding_comment:
         return None
-    source = action.source
-    is_moved = source is not None and source.follows is not node.source
+    source = first_source(action)
+    is_moved = source is not None and source.follows is not head
     if is_directive(action) or (source and is_moved and (source.leading or source.is_pinned)):
         return None
-    if isinstance(action, ir.Where | ir.Forall) and isinstance(node, ir.IfBlock):
-        return action if _action(action) else None
+    is_original = source is not None and not is_moved
+    if is_original and isinstance(action, ir.Construct):
+        return action if is_one_statement(action) or _action(action) else None
     return action if action.is_simple else None
 
 

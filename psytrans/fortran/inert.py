@@ -22,7 +22,7 @@ _DEAD, _OPENS, _SKIPS = "d", "+", "-"
 _MARK = re.compile(r"\0(\d+) (\d+) (\d+) (\d+) (.)\0")
 _ALWAYS_KEPT = f"\0{0} 0 0 0 {_DEAD}\0"
 _INERT_LINE = re.compile(r"^\0.*\n?", re.M)
-_NESTING = re.compile(r"\ufeff?[ \t]*#[ \t]*(if|el|endif)")
+_NESTING = re.compile(r"\ufeff?[ \t]*#[ \t]*(?:(if)(?:n?def)?|else|elif(?:n?def)?|(endif))\b")
 
 
 class _Line(NamedTuple):
@@ -130,10 +130,10 @@ def _nest_well(lines: list[_Line]) -> bool:
         match = _NESTING.match(line.text) if line.role != _DEAD else None
         if match is None:
             continue
-        if match[1] == "if":
+        if match[1]:
             open_groups.append(line.group)
         elif open_groups[-1:] != [line.group]:
             return False
-        elif match[1] == "endif":
+        elif match[2]:
             open_groups.pop()
     return True

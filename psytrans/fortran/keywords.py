@@ -145,7 +145,7 @@ def _refine(keyword: str, rest: str) -> str:
 
 def _unit_keyword(statement: SourceText, flat: str, context: str) -> str | None:
     header = _HEADER.match(flat)
-    if context == "file" and flat.startswith("module"):
+    if (context == "file" and flat.startswith("module")) or re.search(r"[][()]", flat):
         return None
     if header is None:
         loose = _LOOSE_HEADER.fullmatch(_without_brackets(statement, statement.code))

@@ -17,6 +17,8 @@ WRAP_WIDTH = 100
 _MAX_SPLICED_TOKENS = 400
 _FREE_INDENT = re.compile(r"^()([ \t]*)(?![ \t\r\n#\0\ufeff]|\Z)", re.M)
 _FIXED_INDENT = re.compile(r"^([ \d]{5}.)( *)", re.M)
+#: The bytes of a UTF-8 character after its first.
+_LATER_BYTES = re.compile("[\\udc80-\\udcbf]+$")
 _BREAKABLE = re.compile(rf"(?:{STRING}|[^\s,])+,?\s*|[\s,]+")
 
 
@@ -30,7 +32,7 @@ def wrap(code: str, indent: str, label: int | None, file: SourceFile) -> list[st
         line, restart = f"{label} ".ljust(len(indent)) if label else indent, indent + "  &"
     resume = restart.ljust(len(indent) + 4)
     lines = []
-    for run in _BREAKABLE.findall(code):
+    for run in _BREAKABLE.findall(_recoded(code, "utf-8", "ascii")):
         piece = run.replace(HOLLERITH, "")
         room = width - 2 * len(mark)
         if len(line + piece.rstrip(" ")) > room and len(line) > len(resume):
@@ -39,10 +41,19 @@ def wrap(code: str, indent: str, label: int | None, file: SourceFile) -> list[st
         # Both forms let a token be cut anywhere, if it resumes right after the mark.
         while len(line + piece.rstrip(" ")) > room:
             fits = room - len(line)
+            if mark:  # Free form need not fill the line, so it can keep a character whole.
+                fits -= (
+                    len(tail[0]) if (tail := _LATER_BYTES.search(piece, fits - 2, fits + 1)) else 0
+                )
             lines.append(line + piece[:fits] + mark)
             line, piece = restart, piece[fits:]
         line += piece
-    return [*lines, line]
+    return [_recoded(line, "ascii", "utf-8") for line in (*lines, line)]
+
+
+def _recoded(text: str, old: str, new: str) -> str:
+    """Compilers count columns in bytes, and text decoded as ASCII has one character for each."""
+    return text.encode(old, "surrogateescape").decode(new, "surrogateescape")
 
 
 def comments_in(source: SourceText) -> list[str]:
@@ -160,12 +171,12 @@ def reads_as(text: str, code: str, like: SourceText) -> bool:
 
 def is_too_long(source: SourceText) -> bool:
     """Whether a line of free-form code passes the standard's last column."""
-    text = source.text
-    stops = (len(text[:stop].rstrip(" ")) for _, stop in source.spans)
-    return not source.file.fixed_form and any(
-        stop - text.rfind("\n", 0, stop) - 1 + 2 * (text[stop:].lstrip(" ")[:1] == "&") > FREE_WIDTH
-        for stop in stops
-    )
+    for _, stop in () if source.file.fixed_form else source.spans:
+        line = source.text[source.text.rfind("\n", 0, stop) + 1 : stop].rstrip(" ")
+        mark = " &" if source.text[stop:].lstrip(" ").startswith("&") else ""
+        if len(_recoded(line + mark, "utf-8", "ascii")) > FREE_WIDTH:
+            return True
+    return False
 
 
 def _letters(code: str) -> str:

@@ -25,6 +25,8 @@ class Page:
         #: The user's statements so far, and the chunk that follows each.
         self._written: set[SourceText] = set()
         self._ends: list[tuple[SourceText, int]] = []
+        #: Those that have turned out to be gone.
+        self._removed: set[SourceText] = set()
         #: A statement whose leading lines have been written ahead of it.
         self._led: SourceText | None = None
 
@@ -44,14 +46,14 @@ class Page:
     def _orphaned_comments(self, survivor: SourceText) -> Iterator[str]:
         """The comments of the statements after this one that are gone. A unit's go with it."""
         gone = survivor.successor
-        while gone and gone not in self._written:
+        while gone and gone not in self._written and gone not in self._removed:
             is_outermost = gone is survivor.successor or gone.outer in self._written
             if is_outermost and gone.keyword not in UNITS:
                 lines = [n for n in split_lines(gone.leading) if not DIRECTIVE_LINE.match(n)]
                 yield from lines if "".join(lines).strip() else ()
                 for comment in () if gone.is_pinned else layout.comments_in(gone):
                     yield self._margin(gone.indent) + comment + self.file.newline
-            self._written.add(gone)
+            self._removed.add(gone)
             gone = gone.successor
 
     # New text
@@ -99,8 +101,9 @@ class Page:
         if not text:
             return
         if self.scope is not None and "$" in text:
-            if new_names := self.scope.symbol_table.new_names():
-                text = with_new_names(text, new_names, file)
+            new_names = self.scope.symbol_table.new_names()
+            if new_names or self.wrap_long_lines:
+                text = with_new_names(text, new_names, file, self.wrap_long_lines)
         if file.fixed_form != self.file.fixed_form:
             text = layout.trivia_in_other_form(text, self.file)
         elif shift and not self.file.fixed_form:
@@ -119,6 +122,9 @@ class Page:
             return None
         own = source.indent
         return None if own == indent else layout.Shift(own, indent)
+
+    def has_written(self, source: SourceText) -> bool:
+        return source in self._written
 
     def keeps(self, source: SourceText) -> bool:
         """Whether a statement's own text can stand in this file."""
@@ -202,7 +208,9 @@ class Page:
             return None
         text = source.text if code is None else layout.splice(source, code)
         if source.is_pinned or source.follows:
-            is_placed = continues or not source.follows
+            is_placed = (
+                continues or not source.follows or (source.is_pinned and not self.file.fixed_form)
+            )
             return text if text is source.text and is_placed else None
         if text is not None and shift:
             moved = layout.shifted(text, shift, self.file.fixed_form)

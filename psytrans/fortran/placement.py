@@ -45,7 +45,7 @@ class Placer:
         """
         sources = [first_source(node) for node in nodes]
         indents = [self._own_indent(node, block) for node in nodes]
-        indent = around.indent if around else block.indent + block.step
+        indent = around.indent if around else self._first_indent(block)
         indent = next((own for own in indents if own is not None), indent)
         keyed = next((source for source in sources if source and _has_keyword(source)), None)
         upper_case = is_upper_case(keyed, (around or block).upper_case)
@@ -53,7 +53,22 @@ class Placer:
             indent = indent if own is None else own
             step = indent[len(block.indent) :] if block.opener else ""
             step = step or block.step or _DEFAULT_STEP
-            yield node, Place(source, indent, step, is_upper_case(source, upper_case))
+            yield (
+                node,
+                Place(source, indent, step, is_upper_case(source or node.closing, upper_case)),
+            )
+
+    def _first_indent(self, block: Place) -> str:
+        """The indentation that a block's body started with, even if all of that is now gone."""
+        first = block.opener.successor if block.opener else None
+        if first and first.outer is block.opener and self._shows_indent(first):
+            if not first.keyword.startswith(("end", "else", "contains", "case")):
+                return _moved_with(block, first)
+        return block.indent + block.step
+
+    def _shows_indent(self, source: SourceText) -> bool:
+        is_fortran = not source.keyword.startswith(("#", "!$"))
+        return is_fortran and not source.follows and self._is_usable(source)
 
     def beside(self, source: SourceText | None, opener: Place) -> Place:
         """The place of an ELSE, CONTAINS or END, which keeps its offset from the opener."""
@@ -67,9 +82,7 @@ class Placer:
             indents = (self._own_indent(statement, block) for statement in inner)
             return next((indent for indent in indents if indent is not None), None)
         source = first_source(node)
-        if source is None or source.outer is not block.opener or not self._is_usable(source):
-            return None
-        if source.follows or source.keyword.startswith(("#", "!$")):
+        if source is None or source.outer is not block.opener or not self._shows_indent(source):
             return None
         if block.opener is None:
             return source.indent if source.file is self.file and node.parent else None

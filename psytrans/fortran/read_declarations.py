@@ -169,6 +169,8 @@ class DeclarationReader:
                 if rule_of(member) != "Name":
                     clauses.append(self.clause(text, "dimension", masks.inside(member.items[1])))
                 entities.append(Entity(clauses, symbol=self.declare(masks.inside(member))))
+        if not entities:
+            raise UnparsableError
         return Declaration(entities)
 
     def use(self, text: SourceText) -> Use:
@@ -176,7 +178,7 @@ class DeclarationReader:
         items = generic_names(
             tokenise(re.sub(r"(?i)^(,\s*\w+\s*::)?", r"\1 ", after_keyword(text)))
         )
-        for item, after in zip(items, [*items[1:], ""], strict=True):
+        for item, after in zip(items, [*items[1:], ""], strict=False):
             if isinstance(item, Group):
                 raise UnparsableError
             shape.append(masks.hide(item) if is_name(item) and after not in (":", "::") else item)

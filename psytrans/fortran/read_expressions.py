@@ -107,6 +107,8 @@ class ExpressionReader:
         return [routine, *self.arguments(arguments or ())]
 
     def _operations(self, items: Items) -> DataNode:
+        if len(items) > 2 and items[-1] == "*" and items[-2] == ":":
+            return Range.create(self.expression(items[:-2]), Placeholder(text="*"))
         masks, shape = Masks(), []
         operand: list[Item] = []
         for item in items:
@@ -172,9 +174,13 @@ class ExpressionReader:
         if rule == "Subscript_Triplet":
             return Range.create(*[part and self._convert(part, masks) for part in parts])
         if len(parts) == 2:
+            if parts[0].lower() not in _UNARY:  # fparser takes `.or. x` for a defined operator.
+                raise UnparsableError
             return UnaryOperation(
                 [self._convert(parts[1], masks)], operator=_UNARY[parts[0].lower()]
             )
+        if parts[1].lower() not in _BINARY:
+            raise UnparsableError
         operands = [self._convert(parts[0], masks), self._convert(parts[2], masks)]
         return BinaryOperation(operands, operator=_BINARY[parts[1].lower()])
 

@@ -2,8 +2,10 @@
 
 import re
 from collections.abc import Callable, Iterable
+from contextlib import suppress
 from typing import Any
 
+from psytrans.fortran.arithmetic_if import as_branches
 from psytrans.fortran.deferral import deferred, included, opaque_statement, owning
 from psytrans.fortran.grammar import Masks, parse
 from psytrans.fortran.keywords import after_keyword, outline
@@ -11,6 +13,7 @@ from psytrans.fortran.names import Names
 from psytrans.fortran.parts import INCLUDES, included_name, may_declare
 from psytrans.fortran.read_expressions import ExpressionReader
 from psytrans.fortran.read_opaque import opaque
+from psytrans.fortran.spelling import remember_spelling
 from psytrans.fortran.structure import Block, Part, Section
 from psytrans.fortran.tokens import Group, Items, UnparsableError, is_name, split, tokenise
 from psytrans.psyir import (
@@ -96,8 +99,18 @@ class StatementReader:
             return self._allocation(text)
         if keyword in ("exit", "cycle"):
             return owning((Exit if keyword == "exit" else Cycle)(construct_name=rest or None), text)
+        if keyword == "arithmetic if":
+            return self._arithmetic_if(text)
         if keyword == "return" and not rest:
             return owning(Return(), text)
+        return opaque_statement(text, self.names)
+
+    def _arithmetic_if(self, text: SourceText) -> Node:
+        code, _, labels = after_keyword(text).rpartition(")")
+        with suppress(UnparsableError):
+            value = self.expressions.expression(tokenise(code[1:]))
+            if branches := as_branches(value, *labels.replace(" ", "").split(",")):
+                return remember_spelling(owning(branches, text))
         return opaque_statement(text, self.names)
 
     def _include(self, text: SourceText) -> Node:
@@ -231,7 +244,7 @@ class StatementReader:
             loop = ConcurrentLoop([*limits, body], variable=variable)
             if variable is not indices[0][0]:
                 body = Schedule([loop.preset(continues_parent=True)])
-        return loop
+        return remember_spelling(loop)
 
     def _forall(self, block: Block) -> Node:
         indices, mask = self._indices(self._group(block.opener), block.opener)

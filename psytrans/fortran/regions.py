@@ -80,6 +80,8 @@ class _OpenGroup:
     #: The blocks open at the end of each branch, where they differ from those before.
     changes: list[tuple[OpenBlock, ...]] = field(default_factory=list)
     is_cut: bool = False
+    #: Whether it stands for statements that groups cut, and not for a group of its own.
+    is_statement: bool = False
     #: The kinds of statement that stand directly in it.
     keywords: set[str] = field(default_factory=set)
 
@@ -113,19 +115,22 @@ class _Survey:
         for lines in cut_statements:
             while waiting and waiting[0].line < lines.start:
                 is_whole &= self._take(waiting.popleft())
-            self._enter(lines.start)
+            self._open.append(_OpenGroup(lines.start, self.builder.state, is_statement=True))
             while waiting and waiting[0].line < lines.stop:
                 is_whole &= self._take(waiting.popleft())
-            self._leave(lines.stop, is_statement=True)
+            self._leave(lines.stop)
         for statement in waiting:
             is_whole &= self._take(statement)
-        return is_whole and len(self.builder.stack) == 1
+        return is_whole and len(self.builder.stack) == 1 and not self._open
 
     def _take(self, statement: SourceText) -> bool:
         if statement.keyword == "#":
             classify(statement, "body")
+        is_stray = not self._open or self._open[-1].is_statement
+        if statement.keyword in ("#else", "#endif") and is_stray:
+            return False  # Its #if is inside a statement under this setting alone.
         if statement.keyword == "#if":
-            self._enter(statement.line)
+            self._open.append(_OpenGroup(statement.line, self.builder.state))
         elif statement.keyword == "#else":
             self._end_branch()
         elif statement.keyword == "#endif":
@@ -145,9 +150,6 @@ class _Survey:
                 self._ends[block.line] = stop
         return True
 
-    def _enter(self, line: int) -> None:
-        self._open.append(_OpenGroup(line, self.builder.state))
-
     def _end_branch(self) -> None:
         group, after = self._open[-1], self.builder.state
         if after != group.before:
@@ -155,7 +157,7 @@ class _Survey:
             self._cut_blocks |= {block.line for block in set(after) ^ set(group.before)}
             self.builder.state = group.before
 
-    def _leave(self, stop: int, is_statement: bool = False) -> None:
+    def _leave(self, stop: int) -> None:
         self._end_branch()
         group = self._open.pop()
         if group.spans_parts:
@@ -163,7 +165,7 @@ class _Survey:
             self._cut_blocks.add(group.before[-1].line)
         if group.changes:
             self.builder.state = group.changes[0]
-        if group.changes or group.is_cut or is_statement:
+        if group.changes or group.is_cut or group.is_statement:
             self._spans.append(range(group.line, stop))
-            if not is_statement:
+            if not group.is_statement:
                 self.cuts.append(group.line)

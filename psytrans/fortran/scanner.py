@@ -63,8 +63,11 @@ class _Scanner:
     def is_preprocessor(self, line: str) -> bool:
         return line.lstrip(BLANKS).startswith("#")
 
-    def begin(self, offset: int) -> None:
-        self.start, self.first_line = offset, self.line
+    def begin(self, offset: int, after_semicolon: bool = False) -> None:
+        # A line may start with a semicolon, which then belongs to the statement after it.
+        line_start = self.text.rfind("\n", 0, offset) + 1 if after_semicolon else offset
+        self.start = line_start if line_start >= self.claimed else offset
+        self.first_line = self.line
 
     def finish(self, stop: int, keyword: str = "") -> None:
         """End the statement being gathered, and give it the text before it."""
@@ -162,7 +165,7 @@ class _FreeScanner(_Scanner):
 
     def open(self, offset: int, line: str, column: int) -> int:
         """Start a statement, and return the column after its label."""
-        self.begin(offset + column)
+        self.begin(offset + column, after_semicolon=line[column - 1 : column] == ";")
         label = _LABEL.match(line, column)
         self.label = int(label[1]) if label else None
         return label.end() if label else column
@@ -253,6 +256,9 @@ class _FixedScanner(_Scanner):
             self.begin(offset)
             self.label = int(label) if label else None
         width = self.file.fixed_width - 6
+        if not body.isascii():  # Compilers count columns in bytes.
+            field = body[column:].encode("utf-8", "surrogateescape")[:width]
+            width -= len(field) - len(field.decode("utf-8", "surrogateescape"))
         self.read(offset + column, body[column : column + width], width)
         self.stop = offset + len(line)
 
@@ -277,7 +283,7 @@ class _FixedScanner(_Scanner):
                 if mark[0] == ";":
                     self.spans.append((offset + start, offset + mark.start()))
                     self.finish(offset + stop)
-                    self.begin(offset + stop)
+                    self.begin(offset + stop, after_semicolon=True)
                     start = stop
                 else:
                     self.open_constant(mark[0].replace(" ", ""))

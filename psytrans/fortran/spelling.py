@@ -2,12 +2,16 @@
 
 from collections.abc import Iterable
 from itertools import groupby
+from typing import TypeVar
 
 from psytrans import psyir as ir
 from psytrans.errors import InternalError
+from psytrans.fortran.arithmetic_if import as_arithmetic_if
+from psytrans.fortran.forms import merged_into
 from psytrans.psyir import Category, Operator, Precision
 from psytrans.psyir.statements import IntrinsicName
 
+N = TypeVar("N", bound=ir.Node)
 _END_WORDS: dict[type[ir.Node], str] = {
     ir.Loop: "do",
     ir.WhileLoop: "do",
@@ -160,7 +164,7 @@ class Speller:
             return self.listed(clauses)
         if [clause.word for clause in clauses] == ["parameter"]:
             return f"{self.word('parameter')} ({self.listed(entities)})"
-        if not clauses and entities[0].clauses[0].word == "common":
+        if any(clause.word == "common" for clause in entities[0].clauses):
             blocks = groupby(entities, lambda entity: entity.clauses[0].detail)
             listing = " ".join(f"/{name}/ {self.listed(members)}" for name, members in blocks)
             return f"{self.word('common')} {listing}"
@@ -169,7 +173,9 @@ class Speller:
     def _use(self, node: ir.Use) -> str:
         nature = f", {node.nature} ::" if node.nature else ""
         text = f"{self.word(f'use{nature}')} {node.module.name}"
-        listing = (self.word("only: ") if node.only else "") + self.listed(node.nodes)
+        renames = (f"{item.symbol.name} => {item.remote_name}" for item in node.imports)
+        names = map(self.expression, node.imports) if node.only else renames
+        listing = (self.word("only: ") if node.only else "") + ", ".join(names)
         return f"{text}, {listing}".rstrip() if listing else text
 
     def _implicit(self, node: ir.Implicit) -> str:
@@ -212,6 +218,10 @@ class Speller:
                 return ("" if bare else word("call ")) + self.expression(node)
             case ir.CodeBlock():
                 return self.expression(node)
+            case ir.IfBlock() if parts := as_arithmetic_if(node):
+                return f"{word('if')} ({self.expression(parts[0])}) {', '.join(parts[1])}"
+            case ir.Loop() | ir.WhileLoop():
+                return self.do(node, None)
             case ir.Return():
                 return word("return")
             case ir.Jump():
@@ -283,15 +293,14 @@ class Speller:
                 name = getattr(node, "construct_name", None) or ""
         return f"{self.word(f'end {word}')} {name}".rstrip()
 
-    def do(self, loop: ir.Node, label: int | None, merged: list[ir.Node]) -> str:
-        """A DO statement. `merged` are the further indices and mask of a DO CONCURRENT."""
-        words = self.word("do"), str(label or ""), self._loop_control(loop, merged)
+    def do(self, loop: ir.Loop | ir.WhileLoop, label: int | None) -> str:
+        words = self.word("do"), str(label or ""), self._loop_control(loop)
         return " ".join(filter(None, words))
 
-    def _loop_control(self, loop: ir.Node, merged: list[ir.Node]) -> str:
+    def _loop_control(self, loop: ir.Loop | ir.WhileLoop) -> str:
         if isinstance(loop, ir.ConcurrentLoop):
             parts = []
-            for node in (loop, *merged):
+            for node in (loop, *merged_into(loop)[0]):
                 if isinstance(node, ir.Loop):
                     bounds = node.nodes[: 2 if ir.is_one(node.step_expr) else 3]
                     parts.append(f"{node.variable.name}={self.listed(bounds, ':')}")
@@ -304,3 +313,13 @@ class Speller:
         if isinstance(condition, ir.Literal) and condition.value == "true":
             return ""
         return f"{self.word('while')} ({self.expression(condition)})"
+
+
+def remember_spelling(node: N) -> N:
+    """Note how a statement reads that several nodes share, since no one of them marks its edits."""
+    return node.preset(spelling_as_read=Speller().statement(node))
+
+
+def is_respelt(node: ir.Node) -> bool:
+    spelling = vars(node).get("spelling_as_read")
+    return spelling is not None and spelling != Speller().statement(node)

@@ -36,6 +36,7 @@ _DIVIDES = {
     **dict.fromkeys(("case", "case default", "rank", "rank default"), ("select",)),
     **dict.fromkeys(("type is", "class is", "class default"), ("select",)),
 }
+_OUTERMOST = ("program", "module", "submodule", "block data")
 _NOT_A_PROGRAM = ("", "#", "#include", "include", "!$")
 
 
@@ -253,6 +254,8 @@ class Builder:
         is_unit = block.kind in (*UNITS, "procedure", "#if")
         if not is_unit and (self.context != "body" or self.enclosing.kind in ("type", "enum")):
             raise NestingError(statement.location, f"{_quoted(statement)} is outside any routine")
+        if block.kind in _OUTERMOST and self.context != "file":
+            raise NestingError(statement.location, f"{_quoted(statement)} is inside another unit")
         block.line = statement.line
         self.append(block, statement)
         self.stack.append(block)
@@ -262,6 +265,9 @@ class Builder:
 
     def close(self, statement: SourceText) -> None:
         block = self.stack.pop()
+        if do_label(block.opener) not in (None, statement.label):
+            reason = f"the loop at line {block.line} must end at label {do_label(block.opener)}"
+            raise NestingError(statement.location, reason)
         block.closing, statement.outer = statement, block.opener
 
     def expect(self, statement: SourceText, kinds: tuple[str, ...]) -> None:

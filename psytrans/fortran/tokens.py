@@ -82,7 +82,7 @@ def is_name(item: Item) -> bool:
 
 def comparable(token: str) -> str:
     """The same for any two spellings of one token."""
-    quote = token[0]
-    if quote in "'\"" and len(token) > 1:
+    quote = token[:1]
+    if quote in ("'", '"') and len(token) > 1:
         return "'" + token[1:-1].replace(quote * 2, quote)
     return OLD_OPERATORS.get(token.lower(), token.lower())

@@ -8,9 +8,10 @@ from psytrans import psyir as ir
 from psytrans.errors import GenerationError, InternalError
 from psytrans.fortran import forms, inert
 from psytrans.fortran.directive_text import wrap_directive
-from psytrans.fortran.keywords import ONE_LINE, after_keyword
+from psytrans.fortran.keywords import ONE_LINE, UNITS, after_keyword
 from psytrans.fortran.page import Page
 from psytrans.fortran.placement import Place, Placer
+from psytrans.fortran.spelling import is_respelt
 from psytrans.fortran.structure import Block, do_label
 from psytrans.psyir.source import SourceFile, SourceText
 
@@ -63,7 +64,10 @@ class Writer:
                     self._conditional_group(node, block, place)
                 case ir.Routine() | ir.Container():
                     self._unit(node, place)
-                case ir.Choice() | ir.Forall() if chain := forms.one_line_chain(node):
+                case _ if forms.is_one_statement(node) and not isinstance(node, ir.TypeDefinition):
+                    if not node.is_in_parent_text:
+                        self._put(node, place)
+                case ir.Construct() if chain := forms.one_line_chain(node):
                     self._one_line(chain, place)
                 case ir.Loop() | ir.WhileLoop():
                     self._loop(node, place)
@@ -73,8 +77,6 @@ class Writer:
                     self._opaque_construct(node, place)
                 case ir.Construct() | ir.TypeDefinition():
                     self._construct(node, place)
-                case _ if not node.is_in_parent_text:
-                    self._put(node, place)
 
     # Single statements
 
@@ -107,7 +109,7 @@ class Writer:
         self._finish([node])
 
     def _is_outdated(self, node: ir.Node, source: SourceText) -> bool:
-        return node.edited or not self.page.keeps(source)
+        return node.edited or not self.page.keeps(source) or is_respelt(node)
 
     def _finish(self, nodes: list[Any]) -> None:
         for node in nodes:
@@ -115,6 +117,17 @@ class Writer:
                 self.labels.add(node.label)
             if node.inline_comment:
                 self.page.inline_comment(node.inline_comment)
+
+    def _is_taken(self, label: int, source: SourceText | None) -> bool:
+        """Whether a copied or moved construct would repeat a label of this routine."""
+        if label not in self.labels:
+            return False
+        if source is None or self.page.has_written(source):
+            return True
+        while source and source.keyword not in (*UNITS, "module procedure"):
+            source = source.outer
+        routine = self.page.scope and self.page.scope.ancestor(ir.Routine, include_self=True)
+        return routine is None or source is not routine.source
 
     def _divide(self, source: SourceText | None, word: str, place: Place, stale: bool) -> None:
         """Write an ELSE or a CONTAINS."""
@@ -125,7 +138,7 @@ class Writer:
     def _end(self, node: ir.Node, place: Place, stale: bool = False) -> None:
         """Write a node's END statement."""
         closing, label = node.closing, getattr(node, "end_label", None)
-        label = None if label in self.labels else label
+        label = None if label and self._is_taken(label, closing) else label
         code: str | None = None
         if closing and closing.keyword == "continue" and not stale:
             code = None if self.page.keeps(closing) else place.speller.word("continue")
@@ -196,20 +209,23 @@ class Writer:
     def _opaque_construct(self, node: ir.OpaqueConstruct, place: Place) -> None:
         for header, body in zip(node.nodes[::2], node.nodes[1::2], strict=True):
             here = self.placer.beside(header.source, place)
-            self._put(header, here)
+            was_one_line = header.source is not None and header.source.keyword in ONE_LINE
+            self._put(header, here, stale=was_one_line)
             self._block(body.nodes, here)
         if closing := node.closing:
             indent = self.placer.beside(closing, place).indent
             self.page.statement(closing, None, indent, closing.label)
+        elif was_one_line:
+            self.page.statement(None, place.speller.word("end forall"), place.indent, None)
+        elif do_label(node.header.source) and not forms.ending_label(node, lambda *_: False):
+            reason = "this loop is not understood, so it must still end at its label"
+            raise GenerationError(f"{node.header.location}: {reason}")
 
     def _loop(self, node: ir.Loop | ir.WhileLoop, place: Place) -> None:
-        label = forms.ending_label(node, self.labels)
-        merged, body = forms.merged_into(node)
+        label = forms.ending_label(node, self._is_taken)
         lost_label = label != do_label(node.source)
-        # Other nodes share the statement of a DO CONCURRENT, so its own mark does not tell.
-        stale = lost_label or isinstance(node, ir.ConcurrentLoop)
-        self._put(node, place, lambda: place.speller.do(node, label, merged), stale)
-        self._block(body.nodes, place)
+        self._put(node, place, lambda: place.speller.do(node, label), lost_label)
+        self._block(forms.merged_into(node)[1].nodes, place)
         if node.closing or label is None:
             self._end(node, place, lost_label)
 
@@ -231,7 +247,7 @@ class Writer:
 
     def _branch(self, node: ir.Choice, place: Place, is_first: bool, is_renamed: bool) -> None:
         keyword = node.source.keyword if node.source else ""
-        stale = is_renamed or keyword in ONE_LINE or keyword.startswith("else") == is_first
+        stale = is_renamed or not (keyword.endswith("block") if is_first else "else" in keyword)
         self._put(node, place, lambda: place.speller.branch(node, is_first), stale)
         self._block(node.if_body.nodes, place)
 

@@ -1,0 +1,80 @@
+"""A name is known only if it means the same under every setting that is left open."""
+
+import pytest
+
+from psytrans import psyir as ir
+
+LIBRARY = {
+    "lib/a.f90": "module a\nreal :: x\nend module\n",
+    "lib/b.f90": "module b\ninteger :: x\nend module\n",
+    "lib/c.F90": "module c\nimplicit none\n#ifdef A\nreal :: x\n#endif\nend module\n",
+}
+
+
+@pytest.fixture
+def x(read):
+    """The symbol `x` in a routine with these declarations. A bar stands for a new line."""
+
+    def find(declarations, host="implicit none"):
+        text = f"module m|{host}|contains|subroutine s|{declarations}|print *, x|end|end|"
+        tree = read(text.replace("|", "\n"), files=LIBRARY)
+        return tree.walk(ir.Routine)[0].children[-1].references[0].symbol
+
+    return find
+
+
+@pytest.mark.parametrize(
+    ("declarations", "host"),
+    [
+        ("#ifdef A|real x|#endif", "implicit none|integer x"),
+        ("#ifdef A|integer x|#endif", ""),
+        ("#ifdef A|real x|#endif", "use b|implicit none"),
+        ("#ifdef A|real x|#endif", "use absent|implicit none"),
+        ("#ifdef A|use a, only: x|#endif", "implicit none|integer x"),
+        ("#ifdef A|use a|#endif", "implicit none|integer x"),
+        ("!$ use a", "implicit none|integer x"),
+        ("use c", "implicit none|integer x"),
+        ("#ifdef A|use a|#else|use b|#endif", "implicit none"),
+        ("#ifdef A|use a|#else|use absent|#endif", "implicit none"),
+        ("#ifdef A|use a, only: x|#else|real x|#endif", "implicit none"),
+        ("#ifdef A|real, parameter :: x = 1|#else|real, parameter :: x = 2|#endif", ""),
+        ("#ifdef A|real x(2)|#else|real x(0:1)|#endif", ""),
+        ("#ifdef A|real, pointer :: x|#else|real x|#endif", ""),
+        ("real x|#ifdef A|save x|#endif", ""),
+        ("#ifdef A|implicit integer (x)|#endif", ""),
+        ("use absent", "implicit none|real x"),
+    ],
+)
+def test_a_name_whose_meaning_varies_is_unknown(x, declarations, host):
+    assert not x(declarations, host).is_known
+
+
+@pytest.mark.parametrize(
+    ("declarations", "host"),
+    [
+        ("#ifdef A|real x|#endif", "implicit none"),
+        ("#ifdef A|real(4) x(3)|#else|real(8) x(3)|#endif", "integer x"),
+        ("#ifdef A|real x|#else|#error needs A|#endif", "integer x"),
+        ("#ifdef A|use a|#endif", "implicit none"),
+        ("#ifdef A|use a|#else|use a|#endif", "integer x"),
+        ("use c", "implicit none"),
+        ("#ifdef A|implicit integer (y)|#endif", ""),
+        ("use absent, only: y", "real x"),
+        ("use mpi|!$ use omp_lib", "real x"),
+        ("use absent|real x", ""),
+        ("!$ real :: y, &|!$ & x", "implicit none"),
+    ],
+)
+def test_a_name_with_one_meaning_is_known(x, declarations, host):
+    assert x(declarations, host).is_known
+
+
+def test_a_type_that_varies_is_not_taken_from_the_first_branch(x):
+    symbol = x("#ifdef A|real x|#else|integer x|#endif")
+    assert not isinstance(symbol.datatype, ir.ScalarType)
+    assert symbol.datatype.rank == 0
+
+
+def test_a_hosts_name_that_may_be_hidden_counts_as_used_unseen(x):
+    host = x("use absent", "real x").scope.host.symbol_table
+    assert host.may_be_used_unseen(host.lookup("x"))

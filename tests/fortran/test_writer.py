@@ -1,0 +1,308 @@
+"""What edits do to the text."""
+
+from textwrap import dedent
+
+import pytest
+from support import run_fortran
+
+import psytrans
+from psytrans import psyir as ir
+from psytrans.errors import GenerationError
+from psytrans.fortran import Writer, parse_expression, parse_statements
+
+
+def lines(text):
+    return dedent(text).lstrip("\n")
+
+
+def rename(tree, old, new):
+    table = tree.walk(ir.Routine)[0].symbol_table
+    table.rename_symbol(table.lookup(old), new)
+
+
+def wrap_in_if(node):
+    choice = ir.IfBlock.create(parse_expression("k > 0"), [])
+    node.replace_with(choice)
+    choice.if_body.addchild(node)
+
+
+class Region(ir.Construct):
+    """A directive, as a later layer would define one."""
+
+    is_directive = True
+
+
+def with_directive(tree, node, *texts):
+    region = Region([ir.Schedule()])
+    node.replace_with(region)
+    region.nodes[0].addchild(node)
+    return Writer(tree.conventions, directive_lines=lambda _: texts).write(tree)
+
+
+def test_only_the_tokens_that_change_are_replaced(read):
+    tree = read("X  =  A(I)+1.0D0 & ! first\n   & + B .GT. 2  ! second\nEND\n")
+    tree.walk(ir.Literal)[-1].replace_with(parse_expression("max(a(j), 3)"))
+    assert (
+        psytrans.write(tree)
+        == "X  =  A(I)+1.0D0 & ! first\n   & + B .GT. MAX(A(j), 3)  ! second\nEND\n"
+    )
+
+
+def test_a_rewritten_statement_keeps_its_comments(read):
+    tree = read("x = a + & ! one\n! two\n  b ! three\nend\n")
+    tree.walk(ir.Assignment)[0].rhs.replace_with(ir.integer(1))
+    assert psytrans.write(tree) == "! one\n! two\n! three\nx = 1\nend\n"
+
+
+def test_a_removed_statement_leaves_its_comments_and_takes_its_directives(read):
+    tree = read("x = 1\n! why\n!$omp atomic\ny = y + 1 ! how\nz = 2\nend\n")
+    tree.walk(ir.Assignment)[1].replace_with(*parse_statements("w = 0"))
+    assert psytrans.write(tree) == "x = 1\n! why\n! how\nw = 0\nz = 2\nend\n"
+
+
+def test_a_removed_routine_takes_its_comments(read):
+    tree = read("subroutine s\nend\n! About t.\nsubroutine t\n! Inside.\nx = 1\nend\n")
+    tree.children[1].detach()
+    assert psytrans.write(tree) == "subroutine s\nend\n"
+
+
+@pytest.mark.parametrize("newline", ["\n", "\r\n"])
+@pytest.mark.parametrize("step", ["   ", "\t"])
+def test_new_text_follows_the_indentation_case_and_line_ends_around_it(read, newline, step):
+    def styled(text):
+        return text.replace(">", step).replace("|", newline).replace("GT", ">")
+
+    tree = read(styled("SUBROUTINE s(k)|>! note|>DO i = 1, 2|>>x = 1|>END DO|END|"))
+    wrap_in_if(tree.walk(ir.Loop)[0])
+    tree.walk(ir.Loop)[0].loop_body.addchild(*parse_statements("call t(abs(x))"))
+    assert psytrans.write(tree) == styled(
+        "SUBROUTINE s(k)|>IF (k GT 0) THEN|>>! note|>>DO i = 1, 2|>>>x = 1|>>>CALL t(ABS(x))|"
+        ">>END DO|>END IF|END|"
+    )
+
+
+def test_a_new_statement_in_an_if_group_lines_up_with_the_block(read):
+    tree = read("subroutine s\n    x = 1\n#ifdef A\n#endif\nend\n")
+    tree.walk(ir.Branch)[0].addchild(*parse_statements("y = 2"))
+    assert "#ifdef A\n    y = 2\n#endif\n" in psytrans.write(tree)
+
+
+def test_an_edit_splits_a_line_of_several_statements(read):
+    tree = read("  x = 1; y = 2; z = 3 ! all\nend")
+    tree.walk(ir.Literal)[1].value = "5"
+    assert psytrans.write(tree) == "  x = 1\n  y = 5\n  z = 3 ! all\nend"
+
+
+def test_a_one_line_if_stays_one_line_until_it_outgrows_that(read):
+    tree = read("subroutine s\n  if (a) x = 1 ! note\nend\n")
+    (choice,) = tree.walk(ir.IfBlock)
+    choice.if_body[0].rhs.value = "2"
+    assert "  if (a) x = 2 ! note\n" in psytrans.write(tree)
+    choice.if_body.addchild(*parse_statements("y = 3"))
+    assert "  if (a) then\n    x = 2 ! note\n    y = 3\n  end if\n" in psytrans.write(tree)
+
+
+def test_a_one_line_forall_that_is_opaque_can_outgrow_its_line(read):
+    tree = read("subroutine s\n  forall (integer :: i = 1:3) a(i) = 1\nend\n")
+    tree.walk(ir.Assignment)[0].parent.addchild(*parse_statements("a(i) = 2"))
+    assert "1:3)\n    a(i) = 1\n    a(i) = 2\n  end forall\n" in psytrans.write(tree)
+
+
+def test_an_else_if_that_gains_a_neighbour_becomes_a_nested_if(read):
+    tree = read("subroutine s\n  if (a) then\n  else if (b) then\n    x = 1\n  end if\nend\n")
+    tree.walk(ir.IfBlock)[0].else_body.addchild(*parse_statements("y = 2"), 0)
+    assert psytrans.write(tree) == lines(
+        """
+        subroutine s
+          if (a) then
+          else
+            y = 2
+            if (b) then
+              x = 1
+            end if
+          end if
+        end
+        """
+    )
+
+
+@pytest.mark.parametrize("labels", ["1, 2, 3", "1, 1, 3", "01, 3, 3", "3, 2, 3"])
+def test_an_arithmetic_if_is_comparisons_and_jumps(read, tmp_path, labels):
+    jumps = "".join(f"{n} print *, {n}\n" for n in (1, 2, 3))
+    tree = read(f"do i = -1, 1\nif (.true.) IF(2*i) {labels}\n{jumps}end do\nend\n")
+    original = psytrans.write(tree)
+    rename(tree, "i", "j")
+    assert f"IF(2*j) {labels}" in psytrans.write(tree)
+    tree.walk(ir.IfBlock)[1].if_body.addchild(*parse_statements("k = 0"), 0)
+    outputs = [run_fortran(tmp_path, {"p.f90": text}) for text in (original, psytrans.write(tree))]
+    assert outputs[0] == outputs[1]
+
+
+def test_an_arithmetic_if_never_calls_a_function_twice(read):
+    tree = read("if (f(x)) 1, 2, 3\n1 continue\n2 continue\n3 end\n")
+    assert tree.children[0].children[0].kind == "arithmetic if"
+
+
+def test_do_concurrent_keeps_its_text_until_one_of_its_parts_is_edited(read):
+    tree = read("do concurrent (i=1:9:1,j=1:2, i>j)\nend do\nend\n")
+    tree.walk(ir.Loop)[1].stop_expr.value = "3"
+    assert psytrans.write(tree).startswith("do concurrent (i=1:9,j=1:3, i>j)\n")
+
+
+def test_a_renamed_construct_is_renamed_in_all_its_statements(read):
+    tree = read("a: if (p) then\nelse if (q) then a\nelse a\nend if a\nend\n")
+    tree.walk(ir.IfBlock)[0].construct_name = "b"
+    assert psytrans.write(tree) == "b: if (p) then\nelse if (q) then\nelse\nend if b\nend\n"
+
+
+LABELLED = """
+      K = 0
+      DO 10 J = 1, 2
+      DO 10 I = 1, 3
+   10 K = K + 1
+      PRINT *, K
+      END
+"""
+
+
+@pytest.mark.parametrize(("loop", "total"), [(0, 206), (1, 606)])
+def test_a_labelled_loop_that_no_longer_ends_at_its_label_gets_an_end(read, tmp_path, loop, total):
+    tree = read(LABELLED, "p.f")
+    tree.walk(ir.Loop)[loop].loop_body.addchild(*parse_statements("k = k + 100"))
+    assert int(run_fortran(tmp_path, {"p.f": psytrans.write(tree)})) == total
+
+
+def test_a_copy_of_a_labelled_loop_does_not_repeat_the_label(read, tmp_path):
+    tree = read("k = 0\ndo 10 i = 1, 2\nk = k + 1\n10 continue\nprint *, k\nend\n")
+    (loop,) = tree.walk(ir.Loop)
+    loop.parent.addchild(loop.copy(), 1)
+    assert int(run_fortran(tmp_path, {"p.f90": psytrans.write(tree)})) == 4
+
+
+def test_groups_that_exclude_each_other_may_use_one_label(read):
+    loop = "#if A == {}\ndo 10 i = 1, 2\n10 continue\n#endif\n"
+    assert len(read(f"program p\n{loop.format(1)}{loop.format(2)}end\n").walk(ir.Loop)) == 2
+
+
+@pytest.mark.parametrize(("name", "width"), [("p.f", 72), ("p.f90", 132)])
+@pytest.mark.parametrize("letters", ["it's a ! & ; ", "é€"])
+def test_long_new_statements_wrap_legally(read, tmp_path, name, width, letters):
+    tree = read(
+        "      character(600) s\n      k = 0\n      s = ''\n      print *, k, s\n      end\n", name
+    )
+    first, second = tree.walk(ir.Assignment)
+    first.rhs.replace_with(parse_expression(" + ".join(map(str, range(200)))))
+    second.rhs.value = letters * 30
+    output = psytrans.write(tree)
+    assert max(map(len, output.encode("utf-8", "surrogateescape").splitlines())) <= width
+    total, text = run_fortran(tmp_path, {name: output}).split(maxsplit=1)
+    assert (int(total), text.strip()) == (19900, (letters * 30).strip())
+
+
+@pytest.mark.parametrize("new", ["j", "a_name_that_is_a_good_deal_longer_than_it_was"])
+def test_an_edit_never_moves_code_or_sequence_numbers_across_column_72(read, tmp_path, new):
+    code = ["      INTEGER KOUNT", "      KOUNT = 2", "      PRINT *, KOUNT + KOUNT", "      END"]
+    tree = read("".join(f"{line:72}+0000{n}00\n" for n, line in enumerate(code)), "p.f")
+    rename(tree, "kount", new)
+    assert int(run_fortran(tmp_path, {"p.f": psytrans.write(tree)})) == 4
+
+
+def test_the_users_long_lines_are_wrapped_on_request(read):
+    names = ", ".join(f"name_{n}" for n in range(40))
+    tree = read(f"!$omp parallel private({names})\ncall s({names})\n!$omp end parallel\nend\n")
+    assert max(map(len, psytrans.write(tree, wrap_long_lines=True).splitlines())) <= 132
+
+
+@pytest.mark.parametrize("text", ["$omp barrier", "a\nx = 2", "ends in \\", "/* open", "\0"])
+def test_a_new_comment_stays_a_comment(read, tmp_path, text):
+    tree = read("x = 1\nk = 1\nprint *, k, x\nend\n")
+    for node in tree.walk(ir.Assignment):
+        node.preceding_comment = node.inline_comment = text
+    assert run_fortran(tmp_path, {"p.F90": psytrans.write(tree)}).split() == ["1", "1.00000000"]
+
+
+def test_a_pinned_statement_is_never_rewritten(read):
+    tree = read("real a\nx = a + &\n!$ a + &\n1\nend\n")
+    tree.walk(ir.CodeBlock)[0].label = 10
+    with pytest.raises(GenerationError, match="cannot be changed"):
+        psytrans.write(tree, reformat=True)
+
+
+@pytest.mark.parametrize(("old", "new"), [("t.f", "p.f90"), ("t.f90", "p.f")])
+def test_a_routine_can_be_copied_into_the_other_form(read, tmp_path, old, new):
+    texts = {
+        "t.f": "C note\nC$OMP PARALLEL DO\nC$OMP+REDUCTION(+:K)\n"
+        "      DO 1 I = 1, 4\n    1 K = K\n     & + I\n",
+        "t.f90": "  ! note\n  !$omp parallel do &\n  !$omp reduction(+:k)\n"
+        "do i = 1, 4; k = k + i; end do\n",
+    }
+    other = read(f"      subroutine t(k)\n{texts[old]}      end\n", old)
+    tree = read("      k = 0\n      print *, k\n      end\n", new)
+    tree.addchild(other.children[0].copy())
+    tree.children[0].addchild(*parse_statements("call t(k)"), 1)
+    output = psytrans.write(tree)
+    assert "! note" in output
+    assert int(run_fortran(tmp_path, {new: output})) == 10
+
+
+# Directives
+
+
+def test_the_users_directives_follow_a_rename(read):
+    tree = read(
+        """
+        subroutine s(static, t)
+          type(u) :: t
+          real :: static
+          !$omp parallel do schedule(static) &
+          !$omp& firstprivate(t, STATIC) if (t%static > 0) ! static
+          do i = 1, 2
+          end do
+        end
+        """
+    )
+    rename(tree, "static", "moved")
+    expected = "schedule(static) &\n  !$omp& firstprivate(t, moved) if (t%static > 0) ! static\n"
+    assert expected in psytrans.write(tree)
+
+
+def test_a_rename_reaches_directives_in_inner_routines_unless_the_name_is_theirs(read):
+    inner = "subroutine {}\n{}\n!$acc update host(x)\ncontinue\nend subroutine\n"
+    tree = read(f"real x\ncontains\n{inner.format('a', '')}{inner.format('b', 'real x')}end\n")
+    rename(tree, "x", "y")
+    assert [line for line in psytrans.write(tree).split("\n") if "$" in line] == [
+        "!$acc update host(y)",
+        "!$acc update host(x)",
+    ]
+
+
+def test_a_renamed_directive_in_fixed_form_is_wrapped(read, tmp_path):
+    tree = read(
+        LABELLED.replace("      DO 10 J", "C$OMP PARALLEL DO REDUCTION(+:K)\n      DO 10 J"), "p.f"
+    )
+    rename(tree, "k", "k" * 55)
+    assert int(run_fortran(tmp_path, {"p.f": psytrans.write(tree)})) == 6
+
+
+def test_a_directive_node_leaves_what_it_encloses_as_it_was(read):
+    tree = read("subroutine s\n   ! Why.\n   DO i=1,2\n      x=1\n   ENDDO\nend\n")
+    assert with_directive(tree, tree.walk(ir.Loop)[0], "omp do", "omp end do") == (
+        "subroutine s\n   ! Why.\n   !$omp do\n   DO i=1,2\n      x=1\n   ENDDO\n"
+        "   !$omp end do\nend\n"
+    )
+
+
+@pytest.mark.parametrize("name", ["p.f", "p.f90"])
+@pytest.mark.parametrize("loop", [0, 1])
+def test_a_long_directive_on_a_labelled_loop_is_legal(read, tmp_path, name, loop):
+    names = ", ".join(f"scratch_{n}" for n in range(20))
+    tree = read(LABELLED, name)
+    opening = f"omp parallel do private({names}) reduction(+:k)"
+    output = with_directive(tree, tree.walk(ir.Loop)[loop], opening, "omp end parallel do")
+    assert int(run_fortran(tmp_path, {name: output})) == 6
+
+
+def test_a_directive_turns_a_one_line_if_into_a_block(read):
+    tree = read("subroutine s\n  if (a) x = x + 1\nend\n")
+    output = with_directive(tree, tree.walk(ir.Assignment)[0], "omp atomic", None)
+    assert "  if (a) then\n    !$omp atomic\n    x = x + 1\n  end if\n" in output
