@@ -33,9 +33,8 @@ def generic_usages(nodes: list[ir.Node]) -> dict[str, Usages]:
 
 
 def _opaque_generics(block: ir.CodeBlock) -> Iterator[str]:
-    if block.kind in ("format", "#") or not block.nodes:
+    if block.kind in ("format", "#"):
         return
-    # Whatever an operator is defined for, a plain number or string is only ever part of it.
     code = re.sub(STRING, "", " ".join(block.pieces))
     yield from (f"operator({comparable(token)})" for token in _OPERATOR.findall(code))
     types = [name.symbol.datatype.element for name in _names_in(block)]

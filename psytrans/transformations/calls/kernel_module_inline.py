@@ -236,6 +236,7 @@ class _Redirector:
         table = self.unit.symbol_table
         if (seen := table.resolve(symbol.name)) and seen.definition is symbol:
             return seen
+        symbol.visibility = ir.Visibility.PUBLIC  # It may have been made as a helper.
         local = ir.RoutineSymbol(table.next_available_name(symbol.name))
         table.add(local)
         module = table.find_or_create(symbol.scope.name, symbol_type=ir.ContainerSymbol)

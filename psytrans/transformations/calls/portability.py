@@ -29,11 +29,20 @@ def obstacles_to_copying(routine: ir.Routine) -> Iterator[Obstacle]:
         for symbol in list(scope.symbol_table.entries.values()):
             is_shared = symbol.has("common") and not symbol.is_named_in("data")
             is_variable = isinstance(symbol, ir.DataSymbol) or symbol.has("pointer")
-            if is_variable and symbol.is_static and not is_shared:
+            if is_variable and symbol.is_static and not is_shared and _may_change(symbol, routine):
                 place = next(iter(symbol.declarations), scope)
                 reason = f"'{symbol.name}' keeps its value between calls; a copy would have its own"
-                advice = "make it a PARAMETER if it never changes, or else a public module variable"
+                advice = "make it a public module variable, or pass it as an argument"
                 yield Obstacle("split-state", place, reason, advice)
+
+
+def _may_change(symbol: ir.Symbol, routine: ir.Routine) -> bool:
+    """An initialised local that nothing writes is a constant, and copies of it stay alike."""
+    is_reachable = symbol.has("target", "pointer", "volatile", "asynchronous", "common")
+    if is_reachable or symbol.is_named_in("equivalence") or isinstance(symbol.scope, ir.Construct):
+        return True
+    bodies = routine.walk(ir.Routine)
+    return any(effects_of(body.nodes).write_to(symbol) for body in bodies)
 
 
 def _may_save(block: ir.CodeBlock) -> bool:
@@ -153,7 +162,7 @@ def _private_parts(definition: ir.TypeDefinition) -> list[ir.Symbol]:
     def is_private(symbol: ir.Symbol) -> bool:
         if symbol.declarations:
             return symbol.visibility is ir.Visibility.PRIVATE
-        own = [text for text in bindings if re.search(rf"\b{symbol.name.lower()}\b", text)]
+        own = [text for text in bindings if re.search(rf"\b{re.escape(symbol.name.lower())}(?!\w)", text)]
         marked = {word for text in own for word in re.findall(r"\b(?:public|private)\b", text)}
         return "private" in marked or (not marked and "private" in map(str.strip, bindings))
 

@@ -153,6 +153,10 @@ ACCEPTED = {
             "print *, x, k, (w(i, 1), i = 0, 1), v",
         ),
     ),
+    "initialised local that never changes": (
+        "call f(m)\ncall f(m)",
+        sub("k", "integer :: k, step = 3", "k = k + step"),
+    ),
     "loop counter": ("call f(m)", sub("k", "integer k", "do k = 1, 3", "end do")),
     "optional given and left out": ("call f(s)\ncall f(s, a(2))\ncall f(s, 2d0)", OPTIONAL),
     "optional that is unallocated": (
@@ -311,7 +315,7 @@ def test_inlining_keeps_the_results(program, name):
 
 
 REFUSED = {
-    "saved local": ("split-state", "call f(m)", sub("k", "integer :: k, t = 0", "k = t")),
+    "saved local": ("split-state", "call f(m)", sub("k", "integer :: k, t = 0", "t = t + k")),
     "recursion": ("recursive", "call f(m)", sub("k", "integer k", "call f(k)", prefix="recursive")),
     "internal procedure": (
         "internal-procedure",

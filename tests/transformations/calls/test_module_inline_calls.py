@@ -255,6 +255,17 @@ def test_callers_outside_modules_share_a_new_module(source, update_all):
     case.assert_runs_like_original()
 
 
+def test_a_main_program_can_call_what_was_copied_as_a_specific(source):
+    case = source(
+        f"module lib\ninterface any\nmodule procedure sub\nend interface\ncontains{SUB}end module\n"
+        "use lib\nn = 1\ncall any(n)\ncall sub(n, by=2)\nprint *, n\nend\n"
+    )
+    inline_each(case, "any")
+    inline_each(case)
+    assert copies(case) == ["sub_inlined_"]
+    case.assert_runs_like_original()
+
+
 def test_a_caller_in_a_submodule_sees_its_ancestors_private_names(source):
     case = source(
         """

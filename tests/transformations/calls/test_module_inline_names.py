@@ -194,6 +194,11 @@ end function""",
         "spec": f"private\npublic sub, pair{PAIR}{GENERICS}",
         "routines": WITH_PAIRS + OPERATORS,
     },
+    "operator between literals": {
+        "spec": "interface operator(.times.)\nmodule procedure times\nend interface",
+        "routines": sub("n = 2 .times. 3")
+        + "integer function times(i, j)\nintent(in) i, j\ntimes = i*j\nend function",
+    },
     "operators from a third module": {
         "others": f"module ops\n{PAIR}{GENERICS}contains{OPERATORS}end module ops",
         "spec": "use ops\nprivate\npublic sub",
@@ -212,6 +217,9 @@ end function""",
     "common block": {
         "routines": sub("total = total + n", "integer total\ncommon /sums/ total\nsave /sums/"),
         "body": "integer t\ncommon /sums/ t\nt = 2\ncall sub(n)\nn = t",
+    },
+    "initialised locals that never change": {
+        "routines": sub("n = n + step + c(2)", "integer :: step = 3, c(2)\ndata c /4, 5/")
     },
     "binding label": {
         "routines": "subroutine sub(n) bind(c, name='c_sub')\ninteger n\nn = n + 1\nend subroutine"
