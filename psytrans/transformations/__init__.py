@@ -7,6 +7,9 @@ from psytrans.transformations.base import OptionError, Transformation, Transform
 
 #: The module of each transformation. It is imported on first use, so that start-up stays quick.
 _MODULES = {
+    "FoldConditionalReturnExpressionsTrans": "calls.fold_conditional_returns",
+    "InlineTrans": "calls.inline",
+    "KernelImportsToArguments": "calls.imports_to_arguments",
     "KernelModuleInlineTrans": "calls.kernel_module_inline",
     "LoopTrans": "loops.base",
 }
@@ -22,10 +25,3 @@ def __getattr__(name: str) -> Any:
 
 def __dir__() -> list[str]:
     return __all__
-from psytrans.transformations.calls.fold_conditional_returns import (
-    FoldConditionalReturnExpressionsTrans,
-)
-from psytrans.transformations.calls.imports_to_arguments import KernelImportsToArguments
-from psytrans.transformations.calls.inline import InlineTrans
-from psytrans.transformations.calls.kernel_module_inline import KernelModuleInlineTrans
-from psytrans.transformations.loops.base import LoopTrans

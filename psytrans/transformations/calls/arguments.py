@@ -11,7 +11,13 @@ from psytrans.analysis.expression_effects import is_variable
 from psytrans.analysis.linear import Form
 from psytrans.fortran.read_opaque import mentions
 from psytrans.transformations.calls.actuals import Actual
-from psytrans.transformations.calls.array_views import ArrayView, joined, parts_of, refusal_for
+from psytrans.transformations.calls.array_views import (
+    ArrayView,
+    from_one,
+    joined,
+    parts_of,
+    refusal_for,
+)
 from psytrans.transformations.calls.body import InlinedBody
 from psytrans.transformations.calls.directive_text import directive_names, rename_in_directives
 from psytrans.transformations.calls.optionals import leave_out, presence_test, settle
@@ -85,7 +91,7 @@ class ArgumentBinder:
     def _bind_value(self, dummy: ir.Symbol, actual: Actual) -> None:
         value = cast(ir.DataNode, actual.node)
         declaring = [use for use in self._uses(dummy) if use.ancestor(ir.Specification)]
-        if actual.is_pure and not _is_text(dummy):
+        if actual.is_pure and not _has_own_length(dummy):
             for use in declaring:  # Declarations see the value that it has on entry.
                 use.replace_with(_operand(value))
         elif actual.is_written and any(_reads_value(use) for use in declaring):
@@ -101,7 +107,7 @@ class ArgumentBinder:
         value, uses = cast(ir.DataNode, actual.node), self._uses(dummy)
         if not actual.is_pure or actual.is_written or not self._is_invariant(value):
             return False
-        if dummy.name.lower() in self._named_in_directives or _is_text(dummy):
+        if dummy.name.lower() in self._named_in_directives or _has_own_length(dummy):
             return False
         is_read_only = actual.dummy.intent is ir.Intent.READ
         for use in uses:
@@ -112,7 +118,9 @@ class ArgumentBinder:
         if constant is not None:
             return not any(self._may_not_compile(use, constant) for use in uses)
         is_index = getattr(value.datatype, "intrinsic", None) is ir.Category.INTEGER
-        is_cheap = type(value) is ir.Reference or (is_index and not value.walk(ir.ArrayReference))
+        is_cheap = type(value) in (ir.Reference, ir.Literal) or (
+            is_index and not value.walk(ir.ArrayReference)
+        )
         return self.is_expression or not uses or is_cheap
 
     def _may_not_compile(self, use: ir.Node, constant: object) -> bool:
@@ -137,9 +145,8 @@ class ArgumentBinder:
         rank = value.datatype.rank or 0
         datatype = ir.ArrayType(dummy.datatype.element, [ir.Extent.DEFERRED] * rank)
         copy = self.body.new_local(actual.dummy.name, datatype)
-        # In parentheses a variable is a value, whose bounds start at 1.
-        template = "c = (v)" if isinstance(value, ir.Reference) else "c = v"
-        self.body.begin_with(statements(template, c=copy, v=value))
+        value = from_one(value) if isinstance(value, ir.Reference) else value
+        self.body.begin_with(statements("c = v", c=copy, v=value))
         sizes = [written(expression("size(c, d)", c=copy, d=d + 1)) for d in range(rank)]
         extents = sizes if actual.extents is None else [self._at_entry(e) for e in actual.extents]
         dimensions = [Dimension(Form(1), extent) for extent in extents]
@@ -246,6 +253,10 @@ def _is_text(symbol: ir.Symbol) -> bool:
 
 def _has_assumed_length(symbol: ir.Symbol) -> bool:
     return isinstance(getattr(symbol.datatype.element, "length", None), ir.Placeholder)
+
+
+def _has_own_length(symbol: ir.Symbol) -> bool:
+    return _is_text(symbol) and not _has_assumed_length(symbol)
 
 
 def _reads_value(use: ir.Node) -> bool:

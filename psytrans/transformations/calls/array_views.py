@@ -32,6 +32,14 @@ def array_part(actual: ir.Reference) -> int:
     return len(actual.path) - 1
 
 
+def from_one(array: ir.Reference) -> ir.Reference:
+    """The same elements with lower bounds of 1, as a section has."""
+    parts, symbol = parts_of(array), array.components()[-1]
+    if not parts[-1][1] and symbol is not None:
+        parts[-1] = parts[-1][0], [ir.Range.create() for _ in symbol.shape]
+    return joined(array.symbol, parts)
+
+
 @dataclass
 class _Axis:
     """A dimension of the actual, along which the dummy runs."""

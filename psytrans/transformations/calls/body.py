@@ -312,7 +312,9 @@ def _list_wildcard_imports(copy: ir.Routine) -> None:
     sources = [(use, name) for name in sorted(names) for use, _ in table.wildcard_sources(name)]
     for use, name in sources:
         symbol = cast(ir.Symbol, table.resolve(name))
-        use.addchild(ir.Import(symbol=symbol, remote_name=name))
+        is_listed = any(not guard_of(item, copy) for item in symbol.declarations)
+        if not is_listed or symbol.is_generic or "(" in name:
+            use.addchild(ir.Import(symbol=symbol, remote_name=name))
         symbol.unlisted_import = None
     for use in table.uses:
         if not use.only and table.find_module(use.module):

@@ -11,6 +11,7 @@ from psytrans.psyir.name_resolution import is_standard_source
 from psytrans.transformations.base import Transformation
 from psytrans.transformations.calls.actuals import Actual
 from psytrans.transformations.calls.arguments import ArgumentBinder
+from psytrans.transformations.calls.array_views import from_one
 from psytrans.transformations.calls.body import ROUTINE_DIRECTIVE, InlinedBody
 from psytrans.transformations.calls.captures import untyped_names
 from psytrans.transformations.calls.copies import Copies, check_module_order, fresh_name
@@ -329,5 +330,5 @@ def _replace_by_statements(call: ir.Call, body: InlinedBody) -> list[ir.Node]:
     has_own_bounds = any(
         not isinstance(b.lower, ir.Node) or not ir.is_one(b.lower) for b in body.result.shape
     )
-    call.replace_with(ir.parenthesise(value) if has_own_bounds else value)
+    call.replace_with(from_one(value) if has_own_bounds else value)
     return nodes

@@ -162,7 +162,11 @@ def _private_parts(definition: ir.TypeDefinition) -> list[ir.Symbol]:
     def is_private(symbol: ir.Symbol) -> bool:
         if symbol.declarations:
             return symbol.visibility is ir.Visibility.PRIVATE
-        own = [text for text in bindings if re.search(rf"\b{re.escape(symbol.name.lower())}(?!\w)", text)]
+        own = [
+            text
+            for text in bindings
+            if re.search(rf"\b{re.escape(symbol.name.lower())}(?!\w)", text)
+        ]
         marked = {word for text in own for word in re.findall(r"\b(?:public|private)\b", text)}
         return "private" in marked or (not marked and "private" in map(str.strip, bindings))
 
