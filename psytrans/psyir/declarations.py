@@ -78,8 +78,8 @@ class Import(Declares):
     #: The lower-case name that the module knows it by.
     remote_name: str = attribute()
 
-    def words(self) -> list[str]:
-        words = super().words()
+    def indexed_words(self) -> list[str]:
+        words = super().indexed_words()
         return words + ([] if self.remote_name in words else [RENAME])
 
 
@@ -95,8 +95,8 @@ class Use(Statement):
     def imports(self) -> tuple[Import, ...]:
         return cast("tuple[Import, ...]", self.nodes)
 
-    def words(self) -> list[str]:
-        return super().words() + ([] if self.only else [WILDCARD])
+    def indexed_words(self) -> list[str]:
+        return super().indexed_words() + ([] if self.only else [WILDCARD])
 
 
 class ImplicitRule(Node):

@@ -35,7 +35,7 @@ class NameIndex:
         """The nodes in the scope that hold a word. Text that may hold it is parsed, if asked."""
         while self._enter_waiting(word if parse else None):
             pass
-        nodes = [node for node in self._nodes.get(word, ()) if word in node.words()]
+        nodes = [node for node in self._nodes.get(word, ()) if word in node.indexed_words()]
         return [node for node in nodes if node is self.scope or node.is_descendant_of(self.scope)]
 
     def _enter_waiting(self, word: str | None) -> bool:
@@ -58,7 +58,7 @@ class NameIndex:
         stack = [top]
         while stack:
             node = stack.pop()
-            for word in node.words():
+            for word in node.indexed_words():
                 self._nodes[word][node] = None
             if not descend:
                 return

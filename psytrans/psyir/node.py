@@ -403,14 +403,14 @@ class Node:
             in_routine = in_routine or (node._is_routine and (node is not self or key != "symbol"))
             node = node._parent
 
-    def words(self) -> list[str]:
+    def indexed_words(self) -> list[str]:
         """In lower case, the names that this node itself holds, as far as it has been parsed."""
         state = self.__dict__
         names = [value.name for name in self._defaults if isinstance(value := state[name], Named)]
         return [name.lower() for name in (*names, state.get("construct_name")) if name]
 
     def holding(self, word: str, parse: bool = True) -> list[Node]:
-        """The nodes at or beneath this one that have a word among their `words`."""
+        """The nodes at or beneath this one that have a word among their `indexed_words`."""
         if self._index is None:
             self._index = NameIndex(self)
         return self._index.find(word, parse)

@@ -298,7 +298,7 @@ class Routine(Scope, Schedule, Statement, Declares):
     def symbols(self) -> Any:
         return iter([*super().symbols(), *self._table.argument_list])
 
-    def words(self) -> list[str]:
+    def indexed_words(self) -> list[str]:
         return [symbol.name.lower() for symbol in self.symbols()]
 
     def compared(self, is_root: bool) -> list[Any]:

@@ -228,7 +228,7 @@ def test_a_generic_comes_whole_and_once(library, update_all):
 
 
 def test_a_specific_with_state_stays_behind(library):
-    case = library(SPECIFICS.format("integer :: count = 0"), **GENERIC)
+    case = library(SPECIFICS.format("integer :: count = 0\ncount = count + 1"), **GENERIC)
     first, second, third = calls(case)
     assert refusal_of(case, second) == "split-state"
     KernelModuleInlineTrans().apply(first)
