@@ -2,10 +2,10 @@
 
 import operator
 import re
-from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass, field
+from collections import ChainMap
+from collections.abc import Callable, Container, Hashable, Iterable, Iterator
 from itertools import islice
-from typing import Any, Self
+from typing import Any, Self, cast
 
 #: A number, an open macro's name, or an operator followed by its operands.
 Condition = int | str | tuple[Any, ...]
@@ -47,40 +47,37 @@ _BINARY: dict[str, Callable[[int, int], int]] = {
 }
 
 
-@dataclass
 class Macros:
     """What is known of the macros at one line. A macro that is not mentioned is open."""
 
-    #: The text of each macro that is known to have one, and takes no arguments.
-    bodies: dict[str, str] = field(default_factory=dict)
-    #: Conditions whose truth is known, `defined` among them.
-    facts: dict[Condition, bool] = field(default_factory=dict)
+    def __init__(self, known: ChainMap[Hashable, Any] | None = None) -> None:
+        #: By condition, whether it holds; by ("text", name), the text of a macro that takes no
+        #: arguments. None is the same as no entry.
+        self._known = ChainMap() if known is None else known
 
-    def copy(self) -> Self:
-        return type(self)(dict(self.bodies), dict(self.facts))
+    def branch(self) -> Self:
+        """What is known here, to be added to. This object must then not change meanwhile."""
+        return type(self)(self._known.new_child())
 
-    def define(self, name: str, body: str | None) -> None:
-        """Follow a #define. `body` is None for a macro with arguments."""
-        self.reopen(name)
-        self.facts["defined", name] = True
-        if body is not None:
-            self.bodies[name] = body
+    def join(self, branches: list[Self]) -> None:
+        """Learn what holds after each one of its branches."""
+        layers = (layer for b in branches for layer in b._known.maps[: -len(self._known.maps)])
+        shared = {}
+        for key in set().union(*layers):
+            values = {branch._known.get(key) for branch in branches}
+            shared[key] = values.pop() if len(values) == 1 else None
+        self._known.update(shared)
+
+    def define(self, name: str, text: str | None) -> None:
+        """Follow a #define. `text` is None for a macro with arguments."""
+        self._known.update({("defined", name): True, ("text", name): text})
 
     def undefine(self, name: str) -> None:
-        self.reopen(name)
-        self.facts["defined", name] = False
+        self._known.update({("defined", name): False, ("text", name): None})
 
-    def reopen(self, name: str) -> None:
-        self.bodies.pop(name, None)
-        self.facts.pop(("defined", name), None)
-
-    def keep_shared(self, outcomes: list[Self]) -> None:
-        """Know only what holds after each one of several branches."""
-        first, *others = outcomes
-        self.bodies, self.facts = first.bodies, first.facts
-        for other in others:
-            self.bodies = dict(self.bodies.items() & other.bodies.items())
-            self.facts = dict(self.facts.items() & other.facts.items())
+    def reopen_all_but(self, names: Container[str]) -> None:
+        keys = [key for key in self._known if isinstance(key, tuple) and key[1] not in names]
+        self._known.update(dict.fromkeys(keys))
 
     def assume(self, condition: Condition, truth: bool, *, whole: bool = False) -> None:
         """Learn which macros are defined. With `whole`, also remember other conditions.
@@ -94,7 +91,7 @@ class Macros:
             for operand in operands:
                 self.assume(operand, truth, whole=whole)
         elif word == "defined" or whole:
-            self.facts[condition] = truth
+            self._known[condition] = truth
 
     def condition(self, word: str, text: str) -> Condition:
         """The condition of `#word text`. One that is not understood is an open macro."""
@@ -112,8 +109,9 @@ class Macros:
     def _expanded(self, tokens: Iterable[str], active: frozenset[str]) -> Iterator[str]:
         is_tested = False
         for token in tokens:
-            if token in self.bodies and not is_tested and token not in active:
-                yield from self._expanded(_TOKEN.findall(self.bodies[token]), active | {token})
+            text = self._known.get(("text", token))
+            if text is not None and not is_tested and token not in active:
+                yield from self._expanded(_TOKEN.findall(text), active | {token})
             else:
                 yield token
             is_tested = token == "defined" or (is_tested and token == "(")
@@ -123,19 +121,18 @@ class Macros:
         if isinstance(condition, tuple) and condition[0] == "!":
             inner = self.truth(condition[1])
             return None if inner is None else not inner
-        if condition in self.facts and not isinstance(condition, int):
-            return self.facts[condition]
-        value = self._value(condition)
+        value = None if isinstance(condition, int) else self._known.get(condition)
+        value = self._value(condition) if value is None else value
         return None if value is None else value != 0
 
     def _value(self, condition: Condition) -> int | None:
         if isinstance(condition, int):
             return condition
         if isinstance(condition, str):
-            return 0 if self.facts.get(("defined", condition)) is False else None
+            return 0 if self._known.get(("defined", condition)) is False else None
         word, *operands = condition
         if word == "defined":
-            return self.facts.get(condition)
+            return cast(bool | None, self._known.get(condition))
         if word in ("&&", "||"):
             truths, deciding = [self.truth(operand) for operand in operands], word == "||"
             return deciding if deciding in truths else None if None in truths else not deciding

@@ -79,14 +79,14 @@ class Group:
         The number after the last branch stands for none being compiled.
         """
         found: dict[int, Macros] = {}
-        remaining = macros.copy()
+        remaining = macros.branch()
         for branch, directive in enumerate(self.directives[:-1]):
             condition = remaining.condition(directive.word, directive.rest)
             truth = remaining.truth(condition)
             if truth:
                 return found | {branch: remaining}
             if truth is None:
-                found[branch] = remaining.copy()
+                found[branch], remaining = remaining.branch(), remaining.branch()
                 found[branch].assume(condition, True, whole=whole)
                 remaining.assume(condition, False, whole=whole)
         return found | {len(self.bodies): remaining}

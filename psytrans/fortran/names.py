@@ -6,6 +6,7 @@ from typing import Any
 from psytrans.psyir import (
     Container,
     DataSymbol,
+    Node,
     Routine,
     RoutineSymbol,
     Symbol,
@@ -71,9 +72,9 @@ class Names:
         host = unit.host if unit is not None else None
         if not isinstance(host, Routine) or host.symbol_table.implicit_clause(key) is None:
             return None
-        for statement in host.nodes:
-            for _ in statement.parsed_where(key):
-                pass
+        if host.nodes and "has_all_names" not in vars(host):
+            for statement in host.preset(has_all_names=True).nodes:
+                statement.walk(Node, declarations=True)
         return self.table.resolve(key)
 
     def _unit_table(self) -> SymbolTable:

@@ -89,16 +89,15 @@ class Preprocessor:
                 self._follow(excerpt, body, outcomes[branch])
             elif len(outcomes) > 1:
                 inert.set_aside(excerpt, group.body_lines(branch))
-        macros.keep_shared(list(outcomes.values()))
+        macros.join(list(outcomes.values()))
 
     def _include(self, excerpt: Excerpt, directive: Directive, macros: Macros) -> None:
         line, is_fortran = directive.lines.start, directive.word == "INCLUDE"
         path = self._find(excerpt, directive)
         if path is None:
-            # It could define anything. Only the command line is taken at its word.
-            for fact in [] if is_fortran else list(macros.facts):
-                if isinstance(fact, tuple) and fact[1] not in self.defines:
-                    macros.reopen(fact[1])
+            if not is_fortran:
+                # It could define anything. Only the command line is taken at its word.
+                macros.reopen_all_but(self.defines)
             return
         self._check_limits(excerpt, directive, path)
         included = self._fortran_includes.get(path) if is_fortran else None
@@ -138,7 +137,7 @@ class Preprocessor:
 
 def _set_c_comments_aside(excerpt: Excerpt, text: str) -> None:
     number, counted = excerpt.first, 0
-    for comment in _C_COMMENT.finditer(text, 0, text.rfind("*/") + 80) if "/*" in text else ():
+    for comment in _C_COMMENT.finditer(text) if "*/" in text else ():
         number += text.count("\n", counted, comment.start())
         counted = comment.start()
         inert.set_aside(excerpt, range(number, number + comment[0].count("\n") + 1))

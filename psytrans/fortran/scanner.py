@@ -65,8 +65,9 @@ class _Scanner:
 
     def begin(self, offset: int, after_semicolon: bool = False) -> None:
         # A line may start with a semicolon, which then belongs to the statement after it.
-        line_start = self.text.rfind("\n", 0, offset) + 1 if after_semicolon else offset
-        self.start = line_start if line_start >= self.claimed else offset
+        if after_semicolon and self.claimed < offset:
+            offset = self.text.rfind("\n", 0, offset) + 1
+        self.start = offset
         self.first_line = self.line
 
     def finish(self, stop: int, keyword: str = "") -> None:
@@ -292,17 +293,18 @@ class _FixedScanner(_Scanner):
 
     def open_constant(self, mark: str) -> None:
         """Start a string, or a Hollerith constant if one can stand here."""
-        code = "".join(self.pieces).lower()
         if mark in "'\"":
             self.quote = mark
-        elif (
-            (code.startswith("format(") and self.label is not None)
-            or code.endswith(tuple("(,/=."))
-            or (code.endswith("*") and code.startswith("data"))
-        ) and int(mark[:-1]):
+        elif self.allows_hollerith() and int(mark[:-1]):
             self.hollerith = int(mark[:-1])
             mark = HOLLERITH + mark
         self.pieces.append(mark)
+
+    def allows_hollerith(self) -> bool:
+        start = "".join(self.pieces[:8]).lower()
+        last = next((piece[-1] for piece in reversed(self.pieces) if piece), " ")
+        is_format = start.startswith("format(") and self.label is not None
+        return is_format or last in "(,/=." or (last == "*" and start.startswith("data"))
 
 
 def code_offsets(statement: SourceText) -> list[int]:
