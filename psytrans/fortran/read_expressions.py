@@ -197,7 +197,9 @@ class ExpressionReader:
             kind: Any = {"d": Precision.DOUBLE, "q": 16}.get(
                 (letter or "e").lower(), self._kind(suffix)
             )
-            return Literal(f"{digits}e{exponent}" if letter else digits, ScalarType(category, kind))
+            value = f"{digits}e{exponent}" if letter else digits
+            literal = Literal(value, ScalarType(category, kind))
+            return literal.preset(is_written=True) if item == "1" else literal
         if logical := _LOGICAL.fullmatch(item):
             return Literal(logical[1].lower(), ScalarType(Category.BOOLEAN, self._kind(logical[2])))
         if item in ("*", ".."):
@@ -217,7 +219,8 @@ class ExpressionReader:
             values = group[1:-1] if is_old_constructor else group
             if "::" in values:
                 raise UnparsableError
-            return ArrayConstructor([self.expression(run) for run in split(values)])
+            node = ArrayConstructor([self.expression(run) for run in split(values)])
+            return node if group.opener == "[" else node.preset(has_slashes=True)
         runs = split(group)
         if "=" in group:
             control = next(at for at, run in enumerate(runs) if "=" in run)

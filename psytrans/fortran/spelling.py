@@ -29,6 +29,17 @@ def _quoted(text: str) -> str:
     return "'{}'".format(text.replace("'", "''"))
 
 
+def _bounds(node: ir.Node) -> tuple[ir.Node, ...]:
+    """The start, stop and step of a range or loop. A step of 1 shows only if the user wrote it."""
+    step = node.nodes[2]
+    return node.nodes[: 2 if ir.is_one(step) and "is_written" not in vars(step) else 3]
+
+
+def _left_out(node: ir.Node, text: str) -> bool:
+    """Whether the user wrote a statement without some optional punctuation."""
+    return node.source is not None and text not in node.source.code
+
+
 def _binds(node: ir.Node) -> int:
     """How tightly the outermost operator of an expression's text binds."""
     if isinstance(node, ir.Operation) and not node.has_explicit_grouping:
@@ -76,11 +87,12 @@ class Speller:
             case ir.Call():
                 return f"{self.expression(node.routine)}({self.listed(node.arguments)})"
             case ir.Range():
-                return self.listed(node.nodes[: 2 if ir.is_one(node.step) else 3], ":")
+                return self.listed(_bounds(node), ":")
             case ir.Placeholder():
                 return node.text
             case ir.ArrayConstructor():
-                return f"[{self.listed(node.nodes)}]"
+                values = self.listed(node.nodes)
+                return f"(/ {values} /)" if "has_slashes" in vars(node) else f"[{values}]"
             case ir.ImpliedDo():
                 return f"({self.listed(node.values)}, {self._control(node.variable, node.bounds)})"
             case ir.ComplexLiteral():
@@ -88,7 +100,13 @@ class Speller:
             case ir.IndexRange():
                 return f"{node.variable.name}={self.expression(node.bounds)}"
             case ir.Association():
-                return f"{node.symbol.name} => {self.expression(node.selector)}"
+                name, selector = node.symbol.name, self.expression(node.selector)
+                is_bare = node.parent is not None and _left_out(node.parent, "=>")
+                return (
+                    name
+                    if is_bare and name.lower() == selector.lower()
+                    else f"{name} => {selector}"
+                )
             case ir.CodeBlock():
                 names = [*map(self.name, node.nodes), ""]
                 return "".join(piece + name for piece, name in zip(node.pieces, names, strict=True))
@@ -133,8 +151,7 @@ class Speller:
         return text if _binds(node) >= least else f"({text})"
 
     def _control(self, variable: ir.Symbol, bounds: ir.Node) -> str:
-        shown = bounds.nodes[: 2 if ir.is_one(bounds.nodes[2]) else 3]
-        return f"{variable.name} = {self.listed(shown)}"
+        return f"{variable.name} = {self.listed(_bounds(bounds))}"
 
     # Declarations
 
@@ -168,7 +185,9 @@ class Speller:
             blocks = groupby(entities, lambda entity: entity.clauses[0].detail)
             listing = " ".join(f"/{name}/ {self.listed(members)}" for name, members in blocks)
             return f"{self.word('common')} {listing}"
-        return f"{self.listed(clauses) or self.word('dimension')} :: {self.listed(entities)}"
+        has_value = any(c.word in ("=", "=>") for entity in entities for c in entity.clauses)
+        colons = " " if _left_out(node, "::") and len(clauses) < 2 and not has_value else " :: "
+        return f"{self.listed(clauses) or self.word('dimension')}{colons}{self.listed(entities)}"
 
     def _use(self, node: ir.Use) -> str:
         nature = f", {node.nature} ::" if node.nature else ""
@@ -200,7 +219,9 @@ class Speller:
             word(node.form),
         ]
         dummies = [symbol.name if symbol else "*" for symbol in node.symbol_table.arguments]
-        text = f"{' '.join(prefix)} {node.name}({', '.join(dummies)})"
+        text = f"{' '.join(prefix)} {node.name}"
+        if dummies or node.binding or not _left_out(node, "("):
+            text += f"({', '.join(dummies)})"
         if result is not None and result.name.lower() != node.name.lower():
             text += f" {word('result')}({result.name})"
         return f"{text} {word('bind')}({node.binding})" if node.binding else text
@@ -215,7 +236,8 @@ class Speller:
                 return listed(node.nodes, " => " if node.is_pointer else " = ")
             case ir.Call():
                 bare = isinstance(node, ir.IntrinsicCall) and node.intrinsic.is_statement
-                return ("" if bare else word("call ")) + self.expression(node)
+                shown = node if node.arguments or not _left_out(node, "(") else node.routine
+                return ("" if bare else word("call ")) + self.expression(shown)
             case ir.CodeBlock():
                 return self.expression(node)
             case ir.IfBlock() if parts := as_arithmetic_if(node):
@@ -247,7 +269,8 @@ class Speller:
                 return f"{parent if node.parent_name else word('module')} {node.name}"
             case ir.TypeDefinition():
                 head = ", ".join([word("type"), *map(self.expression, node.nodes)])
-                return f"{head} :: {node.symbol.name}{node.parameters}"
+                colons = " " if _left_out(node, "::") and not node.nodes else " :: "
+                return f"{head}{colons}{node.symbol.name}{node.parameters}"
             case ir.Interface():
                 head = word("abstract interface" if node.is_abstract else "interface")
                 return f"{head} {node.symbol.name}" if node.symbol else head
@@ -302,15 +325,15 @@ class Speller:
             parts = []
             for node in (loop, *merged_into(loop)[0]):
                 if isinstance(node, ir.Loop):
-                    bounds = node.nodes[: 2 if ir.is_one(node.step_expr) else 3]
-                    parts.append(f"{node.variable.name}={self.listed(bounds, ':')}")
+                    parts.append(f"{node.variable.name}={self.listed(_bounds(node), ':')}")
                 else:
                     parts.append(self.expression(node.nodes[0]))
             return f"{self.word('concurrent')} ({', '.join(parts)})"
         if isinstance(loop, ir.Loop):
             return self._control(loop.variable, loop)
         condition = loop.nodes[0]
-        if isinstance(condition, ir.Literal) and condition.value == "true":
+        is_endless = isinstance(condition, ir.Literal) and condition.value == "true"
+        if is_endless and (loop.source is None or _left_out(loop, "(")):
             return ""
         return f"{self.word('while')} ({self.expression(condition)})"
 

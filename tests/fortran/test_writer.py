@@ -48,6 +48,14 @@ def test_only_the_tokens_that_change_are_replaced(read):
     )
 
 
+def test_an_edit_adds_and_removes_no_optional_punctuation(read):
+    text = "subroutine s\nreal k(2)\ndo i = 1, k(1), 1\nk = (/k(1:1:1), 2./)\nend do\ncall s\nend\n"
+    tree = read(text)
+    rename(tree, "k", "q")
+    tree.children[0].name = "t"
+    assert psytrans.write(tree) == text.replace("k", "q").replace(" s\n", " t\n")
+
+
 def test_a_rewritten_statement_keeps_its_comments(read):
     tree = read("x = a + & ! one\n! two\n  b ! three\nend\n")
     tree.walk(ir.Assignment)[0].rhs.replace_with(ir.integer(1))
@@ -146,7 +154,7 @@ def test_an_arithmetic_if_never_calls_a_function_twice(read):
 def test_do_concurrent_keeps_its_text_until_one_of_its_parts_is_edited(read):
     tree = read("do concurrent (i=1:9:1,j=1:2, i>j)\nend do\nend\n")
     tree.walk(ir.Loop)[1].stop_expr.value = "3"
-    assert psytrans.write(tree).startswith("do concurrent (i=1:9,j=1:3, i>j)\n")
+    assert psytrans.write(tree).startswith("do concurrent (i=1:9:1,j=1:3, i>j)\n")
 
 
 def test_a_renamed_construct_is_renamed_in_all_its_statements(read):
