@@ -29,7 +29,7 @@ class Directive(Statement):
     is_directive = True
     is_simple = False
     #: Its line, without `!$` or clauses.
-    words: ClassVar[str] = ""
+    spelling: ClassVar[str] = ""
 
     waiver: Waiver = attribute(Waiver())
 
@@ -90,13 +90,13 @@ class OMPStandaloneDirective(OMPDirective, StandaloneDirective):
 
 
 class OMPParallelDirective(OMPRegionDirective):
-    words = "omp parallel"
+    spelling = "omp parallel"
 
     force_private: tuple[str, ...] = attribute(())
 
 
 class OMPDoDirective(OMPRegionDirective, LoopDirective):
-    words = "omp do"
+    spelling = "omp do"
 
     omp_schedule: str = attribute("none")
     nowait: bool = attribute(False)
@@ -105,23 +105,23 @@ class OMPDoDirective(OMPRegionDirective, LoopDirective):
 
 
 class OMPParallelDoDirective(OMPParallelDirective, OMPDoDirective):
-    words = "omp parallel do"
+    spelling = "omp parallel do"
 
 
 class OMPTeamsDistributeParallelDoDirective(OMPParallelDoDirective):
-    words = "omp teams distribute parallel do"
+    spelling = "omp teams distribute parallel do"
 
 
 class OMPLoopDirective(OMPRegionDirective, LoopDirective):
-    words = "omp loop"
+    spelling = "omp loop"
 
 
 class OMPTeamsLoopDirective(OMPLoopDirective):
-    words = "omp teams loop"
+    spelling = "omp teams loop"
 
 
 class OMPTaskloopDirective(OMPRegionDirective, LoopDirective):
-    words = "omp taskloop"
+    spelling = "omp taskloop"
 
     grainsize: int | None = attribute()
     num_tasks: int | None = attribute()
@@ -133,35 +133,35 @@ class OMPSerialDirective(OMPRegionDirective):
 
 
 class OMPSingleDirective(OMPSerialDirective):
-    words = "omp single"
+    spelling = "omp single"
 
     nowait: bool = attribute(False)
 
 
 class OMPMasterDirective(OMPSerialDirective):
-    words = "omp master"
+    spelling = "omp master"
 
 
 class OMPCriticalDirective(OMPRegionDirective):
-    words = "omp critical"
+    spelling = "omp critical"
 
 
 class OMPTargetDirective(OMPRegionDirective):
-    words = "omp target"
+    spelling = "omp target"
 
     nowait: bool = attribute(False)
 
 
 class OMPBarrierDirective(OMPStandaloneDirective):
-    words = "omp barrier"
+    spelling = "omp barrier"
 
 
 class OMPTaskwaitDirective(OMPStandaloneDirective):
-    words = "omp taskwait"
+    spelling = "omp taskwait"
 
 
 class OMPDeclareTargetDirective(OMPStandaloneDirective):
-    words = "omp declare target"
+    spelling = "omp declare target"
 
 
 class ACCDirective(Directive):
@@ -185,15 +185,15 @@ class ACCComputeDirective(ACCRegionDirective):
 
 
 class ACCKernelsDirective(ACCComputeDirective):
-    words = "acc kernels"
+    spelling = "acc kernels"
 
 
 class ACCParallelDirective(ACCComputeDirective):
-    words = "acc parallel"
+    spelling = "acc parallel"
 
 
 class ACCLoopDirective(ACCRegionDirective, LoopDirective):
-    words = "acc loop"
+    spelling = "acc loop"
 
     independent: bool = attribute(True)
     sequential: bool = attribute(False)
@@ -202,32 +202,32 @@ class ACCLoopDirective(ACCRegionDirective, LoopDirective):
 
 
 class ACCDataDirective(ACCRegionDirective):
-    words = "acc data"
+    spelling = "acc data"
 
 
 class ACCEnterDataDirective(ACCStandaloneDirective):
-    words = "acc enter data"
+    spelling = "acc enter data"
 
 
 class ACCExitDataDirective(ACCStandaloneDirective):
-    words = "acc exit data"
+    spelling = "acc exit data"
 
 
 class ACCUpdateDirective(ACCStandaloneDirective):
     """Fetches what the host statements after it use, or sends what those before it wrote."""
 
-    words = "acc update"
+    spelling = "acc update"
 
     #: "self" or "device".
     direction: str = attribute("self")
 
 
 class ACCWaitDirective(ACCStandaloneDirective):
-    words = "acc wait"
+    spelling = "acc wait"
 
 
 class ACCRoutineDirective(ACCStandaloneDirective):
-    words = "acc routine"
+    spelling = "acc routine"
 
     parallelism: str = attribute("seq")
 
