@@ -9,6 +9,7 @@ from psytrans.analysis import Numeric
 from psytrans.lowering import code
 from psytrans.lowering.algebra import is_constant, walk
 from psytrans.lowering.code import Expr
+from psytrans.lowering.plan import Target
 from psytrans.opencl.c_helpers import Helpers, c_type
 from psytrans.psyir import Operator
 
@@ -27,7 +28,7 @@ _LEVELS |= {"&&": 2, "||": 1}
 _VECTOR_BYTES = 64
 
 
-def c_source(kernels: Iterable[code.Kernel], reproducible: bool) -> str:
+def c_source(kernels: Iterable[code.Kernel], target: Target) -> str:
     """A whole program: the kernels, with the functions and tables that they use."""
     printer = _Printer()
     for kernel in kernels:
@@ -39,7 +40,7 @@ def c_source(kernels: Iterable[code.Kernel], reproducible: bool) -> str:
             *printer.functions.values(),
         ]
     )
-    pragmas = [f"#pragma OPENCL FP_CONTRACT {'OFF' if reproducible else 'ON'}\n"]
+    pragmas = [f"#pragma OPENCL FP_CONTRACT {'OFF' if target.reproducible else 'ON'}\n"]
     if needs_doubles(text):
         pragmas.insert(0, "#pragma OPENCL EXTENSION cl_khr_fp64 : enable\n")
     return "".join(pragmas) + "\n" + text

@@ -54,7 +54,7 @@ class LoadedRoutine:
         #: Its kernels, each with a `name`, an `expression` and the `lines` that it came from.
         self.kernels = program.kernels
         #: The OpenCL C, and the Python that launches it.
-        self.source, self.host_source = c_source(self.kernels, target.reproducible), program.source
+        self.source, self.host_source = c_source(self.kernels, target), program.source
         launches = [
             launch
             for p in plans
