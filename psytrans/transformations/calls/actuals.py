@@ -8,7 +8,7 @@ from psytrans import psyir as ir
 from psytrans.analysis import Access, Mode, Obstacle, Variable, effects_of, integer_value
 from psytrans.analysis.array_bounds import Dimension, dimensions_of, extents_of
 from psytrans.analysis.calls import same_element
-from psytrans.analysis.expression_effects import is_variable
+from psytrans.analysis.expression_effects import has_bindings, is_variable
 from psytrans.transformations.calls.array_views import array_part, joined, parts_of
 from psytrans.transformations.calls.body import needs_fresh_start
 from psytrans.transformations.primitives import expression
@@ -107,8 +107,14 @@ class Actual:
             return "array-shape", "is not an array"
         if self.is_designator:
             return self._variable_problem(cast(ir.Reference, node))
-        if dummy.has("pointer", "allocatable"):
-            return "argument-attribute", "is not a pointer or allocatable variable"
+        if dummy.has("pointer", "allocatable", "class"):
+            return "argument-attribute", "is not a variable, as the dummy's attributes need"
+        if isinstance(wanted.element, ir.DataTypeSymbol):
+            if has_bindings(wanted.element) or node.scope.symbol_table.resolve("assignment(=)"):
+                return (
+                    "argument-attribute",
+                    "would be copied by an assignment that may be redefined",
+                )
         return None
 
     def _procedure_problem(self, node: ir.DataNode) -> tuple[str, str] | None:

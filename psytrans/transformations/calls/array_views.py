@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import cast
 
 from psytrans import psyir as ir
-from psytrans.analysis import Obstacle, ObstacleError, integer_value
+from psytrans.analysis import Obstacle, ObstacleError, bind_arguments, integer_value, resolve_call
 from psytrans.analysis.array_bounds import Dimension, excess, range_ends, written
 from psytrans.analysis.linear import Form
 from psytrans.psyir import Intrinsic
@@ -103,12 +103,29 @@ class ArrayView:
                 fits = len(axes) == len(self.axes) or (spare is not None and spare >= 0)
             if not fits:
                 raise self.refusal(f"may not have the extent of its actual in dimension {at + 1}")
-            axis.to_end = axis.to_end and spare == 0
+            axis.to_end = axis.to_end and (spare == 0 or extent is ir.Extent.ASSUMED_SIZE)
             axis.extent = extent if isinstance(extent, Form) else axis.extent
 
     def _is_unshifted(self, at: int) -> bool:
         axis = self.axes[at]
         return axis.step == 1 and excess(axis.start, self.lowers[at]) == 0
+
+    def _is_contiguous(self) -> bool:
+        """Whether the elements that follow one in the dummy also follow it in the actual."""
+        array = self.actual.components()[-1]
+        if array is None or self.part < len(self.actual.path) - 1 or array.has("pointer"):
+            return False
+        if any(upper is ir.Extent.ATTRIBUTE for _, upper in array.shape):
+            return False
+        is_leading = all(
+            axis.position == at and axis.step == 1 for at, axis in enumerate(self.axes)
+        )
+        return is_leading and all(axis.from_start and axis.to_end for axis in self.axes[:-1])
+
+    def _has_no_end(self) -> bool:
+        """Whether both arrays have an assumed size, so that no section can stand for the dummy."""
+        uppers = [upper for _, upper in self.actual.symbol.shape]
+        return ir.Extent.ASSUMED_SIZE in uppers and ir.Extent.ASSUMED_SIZE in self.extents
 
     def _subscript(self, at: int, index: ir.DataNode) -> ir.DataNode:
         axis = self.axes[at]
@@ -156,7 +173,13 @@ class ArrayView:
         """The node to replace, which is the use or an inquiry about it, and what replaces it."""
         parent = cast(ir.DataNode, use.parent)
         if type(use) is not ir.Reference:
+            is_sequence = self.extents[0] is not ir.Extent.ATTRIBUTE
+            if is_sequence and not self._is_contiguous() and _may_start_sequence(use):
+                raise self.refusal("is passed on from one element, and its actual has gaps")
             return use, self.designator(use)
+        if type(parent) is ir.Call and self._has_no_end() and not self.is_whole:
+            first = ir.ArrayReference(use.symbol, [lower.expression() for lower in self.lowers])
+            return use, self.designator(first)
         if isinstance(parent, ir.IntrinsicCall) and not self.has_same_bounds:
             if (answer := self._inquiry(parent, use)) is not None:
                 return parent, answer
@@ -213,6 +236,18 @@ def _axis(position: int, index: ir.DataNode, dimension: Dimension) -> _Axis:
         extent = written(expression("a / b", a=extent.expression(), b=step.expression()))
     is_open = [isinstance(end, ir.Placeholder) and step == 1 for end in (index.start, index.stop)]
     return _Axis(position, start, step, extent, *is_open)
+
+
+def _may_start_sequence(use: ir.Reference) -> bool:
+    """Whether it is an element that a call may take as the start of an array."""
+    call = use.parent
+    if not isinstance(call, ir.Call) or isinstance(call, ir.IntrinsicCall) or use.datatype.rank:
+        return False
+    if use.member or isinstance(call.routine.symbol, ir.DataTypeSymbol):
+        return False
+    bindings = [bind_arguments(call, routine) for routine in resolve_call(call, bodies=False) or ()]
+    dummies = [d for bound in bindings if bound for d, actual in bound.items() if actual is use]
+    return not dummies or any(dummy.is_array for dummy in dummies)
 
 
 def _passes_bounds_on(use: ir.Reference) -> bool:

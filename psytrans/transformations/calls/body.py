@@ -43,7 +43,10 @@ class InlinedBody:
         self.result = mapped[copy.return_symbol] if copy.return_symbol else None
         self.block.specification.fill(self._declarations(copy, mapped))
         self.block.specification.forget_own()
-        self.block.body.fill([node.copy(mapped) for node in copy.nodes])
+        end = [ir.CodeBlock(kind="continue", pieces=("continue",), label=copy.end_label)]
+        self.block.body.fill(
+            [*(node.copy(mapped) for node in copy.nodes), *end * bool(copy.end_label)]
+        )
         nodes = self.block.walk(ir.Statement, declarations=True)
         names = {old.name.lower(): new.name for old, new in mapped.items() if old.name != new.name}
         rename_in_directives(nodes, names)

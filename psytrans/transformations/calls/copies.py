@@ -1,8 +1,8 @@
 """Putting copies of routines in a module, or finding equal ones that are there already."""
 
-from collections.abc import Hashable, Iterable, Iterator
+from collections.abc import Hashable, Iterable, Iterator, Sequence
 from itertools import count
-from typing import cast
+from typing import NamedTuple, cast
 
 from psytrans import psyir as ir
 from psytrans.analysis import Obstacle, ObstacleError
@@ -32,6 +32,22 @@ def routines_behind(symbol: ir.Symbol) -> list[ir.Routine]:
     return [routine for routine in symbol.routines if not routine.is_interface_body]
 
 
+class _Outcome(NamedTuple):
+    """The copies that an earlier request got, and the state of each routine involved."""
+
+    symbols: list[ir.Symbol]
+    stamps: dict[ir.Node, object]
+
+    def still_holds(self) -> bool:
+        is_placed = all(symbol.routines for symbol in self.symbols)
+        return is_placed and all(_stamp(node) is stamp for node, stamp in self.stamps.items())
+
+
+def _stamp(node: ir.Node) -> object:
+    """A token that is replaced whenever a node is edited or moved."""
+    return node.cached("stamp", object)
+
+
 class Copies:
     """Detached copies of some routines, and of the private ones that those call."""
 
@@ -43,6 +59,31 @@ class Copies:
         self.definitions: dict[ir.Symbol, list[tuple[Guard, ir.Routine]]] = {}
         #: The routines in the module that take the place of copies.
         self.reused: dict[ir.Symbol, ir.Symbol] = {}
+
+    def obtain(
+        self,
+        originals: list[ir.Symbol],
+        visibility: ir.Visibility,
+        reusable: Iterable[ir.Container],
+    ) -> list[ir.Symbol]:
+        """What the caller can call in place of some routines. Equal ones in `reusable` will do."""
+        modules, key = tuple(reusable), (self.module, self.guard, *originals)
+        earlier: dict[Hashable, _Outcome] = routines_behind(originals[0])[0].cached("copies", dict)
+        if modules and (outcome := earlier.get(key)) and outcome.still_holds():
+            pairs = zip(outcome.symbols, originals, strict=True)
+            if all(self._can_name(symbol, original, True) for symbol, original in pairs):
+                return outcome.symbols
+        called = [self.copy_of(original) for original in originals]
+        self._reuse(modules, called)
+        symbols = self._install(called, visibility)
+        # With this, a further call of a long routine need not copy it only to compare it.
+        final = [self.reused.get(symbol, symbol) for symbol in self.symbols.values()]
+        nodes = [
+            routine for symbol in [*self.symbols, *final] for routine in routines_behind(symbol)
+        ]
+        hosts = [r.host.specification for r in nodes if r.host and r.host is not self.module]
+        earlier[key] = _Outcome(symbols, {node: _stamp(node) for node in [*nodes, *hosts]})
+        return symbols
 
     def copy_of(self, original: ir.Symbol) -> ir.Symbol:
         """The symbol of a routine's copy. The first request makes the copy."""
@@ -64,10 +105,10 @@ class Copies:
 
     # Reuse
 
-    def reuse(self, modules: Iterable[ir.Container], called: list[ir.Symbol]) -> None:
+    def _reuse(self, modules: Sequence[ir.Container], called: list[ir.Symbol]) -> None:
         """Let equal routines stand in for copies. The caller will name the `called` ones."""
         for original, symbol in self.symbols.items():
-            for module in modules if symbol in called else [self.module]:
+            for module in modules if symbol in called else modules[:1]:
                 for candidate in () if symbol in self.reused else self._candidates(symbol, module):
                     pairs = dict(self.reused)
                     is_usable = self._can_name(candidate, original, symbol in called)
@@ -80,7 +121,8 @@ class Copies:
         copy = self.definitions[symbol][0][1]
         for candidate, (routine, *_) in module.routines_by_symbol.items():
             if routine.signature == copy.signature and len(routine.nodes) == len(copy.nodes):
-                yield candidate
+                if _outline(routine)[0] == _outline(copy)[0]:
+                    yield candidate
 
     def _can_name(self, candidate: ir.Symbol, original: ir.Symbol, is_called: bool) -> bool:
         """Whether nothing hides the name from the caller, or from the copies that are new."""
@@ -125,7 +167,7 @@ class Copies:
 
     # Installing
 
-    def install(self, called: list[ir.Symbol], visibility: ir.Visibility) -> list[ir.Symbol]:
+    def _install(self, called: list[ir.Symbol], visibility: ir.Visibility) -> list[ir.Symbol]:
         """Add the copies that are needed to the module. Return what stands for the `called`."""
         needed = [symbol for symbol in called if symbol in self.definitions]
         needed = [symbol for symbol in needed if symbol not in self.reused]

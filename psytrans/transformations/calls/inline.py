@@ -6,6 +6,7 @@ from typing import cast
 
 from psytrans import psyir as ir
 from psytrans.analysis import Obstacle, ObstacleError, bind_arguments, effects_of, resolve_call
+from psytrans.analysis.aliases import STAND_INS
 from psytrans.analysis.calls import mismatch_in, same_element, why_not_found
 from psytrans.psyir.name_resolution import is_standard_source
 from psytrans.transformations.base import Transformation
@@ -136,6 +137,12 @@ def _routine_obstacles(routine: ir.Routine, call: ir.Call) -> Iterator[Obstacle]
         routine
     ):
         yield Obstacle("recursive", call, f"'{name}' calls itself, so its body has no end")
+    for caller in (node for node in call.ancestors() if isinstance(node, ir.Routine)):
+        named = (symbol for _, symbol in table.nodes_naming(caller.name))
+        if caller.symbol in named and "recursive" not in caller.prefixes:
+            yield Obstacle(
+                "recursive", call, f"'{name}' calls '{caller.name}', which is not RECURSIVE"
+            )
     if routine.routines:
         advice = "inline its internal procedures first, and remove them"
         yield Obstacle("internal-procedure", routine.routines[0], f"'{name}' contains this", advice)
@@ -154,7 +161,7 @@ def _routine_obstacles(routine: ir.Routine, call: ir.Call) -> Iterator[Obstacle]
             e.symbol.has("common") for e in node.entities
         )
         is_opaque = isinstance(node, ir.CodeBlock) and node.kind in _ROUTINE_ONLY
-        if is_common or is_opaque or isinstance(node, ir.StatementFunction):
+        if is_common or is_opaque or isinstance(node, ir.StatementFunction | ir.TypeDefinition):
             yield Obstacle("routine-only", node, "this can stand only in a routine of its own")
         is_dropped = node is routine or node.ancestor(ir.Specification)
         lines = [line for line in node.directives if not ROUTINE_DIRECTIVE.match(line)]
@@ -223,7 +230,11 @@ def _order_obstacle(call: ir.Call, statement: ir.Statement) -> Obstacle | None:
             is_target = isinstance(statement, ir.Assignment) and other.node is statement.lhs
             if other.node in inside or other.node in callers or is_target:
                 continue
-            if access := next((a for a in own.accesses if a.conflicts_with(other)), None):
+            # The language forbids a function to change what its statement reads, so code that
+            # cannot be seen is trusted not to.
+            relevant = [a for a in own.accesses if other.inner or a.variable not in STAND_INS]
+            relevant = own.accesses if other.variable in STAND_INS else relevant
+            if access := next((a for a in relevant if a.conflicts_with(other)), None):
                 reason = f"{access} would be moved ahead of {other}"
                 return Obstacle("side-effect", call, reason, related=(other.node,))
     return None
@@ -244,9 +255,7 @@ def _copy_for(call: ir.Call, routine: ir.Routine) -> ir.Routine:
                 Obstacle("private-name", call, reason, f"make '{symbol.name}' public")
             )
         copies = Copies(module, call.scope, guard_of(call, module))
-        called = [copies.copy_of(symbol)]
-        copies.reuse([module], called)
-        return copies.install(called, ir.Visibility.PRIVATE)[0]
+        return copies.obtain([symbol], ir.Visibility.PRIVATE, [module])[0]
 
     copy = Standalone(routine, caller, copy_of, declares_all=True).build()
     if not routine.is_descendant_of(caller.host or caller):

@@ -17,6 +17,7 @@ from psytrans.analysis.calls import (
 from psytrans.psyir.symbol_table import MAX_NAME_LENGTH
 from psytrans.transformations.base import Transformation
 from psytrans.transformations.calls.copies import (
+    SUFFIX,
     Copies,
     fresh_name,
     routines_behind,
@@ -182,34 +183,21 @@ class _Redirector:
     def _copy(self, reference: ir.Reference, originals: list[ir.Symbol], guard: Guard) -> ir.Symbol:
         module, is_generic = self._destination(), reference.symbol.is_generic
         visibility = ir.Visibility("private" if module is self.unit else "public")
-        copies = Copies(module, reference.scope, guard)
-        called = [copies.copy_of(original) for original in originals]
-        if self.reuse_existing:
-            others = [] if is_generic else _generated_modules(self.unit)
-            copies.reuse([module, *others], called)
-        specifics = copies.install(called, ir.Visibility.PRIVATE if is_generic else visibility)
+        others = [] if is_generic else _generated_modules(self.unit)
+        specifics = Copies(module, reference.scope, guard).obtain(
+            originals,
+            ir.Visibility.PRIVATE if is_generic else visibility,
+            [module, *others] if self.reuse_existing else [],
+        )
         if not module.nodes:
             module.detach()
         if not is_generic:
             return specifics[0]
-        for block in module.specification.walk(ir.Interface) if self.reuse_existing else ():
-            is_equal = [specific for _, specific in listed_specifics(block)] == specifics
-            if is_equal and block.symbol and len(block.symbol.definition.declarations) <= 2:
-                if "_inlined_" in block.symbol.name and one_holds([guard_of(block, module)], guard):
-                    return block.symbol
-        name = fresh_name(reference.symbol.definition.name, [module, self.unit])
-        generic = module.symbol_table.new_symbol(name, ir.RoutineSymbol)
-        listing = [
-            guarded(
-                ir.ProcedureList([ir.Reference(specific)]), guard_of(routine, module)[len(guard) :]
-            )
-            for specific in specifics
-            for routine in routines_behind(specific)
-        ]
-        module.specification.addchild(
-            guarded(ir.Interface([ir.Schedule(listing)], symbol=generic), guard)
-        )
-        set_access(generic, visibility, guard)
+        generic = _equal_generic(module, specifics, guard) if self.reuse_existing else None
+        if generic is None:
+            name = fresh_name(reference.symbol.definition.name, [module, self.unit])
+            generic = _new_generic(module, name, specifics, guard)
+            set_access(generic, visibility, guard)
         return generic
 
     def _destination(self) -> ir.Container:
@@ -247,6 +235,36 @@ class _Redirector:
         guards = [()] if one_holds(guards) else guards
         self.unit.specification.children[:0] = [guarded(use.copy(), guard) for guard in guards]
         return local
+
+
+def _equal_generic(
+    module: ir.Container, specifics: list[ir.Symbol], guard: Guard
+) -> ir.Symbol | None:
+    """A generic that an earlier step made for the same specifics."""
+    for block in module.symbol_table.statements:
+        if isinstance(block, ir.Interface) and block.symbol and SUFFIX in block.symbol.name:
+            is_alone = sum(isinstance(n, ir.Interface) for n in block.symbol.declarations) == 1
+            is_equal = {specific for _, specific in listed_specifics(block)} == set(specifics)
+            if is_alone and is_equal and one_holds([guard_of(block, module)], guard):
+                return block.symbol
+    return None
+
+
+def _new_generic(
+    module: ir.Container, name: str, specifics: list[ir.Symbol], guard: Guard
+) -> ir.Symbol:
+    generic = ir.RoutineSymbol(name)
+    module.symbol_table.add(generic)
+    listing = []
+    for specific in specifics:
+        for routine in routines_behind(specific):
+            own = tuple(
+                condition for condition in guard_of(routine, module) if condition not in guard
+            )
+            listing.append(guarded(ir.ProcedureList([ir.Reference(specific)]), own))
+    block = ir.Interface([ir.Schedule(listing)], symbol=generic)
+    module.specification.addchild(guarded(block, guard))
+    return generic
 
 
 def _originals(declared: list[ir.Routine]) -> list[ir.Symbol]:

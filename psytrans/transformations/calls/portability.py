@@ -70,6 +70,7 @@ def obstacles_to_moving(routine: ir.Routine, destination: ir.Scope) -> Iterator[
     if module and all(table.node is not module for table in destination.symbol_table.chain()):
         yield from _private_components(nodes, module)
         yield from _protected_definitions(routine, module)
+        yield from _compared_procedures(routine, module)
 
 
 def _preprocessor_obstacles(
@@ -180,6 +181,17 @@ def _reaches_all_components(reference: ir.Reference) -> bool:
         return is_whole and parent.kind in ("read", "write", "print")
     is_called = isinstance(parent, ir.Call) and parent.routine is reference
     return is_called and isinstance(reference.symbol, ir.DataTypeSymbol)
+
+
+def _compared_procedures(routine: ir.Routine, module: ir.Scope) -> Iterator[Obstacle]:
+    """ASSOCIATED tells a routine from its copy."""
+    for node in routine.walk(ir.Reference):
+        symbol = node.symbol
+        if symbol.scope is module and symbol.routines and not symbol.is_import:
+            is_copied = symbol is routine.symbol or symbol.visibility is ir.Visibility.PRIVATE
+            if is_copied and isinstance(node.parent, ir.Assignment | ir.IntrinsicCall):
+                reason = f"a pointer to a copy of '{symbol.name}' would not be one to the original"
+                yield Obstacle("procedure-pointer", node, reason, f"make '{symbol.name}' public")
 
 
 def _protected_definitions(routine: ir.Routine, module: ir.Scope) -> Iterator[Obstacle]:

@@ -38,6 +38,7 @@ def make(program, body, routines, local=""):
 
 PLUS_ONE = function("x", "real(8), intent(in) :: x", "f = x + 1", prefix="elemental real(8)")
 TWO_STEPS = function("x", "real(8) :: x, t", "t = x + 1", "f = t*t")
+CLEAR = "subroutine g(w)\nreal(8) w(2)\nw = 0\nend subroutine"
 NEXT = function("", "shared = shared + 1", "f = shared")
 OPTIONAL = sub("x, by", "real(8) :: x", "real(8), optional :: by", "if (present(by)) x = x + by")
 
@@ -157,6 +158,10 @@ ACCEPTED = {
         "call f(m)\ncall f(m)",
         sub("k", "integer :: k, step = 3", "k = k + step"),
     ),
+    "element that starts a sequence": (
+        "call f(b(:, 2))\ncall f(a(2))",
+        sub("v", "real(8) v(4)", "call g(v(2))") + CLEAR,
+    ),
     "loop counter": ("call f(m)", sub("k", "integer k", "do k = 1, 3", "end do")),
     "optional given and left out": ("call f(s)\ncall f(s, a(2))\ncall f(s, 2d0)", OPTIONAL),
     "optional that is unallocated": (
@@ -260,6 +265,10 @@ ACCEPTED = {
             "10 return",
         ),
     ),
+    "jump to the END statement": (
+        "call f(m)\ncall f(m)",
+        "subroutine f(k)\ninteger k\nk = k + 3\nif (k > 4) go to 10\nk = -k\n10 end subroutine",
+    ),
     "one-line if": ("if (m < 99) call f(s)", sub("x", "real(8) x", "x = x + 1", "x = 2*x")),
     "parallel loop of the caller": (
         "!$omp parallel do\ndo i = 1, n\ncall f(a(i))\nend do",
@@ -327,6 +336,11 @@ REFUSED = {
         "array-shape",
         "call f(b)",
         sub("w", "real(8) w(2, 2)", "w(1, 2) = 0"),
+    ),
+    "sequence in a row": (
+        "array-shape",
+        "call f(b(1, :))",
+        sub("v", "real(8) v(3)", "call g(v(2))") + CLEAR,
     ),
     "columns as one vector": ("array-shape", "call f(b)", sub("w", "real(8) w(*)", "w(9) = 0")),
     "allocatable that an assignment reshapes": (
@@ -429,6 +443,18 @@ def test_an_external_routine_in_fixed_form(source):
         "implicit none\nreal a(5)\na = 0\ncall f(a(2), 3)\nprint *, a\nend\n", files=files
     )
     InlineTrans().apply(case.tree.walk(Call)[0])
+    case.assert_runs_like_original()
+
+
+def test_an_assumed_size_is_passed_on(source):
+    case = source(
+        "real a(9)\na = 1\ncall work(a)\nprint *, a\nend\n"
+        "subroutine work(a)\nreal a(*)\ncall f(a)\ncall f(a(5))\nend\n"
+        "subroutine f(v)\nreal v(*)\ncall g(v)\nend\n"
+        "subroutine g(w)\nreal w(2)\nw = 0\nend\n"
+    )
+    for call in calls(case):
+        InlineTrans().apply(call)
     case.assert_runs_like_original()
 
 

@@ -347,6 +347,13 @@ REFUSED = {
         "split-state",
         {"spec": "integer k\nnamelist /g/ k\nprivate g", "routines": sub("write (*, g)")},
     ),
+    "pointer to a private helper": (
+        "procedure-pointer",
+        {
+            "spec": "private helper\nprocedure(), pointer :: p",
+            "routines": sub("p => helper") + "subroutine helper\nend subroutine",
+        },
+    ),
     "entry": ("entry", {"routines": sub("n = 1\nentry other(n)\nn = n + 1")}),
     "private type": (
         "private-type",
