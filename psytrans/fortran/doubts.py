@@ -3,7 +3,7 @@
 from psytrans.psyir import Branch, DataSymbol, Scope, Symbol, TypeDefinition
 from psytrans.psyir.conditional import branches_disagree, guards_of, is_always_there
 from psytrans.psyir.declarations import TYPE_WORDS, Entity
-from psytrans.psyir.name_resolution import is_standard_source
+from psytrans.psyir.unknown_sources import is_standard_source
 
 
 def mark_doubtful(scope: Scope) -> None:

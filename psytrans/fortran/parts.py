@@ -8,8 +8,8 @@ from psytrans.fortran.keywords import SPECIFICATIONS, classify, is_executable
 from psytrans.fortran.scanner import scan
 from psytrans.fortran.structure import Block, Builder, Part
 from psytrans.fortran.variants import read_parts
-from psytrans.psyir.name_resolution import is_standard_source
 from psytrans.psyir.source import SourceText
+from psytrans.psyir.unknown_sources import is_standard_source
 
 STATEMENT_FUNCTION = re.compile(
     r"([\w$]+)\s*\(((?:\s*[a-z][\w$]*\s*(?:,|(?=\))))*)\s*\)\s*=(.*)", re.I

@@ -14,7 +14,7 @@ _SYNTAX = re.compile(
     "integer|real|complex|logical|character|double|precision|type|class|concurrent|while|then|to"
     "|only|operator|assignment|bind|c|result|kind|len|quiet|val|ref|loc|default|local|shared"
     "|local_init|none|in|out|inout|parameter|dimension|allocatable|pointer|target|save|intent"
-    "|optional|value|public|private",
+    "|optional|value|public|private|if|else|elseif|end|endif|do|enddo|call|print|write",
     re.I,
 )
 

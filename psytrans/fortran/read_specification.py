@@ -44,6 +44,7 @@ from psytrans.psyir import (
     TypeDefinition,
 )
 from psytrans.psyir.source import WORD, SourceText
+from psytrans.psyir.unknown_sources import MacroText
 
 _DECLARING = TYPES | ATTRIBUTES
 _BRACKETS = re.compile(r"\([^()]*\)")
@@ -78,6 +79,11 @@ class SpecificationReader:
         if end > count:
             self._fill([*nodes, *self.declarations(parts[count:end])])
         mark_doubtful(self.scope)
+        if isinstance(self.scope, Container) or self.scope.routines:
+            # DATA and its like may bring in implicit names, which other scopes must find.
+            for node in self.scope.symbol_table.statements:
+                if isinstance(node, CodeBlock) and node.kind in ("data", "equivalence", "namelist"):
+                    node.expand()
         return parts[end:]
 
     def _fill(self, nodes: list[Node]) -> None:
@@ -101,7 +107,7 @@ class SpecificationReader:
     def _hide_behind(self, part: Part) -> None:
         text = part if isinstance(part, SourceText) else next(part.statements())
         is_include = text.keyword in INCLUDES
-        self.unseen.append(included_name(text) if is_include else f"the macros of {text.location}")
+        self.unseen.append(included_name(text) if is_include else MacroText(text.location))
 
     def _may_be_declaration(self, part: Part) -> bool:
         if part.keyword != "=":

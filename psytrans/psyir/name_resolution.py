@@ -25,21 +25,9 @@ from psytrans.psyir.interfaces import Visibility
 from psytrans.psyir.node import Node
 from psytrans.psyir.statements import CodeBlock
 from psytrans.psyir.symbols import ContainerSymbol, DataSymbol, Symbol
+from psytrans.psyir.unknown_sources import VaryingModule, advice, is_standard_source, may_declare
 
 _DEFAULT_INTEGER, _DEFAULT_REAL = Clause(word="integer"), Clause(word="real")
-#: Modules and headers that compilers and libraries supply, and how all their names begin.
-_STANDARD_SOURCES = {
-    **dict.fromkeys(("mpi", "mpi_f08", "mpif.h"), ("mpi_", "pmpi_", "mpix_", "ompi_", "mpich")),
-    **dict.fromkeys(("omp_lib", "omp_lib_kinds", "omp_lib.h"), ("omp_", "openmp_", "kmp_")),
-    **dict.fromkeys(("openacc", "openacc_lib.h"), ("acc_", "openacc_")),
-    **dict.fromkeys(("ieee_arithmetic", "ieee_exceptions", "ieee_features"), ("ieee_",)),
-    "netcdf": ("nf90_", "nf_"),
-}
-
-
-def is_standard_source(name: str) -> bool:
-    """Whether a module or header is known to declare only names with its own prefix."""
-    return name.lower() in _STANDARD_SOURCES
 
 
 class NameResolver:
@@ -260,11 +248,9 @@ class NameResolver:
             for use in self.uses:
                 module = None if use.only else self.find_module(use.module)
                 if module is not None:
-                    table = module.symbol_table
-                    is_private = table.has_default("private")
-                    names += table.unseen if is_private else table.own_unknown_sources()
+                    names += module.symbol_table._exported_unknown_sources()
                 elif not use.only:
-                    names.append(use.module.name)
+                    names.append(self.as_unknown_source(use.module.name))
             return list(dict.fromkeys(names))
 
         if self.uses or self.unseen or getattr(self.node, "parent_name", None):
@@ -273,8 +259,33 @@ class NameResolver:
 
     def may_hide(self, name: str) -> bool:
         """Whether something that was not found could declare a name in this very scope."""
-        sources = (source.lower() for source in self.own_unknown_sources())
-        return any(name.lower().startswith(_STANDARD_SOURCES.get(s, "")) for s in sources)
+        return any(may_declare(source, name.lower()) for source in self.own_unknown_sources())
+
+    def may_export_unseen(self, key: str) -> bool:
+        return any(may_declare(source, key) for source in self._exported_unknown_sources())
+
+    def _exported_unknown_sources(self) -> list[str]:
+        return list(self.unseen) if self.has_default("private") else self.own_unknown_sources()
+
+    def as_unknown_source(self, module: str) -> str:
+        """What stands for a module that a USE cannot be resolved to."""
+        file = self.node.file if self.node else None
+        versions = file.library.modules(module) if file and file.library else []
+        for version in versions:
+            version.symbol_table.own_unknown_sources()  # This finds any cycle among them.
+        return VaryingModule(module, versions) if versions else module
+
+    def advice_on(self, symbol: Symbol) -> str:
+        """What would make one of this table's unknown names known."""
+        file, key = self.node.file if self.node else None, symbol.name.lower()
+        if symbol.imports:
+            missing = [module.name for module, _ in symbol.imports if not self.find_module(module)]
+            sources = list(map(self.as_unknown_source, missing))
+        else:
+            sources = [*self.unknown_sources(), *(file.symbol_table.unseen if file else ())]
+            sources = [source for source in sources if may_declare(source, key)]
+        varies = any(map(guards_of, symbol.declarations)) or bool(symbol.imports and not sources)
+        return advice(sources, varies)
 
     def is_written_unseen(self, name: str) -> bool:
         """Whether a name stands in a macro, or in text of this scope that cannot be edited."""

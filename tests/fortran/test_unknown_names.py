@@ -78,3 +78,30 @@ def test_a_type_that_varies_is_not_taken_from_the_first_branch(x):
 def test_a_hosts_name_that_may_be_hidden_counts_as_used_unseen(x):
     host = x("use absent", "real x").scope.host.symbol_table
     assert host.may_be_used_unseen(host.lookup("x"))
+
+
+def test_a_hosts_implicit_name_may_come_from_a_data_statement(x):
+    assert x("", "data x /1./").is_modulevar
+
+
+VARYING = "module v\n#ifdef A\nreal x\ncontains\n#else\ninteger x\n#endif\nend module\n"
+
+
+def test_a_module_that_varies_hides_only_the_names_that_it_may_declare(read):
+    tree = read("subroutine s\nuse v\nx = y\nend\n", files={"lib/v.F90": VARYING})
+    assert [node.symbol.is_known for node in tree.walk(ir.Reference)] == [False, True]
+
+
+@pytest.mark.parametrize(
+    ("declarations", "remedy"),
+    [
+        ("use absent|use mpi", "holds 'absent' with -I"),
+        ("include 'absent.h'|real x", "holds 'absent.h' with -I"),
+        ("#ifdef A|use a|#else|use b|#endif", "-D or -U"),
+        ("#ifdef A|integer x|#endif", "-D or -U"),
+        ("#define V y|real V", "--preprocess"),
+    ],
+)
+def test_the_advice_names_what_would_help(x, declarations, remedy):
+    symbol = x(declarations, "")
+    assert symbol.table.advice_on(symbol).endswith(remedy)
