@@ -89,6 +89,13 @@ from psytrans.psyir.expressions import (
     parenthesise,
 )
 from psytrans.psyir.fields import attribute, child
+from psytrans.psyir.inner_scopes import (
+    Associate,
+    AssociateName,
+    Association,
+    BlockConstruct,
+    TypeDefinition,
+)
 from psytrans.psyir.interfaces import (
     ArgumentInterface,
     AutomaticInterface,
@@ -115,17 +122,7 @@ from psytrans.psyir.references import (
     StructureReference,
     designator,
 )
-from psytrans.psyir.scopes import (
-    Associate,
-    AssociateName,
-    Association,
-    BlockConstruct,
-    Container,
-    FileContainer,
-    Routine,
-    Scope,
-    TypeDefinition,
-)
+from psytrans.psyir.scopes import Container, FileContainer, Routine, Scope
 from psytrans.psyir.statements import (
     Assignment,
     Call,

@@ -7,7 +7,7 @@ from enum import Enum
 from typing import Any, ClassVar, Self, TypeVar, cast
 
 from psytrans.errors import GenerationError, Location
-from psytrans.psyir import services
+from psytrans.psyir import services, traversal
 from psytrans.psyir.child_list import ChildList
 from psytrans.psyir.edits import store, transaction
 from psytrans.psyir.fields import Attribute, Named
@@ -425,26 +425,7 @@ class Node:
 
         `symbols` maps outer symbols to the ones that the copy should name instead.
         """
-        originals = self.walk(Node, declarations=True)
-        clones: dict[Any, Any] = dict(symbols or {})
-        for node in originals:
-            clones[node] = object.__new__(type(node))
-            node.clone_symbols(clones)
-        for node in originals:
-            state = clones[node].__dict__
-            state.update(node.__dict__)
-            for transient in ("_cache", "_outline", "_index", "read_only"):
-                state.pop(transient, None)
-            state["_parent"] = None if node is self else clones[node._parent]
-            state["_children"] = tuple(clones[part] for part in node._children)
-            for field, value in node.fields().items():
-                if isinstance(value, Named):
-                    state[field] = clones.get(value, value)
-        for node in originals:
-            node.finish_copy(clones)
-            if symbols and any(symbols.get(old, old).name != old.name for old in node.symbols()):
-                clones[node].mark_edited()
-        return cast(Self, clones[self])
+        return cast(Self, traversal.copied(self.walk(Node, declarations=True), symbols or {}))
 
     def clone_symbols(self, clones: dict[Any, Any]) -> None:
         """Add clones of the symbols that this node declares."""
@@ -456,16 +437,7 @@ class Node:
         self, spell: Callable[[Any], Hashable], ignore: Callable[[Node], bool] | None = None
     ) -> tuple[Hashable, ...]:
         """The subtree's structure as a flat key, with `spell` standing for each symbol."""
-        words: list[Any] = []
-        stack: list[Node] = [self]
-        while stack:
-            node = stack.pop()
-            parts = [part for part in node.parts(True) if not (ignore and ignore(part))]
-            stack += parts[::-1]
-            words += [type(node).__name__, len(parts)]
-            for value in node.compared(is_root=node is self):
-                words.append(spell(value) if isinstance(value, Named) else value)
-        return tuple(words)
+        return traversal.canonical(self, spell, ignore)
 
     def compared(self, is_root: bool) -> list[Any]:
         """The values of the fields that bear on meaning."""
@@ -492,12 +464,7 @@ class Node:
 
     def view(self, depth: int = 0, colour: bool = True, indent: str = "    ") -> str:
         """The subtree, one node to a line. `colour` is accepted for scripts, and has no effect."""
-        lines, stack = [], [(self, depth)]
-        while stack:
-            node, level = stack.pop()
-            lines.append(f"{indent * level}{node.label_for_view()}\n")
-            stack += [(part, level + 1) for part in reversed(node.parts(False))]
-        return "".join(lines)
+        return traversal.view(self, depth, indent)
 
     def node_str(self, colour: bool = True) -> str:
         """Its own line of `view`."""

@@ -1,4 +1,4 @@
-"""The nodes that have symbol tables: files, modules, routines, types and scoping constructs."""
+"""The nodes that have symbol tables: files, modules and routines."""
 
 from __future__ import annotations
 
@@ -7,18 +7,15 @@ from collections.abc import Callable, Hashable, Iterable
 from typing import Any, Protocol, Self, TypeVar, cast
 
 from psytrans.errors import GenerationError, SymbolError
-from psytrans.psyir.constructs import Construct
-from psytrans.psyir.declarations import Clause, Declares, Interface, Specification, Use
+from psytrans.psyir.declarations import Declares, Interface, Specification
 from psytrans.psyir.edits import transaction
-from psytrans.psyir.expressions import DataNode
-from psytrans.psyir.fields import attribute, child
+from psytrans.psyir.equivalence import key_but_for_names
+from psytrans.psyir.fields import attribute
 from psytrans.psyir.node import Node
-from psytrans.psyir.references import Reference
 from psytrans.psyir.source import SourceFile, SourceText
 from psytrans.psyir.statements import CodeBlock, Schedule, Statement
 from psytrans.psyir.symbol_table import SymbolTable
-from psytrans.psyir.symbols import DataSymbol, DataTypeSymbol, RoutineSymbol, Symbol
-from psytrans.psyir.types import DataType
+from psytrans.psyir.symbols import RoutineSymbol, Symbol
 
 T = TypeVar("T")
 
@@ -142,46 +139,13 @@ class Scope(Node):
         Other names must be the same entities, however they are imported. `outer` may give
         something else to stand for such a name.
         """
-        own = getattr(self, "own_name", None)
-        inner: dict[Symbol, int] = {}
-        nodes = self.walk(Node, declarations=True)
-        keywords = {n.keyword.lower() for n in nodes if isinstance(n, DataNode) and n.keyword}
-
-        def spell(symbol: Any) -> Hashable:
-            scope = getattr(symbol, "scope", None)
-            within = scope is not None and (scope is self or scope.is_descendant_of(self))
-            if within and symbol.is_argument and symbol.name.lower() in keywords:
-                return symbol.name.lower(), str(symbol.datatype.element)
-            if symbol is own or (within and _is_private_name(symbol)):
-                implicit = symbol is not own and not symbol.declarations
-                return inner.setdefault(symbol, len(inner)), implicit and str(symbol.datatype)
-            if within and not symbol.is_import:
-                return cast(Hashable, symbol.name.lower())
-            return (outer and outer(symbol)) or cast(Hashable, symbol.identity)
-
-        directives = [line for n in nodes if isinstance(n, Statement) for line in n.directives]
-        return self.canonical(spell, _only_lists_names), tuple(directives)
-
-
-def _only_lists_names(node: Node) -> bool:
-    """Whether it is a USE that has no effect beyond the names that statements mention."""
-    if not isinstance(node, Use) or not node.only:
-        return False
-    return not any(item.symbol.is_generic or "(" in item.symbol.name for item in node.imports)
+        return key_but_for_names(self, outer)
 
 
 def _clone(symbol: Symbol) -> Symbol:
     clone = object.__new__(type(symbol))
     clone.__dict__.update(vars(symbol), table=None)
     return clone
-
-
-def _is_private_name(symbol: Symbol) -> bool:
-    """Whether nothing outside its scope depends on how a local is spelt."""
-    if isinstance(symbol, DataSymbol | DataTypeSymbol):
-        return not (symbol.is_import or symbol.is_unresolved or symbol.is_named_in("namelist"))
-    internal = bool(symbol.routines) and not symbol.routines[0].is_interface_body
-    return not symbol.is_import and (symbol.is_argument or internal)
 
 
 def _routines_among(nodes: Iterable[Node]) -> list[Routine]:
@@ -428,75 +392,3 @@ class FileContainer(Container):
     def externals(self, name: str) -> list[Routine]:
         symbol = self.symbol_table.entries.get(name.lower())
         return self.routines_by_symbol.get(symbol, []) if symbol else []
-
-
-class TypeDefinition(Scope, Statement, Declares):
-    """A derived type. Its table holds its components and bindings; its children are clauses."""
-
-    #: The names of its type parameters, as written.
-    parameters: str = attribute("")
-
-    @property
-    def clauses(self) -> list[Clause]:
-        return cast("list[Clause]", list(self.nodes))
-
-    @property
-    def parent_type(self) -> Symbol | None:
-        extends = [clause.operands[0] for clause in self.clauses if clause.word == "extends"]
-        return cast(Reference, extends[0]).symbol if extends else None
-
-    def find_component(self, name: str) -> Symbol | None:
-        found, parent = self.symbol_table.entries.get(name.lower()), self.parent_type
-        if found is None and isinstance(parent, DataTypeSymbol):
-            return parent if parent.name.lower() == name.lower() else parent.find_component(name)
-        return found
-
-
-class BlockConstruct(Scope, Construct):
-    """BLOCK."""
-
-    body: Schedule = child(0)
-
-
-class AssociateName(DataSymbol):
-    """The name that ASSOCIATE or SELECT TYPE gives to a variable or a value."""
-
-    @property
-    def association(self) -> Association:
-        associations = cast(Associate, self.scope).associations
-        return next(node for node in associations if node.symbol is self)
-
-    @property
-    def declarations(self) -> list[Declares]:
-        return [self.association]
-
-    @property  # type: ignore[misc]
-    def datatype(self) -> DataType:
-        return self.association.datatype
-
-    @property
-    def is_array(self) -> bool:
-        return bool(self.datatype.rank)
-
-    @property
-    def is_automatic(self) -> bool:
-        return False
-
-
-class Association(DataNode, Declares):
-    """`name => selector`."""
-
-    selector: DataNode = child(0)
-
-
-class Associate(Scope, Construct):
-    """ASSOCIATE, SELECT TYPE or SELECT RANK. A SELECT's body holds one opaque construct a guard."""
-
-    declares_in_host = True
-
-    form: str = attribute("associate")
-    body: Schedule = child(-1)
-
-    @property
-    def associations(self) -> tuple[Association, ...]:
-        return cast("tuple[Association, ...]", self.nodes[:-1])

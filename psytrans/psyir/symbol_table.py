@@ -7,7 +7,8 @@ from collections.abc import Iterable, Iterator
 from itertools import count
 from typing import Any, TypeVar, cast
 
-from psytrans.errors import GenerationError, SymbolError
+from psytrans.errors import SymbolError
+from psytrans.psyir.binding import bindings_for, is_implicit
 from psytrans.psyir.declarations import (
     RENAME,
     WILDCARD,
@@ -25,7 +26,7 @@ from psytrans.psyir.intrinsics import Intrinsic
 from psytrans.psyir.name_resolution import NameResolver
 from psytrans.psyir.node import Node
 from psytrans.psyir.statements import IntrinsicName, Schedule
-from psytrans.psyir.symbols import ContainerSymbol, DataSymbol, RoutineSymbol, Symbol
+from psytrans.psyir.symbols import ContainerSymbol, DataSymbol, Symbol
 
 S = TypeVar("S", bound=Symbol)
 MAX_NAME_LENGTH = 63
@@ -228,7 +229,7 @@ class SymbolTable(NameResolver):
         if isinstance(inner, ContainerSymbol) and isinstance(symbol, ContainerSymbol):
             return True
         within = inner.table is not None and inner.scope.is_descendant_of(self.node)
-        return within and not _is_implicit(inner)
+        return within and not is_implicit(inner)
 
     def _add_import(self, symbol: Symbol, module: Symbol, remote_name: str) -> None:
         module = self.entries.get(module.name.lower()) or ContainerSymbol(module.name)
@@ -272,7 +273,7 @@ class SymbolTable(NameResolver):
         self._require_all_uses_seen(symbol)
         users = [node for node, other in self.nodes_naming(symbol.name) if other is symbol]
         with transaction():
-            if _is_implicit(symbol) and isinstance(symbol, DataSymbol):
+            if is_implicit(symbol) and isinstance(symbol, DataSymbol):
                 symbol.redeclare()
             store(self, self.entries, symbol.name.lower(), ABSENT)
             self._claim(symbol, name)
@@ -390,72 +391,12 @@ class SymbolTable(NameResolver):
 
         Raises GenerationError if one of its names would come to mean something else.
         """
-        nodes = subtree.walk(Node, declarations=True)
-        inner = {node for node in nodes if "_table" in vars(node)}
-        bindings: dict[Symbol, Symbol] = {}
-        seen = {getattr(subtree, "own_name", None)}
-        mentioned = [(node, symbol) for node in nodes for symbol in node.symbols()]
-        for node, symbol in mentioned:
-            if isinstance(symbol, IntrinsicName):
-                scope = node.nearest_scope()
-                here = (scope and scope.symbol_table.resolve(symbol.name)) or self.resolve(
-                    symbol.name
-                )
-                if here and not here.has("intrinsic") and not here.names_intrinsic:
-                    raise _captured(symbol, node)
-            elif inner and symbol.scope not in inner and _is_hidden(symbol, node, inner):
-                raise _captured(symbol, node)
-            elif symbol not in seen:
-                seen.add(symbol)
-                if symbol.scope not in inner:
-                    bindings[symbol] = self._binding(symbol, node)
-                elif _is_implicit(symbol) and self.resolve(symbol.name):
-                    # What a USE of its own brings in hides the host's names.
-                    if not (symbol.is_unresolved and symbol.table.own_unknown_sources()):
-                        raise _captured(symbol, node)
-        return {old: new for old, new in bindings.items() if new is not old}
-
-    def _binding(self, symbol: Symbol, node: Node) -> Symbol:
-        here = self.resolve(symbol.name)
-        if here is symbol or symbol.scope is None:
-            return here or symbol
-        if here is not None and here.identity == symbol.identity:
-            return here
-        is_external = isinstance(symbol, RoutineSymbol) and _is_implicit(symbol)
-        if is_external and (here is None or (type(here) is RoutineSymbol and _is_implicit(here))):
-            return here or symbol
-        raise _captured(symbol, node)
-
-
-def _is_implicit(symbol: Symbol) -> bool:
-    """Whether the symbol exists only because its name is used."""
-    is_result = symbol is getattr(symbol.scope, "return_symbol", None)
-    declared = symbol.declarations or symbol.is_import or symbol.is_argument or is_result
-    return not declared and not isinstance(symbol, ContainerSymbol)
-
-
-def _is_hidden(symbol: Symbol, node: Node, scopes: set[Node]) -> bool:
-    """Whether, at a node that names an outer symbol, one of some scopes has another of its name."""
-    for scope in node.ancestors():
-        # The names of a type, or of an ASSOCIATE, are not seen by all that stands within it.
-        if scope in scopes and hasattr(scope, "prefixes"):
-            other = scope.symbol_table.entries.get(symbol.name.lower())  # type: ignore[attr-defined]
-            if other is not None and other.identity != symbol.identity:
-                return True
-    return False
+        return bindings_for(self, subtree)
 
 
 def _can_rename(symbol: Symbol) -> bool:
     in_include = any(node.ancestor(Include) for node in symbol.declarations)
     return not (in_include or symbol.is_unresolved or isinstance(symbol, ContainerSymbol))
-
-
-def _captured(symbol: Any, node: Node) -> GenerationError:
-    place = f"{node.location}: " if node.location else ""
-    return GenerationError(
-        f"{place}'{symbol.name}' would not mean the same in the scope it is being put in; "
-        "rename it, or import or declare it there first"
-    )
 
 
 def _drop(node: Node) -> None:

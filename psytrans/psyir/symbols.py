@@ -21,15 +21,13 @@ from psytrans.psyir.edits import store
 from psytrans.psyir.expressions import DataNode
 from psytrans.psyir.fields import Named
 from psytrans.psyir.interfaces import Intent, SymbolInterface, Visibility
-from psytrans.psyir.type_clauses import array_type, as_expression, clauses_for, scalar_type
+from psytrans.psyir.type_clauses import as_expression, clauses_for, type_declared_by
 from psytrans.psyir.types import (
     ArrayType,
     DataType,
     Extent,
     NoType,
     UnresolvedType,
-    UnsupportedType,
-    with_rank,
 )
 
 if TYPE_CHECKING:
@@ -322,28 +320,10 @@ class Symbol(Named):
         if not self.is_known:
             return self.assumed_type or UnresolvedType()
         entities = [node for node in self.declarations if isinstance(node, Entity)]
-        typed = [e for e in entities if any(c.word in TYPE_WORDS for c in e.clauses)]
-        untyped = [clause for e in entities if e not in set(typed) for clause in e.clauses]
-        # A name has a type declaration in each branch of an #if group.
-        types = [self._type_from([*e.clauses, *untyped]) for e in typed]
-        first, *others = types or [self._type_from(untyped)]
-        if all(other == first for other in others):
-            return first
-        element = first.element if all(t.element == first.element for t in others) else None
-        rank = first.rank if all(other.rank == first.rank for other in others) else None
-        return with_rank(element or UnsupportedType(), rank)
-
-    def _type_from(self, clauses: list[Clause]) -> DataType:
-        by_word = {clause.word: clause for clause in reversed(clauses)}
-        declared = next((clause for clause in clauses if clause.word in TYPE_WORDS), None)
-        declared = declared or (self.table.implicit_clause(self.name) if self.table else None)
-        if declared is None:
-            return UnresolvedType()
-        element = scalar_type(declared, by_word.get("len"))
-        if "dimension" not in by_word:
-            return element
-        deferred = "allocatable" in by_word or "pointer" in by_word
-        return array_type(element, by_word["dimension"], deferred)
+        table = self.table
+        return type_declared_by(
+            entities, lambda: table.implicit_clause(self.name) if table else None
+        )
 
     @property
     def shape(self) -> list[Any]:

@@ -1,9 +1,10 @@
 """Between data types and the clauses that declare them."""
 
+from collections.abc import Callable
 from typing import Any
 
 from psytrans.errors import SymbolError
-from psytrans.psyir.declarations import Clause
+from psytrans.psyir.declarations import TYPE_WORDS, Clause, Entity
 from psytrans.psyir.expressions import DataNode, Literal, Placeholder, Range, integer, is_one
 from psytrans.psyir.fields import Named
 from psytrans.psyir.references import Reference
@@ -18,9 +19,37 @@ from psytrans.psyir.types import (
     ScalarType,
     UnresolvedType,
     UnsupportedType,
+    with_rank,
 )
 
 _DOUBLES = {"double precision": Category.REAL, "double complex": Category.COMPLEX}
+
+
+def type_declared_by(entities: list[Entity], implicit: Callable[[], Clause | None]) -> DataType:
+    """The type of a name with these declarations. `implicit` gives its type if they do not."""
+    typed = [e for e in entities if any(c.word in TYPE_WORDS for c in e.clauses)]
+    untyped = [clause for e in entities if e not in set(typed) for clause in e.clauses]
+    # A name has a type declaration in each branch of an #if group.
+    types = [_type_from([*e.clauses, *untyped], implicit) for e in typed]
+    first, *others = types or [_type_from(untyped, implicit)]
+    if all(other == first for other in others):
+        return first
+    element = first.element if all(t.element == first.element for t in others) else None
+    rank = first.rank if all(other.rank == first.rank for other in others) else None
+    return with_rank(element or UnsupportedType(), rank)
+
+
+def _type_from(clauses: list[Clause], implicit: Callable[[], Clause | None]) -> DataType:
+    by_word = {clause.word: clause for clause in reversed(clauses)}
+    declared = next((clause for clause in clauses if clause.word in TYPE_WORDS), None)
+    declared = declared or implicit()
+    if declared is None:
+        return UnresolvedType()
+    element = scalar_type(declared, by_word.get("len"))
+    if "dimension" not in by_word:
+        return element
+    deferred = "allocatable" in by_word or "pointer" in by_word
+    return array_type(element, by_word["dimension"], deferred)
 
 
 def scalar_type(clause: Clause, length: Clause | None = None) -> DataType:
