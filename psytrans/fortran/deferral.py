@@ -14,6 +14,8 @@ from psytrans.psyir.source import SourceText
 N = TypeVar("N", bound=Node)
 _NO_NAMES = {"format", "continue", "contains", "sequence", "enum"}
 _NO_NAMES |= {"#", "#text", "#include", "include"}
+#: These keep their kind even if macros or #if lines are part of them.
+_NEVER_EXECUTED = ("#", "format", "data", "equivalence", "namelist")
 
 
 class Unparsed(NamedTuple):
@@ -55,6 +57,6 @@ def opaque_statement(statement: SourceText, names: Names) -> CodeBlock:
     """A statement that is kept as text."""
     code, keyword = statement.code, statement.keyword
     start = len(code) - (0 if keyword in _NO_NAMES else len(after_keyword(statement)))
-    is_understood = keyword in ("#", "format") or not (statement.is_pinned or statement.macros)
+    is_understood = keyword in _NEVER_EXECUTED or not (statement.is_pinned or statement.macros)
     block = CodeBlock(kind=keyword if is_understood else "")
     return deferred(block, statement, lambda block: fill_opaque(block, code, start, names))

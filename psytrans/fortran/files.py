@@ -41,6 +41,8 @@ def read_text(path: PathLike) -> str:
 def check_is_text(text: str, path: str) -> None:
     if "\0" in text:
         raise SourceError(path, "this is not a text file: it holds NUL bytes")
+    if "\r" in text.rstrip() and "\n" not in text.rstrip():
+        raise SourceError(path, "its lines end in CR alone, which compilers do not take as an end")
 
 
 class Preprocessed(NamedTuple):

@@ -18,6 +18,8 @@ class Page:
     def __init__(self, file: SourceFile, reformat: bool, wrap_long_lines: bool) -> None:
         self.file, self.reformat, self.wrap_long_lines = file, reformat, wrap_long_lines
         self.chunks: list[str] = []
+        #: Whether this is a part of a tree, for a person to read, so that anything may stand.
+        self.is_for_display = False
         #: The scope being written, whose symbols the user's directives name.
         self.scope: Any = None
         #: The last statement, if its line is still open and everything on that line is unchanged.
@@ -130,7 +132,7 @@ class Page:
         """Whether a statement's own text can stand in this file."""
         same_form = source.file.fixed_form == self.file.fixed_form
         if source.is_pinned:
-            return same_form or source.keyword.startswith("#")
+            return same_form or source.keyword.startswith("#") or self.is_for_display
         if self.reformat or (self.wrap_long_lines and layout.is_too_long(source)):
             return same_form and bool(source.macros)  # Blanks and line breaks matter to cpp.
         return same_form
@@ -221,7 +223,8 @@ class Page:
         self, sources: list[SourceText], code: str, indent: str, label: int | None
     ) -> None:
         """Lay out code in place of old statements, and keep their comments."""
-        if pinned := next((source for source in sources if source.is_pinned), None):
+        pinned = next((source for source in sources if source.is_pinned), None)
+        if pinned and not self.is_for_display:
             raise GenerationError(
                 f"{pinned.location}: this statement cannot be changed, because preprocessor or "
                 "`!$` lines are part of it"

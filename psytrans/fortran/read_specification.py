@@ -188,7 +188,8 @@ class SpecificationReader:
         """Whether a macro stands where it could name variables, and not only a bound or value."""
         if not text.macros or text.keyword in ("#", "format"):
             return False
-        code, count = text.code, int(text.keyword in _DECLARING - {"parameter"})
+        code = re.sub(r"/[^/]*/", "", text.code) if text.keyword == "data" else text.code
+        count = int(text.keyword in _DECLARING - {"parameter"})
         while count:
             code, count = _BRACKETS.subn("", code)
         listing = re.sub(r"=[^,]*", "", code.rpartition("::")[2])

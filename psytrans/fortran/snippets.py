@@ -9,7 +9,7 @@ from psytrans.fortran.read_units import read_specification
 from psytrans.fortran.scanner import scan
 from psytrans.fortran.structure import Builder
 from psytrans.fortran.tokens import UnparsableError, tokenise
-from psytrans.psyir import DataNode, Node, SymbolTable
+from psytrans.psyir import DataNode, Node, OpaqueConstruct, SymbolTable
 from psytrans.psyir.source import SourceFile
 
 
@@ -32,6 +32,7 @@ def parse_statements(code: str, table: SymbolTable | None = None) -> list[Node]:
     )
     for node in nodes:
         for inner in node.walk(Node, declarations=True):
-            if inner.source and not inner.source.is_pinned:
+            is_opaque_header = isinstance(inner.parent, OpaqueConstruct)
+            if inner.source and not inner.source.is_pinned and not is_opaque_header:
                 inner.preset(source=None, closing=None)
     return nodes

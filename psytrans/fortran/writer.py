@@ -47,6 +47,7 @@ class Writer:
             self._block(node.nodes, place)
             self.page.verbatim(node.tail)
             return inert.reveal(self.page.take())
+        self.page.is_for_display = True
         is_list = isinstance(node, ir.Schedule) and not isinstance(node, ir.Routine)
         self._block(node.nodes if is_list else [node], place)
         self.page.end_line()

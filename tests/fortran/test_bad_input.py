@@ -61,6 +61,11 @@ def test_what_is_not_a_source_file_is_an_error(tmp_path, monkeypatch):
         assert str(error.value).isprintable()
 
 
+def test_lines_that_end_in_a_bare_cr_are_not_taken_for_one_comment():
+    with pytest.raises(SourceError, match="CR alone"):
+        Project().parse("! A program.\rx = 1\rend\r")
+
+
 def test_free_form_in_a_fixed_form_file_says_what_to_do():
     with pytest.raises(SourceError, match="--free-form"):
         Project().parse("program p\nend\n", "p.f")

@@ -35,6 +35,19 @@ FIXED = {
 """,
     "a string across lines": "      PRINT *, 'ab\n     &cd!', \"e'f\"\n      END\n",
     "accents before column 72": "      PRINT *, 'é\n     &|'\n      END\n",
+    "conditional lines and directives": """
+C$    INTEGER L,
+C$   &  M
+      K = 1
+*$    M = 2
+      K = K
+C$   &  + M
+C$OMP PARALLEL
+C$OMP+  NUM_THREADS(1)
+      PRINT *, K
+C$OMP END PARALLEL
+      END
+""",
     "shared labels and arithmetic if": """
       K = 0
       DO 10 I = 1, 3
@@ -191,6 +204,7 @@ def test_a_program_runs_alike_when_printed_from_the_tree(read, tmp_path, name, t
     assert run_fortran(tmp_path, {name: reformatted}) == run_fortran(tmp_path, {name: original})
     unknown = [n for n in tree.walk(ir.CodeBlock, declarations=True) if n.source and not n.kind]
     assert all(block.source.is_pinned for block in unknown)
+    assert all(block.debug_string() for block in unknown)
 
 
 def test_reformat_prints_from_the_tree(read):

@@ -180,6 +180,13 @@ def test_a_macro_that_may_declare_names_makes_them_unknown(read):
     assert not tree.walk(ir.Assignment)[0].lhs.symbol.is_known
 
 
+def test_data_with_a_macro_for_its_value_still_saves_the_variable(read):
+    tree = read("#define N 3\nsubroutine s\ndata x /N/\nz = 1\ndata y /N/\nend\n")
+    symbols = [tree.children[1].symbol_table.lookup(name) for name in "xyz"]
+    assert [symbol.is_static for symbol in symbols] == [True, True, False]
+    assert all(symbol.is_known for symbol in symbols)
+
+
 def test_a_name_in_a_macro_is_known_to_be_used_unseen(read):
     table = (
         read("#define X a(i)\nsubroutine s\nreal a(3), b\nX = b\nend\n").children[1].symbol_table
