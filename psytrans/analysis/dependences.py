@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
 from typing import Any
 
@@ -13,7 +13,14 @@ from psytrans.analysis.calls import include_advice
 from psytrans.analysis.footprints import Footprint, footprints_of
 from psytrans.analysis.linear import Atom, Form
 from psytrans.analysis.obstacles import Obstacle
-from psytrans.analysis.symbolic import Condition, counter_of
+from psytrans.analysis.symbolic import (
+    Condition,
+    State,
+    Values,
+    at_least,
+    counter_of,
+    keeps_its_value,
+)
 
 
 @dataclass(frozen=True)
@@ -119,6 +126,9 @@ class Instances:
     def same(self, loop: ir.Node, other: ir.Node | None = None) -> str:
         return "{} = {}".format(*self.counters(loop, other))
 
+    def different(self, loop: ir.Node, other: ir.Node | None = None) -> str:
+        return "{} != {}".format(*self.counters(loop, other))
+
     def earlier(self, loop: ir.Node, other: ir.Node | None = None) -> str:
         """The first access is in an earlier iteration. With an unknown step, any other may be."""
         return self._ordered(loop, other, 1)
@@ -163,6 +173,25 @@ def carried_dependences(loop: ir.Loop, ignore: Iterable[ir.Symbol] = ()) -> Iter
     """The dependences from one iteration of a loop to a later one."""
     body = [loop.loop_body]
     return dependences([loop], body, body, lambda pair: pair.earlier(loop), ignore)
+
+
+def same_iterations(first: ir.Loop, second: ir.Loop) -> bool:
+    """Whether two loops' bounds, evaluated at one point, give the same values in the same order."""
+    values, state, atom = Values([]), State(), counter_of(first)
+    spans = []
+    for loop in (first, second):
+        bounds = loop.start_expr, loop.stop_expr, loop.step_expr
+        start, stop, step = (values.form(bound, state) for bound in bounds)
+        counter, conditions = values.span(start, stop, step, atom, state)
+        spans.append((counter.direction, Condition("and", tuple(conditions))))
+    (direction, one), (other_direction, other) = spans
+    names = _Names(lambda _: True)
+    only_one = (
+        [names.condition(a, 0), names.condition(b.negated(), 0)]
+        for a, b in ((one, other), (other, one))
+    )
+    is_ordered = direction == other_direction != 0
+    return is_ordered and not any(_is_possible(names, constraints) for constraints in only_one)
 
 
 def _by_variable(found: list[Footprint], within: set[ir.Node]) -> dict[Variable, list[Footprint]]:
@@ -244,7 +273,7 @@ def uncovered_read(statements: Iterable[ir.Node], symbol: ir.Symbol) -> Access |
     """A read of an array that may see an element which these statements have not written yet."""
     variable = Variable.of(symbol)
     found = [
-        f
+        _within_bounds(f) if f.access.reads and f.access.variable == variable else f
         for f in footprints_of(statements)
         if overlap(f.access.variable, variable) is not Overlap.NO
     ]
@@ -258,6 +287,25 @@ def uncovered_read(statements: Iterable[ir.Node], symbol: ir.Symbol) -> Access |
         if read.access.variable != variable or not _is_covered(read, writes):
             return read.access
     return None
+
+
+def _within_bounds(read: Footprint) -> Footprint:
+    """A read whose subscripts are not understood still lies within the declared bounds."""
+    symbol = read.access.variable.symbol
+    is_plain = all(atom.kind == "counter" for index in read.indices for atom in index.terms)
+    if (read.indices and is_plain) or symbol.is_argument or symbol.has("common"):
+        return read  # Old programs declare a dummy as `a(1)`, and read on past it.
+    bounds = [bound for pair in symbol.shape for bound in pair]
+    if not all(isinstance(bound, ir.DataNode) and keeps_its_value(bound) for bound in bounds):
+        return read
+    values, conditions = Values([]), list(read.conditions)
+    indices = read.indices or tuple(
+        Form(Atom("counter", (symbol, at))) for at in range(len(symbol.shape))
+    )
+    for index, (lower, upper) in zip(indices, symbol.shape, strict=False):
+        conditions.append(at_least(index, values.form(lower, State())))
+        conditions.append(at_least(values.form(upper, State()), index))
+    return replace(read, indices=indices, conditions=tuple(conditions))
 
 
 def _is_covered(read: Footprint, writes: list[Footprint]) -> bool:

@@ -66,11 +66,19 @@ class _Walker(Subscripts):
             effects = effects_of(node)
             if effects.labels:
                 # A jump back makes a loop that has no counter.
-                self.forget(state.written, state)
-                state.is_exact = False
+                self._forget_at_label(state)
             self.statement(node, effects, state)
+            if getattr(node, "end_label", None) in effects.labels:
+                self._forget_at_label(state)
             if effects.jumps:
                 state.is_exact = False
+
+    def _forget_at_label(self, state: State) -> None:
+        """Only the counters of the loops around a label are the same on every way to it."""
+        counters = {v: state.values[v] for v in state.counted if v in state.values}
+        self.forget(state.written, state)
+        state.values |= counters
+        state.is_exact = False
 
     def statement(self, node: ir.Node, effects: Effects, state: State) -> None:
         self.budget -= state.call is not None
@@ -100,6 +108,9 @@ class _Walker(Subscripts):
                 state.values[Variable.of(node.lhs)] = value
         elif isinstance(node, ir.Schedule):
             self.sequence(node.nodes, state)
+        elif isinstance(node, ir.BlockConstruct) and not node.specification.nodes:
+            self.sequence(node.body.nodes, state.under())
+            self.forget(effects.accesses, state)
         elif getattr(node, "is_directive", False):
             self.sequence([part for part in node.nodes if isinstance(part, ir.Schedule)], state)
         elif isinstance(node, ir.SelectCase | ir.Case | ir.ConditionalGroup):
@@ -146,6 +157,7 @@ class _Walker(Subscripts):
         self.forget(effects.accesses if isinstance(loop, ir.WhileLoop) else body.accesses, inner)
         if isinstance(loop, ir.Loop):
             inner.values[Variable.of(loop.variable)] = Form(atom)
+            inner.counted += (Variable.of(loop.variable),)
         else:
             self.record(loop.condition, effects_of(loop.condition), inner)
         self.sequence(loop.loop_body.nodes, inner)
@@ -196,19 +208,25 @@ class _Walker(Subscripts):
             inner.values[Variable.of(implied.variable)] = self.unknown(inner)
         followed: set[ir.Node] = set()
         for call in reversed(node.walk(ir.Call)):
-            entry = state if call is node else replace(inner, is_exact=False)
+            entry = state if call.is_statement else replace(inner, is_exact=False)
             if not isinstance(call, ir.IntrinsicCall) and self._follow(call, effects, entry):
                 followed |= {call, *call.arguments}
-        for access in effects.accesses:
-            if not (access.inner and access.node in followed):
-                self._add(
-                    access,
-                    state if isinstance(node, ir.Call) and access.node.parent is node else inner,
-                )
+        # A summary does not say whether the callee's write comes before all of its reads.
+        for access in sorted(effects.accesses, key=lambda access: access.writes):
+            if access.inner and access.node in followed:
+                continue
+            if isinstance(node, ir.Call) and access.node.parent is node and node.is_statement:
+                self._add(access, state)
+            else:
+                # A function need not be called if the value is known without it.
+                self._add(access, replace(inner, is_exact=False) if access.inner else inner)
 
     def _add(self, access: Access, state: State) -> None:
         node, variable, conditions = access.node, access.variable, list(state.conditions)
         is_exact = access.is_exact and state.is_exact
+        if is_exact and access.inner and isinstance(node, ir.DataNode):
+            # A dummy may be shorter than the string that is passed for it.
+            is_exact = getattr(node.datatype, "intrinsic", None) is not ir.Category.CHARACTER
         indices: tuple[Form, ...] = ()
         if isinstance(node, ir.Reference) and _names_its_elements(access):
             indices = self.indices(node, state, conditions)

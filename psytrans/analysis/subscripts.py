@@ -76,7 +76,9 @@ class Subscripts(Values):
         extents: list[Condition] = []
         indices = self.indices(actual, state, extents)
         sections = [at for at, index in enumerate(indices) if _section_counter(index, state)]
-        is_contiguous_range = len(extents) == 2 * len(sections)
+        ranges = [i for part in actual.path for i in part.indices if isinstance(i, ir.Range)]
+        is_rising = all(self.form(section.step, state) == 1 for section in ranges)
+        is_contiguous_range = is_rising and len(extents) == 2 * len(sections)
         if (
             len(sections) != len(dummy.shape)
             or not is_contiguous_range
@@ -133,8 +135,10 @@ def _section_counter(index: Form, state: State) -> bool:
 
 def _may_be_copied(actual: ir.Reference) -> bool:
     """Whether passing it for an explicit-shape dummy may copy all of it in and out."""
-    last = actual.components()[-1]
-    if last is None or last.has("contiguous"):
-        return last is None
+    *outer, last = actual.components()
+    if last is None or any(part is None or part.is_array for part in outer):
+        return True
     is_strided = last.has("pointer") or any(upper is ir.Extent.ATTRIBUTE for _, upper in last.shape)
-    return is_strided or sum(isinstance(index, ir.Range) for index in actual.path[-1].indices) > 1
+    if is_strided and not last.has("contiguous"):
+        return True
+    return any(isinstance(index, ir.Range) for index in actual.path[-1].indices[1:])

@@ -69,6 +69,8 @@ class State:
     views: dict[ir.Symbol, View] = field(default_factory=dict)
     #: What the code being walked may write.
     written: tuple[Access, ...] = ()
+    #: The variables that the loops around this point count with.
+    counted: tuple[Variable, ...] = ()
 
     def under(self, *conditions: Condition) -> "State":
         return replace(self, values=dict(self.values), conditions=self.conditions + conditions)
@@ -111,6 +113,10 @@ class Values:
             return state.values[Variable.of(node)]
         if isinstance(node, ir.IntrinsicCall) and (bound := self._bound_inquiry(node, state)):
             return bound
+        if isinstance(node, ir.IntrinsicCall) and node.intrinsic is Intrinsic.INT:
+            converted = numeric_of(node.arguments[0])
+            if converted and converted.is_integer and node.datatype.rank == 0:
+                return self.form(node.arguments[0], state)
         key, counters = [], set[Atom]()
         for access in effects_of(node).accesses:
             variable = access.variable

@@ -5,30 +5,44 @@ from typing import Any
 
 from psytrans import psyir as ir
 from psytrans.analysis import Obstacle
-from psytrans.transformations.base import Transformation, TransformationError
+from psytrans.transformations.base import OptionError, Transformation, TransformationError
 
 
 @dataclass(eq=False, kw_only=True)
-class LoopTrans(Transformation):
+class VerboseTrans(Transformation):
+    """A transformation that can leave the reason for a refusal in the code."""
+
+    #: If true, a refusal is also written as a comment above the first target's statement.
+    verbose: bool = False
+
+    def _run(self, arguments: tuple[Any, ...], options: dict[str, Any], keep: bool) -> Any:
+        try:
+            return super()._run(arguments, options, keep)
+        except TransformationError as refusal:
+            target = arguments[0] if arguments else None
+            is_wanted = keep and options.get("verbose", self.verbose)
+            if is_wanted and isinstance(target, ir.Node) and refusal.code != "read-only":
+                reason = refusal.obstacle.reason if refusal.obstacle else str(refusal)
+                for node in target.ancestors(include_self=True):
+                    if isinstance(node, ir.Statement) and node.is_statement:
+                        node.append_preceding_comment(f"{self.name} cannot {self.action}: {reason}")
+                        break
+            raise
+
+
+@dataclass(eq=False, kw_only=True)
+class LoopTrans(VerboseTrans):
     """The base of the transformations whose first target is a loop."""
 
     #: If false, the user vouches for the statements that psytrans keeps as text.
     node_type_check: bool = True
-    #: If true, a refusal is also written as a comment above the loop.
-    verbose: bool = False
 
     def overrules(self, obstacle: Obstacle) -> bool:
         nodes = (node for node in (obstacle.node, *obstacle.related) if node is not None)
         is_about_text = any(node.ancestor(ir.CodeBlock, include_self=True) for node in nodes)
         return not self.node_type_check and (is_about_text or obstacle.code == "opaque-statement")
 
-    def _run(self, arguments: tuple[Any, ...], options: dict[str, Any], keep: bool) -> Any:
-        try:
-            return super()._run(arguments, options, keep)
-        except TransformationError as refusal:
-            loop = arguments[0] if arguments else None
-            is_wanted = keep and options.get("verbose", self.verbose)
-            if is_wanted and isinstance(loop, ir.Loop) and refusal.code != "read-only":
-                reason = refusal.obstacle.reason if refusal.obstacle else str(refusal)
-                loop.append_preceding_comment(f"{self.name} cannot {self.action}: {reason}")
-            raise
+    def require_whole_number(self, option: str, value: Any, minimum: int | None = 1) -> None:
+        if type(value) is not int or (minimum is not None and value < minimum):
+            wanted = "an integer" + (f" of at least {minimum}" if minimum is not None else "")
+            raise OptionError(f"{self.name}: '{option}' must be {wanted}, not {value!r}")

@@ -1,0 +1,183 @@
+"""Edits that let a loop's body be moved, copied, or run for another value of its counter."""
+
+from collections.abc import Iterator, Sequence
+
+from psytrans import psyir as ir
+from psytrans.analysis import (
+    Obstacle,
+    ObstacleError,
+    bind_arguments,
+    effects_of,
+    resolve_call,
+    user_parallel_region,
+    value_of,
+)
+from psytrans.analysis.labels import jumps_to
+from psytrans.psyir import Operator
+from psytrans.transformations.calls.labels import separate_construct_names, separate_labels
+from psytrans.transformations.loops.surroundings import assign, drop_unused_label
+from psytrans.transformations.primitives import declare, expression, statements
+
+_INDEX_ARITHMETIC = (Operator.ADD, Operator.SUB, Operator.MUL, Operator.MINUS, Operator.PARENTHESES)
+
+
+def jumps_of(loop: ir.Loop, kind: type[ir.Jump]) -> list[ir.Jump]:
+    """The EXIT or CYCLE statements that act on a loop."""
+    return [jump for jump in loop.loop_body.walk(kind) if jump.target is loop]
+
+
+def name_construct(construct: ir.Construct, root_name: str) -> str:
+    if not construct.construct_name:
+        table = (construct.ancestor(ir.Routine) or construct.scope).symbol_table
+        construct.construct_name = table.next_available_name(root_name)
+    return construct.construct_name
+
+
+def release_body(loop: ir.Loop) -> None:
+    """Make a body independent of its loop's name and label, so that another loop can hold it."""
+    for jump in jumps_of(loop, ir.Cycle):
+        if jump.construct_name and jump.ancestor((ir.Loop, ir.WhileLoop)) is loop:
+            if not jump.ancestor(ir.OpaqueConstruct, limit=loop):
+                jump.construct_name = None
+    if any(jump.construct_name for jump in jumps_of(loop, ir.Cycle)):
+        remove_cycles(loop)
+    label = loop.end_label
+    if label and jumps_to(label, loop):
+        holders = (
+            node
+            for node in loop.loop_body.walk(ir.Statement, stop_type=ir.DataNode)
+            if label in (node.label, getattr(node, "end_label", None))
+        )
+        if next(holders, None) is None:
+            loop.loop_body.children.extend(statements(f"{label} continue"))
+            loop.end_label = None
+    for statement in loop.loop_body.nodes[-1:]:
+        drop_unused_label(statement)
+
+
+def remove_cycles(loop: ir.Loop) -> None:
+    """Rewrite a loop's CYCLE statements, so that more code can follow its body."""
+    body = loop.loop_body
+    is_plain = not effects_of(body).labels
+    for jump in reversed(jumps_of(loop, ir.Cycle)):
+        test = jump.parent.parent if jump.parent else None
+        if is_plain and isinstance(test, ir.IfBlock) and test.parent is body:
+            rest = body.nodes[test.position + 1 :]
+            if len(test.if_body.nodes) == 1 and test.else_body is None and rest:
+                test.condition.replace_with(expression(".not. (skip)", skip=test.condition))
+                test.if_body.children = [statement.detach() for statement in rest]
+    if jumps := jumps_of(loop, ir.Cycle):
+        block = ir.BlockConstruct([ir.Schedule()])
+        moved = body.pop_all_children()
+        body.addchild(block)
+        block.body.children = moved
+        name = name_construct(block, "trip")
+        for jump in jumps:
+            jump.replace_with(ir.Exit(construct_name=name, label=jump.label))
+
+
+def copy_obstacles(loop: ir.Loop) -> Iterator[Obstacle]:
+    """Why a loop's body cannot be written twice."""
+    reason = "a copy of this would be a second variable, or set one twice"
+    for block in loop.walk(ir.BlockConstruct):
+        if any(symbol.is_static for symbol in block.symbol_table.datasymbols):
+            yield Obstacle("saved-variable", block, reason)
+    for node in loop.walk(ir.CodeBlock):
+        if node.kind in ("data", "namelist"):
+            yield Obstacle("saved-variable", node, reason)
+
+
+def copy_of(nodes: Sequence[ir.Node], near: ir.Node) -> list[ir.Node]:
+    """Copies of statements, with labels and construct names that are new to a node's routine."""
+    holder = ir.Schedule([node.copy() for node in nodes])
+    if routine := near.ancestor(ir.Routine):
+        separate_labels(holder, routine)
+        separate_construct_names(holder, routine)
+    return holder.pop_all_children()
+
+
+def uses_of(nodes: Sequence[ir.Node], symbol: ir.Symbol) -> list[ir.Reference]:
+    """The references to a scalar in some statements."""
+    found = (use for node in nodes for use in node.walk(ir.Reference, declarations=True))
+    return [use for use in found if use.symbol is symbol]
+
+
+def renaming_obstacles(nodes: Sequence[ir.Node], symbol: ir.Symbol) -> Iterator[Obstacle]:
+    """Why changing the references to a variable would not change all that uses it."""
+    named = set(uses_of(nodes, symbol))
+    for access in effects_of(nodes).touching(symbol):
+        if access.node not in named:
+            reason = f"{access} may reach '{symbol.name}' without naming it here"
+            yield Obstacle("shared-counter", access.node, reason, proven=False, symbol=symbol)
+    for node in nodes:
+        for binder in node.walk((ir.ImpliedDo, ir.IndexRange, ir.Loop)):
+            if getattr(binder, "variable", None) is symbol:
+                reason = f"'{symbol.name}' is the name of another counter here"
+                yield Obstacle("counter-conflict", binder, reason, symbol=symbol)
+
+
+def can_be_expression(use: ir.Reference, is_constant: bool) -> bool:
+    """Whether an expression of the same value may stand where a scalar is read."""
+    parent = use.parent
+    if isinstance(parent, ir.CodeBlock) or type(use) is not ir.Reference:
+        return False
+    if is_constant:
+        # A compiler rejects `1/0` even on a path that is never taken, but not `a(0)`.
+        holder = next(
+            node
+            for node in use.ancestors()
+            if not (isinstance(node, ir.Operation) and node.operator in _INDEX_ARITHMETIC)
+        )
+        is_subscript = isinstance(holder, ir.ArrayReference) and holder.symbol.is_array
+        return is_subscript and isinstance(holder, ir.Reference) and not holder.symbol.is_constant
+    if isinstance(parent, ir.IntrinsicCall):
+        return parent.intrinsic.is_pure
+    if isinstance(parent, ir.Call):
+        wanted = dummies_for(use, parent)
+        return all(dummy.intent in (ir.Intent.READ, ir.Intent.UNKNOWN) for dummy in wanted)
+    return not (isinstance(parent, ir.Assignment) and parent.is_pointer)
+
+
+def dummies_for(argument: ir.Node, call: ir.Call) -> list[ir.Symbol]:
+    """The dummies that an argument may be passed for; none if the callee is not known."""
+    bindings = (bind_arguments(call, r) or {} for r in resolve_call(call, bodies=False) or ())
+    return [dummy for pairs in bindings for dummy, actual in pairs.items() if actual is argument]
+
+
+def substitute(uses: Sequence[ir.Reference], value: ir.DataNode) -> list[ir.Reference]:
+    """Put a value in place of references where it may stand, and return the other references."""
+    is_constant = value_of(value) is not None
+    chosen = {use for use in uses if can_be_expression(use, is_constant)}
+    for use in uses:
+        if use in chosen:
+            use.replace_with(value.copy())
+    return [use for use in uses if use not in chosen]
+
+
+def run_at(nodes: Sequence[ir.Node], counter: ir.Symbol, value: ir.DataNode) -> None:
+    """Make statements see another value for a counter, which is left as it is."""
+    if left := substitute(uses_of(nodes, counter), value):
+        stand_in = declare(nodes[0], f"{counter.name}_value", counter.datatype)
+        for use in left:
+            use.substitute({counter: stand_in})
+        _put_before(nodes[0], assign(stand_in, value.copy()))
+
+
+def add_trip(loop: ir.Loop, value: ir.DataNode, body: ir.Node, position: int) -> list[ir.Node]:
+    """Put a copy of a loop's body somewhere outside it, for one value of its counter."""
+    if directive := user_parallel_region(loop):
+        reason = f"outside its loop the counter may be shared by the threads of '{directive}'"
+        raise ObstacleError(Obstacle("user-directive", loop, reason, "remove the directive"))
+    counter, nodes = loop.variable, copy_of(loop.loop_body.nodes, loop)
+    body.children[position:position] = nodes
+    is_by_name = next(renaming_obstacles(nodes, counter), None) is None
+    if not is_by_name or substitute(uses_of(nodes, counter), value):
+        nodes.insert(0, assign(counter, value.copy()))
+        body.addchild(nodes[0], position)
+    return nodes
+
+
+def _put_before(statement: ir.Node, new: ir.Node) -> None:
+    """Unlike `insert_before`, this leaves a label where it is."""
+    assert statement.parent is not None
+    statement.parent.addchild(new, statement.position)

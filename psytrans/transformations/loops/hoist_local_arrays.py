@@ -1,0 +1,148 @@
+"""Keeping a routine's work arrays from one call to the next."""
+
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+
+from psytrans import psyir as ir
+from psytrans.analysis import (
+    Obstacle,
+    ObstacleError,
+    effects_of,
+    integer_value,
+    resolve_call,
+    user_parallel_region,
+)
+from psytrans.errors import GenerationError, SymbolError
+from psytrans.transformations.base import Transformation
+from psytrans.transformations.loops.bodies import uses_of
+from psytrans.transformations.loops.local_arrays import is_plain_local
+from psytrans.transformations.primitives import expressible, statements
+
+_ON_DEVICE = re.compile(r"(?i)acc\s+routine|omp\s+declare\s+target")
+
+
+@dataclass(eq=False)
+class HoistLocalArraysTrans(Transformation):
+    """Make a routine's local arrays allocatable arrays of its module. Return their allocations.
+
+    real :: t(n)     ->     if (allocated(t)) then
+                              if (ubound(t, 1) /= n) deallocate(t)
+                            end if
+                            if (.not. allocated(t)) allocate(t(n))
+
+    All calls then share the arrays, so no two threads may be in the routine at once.
+    """
+
+    action = "hoist the routine's arrays"
+
+    #: Accept a routine that is compiled for a device.
+    allow_accroutine: bool = False
+
+    def overrules(self, obstacle: Obstacle) -> bool:
+        return self.allow_accroutine and obstacle.code == "device-routine"
+
+    def check(self, node: ir.Routine) -> Iterator[Obstacle]:
+        if node.is_program:
+            return
+        if not isinstance(node.host, ir.Container):
+            yield Obstacle("no-module", node, "the routine is not directly in a module")
+        if not _arrays(node):
+            return
+        if node.is_pure:
+            yield Obstacle("pure-routine", node, "a pure routine may not set a module's variables")
+        if "recursive" in node.prefixes or _reaches(node, node):
+            yield Obstacle("recursive", node, "each level of a recursion needs arrays of its own")
+        if 0 in effects_of(node.nodes).labels:
+            yield Obstacle("jump-in", node, "an ENTRY statement would pass over the allocations")
+        if any(map(_ON_DEVICE.search, _directives(node))):
+            yield Obstacle("device-routine", node, "the routine is compiled for a device")
+        for call in node.root.walk(ir.Call):
+            if _may_run_in_parallel(call) and _reaches(call, node):
+                yield Obstacle("parallel-call", call, "several threads may make this call at once")
+
+    def rewrite(self, node: ir.Routine) -> list[ir.Node]:
+        created: list[ir.Node] = []
+        for symbol in [] if node.is_program else _arrays(node):
+            with suppress(ObstacleError), ir.transaction():
+                allocation = _hoist(symbol, node)
+                node.children[len(created) : len(created)] = allocation
+                created += allocation
+        return created
+
+
+def _directives(routine: ir.Routine) -> list[str]:
+    nodes = routine.walk(ir.Statement, stop_type=ir.DataNode, declarations=True)
+    added = [node.spelling for node in nodes if isinstance(node, ir.Directive)]
+    return [*added, *(line for node in nodes for line in node.directives)]
+
+
+def _arrays(routine: ir.Routine) -> list[ir.Symbol]:
+    named = set(re.findall(r"\w+", " ".join(_directives(routine)).lower()))
+    return [
+        symbol
+        for symbol in routine.symbol_table.datasymbols
+        if symbol.is_array and symbol.name.lower() not in named and is_plain_local(symbol, routine)
+        if not _must_be_fixed(symbol, routine)
+    ]
+
+
+def _must_be_fixed(symbol: ir.Symbol, routine: ir.Routine) -> bool:
+    """Whether an inner declaration uses the array, perhaps in a constant."""
+    return any(use.ancestor(ir.Specification) for use in uses_of([routine], symbol))
+
+
+def _may_run_in_parallel(call: ir.Call) -> bool:
+    is_added = call.ancestor((ir.RegionDirective, ir.ConcurrentLoop)) is not None
+    return type(call) is ir.Call and (is_added or user_parallel_region(call) is not None)
+
+
+def _reaches(code: ir.Node, routine: ir.Routine) -> bool:
+    """Whether some code is known to call a routine, however indirectly."""
+    waiting, seen = [code], set[ir.Node]()
+    while waiting and routine not in seen:
+        calls = [call for call in waiting.pop().walk(ir.Call) if type(call) is ir.Call]
+        callees = {callee for call in calls for callee in resolve_call(call) or ()}
+        waiting += callees - seen
+        seen |= callees
+    return routine in seen
+
+
+def _hoist(symbol: ir.Symbol, routine: ir.Routine) -> list[ir.Node]:
+    module = routine.host
+    assert module is not None
+    bounds = [(lower.copy(), upper.copy()) for lower, upper in symbol.shape]
+    is_fixed = all(integer_value(bound) is not None for pair in symbol.shape for bound in pair)
+    element = expressible(symbol.datatype.element, module)
+    datatype = ir.ArrayType(element, [ir.Extent.DEFERRED] * len(bounds))
+    table = module.symbol_table
+    # A module that was not read may have a name that the local one was hiding.
+    names = [symbol.name] * (not table.unknown_sources() and not table.resolve(symbol.name))
+    for name in (*names, table.next_available_name(f"{routine.name}_{symbol.name}")):
+        with suppress(GenerationError, SymbolError, KeyError), ir.transaction():
+            hoisted = ir.DataSymbol(name, datatype, visibility=ir.Visibility.PRIVATE)
+            for use in uses_of([routine], symbol):
+                use.substitute({symbol: hoisted})
+            routine.symbol_table.remove(symbol)
+            table.add(hoisted)
+            return _allocation(hoisted, bounds, is_fixed)
+    raise ObstacleError(Obstacle("name-clash", routine, f"'{symbol.name}' cannot be moved"))
+
+
+def _allocation(
+    array: ir.Symbol, bounds: list[tuple[ir.DataNode, ir.DataNode]], is_fixed: bool
+) -> list[ir.Node]:
+    parts: dict[str, ir.DataNode] = {}
+    tests, ranges = [], []
+    for at, (lower, upper) in enumerate(bounds, start=1):
+        parts |= {f"lower{at}": lower, f"upper{at}": upper}
+        tests += [f"lbound(array, {at}) /= lower{at}"] * (not ir.is_one(lower))
+        tests += [f"ubound(array, {at}) /= upper{at}"]
+        ranges.append(f"upper{at}" if ir.is_one(lower) else f"lower{at}:upper{at}")
+    text = f"if (.not. allocated(array)) allocate(array({', '.join(ranges)}))"
+    if not is_fixed:
+        # An empty array reports the bounds 1 and 0, so an array that is not never passes for one.
+        freeing = f"if ({' .or. '.join(tests)}) deallocate(array)"
+        text = f"if (allocated(array)) then\n{freeing}\nend if\n{text}"
+    return statements(text, array=array, **parts)

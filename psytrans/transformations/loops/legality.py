@@ -1,0 +1,197 @@
+"""The few questions on which every loop transformation rests."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+
+from psytrans import psyir as ir
+from psytrans.analysis import (
+    Effects,
+    Mode,
+    Obstacle,
+    Variable,
+    dependences,
+    directive_obstacles,
+    early_exits,
+    effects_of,
+    integer_value,
+    invariance_obstacles,
+    is_live_after,
+    iteration_effects,
+    reduction_of,
+    uncovered_read,
+    value_of,
+)
+from psytrans.analysis.accesses import is_covered
+from psytrans.analysis.aliases import STAND_INS
+from psytrans.analysis.dependences import Instances
+from psytrans.analysis.expression_effects import is_variable
+from psytrans.psyir import Intrinsic, Operator
+
+_ALWAYS_DEFINED = (Intrinsic.MAX, Intrinsic.MIN, Intrinsic.ABS, Intrinsic.REAL, Intrinsic.INT)
+
+
+def loop_obstacles(loop: ir.Loop) -> Iterator[Obstacle]:
+    """What stops any transformation from rewriting a loop's header."""
+    if getattr(loop.variable.datatype, "intrinsic", None) is not ir.Category.INTEGER:
+        reason = f"the counter '{loop.variable.name}' is not known to be an integer"
+        yield Obstacle("counter-type", loop, reason, proven=loop.variable.is_known)
+    yield from directive_obstacles([loop])
+
+
+def exits_but_for_stops(loop: ir.Loop) -> Iterator[Obstacle]:
+    """Early exits, for a change that keeps the order of everything, so that a STOP is harmless."""
+    jumps = iteration_effects(loop).jumps
+    stops = {j.node for j in jumps if j.kind == "stop"} - {
+        j.node for j in jumps if j.kind != "stop"
+    }
+    return (obstacle for obstacle in early_exits(loop) if obstacle.node not in stops)
+
+
+def directive_of(loop: ir.Loop) -> ir.LoopDirective | None:
+    """The directive, added by a transformation, that shares out a loop's iterations."""
+    holder = loop.parent.parent if loop.parent else None
+    return holder if isinstance(holder, ir.LoopDirective) else None
+
+
+def undivided_obstacles(loop: ir.Loop) -> Iterator[Obstacle]:
+    """Why a loop must remain one loop."""
+    if directive := directive_of(loop):
+        reason = f"'{directive.spelling}' applies to exactly this loop"
+        yield Obstacle("under-directive", loop, reason, "add the directive afterwards")
+
+
+def sequential_obstacles(loop: ir.Loop) -> Iterator[Obstacle]:
+    if isinstance(loop, ir.ConcurrentLoop):
+        reason = "the index of a DO CONCURRENT has no value outside it"
+        yield Obstacle("concurrent-loop", loop, reason, "write it as an ordinary DO loop")
+
+
+def perfect_nest(loop: ir.Loop) -> list[ir.Loop]:
+    """A loop, the loop that is all of its body, and so on."""
+    statements = [node for node in loop.loop_body if getattr(node, "kind", "") != "continue"]
+    if len(statements) == 1 and isinstance(inner := statements[0], ir.Loop):
+        if inner.position == 0:
+            return [loop, *perfect_nest(inner)]
+    return [loop]
+
+
+def variation_in(loop: ir.Loop, node: ir.Node) -> list[Obstacle]:
+    """Why an expression might not have the same value before, throughout and after a loop."""
+    # The index of a DO CONCURRENT is private to it, and so is not among its effects.
+    for inner in loop.walk(ir.ConcurrentLoop):
+        reads = effects_of(node).touching(inner.variable)
+        if reads and node.is_descendant_of(inner.loop_body):
+            reason = f"{reads[0]} gives another value in each iteration"
+            return [Obstacle("not-invariant", reads[0].node, reason)]
+    return invariance_obstacles(node, [loop])
+
+
+def varying_bounds(loop: ir.Loop, within: ir.Loop) -> Iterator[Obstacle]:
+    for bound in loop.nodes[:3]:
+        yield from variation_in(within, bound)
+
+
+def is_counter_live(loop: ir.Loop, after: ir.Node | None = None) -> bool:
+    """Whether the value that a loop leaves in its counter may be read."""
+    return not isinstance(loop, ir.ConcurrentLoop) and is_live_after(after or loop, loop.variable)
+
+
+def may_fail(node: ir.Node, evaluated: Iterable[ir.Node] = ()) -> bool:
+    """Whether evaluating an expression where the program did not could trap.
+
+    The expressions in `evaluated` are known to have been evaluated there.
+    """
+    known = [part for other in evaluated for part in other.walk(ir.Reference)]
+    if isinstance(node, ir.Literal) or value_of(node) is not None:
+        return False
+    if isinstance(node, ir.Reference):
+        if not is_variable(node) and not node.indices:
+            return False
+        may_be_missing = any(
+            part is None or not part.is_known or part.has("optional", "pointer", "allocatable")
+            for part in node.components()
+        )
+        return (may_be_missing or any(part.indices for part in node.path)) and node not in known
+    if isinstance(node, ir.IntrinsicCall):
+        is_safe = node.intrinsic.is_inquiry or node.intrinsic in _ALWAYS_DEFINED
+        return not is_safe or any(may_fail(argument, known) for argument in node.arguments)
+    if not isinstance(node, ir.Operation):
+        return True
+    if node.operator is Operator.DIV and not value_of(node.nodes[1]):
+        return True
+    if node.operator is Operator.POW and (integer_value(node.nodes[1]) or 0) <= 0:
+        return True
+    return any(may_fail(operand, known) for operand in node.nodes)
+
+
+def reversed_dependences(
+    region: Sequence[ir.Node],
+    first: Sequence[ir.Node],
+    second: Sequence[ir.Node],
+    when: Callable[[Instances], str],
+    ignore: Iterable[ir.Symbol],
+    consequence: str,
+    advice: str = "",
+) -> Iterator[Obstacle]:
+    """The dependences between the iterations, given by `when`, whose order would change."""
+    for dependence in dependences(region, first, second, when, ignore):
+        yield dependence.obstacle("reversed-dependence", consequence, advice)
+
+
+def order_free(parts: Sequence[ir.Loop | Sequence[ir.Node]], last: ir.Node) -> list[ir.Symbol]:
+    """The variables for which the order of some pieces of code does not matter.
+
+    Each part is one trip of a loop, or a run of statements. A temporary is set in every part that
+    reads it, and is not read once `last` has ended. An exact reduction can be regrouped freely.
+    """
+    effects = [_effects(part) for part in parts]
+    written = dict.fromkeys(a.variable.symbol for part in effects for a in part.writes)
+    if len(parts) > 1:
+        used = [{access.variable.symbol for access in part.accesses} for part in effects]
+        written = dict.fromkeys(s for s in written if sum(s in names for names in used) > 1)
+    return [
+        symbol
+        for symbol in written
+        if (is_temporary(symbol, parts) and not is_live_after(last, symbol))
+        or _is_exact_reduction(symbol, parts)
+    ]
+
+
+def set_last_by(parts: Sequence[ir.Loop | Sequence[ir.Node]]) -> list[ir.Symbol]:
+    """The temporaries that the last part always sets wholly, so that it gives their last values."""
+    defined = _effects(parts[-1]).defined
+    symbols = {v.symbol for v in defined if is_covered(Variable(v.symbol), defined)}
+    return [symbol for symbol in symbols if is_temporary(symbol, parts)]
+
+
+def is_temporary(symbol: ir.Symbol, parts: Sequence[ir.Loop | Sequence[ir.Node]]) -> bool:
+    """Whether each part reads only those elements of a variable that it has just set."""
+    variable = Variable.of(symbol)
+    if variable in STAND_INS or not symbol.is_known or symbol.has("pointer", "volatile"):
+        return False
+    for part in parts:
+        effects = _effects(part)
+        for access in effects.touching(symbol):
+            if access.variable != variable or access.mode is Mode.RESHAPE:
+                return False
+        if any(read.variable == variable for read in effects.exposed):
+            statements = part.loop_body.nodes if isinstance(part, ir.Loop) else part
+            if not symbol.is_array or uncovered_read(statements, symbol):
+                return False
+    return True
+
+
+def _effects(part: ir.Loop | Sequence[ir.Node]) -> Effects:
+    return iteration_effects(part) if isinstance(part, ir.Loop) else effects_of(part)
+
+
+def _is_exact_reduction(symbol: ir.Symbol, parts: Sequence[ir.Loop | Sequence[ir.Node]]) -> bool:
+    category = getattr(symbol.datatype.element, "intrinsic", None)
+    if category not in (ir.Category.INTEGER, ir.Category.BOOLEAN) or symbol.has("volatile"):
+        return False
+    loops = [part if isinstance(part, ir.Loop) else _loop_around(part) for part in parts]
+    reductions = [reduction_of(loop, symbol) if loop else None for loop in loops]
+    return all(reductions) and len({found.operator for found in reductions if found}) == 1
+
+
+def _loop_around(statements: Sequence[ir.Node]) -> ir.Loop | None:
+    return statements[0].ancestor(ir.Loop)

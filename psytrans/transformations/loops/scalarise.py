@@ -1,0 +1,91 @@
+"""Replacing work arrays by scalars."""
+
+from contextlib import suppress
+from dataclasses import dataclass
+
+from psytrans import psyir as ir
+from psytrans.analysis import (
+    ObstacleError,
+    effects_of,
+    invariance_obstacles,
+    is_live_after,
+    iteration_effects,
+    numeric_of,
+)
+from psytrans.analysis.accesses import Mode
+from psytrans.analysis.aliases import Variable, is_indirect
+from psytrans.transformations.loops.base import LoopTrans
+from psytrans.transformations.loops.bodies import dummies_for, uses_of
+from psytrans.transformations.loops.legality import exits_but_for_stops, loop_obstacles
+from psytrans.transformations.primitives import declare
+
+
+@dataclass(eq=False, kw_only=True)
+class ScalarisationTrans(LoopTrans):
+    """Replace by a scalar each array of which an iteration only sets and then reads one element.
+
+    t(i) = 2*a(i); b(i) = t(i)     ->     t_scalar = 2*a(i); b(i) = t_scalar
+
+    It returns the new references. Arrays that do not qualify are left, and that is no refusal.
+    """
+
+    action = "scalarise the loop's arrays"
+
+    def rewrite(self, node: ir.Loop) -> list[ir.Node]:
+        exits = [found.node for found in exits_but_for_stops(node)]
+        leaves_only_by_its_end = all(isinstance(n, ir.Exit) and n.target is node for n in exits)
+        if not leaves_only_by_its_end or next(loop_obstacles(node), None):
+            return []
+        written = (access.node for access in iteration_effects(node).writes)
+        arrays = dict.fromkeys(use.symbol for use in written if type(use) is ir.ArrayReference)
+        created: list[ir.Node] = []
+        for symbol in [symbol for symbol in arrays if _is_one_element(symbol, node)]:
+            with suppress(ObstacleError, _ReadFirstError), ir.transaction():
+                created += _scalarise(symbol, node)
+        return created
+
+
+class _ReadFirstError(Exception):
+    """The element may be read before the iteration has set it."""
+
+
+def _is_one_element(symbol: ir.Symbol, loop: ir.Loop) -> bool:
+    """Whether each iteration uses one element of an array, whose values are not needed later."""
+    if not symbol.is_array or is_indirect(Variable.of(symbol)) or not numeric_of(symbol.datatype):
+        return False
+    body = loop.loop_body
+    uses = uses_of(body.nodes, symbol)
+    first, named = uses[0], set(uses)
+    if first.datatype.rank != 0 or not all(use == first and _takes_scalar(use) for use in uses):
+        return False
+    for access in iteration_effects(loop).touching(symbol):
+        if access.node not in named or access.mode is Mode.RESHAPE:
+            return False
+    inner_counters = [getattr(n, "variable", None) for n in body.walk(ir.Node)]
+    for index in first.indices:
+        names = {use.symbol for use in index.walk(ir.Reference)}
+        if not names.isdisjoint(inner_counters) or invariance_obstacles(index, list(body.nodes)):
+            return False
+    # Two references that are spelt alike may name the variables of different blocks.
+    is_in_sight = not any(use.ancestor(ir.Scope, limit=loop) for use in uses)
+    return is_in_sight and not is_live_after(loop, symbol)
+
+
+def _takes_scalar(use: ir.Reference) -> bool:
+    """An element that is passed for an array gives the callee those that follow it."""
+    call = use.parent
+    if isinstance(call, ir.IntrinsicCall) or not isinstance(call, ir.Call):
+        return not isinstance(call, ir.CodeBlock)
+    dummies = dummies_for(use, call)
+    return bool(dummies) and all(dummy.is_scalar for dummy in dummies)
+
+
+def _scalarise(symbol: ir.Symbol, loop: ir.Loop) -> list[ir.Node]:
+    scalar = declare(loop, f"{symbol.name}_scalar", symbol.datatype.element)
+    created: list[ir.Node] = []
+    for use in uses_of(loop.loop_body.nodes, symbol):
+        created.append(ir.Reference(scalar))
+        use.replace_with(created[-1])
+    if any(read.variable.symbol is scalar for read in effects_of(loop.loop_body).exposed):
+        raise _ReadFirstError
+    return created
