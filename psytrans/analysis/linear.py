@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Hashable, Iterator
+from collections import Counter
+from collections.abc import Callable, Hashable, Iterable, Iterator
 from dataclasses import dataclass, field
 
 from psytrans import psyir as ir
 from psytrans.analysis.datatypes import integer_value, numeric_of
 from psytrans.psyir import Intrinsic, Operator
+from psytrans.psyir.intrinsics import truncating_divide
 
 _FUNCTIONS = {Intrinsic.MAX: "max", Intrinsic.MIN: "min"}
 
@@ -22,11 +24,25 @@ class Atom:
 
     kind: str
     key: Hashable = None
-    operands: tuple[Form, ...] = ()
+    operands: tuple[Form, ...] = field(default=(), compare=False)
     #: The counters with which a value may change.
     varies_with: frozenset[Atom] = frozenset()
     #: An expression for it, where there is one.
     node: ir.DataNode | None = field(default=None, compare=False)
+
+    def __post_init__(self) -> None:
+        # Products are equal however their factors are ordered and grouped.
+        if self.kind == "times":
+            self.__dict__["key"] = frozenset(Counter(self.factors).items())
+        elif self.operands:
+            self.__dict__["key"] = self.operands
+
+    @property
+    def factors(self) -> list[Atom]:
+        """The atoms whose product it is."""
+        if self.kind != "times":
+            return [self]
+        return [factor for form in self.operands for atom in form.terms for factor in atom.factors]
 
     @property
     def counters(self) -> frozenset[Atom]:
@@ -90,6 +106,10 @@ class Form:
 
     def divided(self, divisor: int, rounding: str = "quotient") -> Form:
         """Division by a positive constant: a "quotient" truncates, a "floor" rounds down."""
+        if not self.terms and rounding == "quotient":
+            return Form(truncating_divide(self.constant, divisor))
+        if not self.terms:
+            return Form(self.constant // divisor)
         if all(count % divisor == 0 for count in (self.constant, *self.terms.values())):
             return Form(self.constant // divisor, {a: c // divisor for a, c in self.terms.items()})
         return Form(Atom(rounding, operands=(self, Form(divisor))))
@@ -110,6 +130,13 @@ class Form:
                 yield from operand.atoms()
             yield atom
 
+    def substituted(self, forms: dict[Atom, Form]) -> Form:
+        """The form with other forms in place of some of its terms' factors."""
+        total = Form(self.constant)
+        for atom, count in self.terms.items():
+            total += product(forms.get(factor, Form(factor)) for factor in atom.factors) * count
+        return total
+
     def expression(self) -> ir.DataNode:
         """A new expression for a form that `linear` gave."""
         terms = sorted(self.terms.items(), key=lambda term: term[1] < 0)
@@ -126,6 +153,24 @@ class Form:
                 Operator.SUB if sign < 0 else Operator.ADD, total, node
             )
         return total
+
+
+def product(forms: Iterable[Form]) -> Form:
+    total = Form(1)
+    for form in forms:
+        total *= form
+    return total
+
+
+def extreme(kind: str, forms: Iterable[Form]) -> Form:
+    """The "max" or "min" of forms, without those that are a constant short of another."""
+    sign, best = 1 if kind == "max" else -1, dict[Form, Form]()
+    for form in forms:
+        rival = best.setdefault(form - form.constant, form)
+        if sign * form.constant > sign * rival.constant:
+            best[form - form.constant] = form
+    operands = tuple(best.values())
+    return operands[0] if len(operands) == 1 else Form(Atom(kind, operands=operands))
 
 
 def _scaled(count: int, atom: Atom) -> ir.DataNode:
@@ -151,37 +196,41 @@ def as_written(node: ir.DataNode) -> Form:
 
 
 def linear(
-    node: ir.DataNode, leaf: Callable[[ir.DataNode], Form] = as_written, fold: bool = True
+    node: ir.DataNode,
+    leaf: Callable[[ir.DataNode], Form] = as_written,
+    fold: bool = True,
+    divide: Callable[[Operator | Intrinsic, Form, Form], Form | None] | None = None,
 ) -> Form:
     """An integer expression as a form. `leaf` stands for what cannot be taken apart.
 
     Equal forms mean equal values only where the variables in them have not changed between.
-    With `fold` false, named constants stay atoms.
+    With `fold` false, named constants stay atoms. `divide` is asked first for `/`, MOD and MODULO.
     """
     if isinstance(node, ir.Literal) or (fold and not isinstance(node, ir.Operation)):
         if (value := integer_value(node)) is not None:
             return Form(value)
-    numeric = numeric_of(node)
-    is_integer = (
-        numeric.is_integer
-        if numeric
-        else getattr(node.datatype, "intrinsic", None) is ir.Category.INTEGER
-    )
     form = None
-    if is_integer and node.datatype.rank == 0:
-        if isinstance(node, ir.Operation):
-            form = _operation(node.operator, [linear(part, leaf, fold) for part in node.operands])
-        elif isinstance(node, ir.IntrinsicCall) and node.intrinsic in (
-            *_FUNCTIONS,
-            Intrinsic.MOD,
-            Intrinsic.MODULO,
-        ):
-            form = _function(
-                node.intrinsic, [linear(part, leaf, fold) for part in node.by_name.values()]
+    if (how := _integer_operation(node)) is not None:
+        parts = node.by_name.values() if isinstance(node, ir.IntrinsicCall) else node.operands
+        operands = [linear(part, leaf, fold, divide) for part in parts]
+        if divide and how in (Operator.DIV, Intrinsic.MOD, Intrinsic.MODULO):
+            form = divide(how, *operands)
+        if form is None:
+            form = (
+                _operation(how, operands) if isinstance(how, Operator) else _function(how, operands)
             )
     if form is None and fold and (value := integer_value(node)) is not None:
         return Form(value)
     return leaf(node) if form is None else form
+
+
+def _integer_operation(node: ir.DataNode) -> Operator | Intrinsic | None:
+    how = getattr(node, "operator", None) or getattr(node, "intrinsic", None)
+    if not isinstance(how, Operator) and how not in (*_FUNCTIONS, Intrinsic.MOD, Intrinsic.MODULO):
+        return None
+    datatype = node.datatype
+    is_integer = isinstance(datatype, ir.ScalarType) and datatype.intrinsic is ir.Category.INTEGER
+    return how if is_integer else None
 
 
 def _operation(operator: Operator, operands: list[Form]) -> Form | None:
@@ -197,14 +246,14 @@ def _operation(operator: Operator, operands: list[Form]) -> Form | None:
             return first - last
         case Operator.MUL if len(first.terms) * len(last.terms) <= 16:
             return first * last
-        case Operator.DIV if last.value and first.terms:
+        case Operator.DIV if last.value:
             return first.divided(abs(last.value)) * (1 if last.value > 0 else -1)
     return None
 
 
 def _function(intrinsic: Intrinsic, operands: list[Form]) -> Form | None:
     if intrinsic in _FUNCTIONS:
-        return Form(Atom(_FUNCTIONS[intrinsic], operands=tuple(operands)))
+        return extreme(_FUNCTIONS[intrinsic], operands)
     dividend, divisor = operands[0], operands[1].value
     if divisor is None or divisor <= 0:
         return None

@@ -7,6 +7,23 @@ from psytrans.transformations.base import OptionError, Transformation, Transform
 
 #: The module of each transformation. It is imported on first use, so that start-up stays quick.
 _MODULES = {
+    "ArrayAccess2LoopTrans": "arrays.array_access_to_loop",
+    "AllArrayAccess2LoopTrans": "arrays.array_access_to_loop",
+    "ArrayAssignment2LoopsTrans": "arrays.array_assignment_to_loops",
+    "ArraySyntax2LoopsTrans": "arrays.array_syntax_to_loops",
+    "Reference2ArrayRangeTrans": "arrays.reference_to_range",
+    "Intrinsic2CodeTrans": "arrays.intrinsics_to_code",
+    "Abs2CodeTrans": "arrays.intrinsics_to_code",
+    "Sign2CodeTrans": "arrays.intrinsics_to_code",
+    "Min2CodeTrans": "arrays.intrinsics_to_code",
+    "Max2CodeTrans": "arrays.intrinsics_to_code",
+    "ArrayIntrinsic2LoopTrans": "arrays.intrinsics_to_loops",
+    "Sum2LoopTrans": "arrays.intrinsics_to_loops",
+    "Product2LoopTrans": "arrays.intrinsics_to_loops",
+    "Minval2LoopTrans": "arrays.intrinsics_to_loops",
+    "Maxval2LoopTrans": "arrays.intrinsics_to_loops",
+    "DotProduct2CodeTrans": "arrays.intrinsics_to_loops",
+    "Matmul2CodeTrans": "arrays.intrinsics_to_loops",
     "FoldConditionalReturnExpressionsTrans": "calls.fold_conditional_returns",
     "InlineTrans": "calls.inline",
     "KernelImportsToArguments": "calls.imports_to_arguments",

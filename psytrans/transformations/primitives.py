@@ -8,7 +8,6 @@ from psytrans.analysis import Obstacle, ObstacleError, numeric_of, user_parallel
 from psytrans.analysis.labels import jumps_to
 from psytrans.errors import GenerationError
 from psytrans.fortran import parse_expression, parse_statements
-from psytrans.fortran.layout import comments_in
 from psytrans.psyir.type_clauses import as_expression
 
 
@@ -47,20 +46,24 @@ def _fill(holder: ir.Node, parts: dict[str, Any]) -> None:
 
 def declare(near: ir.Node, root_name: str, datatype: ir.DataType) -> ir.DataSymbol:
     """A new local variable, for use at a node."""
-    if directive := user_parallel_region(near):
-        reason = f"a new variable would be shared by the threads of '{directive}'"
-        raise ObstacleError(Obstacle("user-directive", near, reason, "remove the directive"))
-    table = near.scope.symbol_table
+    require_room_for_variables(near)
     if isinstance(datatype, ir.ArrayType):
         datatype = ir.ArrayType(expressible(datatype.element, near), datatype.shape)
     else:
         datatype = expressible(datatype, near)
-    routine = near.ancestor(ir.Routine, include_self=True)
+    symbol: ir.DataSymbol = near.scope.symbol_table.new_symbol(root_name, datatype=datatype)
+    return symbol
+
+
+def require_room_for_variables(near: ir.Node) -> None:
+    """Refuse if threads or recursive calls would share a new variable that is used at a node."""
+    if directive := user_parallel_region(near):
+        reason = f"a new variable would be shared by the threads of '{directive}'"
+        raise ObstacleError(Obstacle("user-directive", near, reason, "remove the directive"))
+    table, routine = near.scope.symbol_table, near.ancestor(ir.Routine, include_self=True)
     if routine is not None and table.has_default("save") and "recursive" in routine.prefixes:
         reason = "a new variable would be saved, and so shared between recursive calls"
         raise ObstacleError(Obstacle("saved-temporary", near, reason))
-    symbol: ir.DataSymbol = table.new_symbol(root_name, datatype=datatype)
-    return symbol
 
 
 def expressible(datatype: ir.DataType, near: ir.Node) -> ir.DataType:
@@ -143,14 +146,6 @@ def replace_statement(statement: ir.Statement, nodes: Iterable[ir.Node]) -> None
     insert_before(statement, new)
     heir = new[0] if new else statement.next_sibling
     if isinstance(heir, ir.Statement):
-        comments = [statement.preceding_comment, *_comments(statement), heir.preceding_comment]
+        comments = [statement.preceding_comment, heir.preceding_comment]
         heir.preceding_comment = "\n".join(filter(None, comments))
     statement.detach()
-
-
-def _comments(statement: ir.Statement) -> list[str]:
-    source = statement.source
-    if source is None:
-        return []
-    lines = [line.strip() for line in source.leading.splitlines() if not line.startswith("\0")]
-    return [line[1:].strip() for line in (*lines, *comments_in(source)) if line]

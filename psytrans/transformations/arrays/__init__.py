@@ -1,0 +1,1 @@
+"""Array syntax and intrinsics, turned into loops and plain statements, or fused."""

@@ -1,0 +1,54 @@
+"""What assigning to a whole allocatable array does to its bounds, written out."""
+
+from psytrans import psyir as ir
+from psytrans.analysis.linear import Form, extreme
+from psytrans.analysis.shapes import Shapes, array_part, inquiry, with_subscripts
+from psytrans.psyir import Intrinsic, Operator
+from psytrans.transformations.arrays.blocks import binary, call
+from psytrans.transformations.arrays.elements import Elements
+from psytrans.transformations.arrays.operands import category_of, refuse
+from psytrans.transformations.arrays.overlaps import accesses_of
+from psytrans.transformations.primitives import expression
+
+
+def is_reallocated(statement: ir.Assignment) -> bool:
+    """Whether an array assignment gives its target the shape of its value."""
+    target = statement.lhs
+    assert isinstance(target, ir.Reference)
+    last = target.components()[-1]
+    if target.path[-1].indices or last is None or not last.has("allocatable"):
+        return False
+    if last.has("class") or category_of(target) is ir.Category.CHARACTER:
+        refuse("reallocation", target, "the assignment may also change its type or its length")
+    return bool(statement.rhs.datatype.rank)
+
+
+def keeps_its_shape(statement: ir.Assignment, elements: Elements) -> bool:
+    """Whether the value has to conform with the target, as in `a = a + b`."""
+    accesses = accesses_of([statement.rhs], elements)
+    return any(is_aligned and access.node == statement.lhs for access, is_aligned in accesses)
+
+
+def reallocation(statement: ir.Assignment, shapes: Shapes) -> list[ir.Node]:
+    """The statements that make the target conform. The value must not depend on it."""
+    target, value = statement.lhs, statement.rhs
+    assert isinstance(target, ir.Reference)
+    extents = shapes.extents(value)
+    lowers = [Form(1)] * len(extents)
+    if isinstance(value, ir.Reference) and not value.path[-1].indices:
+        if array_part(value) == len(value.path) - 1:
+            lowers = [lower for lower, _ in shapes.bounds(value)]
+    differs, limits = None, list[ir.DataNode]()
+    for at, (lower, extent) in enumerate(zip(lowers, extents, strict=True)):
+        sizes = inquiry(Intrinsic.SIZE, target, at), extreme("max", [extent, Form(0)])
+        test = binary(Operator.NE, sizes[0].expression(), sizes[1].expression())
+        differs = binary(Operator.OR, differs, test) if differs else test
+        upper = (lower + extent - 1).expression()
+        limits.append(upper if lower == 1 else ir.Range.create(lower.expression(), upper))
+    assert differs is not None
+    release = ir.IfBlock.create(differs, [call(Intrinsic.DEALLOCATE, target.copy())])
+    allocation = call(Intrinsic.ALLOCATE, with_subscripts(target, array_part(target), limits))
+    return [
+        ir.IfBlock.create(expression("allocated(a)", a=target), [release]),
+        ir.IfBlock.create(expression(".not. allocated(a)", a=target), [allocation]),
+    ]
