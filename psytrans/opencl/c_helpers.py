@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 from psytrans.analysis import Numeric
 from psytrans.lowering import code
+from psytrans.opencl.c_maths import INLINED, with_own_maths
 from psytrans.psyir import Operator
 
 _INTEGERS = {1: "char", 2: "short", 4: "int", 8: "long"}
@@ -32,6 +33,20 @@ _SQUARING = """ulong n = b < 0 ? -(ulong)b : (ulong)b;
     if (n & 1) result = {product};
   }}
   return b < 0 ? {inverse} : result;"""
+# Unlike sqrt, a power of -0 or of -infinity is positive.
+_ROOT = "(a == (T)-INFINITY ? -a : fabs(sqrt(a)))"
+#: Real exponents that need no logarithm. The special values are those of pow.
+_CHEAP_POWERS = {
+    1.0: "a",
+    2.0: "a * a",
+    3.0: "a * a * a",
+    4.0: "(a * a) * (a * a)",
+    -1.0: "1 / a",
+    0.5: _ROOT,
+    1.5: f"fabs(a) * {_ROOT}",
+    -0.5: f"1 / {_ROOT}",
+    -1.5: f"1 / {_ROOT} / fabs(a)",
+}
 
 
 def c_type(numeric: Numeric) -> str:
@@ -43,7 +58,8 @@ def c_type(numeric: Numeric) -> str:
 class Helpers:
     """Defines each helper once, when it is first needed."""
 
-    def __init__(self) -> None:
+    def __init__(self, for_cpu: bool) -> None:
+        self.for_cpu = for_cpu
         self.definitions: dict[str, str] = {}
 
     def _define(
@@ -61,9 +77,10 @@ class Helpers:
         }
         body = re.sub(r"\b(?:T|R|U|BITS)\b", lambda word: words[word[0]], body)
         listed = ", ".join(f"{c} {dummy}" for c, (dummy, _) in zip(types, parameters, strict=True))
-        self.definitions.setdefault(
-            name, f"static inline {c_type(result)} {name}({listed})\n{{\n  {body}\n}}\n"
-        )
+        if self.for_cpu and first.is_real:
+            body = with_own_maths(body, types[0], self.definitions)
+        head = f"{INLINED if self.for_cpu else 'static inline'} {c_type(result)}"
+        self.definitions.setdefault(name, f"{head} {name}({listed})\n{{\n  {body}\n}}\n")
         return name
 
     def for_builtin(self, expr: code.Builtin) -> str:
@@ -92,17 +109,24 @@ class Helpers:
     def for_operation(self, expr: code.Operation) -> str | None:
         first, last = expr.operands[0].type, expr.operands[-1].type
         if expr.operator is Operator.POW and last.is_integer:
-            return self._integer_power(first, last)
+            return self._integer_power(first, expr.operands[-1])
         if first.is_complex and expr.operator in _COMPLEX:
             return self._complex(expr.operator, expr.type, first)
-        return "pow" if expr.operator is Operator.POW else None
+        return self._real_power(expr.operands[-1]) if expr.operator is Operator.POW else None
+
+    def _real_power(self, exponent: code.Expr) -> str:
+        stem, spelling = "power", "pow(a, b)"
+        if isinstance(exponent, code.Constant) and exponent.value in _CHEAP_POWERS:
+            stem, spelling = _power_stem(exponent), _CHEAP_POWERS[exponent.value]
+        real = exponent.type
+        return self._define(stem, real, [("a", real), ("b", real)], f"return {spelling};")
 
     def _complex(self, operator: Operator, result: Numeric, operands: Numeric) -> str:
         return self._define(
             operator.name.lower(), result, [("a", operands), ("b", operands)], _COMPLEX[operator]
         )
 
-    def _integer_power(self, base: Numeric, exponent: Numeric) -> str:
+    def _integer_power(self, base: Numeric, exponent: code.Expr) -> str:
         steps = {"one": "1", "square": "a * a", "product": "result * a", "inverse": "1 / result"}
         if base.is_complex:
             times, over = (
@@ -114,9 +138,24 @@ class Helpers:
                 "product": f"{times}(result, a)",
             }
             steps["inverse"] = f"{over}((T)(1, 0), result)"
-        body = _SQUARING.format(**steps)
+        guard = ""
         if base.is_integer:
-            body = "if (b < 0 && a != 1 && a != -1) return 0;\n  " + _SQUARING.format(
-                **steps | {"inverse": "result"}
-            )
-        return self._define("power", base, [("a", base), ("b", exponent)], body)
+            guard, steps["inverse"] = "if (b < 0 && a != 1 && a != -1) return 0;\n  ", "result"
+        stem, body = "power", _SQUARING
+        if isinstance(exponent, code.Constant):
+            stem, body = _power_stem(exponent), _unrolled_squaring(exponent.value)
+        parameters = [("a", base), ("b", exponent.type)]
+        return self._define(stem, base, parameters, guard + body.format(**steps))
+
+
+def _power_stem(exponent: code.Constant) -> str:
+    return f"power_{exponent.value}".replace("-", "minus").replace(".", "p")
+
+
+def _unrolled_squaring(exponent: int) -> str:
+    """The steps that _SQUARING takes for one exponent, in its order, which is gfortran's."""
+    lowest, *others = reversed(f"{abs(exponent):b}")
+    lines = ["T result = a;" if lowest == "1" else "T result = {one};"]
+    for bit in others:
+        lines += ["a = {square};", *["result = {product};"] * int(bit)]
+    return "\n  ".join([*lines, "return {inverse};" if exponent < 0 else "return result;"])

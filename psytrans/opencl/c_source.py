@@ -11,6 +11,7 @@ from psytrans.lowering.algebra import is_constant, walk
 from psytrans.lowering.code import Expr
 from psytrans.lowering.plan import Target
 from psytrans.opencl.c_helpers import Helpers, c_type
+from psytrans.opencl.c_maths import INLINED
 from psytrans.psyir import Operator
 
 _SPELLINGS = {
@@ -26,11 +27,15 @@ _LEVELS = {"*": 7, "/": 7, "+": 6, "-": 6, "<": 5, "<=": 5, ">": 5, ">=": 5, "==
 _LEVELS |= {"&&": 2, "||": 1}
 #: A vector loop works on this many bytes of its widest type at once.
 _VECTOR_BYTES = 64
+#: Without this, LLVM splits each vector in two even where a register would hold it.
+_WHOLE_REGISTERS = f"__attribute__((min_vector_width({8 * _VECTOR_BYTES})))\n"
+#: A call stops a loop from being vectorised, so functions of up to this many nodes are inlined.
+_MOST_INLINED = 4000
 
 
 def c_source(kernels: Iterable[code.Kernel], target: Target) -> str:
     """A whole program: the kernels, with the functions and tables that they use."""
-    printer = _Printer()
+    printer = _Printer(for_cpu=target.kind == "cpu")
     for kernel in kernels:
         printer.function(kernel)
     text = "\n".join(
@@ -69,8 +74,11 @@ def literal(value: Any, numeric: Numeric) -> str:
 
 
 class _Printer:
-    def __init__(self) -> None:
-        self.helpers = Helpers()
+    def __init__(self, for_cpu: bool) -> None:
+        self.for_cpu = for_cpu
+        self.helpers = Helpers(for_cpu)
+        #: How many nodes each function has with its callees inlined.
+        self.sizes: dict[str, int] = {}
         self.tables: dict[str, str] = {}
         self.functions: dict[str, str] = {}
 
@@ -81,12 +89,17 @@ class _Printer:
         lines += self.body(function.body, 1)
         if function.result:
             lines.append(f"  return {function.result.name};")
-        head = f"static inline {c_type(function.result.type) if function.result else 'void'}"
+        parts = list(walk(function.body))
+        callees = [part.function.name for part in parts if isinstance(part, code.Invoke)]
+        size = self.sizes[function.name] = len(parts) + sum(self.sizes[name] for name in callees)
+        head = INLINED if self.for_cpu and size <= _MOST_INLINED else "static inline"
+        head += f" {c_type(function.result.type) if function.result else 'void'}"
         if isinstance(function, code.Kernel):
             first, last = function.lines
             origin = f"{function.path.rpartition('/')[2]}:{first}" + f"-{last}" * (last > first)
             notes = [origin, *function.expression.splitlines()]
-            head = "".join(f"// {_as_comment(note)}\n" for note in notes) + "kernel void"
+            head = "".join(f"// {_as_comment(note)}\n" for note in notes)
+            head += _WHOLE_REGISTERS * self.for_cpu + "kernel void"
         parameters = ",".join(f"\n    {self._parameter(p)}" for p in function.parameters) or "void"
         self.functions[function.name] = f"{head} {function.name}({parameters})\n{{\n" + "\n".join(
             [*lines, "}\n"]
