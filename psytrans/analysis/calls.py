@@ -22,15 +22,17 @@ def resolve_call(call: ir.Call, bodies: bool = True) -> list[ir.Routine] | None:
         # An elemental specific is taken only if no other fits.
         exact = [r for r in fitting if "elemental" not in r.prefixes and _surely_accepts(r, call)]
         candidates = exact or fitting
-        # A structure constructor or an intrinsic may share the name, and take what does not fit.
-        symbol = call.routine.symbol
-        is_shared = (
-            isinstance(symbol, ir.DataTypeSymbol) or symbol.name.upper() in ir.Intrinsic.__members__
-        )
+        is_shared = is_shared_generic(call.routine.symbol)
         if is_shared and not any(_surely_accepts(routine, call) for routine in candidates):
             return None
     found = [bodies_of(routine) if bodies else [routine] for routine in candidates]
     return [routine for each in found for routine in each] if found and all(found) else None
+
+
+def is_shared_generic(symbol: ir.Symbol) -> bool:
+    """Whether a structure constructor or an intrinsic takes what fits none of the specifics."""
+    is_intrinsic = symbol.name.upper() in ir.Intrinsic.__members__
+    return symbol.is_generic and (is_intrinsic or isinstance(symbol, ir.DataTypeSymbol))
 
 
 def callees_of(call: ir.Call) -> list[ir.Routine]:
@@ -57,13 +59,11 @@ def why_not_found(call: ir.Call) -> str:
 
 
 def include_advice(symbol: ir.Symbol) -> str:
-    """Which -I would make an unknown name known."""
+    """What would make an unknown name known."""
     definition = symbol.definition
-    missing = [module.name for module, _ in definition.imports]
-    if not missing and definition.table and definition.is_unresolved:
-        missing = definition.table.unknown_sources()
-    holder = " or ".join(f"'{name}'" for name in missing) or "it"
-    return f"give the folder that holds {holder} with -I"
+    if definition.table is None:
+        return "give the folder that holds it with -I"
+    return definition.table.advice_on(definition)
 
 
 def specifics_of(symbol: ir.Symbol, scope: ir.Scope | None = None) -> list[ir.Routine] | None:

@@ -79,7 +79,7 @@ def test_a_script_can_vouch_for_an_unknown_type(user):
     assert stranger.datatype == ir.UnresolvedType()
     stranger.specialise(ir.DataSymbol, datatype=ir.INTEGER_TYPE)
     assert stranger.datatype == ir.INTEGER_TYPE
-    assert "::  stranger" not in user.node.debug_string()
+    assert ":: stranger" not in user.node.debug_string()
 
 
 @pytest.mark.parametrize(

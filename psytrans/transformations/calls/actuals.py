@@ -96,7 +96,8 @@ class Actual:
             dummy.has("class") and not same_element(wanted.element, given.element)
         ):
             return self._polymorphism_problem()
-        if dummy.intent is ir.Intent.WRITE and needs_fresh_start(wanted.element):
+        is_reset = dummy.intent is ir.Intent.WRITE and not dummy.has("allocatable", "pointer")
+        if is_reset and needs_fresh_start(wanted.element):
             return "argument-attribute", "is reset on entry, as INTENT(OUT) of its type requires"
         if self.presence is not None and not self._is_seen_whole():
             return "absent-argument", "may itself be absent, and would have to be evaluated"

@@ -13,7 +13,10 @@ from psytrans import psyir as ir
 from psytrans.analysis import Mode, Obstacle, ObstacleError, effects_of, user_parallel_region
 from psytrans.analysis.expression_effects import has_bindings, is_variable
 from psytrans.psyir.type_clauses import as_expression
-from psytrans.transformations.calls.directive_text import rename_in_directives
+from psytrans.transformations.calls.directive_text import (
+    rename_in_directives,
+    require_unedited_where_pinned,
+)
 from psytrans.transformations.calls.generics import generic_usages
 from psytrans.transformations.calls.guards import guard_of
 from psytrans.transformations.primitives import expressible, statements
@@ -186,12 +189,7 @@ class InlinedBody:
 
     def check_text(self) -> None:
         """Refuse if text that must stay as it is has changed."""
-        for node in self.block.walk(ir.Statement, declarations=True):
-            if node.edited and node.source and node.source.is_pinned:
-                reason = (
-                    "preprocessor or `!$` lines are part of this statement, so it cannot change"
-                )
-                raise ObstacleError(Obstacle("pinned-statement", node, reason))
+        require_unedited_where_pinned(self.block.walk(ir.Statement, declarations=True))
         for clause in self.block.specification.walk(ir.Clause):
             for reference in (
                 clause.walk(ir.Reference) if clause.word in ("character", "len") else ()

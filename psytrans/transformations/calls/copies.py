@@ -7,6 +7,7 @@ from typing import NamedTuple, cast
 from psytrans import psyir as ir
 from psytrans.analysis import Obstacle, ObstacleError
 from psytrans.psyir.symbol_table import MAX_NAME_LENGTH
+from psytrans.transformations.calls.directive_text import require_unedited_where_pinned
 from psytrans.transformations.calls.guards import Guard, guard_of, guarded
 from psytrans.transformations.calls.portability import obstacles_to_copying, obstacles_to_moving
 from psytrans.transformations.calls.standalone import Standalone
@@ -97,10 +98,13 @@ class Copies:
             scopes = [self.module, self.caller, *(routine.host or routine for routine in routines)]
             name = fresh_name(original.name, scopes, (s.name for s in self.symbols.values()))
             symbol = self.symbols[original] = ir.RoutineSymbol(name)
-            self.definitions[symbol] = [
-                (guard_of(r, r.host), Standalone(r, self.module, self.copy_of).build())
-                for r in routines
+            copies = [
+                Standalone(routine, self.module, self.copy_of).build() for routine in routines
             ]
+            for copy in copies:
+                require_unedited_where_pinned(copy.walk(ir.Node, declarations=True))
+            guards = [guard_of(routine, routine.host) for routine in routines]
+            self.definitions[symbol] = list(zip(guards, copies, strict=True))
         return self.symbols[original]
 
     # Reuse

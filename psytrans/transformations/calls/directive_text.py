@@ -1,12 +1,13 @@
-"""The variables that a user's OpenMP and OpenACC lines name. Those lines are kept as text."""
+"""Names that the tree does not hold: those in the user's directive lines, and in macros."""
 
 import re
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 
 from psytrans import psyir as ir
+from psytrans.analysis import Obstacle, ObstacleError
 from psytrans.fortran.directive_text import with_new_names
-from psytrans.psyir.source import DIRECTIVE_LINE
+from psytrans.psyir.source import DIRECTIVE_LINE, WORD
 
 _TOKEN = re.compile(r"[()]|(?<![\w%$.])[a-z]\w*", re.I)
 
@@ -26,6 +27,28 @@ def directive_names(nodes: Iterable[ir.Node]) -> list[str]:
     sources = (source for node in nodes for source in (node.source, node.closing) if source)
     texts = (text for source in sources for text in (source.leading, source.trailing) if text)
     return list({text[a:b].lower(): 0 for text in texts for a, b in _names(text)})
+
+
+def hidden_names(nodes: Iterable[ir.Node]) -> dict[str, ir.Node]:
+    """In lower case, the words in statements' macros and `!$` lines, each with its statement."""
+    found = {}
+    for node in nodes:
+        if (source := node.source) is None:
+            continue
+        texts = [text for macro in source.macros for text in source.file.macro_texts(macro)]
+        words = set(WORD.findall(" ".join(texts).lower()))
+        if source.is_pinned and isinstance(node, ir.CodeBlock):
+            code = re.sub(r"!(?!\$).*", "", source.text).lower()
+            words |= set(WORD.findall(code)).difference(map(str.lower, node.get_symbol_names()))
+        found |= dict.fromkeys(sorted(words), node)
+    return found
+
+
+def require_unedited_where_pinned(nodes: Iterable[ir.Node]) -> None:
+    for node in nodes:
+        if node.edited and node.source and node.source.is_pinned:
+            reason = "preprocessor or `!$` lines are part of this statement, so it cannot change"
+            raise ObstacleError(Obstacle("pinned-statement", node, reason))
 
 
 def rename_in_directives(nodes: Iterable[ir.Node], names: Mapping[str, str]) -> None:

@@ -8,7 +8,7 @@ from psytrans import psyir as ir
 from psytrans.analysis import Obstacle, ObstacleError, bind_arguments, effects_of, resolve_call
 from psytrans.analysis.aliases import STAND_INS
 from psytrans.analysis.calls import mismatch_in, same_element, why_not_found
-from psytrans.psyir.name_resolution import is_standard_source
+from psytrans.psyir.unknown_sources import is_standard_source
 from psytrans.transformations.base import Transformation
 from psytrans.transformations.calls.actuals import Actual
 from psytrans.transformations.calls.arguments import ArgumentBinder
@@ -16,7 +16,7 @@ from psytrans.transformations.calls.array_views import from_one
 from psytrans.transformations.calls.body import ROUTINE_DIRECTIVE, InlinedBody
 from psytrans.transformations.calls.captures import untyped_names
 from psytrans.transformations.calls.copies import Copies, check_module_order, fresh_name
-from psytrans.transformations.calls.directive_text import directive_names
+from psytrans.transformations.calls.directive_text import directive_names, hidden_names
 from psytrans.transformations.calls.early_returns import fold_returns
 from psytrans.transformations.calls.guards import guard_of, one_holds
 from psytrans.transformations.calls.labels import separate_construct_names, separate_labels
@@ -169,6 +169,12 @@ def _routine_obstacles(routine: ir.Routine, call: ir.Call) -> Iterator[Obstacle]
             lines = routine.closing.directives
         if any(is_dropped or "default(none)" in "".join(line.lower().split()) for line in lines):
             yield Obstacle("user-directive", node, f"'{lines[0]}' would not hold in the caller")
+    for word, user in hidden_names(routine.walk(ir.Statement, declarations=True)).items():
+        if word in table.entries or table.resolve(word) is not call.scope.symbol_table.resolve(
+            word
+        ):
+            reason = f"a macro or `!$` line here uses the name '{word}', which would change"
+            yield Obstacle("macro", user, reason, "preprocess the sources first, with --preprocess")
     for jump in effects_of(routine.nodes).jumps:
         if jump.kind == "unknown":
             reason = "this statement is not understood, so it may return or jump"

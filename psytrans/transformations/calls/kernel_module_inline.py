@@ -9,6 +9,7 @@ from psytrans import psyir as ir
 from psytrans.analysis import Obstacle, ObstacleError
 from psytrans.analysis.calls import (
     bodies_of,
+    is_shared_generic,
     mismatch_in,
     resolve_call,
     specifics_of,
@@ -144,6 +145,8 @@ class _Redirector:
         reached = (resolve_call(call, bodies=False) if call else declared) or []
         if not reached or not all(map(bodies_of, reached)):
             raise ObstacleError(Obstacle("unknown-callee", reference, "its source was not found"))
+        if call is None and is_shared_generic(reference.symbol):
+            raise ObstacleError(Obstacle("unknown-callee", reference, "it may not be a call"))
         _check_interface(reference, reached)
         symbol = self._existing(reference, _originals(reached))
         if symbol is None:

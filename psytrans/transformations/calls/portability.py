@@ -7,7 +7,7 @@ from typing import cast
 
 from psytrans import psyir as ir
 from psytrans.analysis import Obstacle, effects_of
-from psytrans.psyir.name_resolution import is_standard_source
+from psytrans.psyir.unknown_sources import is_standard_source
 
 _SAVES = re.compile(r"\b(?:save|data|static)\b|/.*/|::.*=", re.I)
 _DEFINES = re.compile(r"#\s*(?:define|undef)\s+(\w+)")
@@ -59,9 +59,6 @@ def obstacles_to_moving(routine: ir.Routine, destination: ir.Scope) -> Iterator[
     """Why a routine's text could not be compiled in another module."""
     nodes = routine.walk(ir.Node, declarations=True)
     yield from _preprocessor_obstacles(routine, nodes, cast(ir.FileContainer, destination.file))
-    if routine.source and routine.source.is_pinned:
-        reason = "preprocessor lines are part of this statement, so the copy cannot be renamed"
-        yield Obstacle("pinned-statement", routine, reason)
     length = getattr(routine.return_symbol and routine.return_symbol.datatype, "length", None)
     if isinstance(length, ir.Placeholder) and length.text == "*":
         reason = "only an external function can take its length from the caller"

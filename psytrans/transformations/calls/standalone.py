@@ -10,14 +10,18 @@ from typing import Any, cast
 from psytrans import psyir as ir
 from psytrans.analysis import Obstacle, ObstacleError, value_of
 from psytrans.psyir.declarations import TYPE_WORDS
-from psytrans.psyir.name_resolution import is_standard_source
 from psytrans.psyir.type_clauses import clauses_for
+from psytrans.psyir.unknown_sources import is_standard_source
 from psytrans.transformations.calls.captures import (
     check_unknown_names,
     protections,
     undeclared_unknowns,
 )
-from psytrans.transformations.calls.directive_text import directive_names, rename_in_directives
+from psytrans.transformations.calls.directive_text import (
+    directive_names,
+    hidden_names,
+    rename_in_directives,
+)
 from psytrans.transformations.calls.generics import generic_usages, listed_specifics, may_be_chosen
 from psytrans.transformations.calls.guards import Guard, guard_of, guarded, one_holds
 
@@ -77,6 +81,7 @@ class Standalone:
             scope = cast(ir.Scope, twins[protection.scope])
             additions.setdefault(scope, []).append(protection.declaration(scope, self.symbols))
         self._complete(copy, twins, additions)
+        self._check_macros(copy)
         return copy
 
     # Finding what the routine needs
@@ -93,7 +98,7 @@ class Standalone:
         for node in self.nodes[1:]:
             for symbol in node.symbols():
                 self._provide(symbol, node)
-        for name in [*self.usages, *directive_names(self.nodes)]:
+        for name in [*self.usages, *directive_names(self.nodes), *hidden_names(self.nodes)]:
             outer, own = table.resolve(name), self.routine.symbol_table.entries.get(name)
             if outer is None or isinstance(outer, ir.ContainerSymbol):
                 continue
@@ -315,6 +320,17 @@ class Standalone:
         for use in copy.walk(ir.Use, declarations=True):
             if host := self.host_names.get(use.module.name.lower()):
                 _see_through_host(use, host)
+
+    def _check_macros(self, copy: ir.Routine) -> None:
+        """Names that the tree does not hold cannot be respelt, nor protected by declaring."""
+        for name, node in hidden_names(self.nodes).items():
+            old = self.routine.symbol_table.resolve(name)
+            new = copy.symbol_table.entries.get(name) or self.destination.symbol_table.resolve(name)
+            is_respelt = old in self.symbols and self.symbols[old].name.lower() != name
+            if is_respelt or (old is None) != (new is None):
+                reason = f"a macro or `!$` line here uses the name '{name}', which would change"
+                advice = "preprocess the sources first, with --preprocess"
+                raise ObstacleError(Obstacle("macro", node, reason, advice))
 
     def _must_expand(self, include: ir.Include) -> bool:
         """Another file may not find the include file, and an edit to it is never written."""

@@ -70,7 +70,7 @@ def test_an_element_starts_a_vector(program):
 
 
 def test_an_assumed_size(program):
-    check(program, ["a", "a(3)", "b(2, :)"], "v(*)", "v(1) = v(3)\nv(:2) = v(:2) + lbound(v, 1)")
+    check(program, ["a", "a(3)", "b(2, :)"], "v(0:*)", "v(0) = v(2)\nv(:1) = v(:1) + lbound(v, 1)")
 
 
 def test_a_vector_is_seen_as_a_matrix(program):

@@ -9,7 +9,7 @@ from support import run_fortran
 
 import psytrans
 from psytrans.psyir import Assignment, Call, Container, Loop, Routine, Visibility, integer
-from psytrans.transformations import KernelModuleInlineTrans, TransformationError
+from psytrans.transformations import InlineTrans, KernelModuleInlineTrans, TransformationError
 
 SUB = """
 ! Doubles and adds.
@@ -263,6 +263,69 @@ def test_a_main_program_can_call_what_was_copied_as_a_specific(source):
     inline_each(case, "any")
     inline_each(case)
     assert copies(case) == ["sub_inlined_"]
+    case.assert_runs_like_original()
+
+
+def test_a_generic_in_opaque_text_may_be_the_intrinsic(library):
+    case = library(
+        "integer function doubled(c)\ncharacter c\ndoubled = 2*ichar(c)\nend function",
+        spec="interface abs\nmodule procedure doubled\nend interface",
+        host="use lib",
+        body="n = abs('a')\nprint *, abs(-n)",
+    )
+    inline_each(case, "abs")
+    assert copies(case) == ["doubled_inlined_"]
+    case.assert_runs_like_original()
+
+
+MACRO = """
+#define BUMPED (k + step)
+module lib
+  implicit none
+  integer :: step = 3
+contains
+  subroutine sub(k)
+    integer :: k
+    k = 2*BUMPED
+  end subroutine
+end module
+module app
+  use lib, only: sub
+  integer :: step = 50, k = 7
+contains
+  subroutine work(n)
+    call sub(n)
+  end subroutine
+end module
+use app
+n = 1
+call work(n)
+print *, n
+end
+"""
+
+
+def test_the_names_in_a_macro_are_imported_too(source):
+    case = source(MACRO, name="case.F90")
+    inline_each(case)
+    case.assert_runs_like_original()
+
+
+def test_a_macro_that_names_a_dummy_cannot_be_inlined(source):
+    case = source(MACRO, name="case.F90")
+    with pytest.raises(TransformationError):
+        InlineTrans().apply(calls(case)[0], permit_codeblocks=True)
+    assert case.output() == case.source
+
+
+def test_an_include_file_of_another_folder_is_written_out(source):
+    files = {
+        "sizes.h": "integer, parameter :: step = 3\ninteger :: total\ncommon /c/ total\n",
+        "sub.f90": "subroutine sub(n)\ninclude 'sizes.h'\ntotal = n\nn = n + step\nend\n",
+    }
+    case = source(CALLER.format("call sub(n)") + MAIN, files=files)
+    inline_each(case)
+    assert "include" not in case.output()
     case.assert_runs_like_original()
 
 

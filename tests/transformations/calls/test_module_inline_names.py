@@ -119,6 +119,11 @@ ACCEPTED = {
         "spec": "integer :: threads = 2",
         "routines": sub("!$omp parallel num_threads(threads)\nprint *, 1\n!$omp end parallel"),
     },
+    "name only on an OpenMP continuation": {
+        "spec": "integer :: step = 2",
+        "routines": sub("n = n + &\n!$ step + &\n1"),
+        "host": "use lib, only: sub\ninteger :: step = 50",
+    },
     "renamed import that is private there": {
         "others": KINDS,
         "spec": "use kinds, only: base => ten\nprivate\npublic sub",
@@ -352,6 +357,20 @@ REFUSED = {
         {
             "spec": "private helper\nprocedure(), pointer :: p",
             "routines": sub("p => helper") + "subroutine helper\nend subroutine",
+        },
+    ),
+    "private helper called on an OpenMP line": (
+        "pinned-statement",
+        {
+            "spec": "private helper",
+            "routines": sub("!$ n = helper()") + "function helper()\nend function",
+        },
+    ),
+    "private helper called on an OpenMP continuation": (
+        "macro",
+        {
+            "spec": "private helper",
+            "routines": sub("n = 1 + &\n!$ helper() + &\n2") + "function helper()\nend function",
         },
     ),
     "entry": ("entry", {"routines": sub("n = 1\nentry other(n)\nn = n + 1")}),
