@@ -31,7 +31,7 @@ def directive_names(nodes: Iterable[ir.Node]) -> list[str]:
 
 def hidden_names(nodes: Iterable[ir.Node]) -> dict[str, ir.Node]:
     """In lower case, the words in statements' macros and `!$` lines, each with its statement."""
-    found = {}
+    found: dict[str, ir.Node] = {}
     for node in nodes:
         if (source := node.source) is None:
             continue
