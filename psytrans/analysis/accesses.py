@@ -116,10 +116,14 @@ class Effects:
         if defines:
             self.defined |= {access.variable}
 
-    def then(self, other: "Effects") -> None:
-        """Append code that runs next."""
-        # A jump to a label may have passed over the writes before it.
-        defined = frozenset() if other.labels else self.defined
+    def then(self, other: "Effects", is_closed: bool = False) -> None:
+        """Append code that runs next. `is_closed` says that nothing outside jumps to its labels."""
+        defined = self.defined
+        if other.labels:
+            # A jump to a label may have passed over some of the writes before it.
+            ways = [jump.defined for jump in self.jumps if jump.kind in ("go to", "unknown")]
+            ways += [defined] * self.reaches_end
+            defined = frozenset.intersection(*ways) if is_closed and ways else frozenset()
         self.accesses += other.accesses
         self.exposed += [read for read in other.exposed if not is_covered(read.variable, defined)]
         self.jumps += [replace(jump, defined=jump.defined | defined) for jump in other.jumps]

@@ -79,7 +79,8 @@ def _traits(variable: Variable) -> _Traits:
     def find() -> _Traits:
         path = variable.path
         is_pointer = any(s is None or not s.is_known or s.has("pointer") for s in path)
-        is_pointer = is_pointer or _holds_pointers(path[-1])
+        # A whole structure stands for what it points to, as an actual argument does.
+        is_pointer = is_pointer or has_component(path[-1], "pointer")
         common = symbol.clause("common")
         is_equivalenced = symbol.is_named_in("equivalence")
         is_shared = symbol.is_modulevar or symbol.is_static or common is not None or is_equivalenced
@@ -91,8 +92,8 @@ def _traits(variable: Variable) -> _Traits:
     return symbol.table.specification.cached(("traits", variable), find) if symbol.table else find()
 
 
-def _holds_pointers(symbol: ir.Symbol | None, depth: int = 4) -> bool:
-    """Whether a whole structure stands for storage outside itself, as an actual argument can."""
+def has_component(symbol: ir.Symbol | None, *words: str, depth: int = 4) -> bool:
+    """Whether a structure may have a component, at any level, with one of some attributes."""
     element = symbol.datatype.element if symbol else None
     if not isinstance(element, ir.DataTypeSymbol):
         return False
@@ -100,7 +101,7 @@ def _holds_pointers(symbol: ir.Symbol | None, depth: int = 4) -> bool:
     if not definitions or not depth or definitions[0].parent_type:
         return True
     parts = definitions[0].symbol_table.datasymbols
-    return any(part.has("pointer") or _holds_pointers(part, depth - 1) for part in parts)
+    return any(part.has(*words) or has_component(part, *words, depth=depth - 1) for part in parts)
 
 
 def is_indirect(variable: Variable) -> bool:
@@ -130,6 +131,12 @@ def _reaches(a: Variable, b: Variable) -> bool:
     if a == GLOBALS:
         return other.is_global or other.is_target
     own = _traits(a)
+    if a.symbol.is_unresolved and a.symbol is not b.symbol:
+        # It may be the host's variable of that name, or any module's under a new one.
+        if a.symbol.name.lower() == b.symbol.name.lower():
+            return True
+        if other.is_global:
+            return _types_can_match(a, b)
     if own.is_pointer and other.is_target:
         return _types_can_match(a, b)
     if a.symbol is b.symbol:

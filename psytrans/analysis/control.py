@@ -4,7 +4,8 @@ import re
 from collections.abc import Iterable, Iterator
 
 from psytrans import psyir as ir
-from psytrans.analysis.accesses import Effects
+from psytrans.analysis.accesses import Access, Effects
+from psytrans.analysis.calls import resolve_call
 from psytrans.analysis.effects import effects_of, iteration_effects
 from psytrans.analysis.labels import jumps_to
 from psytrans.analysis.obstacles import Obstacle
@@ -16,6 +17,10 @@ _ON_ONE_LOOP = re.compile(
     r"\s*(?:teams\s*|parallel\s*)*(?:do|loop|distribute|simd|taskloop)\b", re.I
 )
 _NO_REGION = re.compile(r"\s*(?:data|enter|exit|update)\b", re.I)
+_BINDS = re.compile(
+    r"\S\$omp\s*(?:do|loop|single|sections|workshare|master|barrier|ordered)\b", re.I
+)
+_THREADPRIVATE = re.compile(r"threadprivate\s*\(([^)]*)\)")
 
 
 def jump_obstacles(statements: Iterable[ir.Node]) -> Iterator[Obstacle]:
@@ -109,3 +114,67 @@ def _regions(routine: ir.Routine) -> dict[ir.Node, str]:
                 elif match[2] and not on_one_loop and open_regions:
                     open_regions.pop()
     return governed
+
+
+def user_orphaned_directive(routine: ir.Routine) -> str | None:
+    """A directive of the user's in a routine that binds to whichever threads call it."""
+
+    def find() -> str | None:
+        statements = routine.walk(ir.Statement, stop_type=(ir.DataNode, ir.Assignment))
+        lines = ((node, line) for node in statements for line in node.directives)
+        loose = (line for n, line in lines if _BINDS.match(line) and not _is_in_user_team(n))
+        return next(loose, None)
+
+    return routine.cached("orphaned directive", find)
+
+
+def _is_in_user_team(node: ir.Node) -> bool:
+    routine = node.ancestor(ir.Routine, include_self=True)
+    regions = routine.cached("user regions", lambda: _regions(routine)) if routine else {}
+    return any("parallel" in regions.get(outer, "").lower() for outer in node.ancestors(True))
+
+
+def routines_reached(statements: Iterable[ir.Node]) -> Iterator[tuple[ir.Call, ir.Routine]]:
+    """Each known routine that some statements may run, with their own call that leads to it."""
+    seen: set[ir.Routine] = set()
+    for call in (call for statement in statements for call in _user_calls(statement)):
+        waiting = [call]
+        while waiting:
+            for routine in resolve_call(waiting.pop()) or ():
+                if routine not in seen:
+                    seen.add(routine)
+                    waiting += _user_calls(routine)
+                    yield call, routine
+
+
+def _user_calls(node: ir.Node) -> list[ir.Call]:
+    if not isinstance(node, ir.Routine) and effects_of(node).is_self_contained:
+        return []
+    return [call for call in node.walk(ir.Call) if not isinstance(call, ir.IntrinsicCall)]
+
+
+def threadprivate_accesses(effects: Effects) -> Iterator[Access]:
+    """The accesses to variables of which, by the user's directive, each thread has its own."""
+    for access in effects.distinct():
+        symbol = access.variable.symbol
+        if symbol.table is not None and (names := _threadprivate_names(symbol.scope)):
+            common = symbol.clause("common")
+            if symbol.name.lower() in names or (common and f"/{common.detail.lower()}/" in names):
+                yield access
+
+
+def _threadprivate_names(scope: ir.Scope) -> set[str]:
+    """The directive belongs to the statement after it, which may be past the declarations."""
+
+    def find() -> set[str]:
+        declarations = scope.specification.walk(ir.Node, stop_type=(ir.Declaration, ir.Scope))
+        texts = [text for node in declarations for text in (node.source, node.closing)]
+        if isinstance(scope, ir.Routine):
+            leaves = ir.DataNode, ir.Assignment
+            texts += [node.source for node in scope.walk(ir.Statement, stop_type=leaves)]
+        texts += [scope.closing, getattr(scope, "contains", None)]
+        lines = [line.lower() for text in texts if text for line in text.directives]
+        joined = "".join(re.sub(r"^\S\$omp\S?|!.*|[\s&]", "", line) for line in lines)
+        return {name for listed in _THREADPRIVATE.findall(joined) for name in listed.split(",")}
+
+    return scope.specification.cached("threadprivate", find)

@@ -68,9 +68,11 @@ class _Analyser:
         return found
 
     def sequence(self, nodes: Iterable[ir.Node]) -> Effects:
-        effects = Effects()
-        for node in nodes:
-            effects.then(self.of(node))
+        effects, parts = Effects(), {node: self.of(node) for node in nodes}
+        labels = [label for part in parts.values() for label in part.labels]
+        is_closed = all(_is_reached_only_from(label, parts) for label in labels)
+        for part in parts.values():
+            effects.then(part, is_closed)
         return _without_inner_jumps(effects)
 
     def _labelled(self, node: ir.Node) -> Effects:
@@ -91,7 +93,7 @@ class _Analyser:
             effects = replace(effects, is_self_contained=False)
         if isinstance(node, ir.Construct):
             exits = [jump for jump in effects.jumps if jump.target is node]
-            return _without_inner_jumps(effects.landing(exits))
+            return _without_inner_labels(_without_inner_jumps(effects.landing(exits)), node)
         return effects
 
     def _node(self, node: ir.Node) -> Effects:
@@ -194,6 +196,8 @@ class _Analyser:
                 outer = Variable.of(selector)
                 variable = Variable(outer.symbol, outer.components + access.variable.components)
                 seen[access] = Access(variable, access.mode, selector, is_exact=False)
+            elif isinstance(selector, ir.CodeBlock) and access.writes:
+                found.may_change(selector)
         exposed = [seen[access] for access in body.exposed if access in seen]
         found.effects.then(
             replace(body.without(selectors), accesses=list(seen.values()), exposed=exposed)
@@ -297,6 +301,22 @@ def _without_inner_jumps(effects: Effects) -> Effects:
     return (
         replace(effects, jumps=[j for j in effects.jumps if j not in inner]) if inner else effects
     )
+
+
+def _without_inner_labels(effects: Effects, construct: ir.Construct) -> Effects:
+    """A label that only a construct's own statements jump to is no way into it."""
+    if not effects.labels:
+        return effects
+    kept = {construct.label, *(label for jump in effects.jumps for label in jump.labels)}
+    inner = {n for n in effects.labels - kept if _is_reached_only_from(n, [construct])}
+    return replace(effects, labels=effects.labels - inner)
+
+
+def _is_reached_only_from(label: int, statements: Iterable[ir.Node]) -> bool:
+    """Label 0 stands for an ENTRY."""
+    inside = set(statements)
+    sources = jumps_to(label, next(iter(inside)))
+    return bool(label) and not any(inside.isdisjoint(s.ancestors(True)) for s in sources)
 
 
 def _written_by_output(block: ir.CodeBlock) -> list[ir.Node]:

@@ -236,10 +236,19 @@ class ExpressionEffects:
                 self.read(function.value)
         for routine in filter(lambda r: not r.is_interface_body, specifics_of(symbol) or ()):
             summary = self.summarise(routine)
-            if summary is not None:
-                self._from_callee(
-                    summary.without(routine.symbol_table.argument_list).perhaps(), node, {}
-                )
+            if summary is None:
+                self._host_variables(routine, node)
+            else:
+                own = routine.symbol_table.argument_list
+                self._from_callee(summary.without(own).perhaps(), node, {})
+
+    def _host_variables(self, routine: ir.Routine, node: ir.Node) -> None:
+        """An internal routine that cannot be summarised may use anything of its host's."""
+        if isinstance(routine.host, ir.Routine) and not routine.is_interface_body:
+            for symbol in routine.host.symbol_table.datasymbols:
+                change = Mode.RESHAPE if symbol.has("allocatable", "pointer") else Mode.WRITE
+                for mode in () if symbol.is_constant else (Mode.READ, change):
+                    self.effects.add(Access(Variable.of(symbol), mode, node, is_exact=False))
 
     def _unknown_call(self, call: ir.Call) -> None:
         """A call whose effects have to be taken from its interface, if even that is known."""
@@ -259,14 +268,8 @@ class ExpressionEffects:
             if isinstance(argument, ir.Reference) and argument is not call.routine:
                 self._passed_routine(argument.symbol, argument)
         self.unknown_code(call, is_pure)
-        if any(
-            isinstance(routine.host, ir.Routine)
-            for routine in interfaces
-            if not routine.is_interface_body
-        ):
-            for symbol in interfaces[0].host.symbol_table.datasymbols:  # type: ignore[union-attr]
-                for mode in (Mode.READ, Mode.WRITE):
-                    self.effects.add(Access(Variable.of(symbol), mode, call, is_exact=False))
+        for routine in interfaces:
+            self._host_variables(routine, call)
 
     def _from_callee(
         self, summary: Effects, call: ir.Node, binding: dict[ir.Symbol, ir.DataNode]

@@ -11,6 +11,7 @@ from psytrans.psyir import Intrinsic, Operator
 Combiner = Operator | Intrinsic
 _OPERATORS = (Operator.ADD, Operator.MUL, Operator.AND, Operator.OR, Operator.EQV, Operator.NEQV)
 _INTRINSICS = (Intrinsic.MAX, Intrinsic.MIN, Intrinsic.IAND, Intrinsic.IOR, Intrinsic.IEOR)
+COMBINERS: tuple[Combiner, ...] = (*_OPERATORS, *_INTRINSICS)
 _RISES = {Operator.GT: True, Operator.GE: True, Operator.LT: False, Operator.LE: False}
 
 
@@ -71,7 +72,7 @@ def _update(statement: ir.Assignment) -> tuple[Combiner, ir.Node] | None:
         elif parent.operator is not Operator.PARENTHESES:
             steps.add(parent.operator)
     operator = steps.pop() if len(steps) == 1 else None
-    return (operator, old) if operator and operator in (*_OPERATORS, *_INTRINSICS) else None
+    return (operator, old) if operator and operator in COMBINERS else None
 
 
 def _conditional_extreme(statement: ir.Assignment) -> tuple[Combiner, ir.Node] | None:

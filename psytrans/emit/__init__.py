@@ -1,17 +1,26 @@
 """A finished file, from a tree."""
 
+from psytrans import psyir as ir
+from psytrans.emit.clauses import lines_of
+from psytrans.emit.finish import DirectiveError, finish
 from psytrans.fortran import Writer
-from psytrans.psyir import Node
 from psytrans.psyir.source import SourceFile
 
-__all__ = ["write"]
+__all__ = ["DirectiveError", "write"]
 
 
-def write(node: Node, *, reformat: bool = False, wrap_long_lines: bool = False) -> str:
+def write(node: ir.Node, *, reformat: bool = False, wrap_long_lines: bool = False) -> str:
     """Fortran for a tree, or for a part of one.
 
     Text that was not edited comes back byte for byte, unless `reformat` prints every statement
     from the tree. `wrap_long_lines` also breaks the user's own lines at 132 columns.
+    A file, module or routine has its directives checked and completed; DirectiveError says that
+    one would change the program's meaning. A smaller part is written as it stands.
     """
     conventions = getattr(node, "conventions", SourceFile(""))
-    return Writer(conventions, reformat, wrap_long_lines).write(node)
+    is_unit = isinstance(node, ir.Container | ir.Routine)
+    if not is_unit or not ir.directives_in(node):
+        return Writer(conventions, reformat, wrap_long_lines, lines_of).write(node)
+    with ir.transaction(keep=False):
+        lines = finish(node)
+        return Writer(conventions, reformat, wrap_long_lines, lines.__getitem__).write(node)

@@ -72,6 +72,8 @@ class LoopDirective(RegionDirective):
     collapse: int = attribute(1)
     #: The operators and intrinsics whose reductions may be regrouped.
     reduction_ops: tuple[Any, ...] = attribute(())
+    #: Whether its sums must not depend on the threads' number or timing.
+    reprod: bool = attribute(False)
     privatise_arrays: bool = attribute(False)
     #: Lower-case names of variables that are private whatever the analysis finds.
     force_private: tuple[str, ...] = attribute(())
@@ -100,8 +102,6 @@ class OMPDoDirective(OMPRegionDirective, LoopDirective):
 
     omp_schedule: str = attribute("none")
     nowait: bool = attribute(False)
-    #: Whether its sums must not depend on the threads' number or timing.
-    reprod: bool = attribute(False)
 
 
 class OMPParallelDoDirective(OMPParallelDirective, OMPDoDirective):

@@ -34,6 +34,8 @@ class Transformation:
 
     #: The options that `apply` takes by position, after the targets.
     positional: ClassVar[tuple[str, ...]] = ()
+    #: Options meant for others, which scripts pass to it in the same dict.
+    foreign_options: ClassVar[tuple[str, ...]] = ()
     #: What a refusal says that the transformation cannot do.
     action: ClassVar[str] = "be applied here"
 
@@ -103,6 +105,8 @@ class Transformation:
 
     def _configured(self, options: dict[str, Any]) -> Self:
         types = {field.name: field.type for field in fields(self)}
+        options = {name.replace("-", "_"): value for name, value in options.items()}
+        options = {n: v for n, v in options.items() if n in types or n not in self.foreign_options}
         for name, value in options.items():
             if name not in types:
                 guess = "".join(f" Did you mean '{n}'?" for n in get_close_matches(name, types, 1))

@@ -1,0 +1,104 @@
+"""The last step before writing: check every directive, and add what each needs around it."""
+
+from psytrans import psyir as ir
+from psytrans.analysis import RefusalError
+from psytrans.emit.clauses import Lines, exit_data_line, lines_of
+from psytrans.emit.fixed_order import fix_order
+from psytrans.emit.gangs import split_at_dependences
+from psytrans.emit.legality import final_obstacles
+from psytrans.emit.nesting import is_team_region
+from psytrans.emit.residency import add_updates, resident_data, span_of, updated_data
+from psytrans.emit.sharing import Sharing, needs_fixed_order, sharing_of
+from psytrans.emit.tasks import add_task_waits
+from psytrans.emit.team import Team, add_barriers, add_singles, missing_barriers, team_of
+from psytrans.emit.waivers import is_waived
+
+
+class DirectiveError(RefusalError):
+    """A directive cannot be written, most often because of an edit made after it was added."""
+
+
+def finish(root: ir.Node) -> dict[ir.Node, Lines]:
+    """The text of each directive. This edits the tree, so call it in a transaction, and undo."""
+    for directive in reversed(ir.directives_in(root)):
+        _tidy(directive)
+    for directive in ir.directives_in(root):
+        for obstacle in final_obstacles(directive):
+            if not is_waived(obstacle, directive.waiver):
+                headline = f"'!${directive.spelling}' cannot be written"
+                raise DirectiveError(obstacle.explain(headline, _subject(directive)), obstacle)
+    plans: dict[ir.Node, Sharing | Team] = {}
+    lines: dict[ir.Node, Lines] = {}
+    for directive in ir.directives_in(root):
+        if isinstance(directive, ir.OMPParallelDirective) and is_team_region(directive):
+            plans[directive] = _organise_team(directive)
+        elif isinstance(directive, ir.ACCParallelDirective):
+            split_at_dependences(directive)
+    for directive in ir.directives_in(root):
+        lines |= _keep_data_current(directive)
+    add_task_waits(ir.directives_in(root))
+    loops = [node for node in ir.directives_in(root) if isinstance(node, ir.LoopDirective)]
+    lines = {node: lines_of(node, plans.get(node)) for node in _derived_first(root)} | lines
+    for node, sharing in [(node, sharing_of(node)) for node in loops]:
+        plans[node] = _complete_loop(node, sharing)
+    return {
+        node: lines.get(node) or lines_of(node, plans.get(node)) for node in ir.directives_in(root)
+    }
+
+
+def _derived_first(root: ir.Node) -> list[ir.Directive]:
+    """The directives whose text must be found before any loop is rewritten."""
+    return [node for node in ir.directives_in(root) if not isinstance(node, ir.LoopDirective)]
+
+
+def _subject(directive: ir.Directive) -> ir.Node:
+    return next((node for node in directive.walk(ir.Statement) if node.source), directive)
+
+
+def _tidy(directive: ir.Directive) -> None:
+    """Drop a directive with nothing left to govern. One for a whole routine goes first in it."""
+    routine = directive.ancestor(ir.Routine)
+    match directive:
+        case ir.RegionDirective() if not directive.dir_body.nodes:
+            directive.detach()
+        case ir.ACCEnterDataDirective() if not resident_data(span_of(directive)):
+            directive.detach()
+        case ir.ACCUpdateDirective() if not updated_data(directive):
+            directive.detach()
+        case ir.ACCDataDirective() if not resident_data(directive.dir_body.nodes):
+            at = directive.position
+            assert directive.parent is not None
+            directive.parent.children[at : at + 1] = directive.dir_body.pop_all_children()
+        case ir.OMPDeclareTargetDirective() | ir.ACCRoutineDirective() if routine:
+            routine.addchild(directive.detach(), 0)
+
+
+def _organise_team(region: ir.OMPParallelDirective) -> Team:
+    team = team_of(region, region.dir_body.nodes)
+    add_singles(team)
+    add_barriers(missing_barriers(region, team))
+    return team
+
+
+def _keep_data_current(directive: ir.Directive) -> dict[ir.Node, Lines]:
+    if isinstance(directive, ir.ACCDataDirective):
+        add_updates(directive.dir_body.nodes)
+    elif isinstance(directive, ir.ACCEnterDataDirective):
+        span, leaving = span_of(directive), ir.ACCExitDataDirective()
+        if not directive.waiver.everything and directive.parent:
+            directive.parent.addchild(leaving, span[-1].position + 1)
+        add_updates(span)
+        return {leaving: exit_data_line(directive)}
+    return {}
+
+
+def _complete_loop(directive: ir.LoopDirective, sharing: Sharing) -> Sharing:
+    loop = sharing.nest[0]
+    if isinstance(directive, ir.OMPDoDirective) and needs_fixed_order(directive, sharing):
+        return fix_order(directive, sharing)
+    if type(directive) is ir.OMPParallelDoDirective and loop.variable in sharing.lastprivate:
+        # A DO with no iteration still sets its counter, which `lastprivate` does not.
+        first_value = ir.Assignment.create(ir.Reference(loop.variable), loop.start_expr.copy())
+        assert directive.parent is not None
+        directive.parent.addchild(first_value, directive.position)
+    return sharing

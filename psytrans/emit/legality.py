@@ -1,0 +1,68 @@
+"""Whether a directive keeps the meaning of its statements. Applying it and writing it both ask."""
+
+from collections.abc import Iterator, Sequence
+
+from psytrans import psyir as ir
+from psytrans.analysis import Obstacle, effects_of, jump_obstacles, summary_of
+from psytrans.emit.device import device_obstacles
+from psytrans.emit.nesting import (
+    context_obstacles,
+    is_team_region,
+    placement_obstacles,
+    thread_obstacles,
+)
+from psytrans.emit.residency import residency_obstacles, span_of
+from psytrans.emit.sharing import sharing_of
+from psytrans.emit.team import team_of
+from psytrans.emit.waivers import only_stops
+
+
+def region_obstacles(directive: ir.Directive, statements: Sequence[ir.Node]) -> Iterator[Obstacle]:
+    """Why a directive, which need not be in place yet, cannot govern some statements."""
+    yield from placement_obstacles(directive, statements)
+    for obstacle in jump_obstacles(statements):
+        if not only_stops(obstacle):
+            yield obstacle
+    if isinstance(directive, ir.LoopDirective):
+        is_loop = len(statements) == 1 and isinstance(statements[0], ir.Loop)
+        yield from sharing_of(directive, statements[0] if is_loop else None).obstacles  # type: ignore[arg-type]
+    if isinstance(directive, ir.OMPParallelDirective) and is_team_region(directive):
+        yield from team_of(directive, statements).obstacles
+    if isinstance(directive, ir.OMPTargetDirective | ir.ACCComputeDirective):
+        yield from device_obstacles(effects_of(statements), statements[0])
+    if isinstance(directive, ir.ACCDataDirective | ir.ACCEnterDataDirective):
+        yield from residency_obstacles(statements)
+    if isinstance(directive, ir.OMPDirective):
+        yield from thread_obstacles(statements)
+
+
+def device_routine_obstacles(routine: ir.Routine) -> Iterator[Obstacle]:
+    """Why a routine cannot be called on a device."""
+    summary = summary_of(routine)
+    if summary is None:
+        reason = f"'{routine.name}' holds a statement that is not understood"
+        yield Obstacle("opaque-statement", routine, reason, proven=False)
+        return
+    arguments = routine.symbol_table.argument_list
+    outer = summary.without([*arguments, *filter(None, [routine.return_symbol])])
+    yield from (o for o in device_obstacles(outer, routine) if o.code == "host-only")
+    for access in outer.accesses:
+        symbol = access.variable.symbol
+        if symbol.table is not None and not symbol.is_automatic:
+            reason = f"'{access.variable}' is not an argument, so the device would use its own copy"
+            advice = "apply KernelImportsToArguments first"
+            yield Obstacle("hidden-variable", access.node, reason, advice, symbol=symbol)
+
+
+def final_obstacles(directive: ir.Directive) -> Iterator[Obstacle]:
+    """Why a directive cannot be written where it now stands."""
+    routine = directive.ancestor(ir.Routine)
+    if isinstance(directive, ir.RegionDirective):
+        yield from region_obstacles(directive, directive.dir_body.nodes)
+    elif isinstance(directive, ir.ACCEnterDataDirective):
+        yield from region_obstacles(directive, span_of(directive))
+    elif isinstance(directive, ir.OMPDeclareTargetDirective | ir.ACCRoutineDirective):
+        yield from device_routine_obstacles(routine) if routine else ()
+    else:
+        yield from placement_obstacles(directive, [directive])
+    yield from context_obstacles(directive)

@@ -1,0 +1,262 @@
+"""What the iterations of a loop under a directive share, and what each has a copy of."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from math import prod
+
+from psytrans import psyir as ir
+from psytrans.analysis import (
+    Obstacle,
+    Reduction,
+    effects_of,
+    integer_value,
+    invariance_obstacles,
+    is_live_after,
+    iteration_effects,
+    numeric_of,
+    parallelism_of,
+)
+from psytrans.analysis.parallelism import _can_be_copied as can_be_copied
+from psytrans.analysis.parallelism import _local_symbol as local_symbol
+from psytrans.config import current_config
+from psytrans.emit.nesting import is_teams
+from psytrans.emit.waivers import is_waived, symbols_named
+
+#: A thread's copies are on its stack. These are the most elements that one may have.
+MAX_REDUCED_ELEMENTS, MAX_PRIVATE_ELEMENTS = 1 << 16, 1 << 18
+
+
+@dataclass
+class Sharing:
+    """The clauses of a loop directive. The counters of `nest` are private without being listed."""
+
+    nest: list[ir.Loop]
+    private: list[ir.Symbol] = field(default_factory=list)
+    firstprivate: list[ir.Symbol] = field(default_factory=list)
+    lastprivate: list[ir.Symbol] = field(default_factory=list)
+    reductions: list[Reduction] = field(default_factory=list)
+    obstacles: list[Obstacle] = field(default_factory=list)
+
+    @property
+    def must_be_shared(self) -> list[ir.Symbol]:
+        """The variables that cannot also be private in the enclosing region."""
+        return [*self.firstprivate, *self.lastprivate, *(r.symbol for r in self.reductions)]
+
+    @property
+    def unseen(self) -> list[ir.Symbol]:
+        """The variables whose originals the loop leaves alone."""
+        own = [*self.private, *(loop.variable for loop in self.nest)]
+        return [symbol.definition for symbol in own if symbol not in self.must_be_shared]
+
+
+def loop_of(directive: ir.LoopDirective) -> ir.Loop | None:
+    body = directive.dir_body.nodes
+    return body[0] if len(body) == 1 and isinstance(body[0], ir.Loop) else None
+
+
+def sharing_of(directive: ir.LoopDirective, loop: ir.Loop | None = None) -> Sharing:
+    """The sharing of a directive's loop; or of `loop`, if the directive were put on it."""
+    loop = loop or loop_of(directive)
+    if loop is None:
+        reason = f"'{directive.spelling}' must hold exactly one DO loop"
+        return Sharing([], obstacles=[Obstacle("not-one-loop", directive, reason)])
+    return loop.root.cached(("sharing", directive, loop), lambda: _Planner(directive, loop).plan())
+
+
+def runs_in_order(directive: ir.Directive) -> bool:
+    """Whether a loop directive leaves it to the compiler to prove any independence."""
+    if not isinstance(directive, ir.ACCLoopDirective):
+        return False
+    return directive.sequential or not (directive.independent or directive.gang or directive.vector)
+
+
+def is_regrouped(reduction: Reduction) -> bool:
+    """Whether its result depends on the order of its terms."""
+    numeric = numeric_of(reduction.symbol.datatype.element)
+    is_exact = numeric is not None and not (numeric.is_real or numeric.is_complex)
+    return not is_exact and reduction.operator in (ir.Operator.ADD, ir.Operator.MUL)
+
+
+def needs_fixed_order(directive: ir.LoopDirective, sharing: Sharing) -> bool:
+    return directive.reprod and any(map(is_regrouped, sharing.reductions))
+
+
+class _Planner:
+    def __init__(self, directive: ir.LoopDirective, loop: ir.Loop) -> None:
+        self.directive, self.loop = directive, loop
+        self.sharing = Sharing([loop], obstacles=list(_form_obstacles(loop)))
+        #: Whether the directive can have `firstprivate` and `lastprivate` together.
+        self.copies_in_and_out = not is_teams(directive) and isinstance(
+            directive, ir.OMPDoDirective | ir.OMPTaskloopDirective
+        )
+
+    def plan(self) -> Sharing:
+        if not self.sharing.obstacles and not runs_in_order(self.directive):
+            self.sharing.obstacles += self._share()
+        if all(is_waived(o, self.directive.waiver) for o in self.sharing.obstacles):
+            while len(self.sharing.nest) < self.directive.collapse and self._collapse_one():
+                pass
+        return self.sharing
+
+    def _share(self) -> Iterator[Obstacle]:
+        loop, sharing, found = self.loop, self.sharing, parallelism_of(self.loop)
+        forced = [s for s in symbols_named(self.directive.force_private, loop) if s.is_known]
+        forced = [s for s in forced if s is not loop.variable and effects_of(loop).touching(s)]
+        vouched = {symbol.definition for symbol in forced}
+        yield from (o for o in found.obstacles if o.symbol not in vouched)
+        for bound in loop.nodes[:3]:
+            yield from invariance_obstacles(bound, [loop])
+        for symbol in found.private:
+            if symbol.is_array and not self.directive.privatise_arrays and symbol not in forced:
+                reason = f"each iteration needs its own copy of the work array '{symbol.name}'"
+                advice = "pass privatise_arrays=True"
+                yield Obstacle("private-array", loop, reason, advice, symbol=symbol)
+            yield from self._copy_obstacles(symbol)
+        sharing.private += [symbol for symbol in found.private if symbol not in found.live_out]
+        for symbol in found.live_out:
+            yield from self._keep_last_value(symbol)
+        for reduction in found.reductions:
+            if reduction.symbol not in forced:
+                yield from self._reduce(reduction)
+        for symbol in dict.fromkeys([*forced, *self._overruled_scalars(found.obstacles)]):
+            if symbol not in found.private:
+                has_first = isinstance(self.directive, ir.OMPDoDirective | ir.OMPTaskloopDirective)
+                (sharing.firstprivate if has_first else sharing.private).append(symbol)
+
+    def _overruled_scalars(self, obstacles: list[Obstacle]) -> list[ir.Symbol]:
+        """Scalars that carry nothing, the user says. Sharing one that is scratch would race."""
+        waived = {o.symbol for o in obstacles if is_waived(o, self.directive.waiver)}
+        body = iteration_effects(self.loop)
+        writes = [access for access in body.writes if access.variable.symbol in waived]
+        guarded = {a.variable.symbol for a in writes if self._is_critical(a.node)}
+        return [
+            symbol
+            for symbol in dict.fromkeys(filter(None, map(local_symbol, writes)))
+            if symbol.is_scalar
+            and symbol is not self.loop.variable
+            and symbol.definition not in guarded
+            and can_be_copied(symbol, body)
+            and not is_live_after(self.loop, symbol)
+        ]
+
+    def _is_critical(self, node: ir.Node) -> bool:
+        return node.ancestor(ir.OMPCriticalDirective, limit=self.loop) is not None
+
+    def _copy_obstacles(self, symbol: ir.Symbol) -> Iterator[Obstacle]:
+        if symbol.scope is not None and symbol.scope.is_descendant_of(self.loop):
+            reason = f"'{symbol.name}' is saved, and is declared where no clause can name it"
+            yield Obstacle("saved-in-block", symbol.scope, reason)
+        if (_size(symbol) or 0) > MAX_PRIVATE_ELEMENTS:
+            reason = f"a copy of '{symbol.name}' may not fit on a thread's stack"
+            yield Obstacle("large-private", self.loop, reason, proven=False, symbol=symbol)
+
+    def _keep_last_value(self, symbol: ir.Symbol) -> Iterator[Obstacle]:
+        is_counter = symbol is self.loop.variable
+        # With no iteration, `lastprivate` copies nothing, though a DO still sets its counter.
+        is_set_first = type(self.directive) is ir.OMPParallelDoDirective
+        if self.copies_in_and_out and (not is_counter or is_set_first or _always_runs(self.loop)):
+            self.sharing.lastprivate.append(symbol)
+            self.sharing.firstprivate += [] if is_counter else [symbol]
+            return
+        self.sharing.private += [] if is_counter else [symbol]
+        reason = f"'{symbol.name}' is read after the loop, and '{self.directive.spelling}' loses it"
+        advice = "use OMPParallelLoopTrans, or a variable that only the loop uses"
+        yield Obstacle("last-value", self.loop, reason, advice, proven=False, symbol=symbol)
+
+    def _reduce(self, reduction: Reduction) -> Iterator[Obstacle]:
+        symbol, statement = reduction.symbol, reduction.statements[0]
+
+        def obstacle(code: str, reason: str, advice: str = "") -> Obstacle:
+            return Obstacle(code, statement, reason, advice, symbol=symbol)
+
+        accesses = iteration_effects(self.loop).touching(symbol)
+        is_alone = not is_teams(self.directive)
+        if is_alone and all(self._is_critical(access.node) for access in accesses):
+            if not (is_regrouped(reduction) and self._wants_reproducible()):
+                return
+        if symbol.is_array and (_size(symbol) or MAX_REDUCED_ELEMENTS + 1) > MAX_REDUCED_ELEMENTS:
+            reason = f"iterations may update the same element of '{symbol.name}'"
+            yield obstacle("carried-dependence", f"{reason}, which may be too large to copy")
+            return
+        self.sharing.reductions.append(reduction)
+        if reduction.operator not in self.directive.reduction_ops:
+            reason = f"the loop is a reduction into '{symbol.name}'"
+            yield obstacle("reduction", reason, "pass enable_reductions=True")
+        yield from self._copy_obstacles(symbol)
+        word = reduction.operator.name
+        if isinstance(reduction.operator, ir.Intrinsic) and _is_hidden(word, self.loop):
+            yield obstacle("captured-name", f"the clause needs {word}, which is not the intrinsic")
+        if getattr(self.directive, "nogroup", False):
+            yield obstacle("bad-clause", "a reduction cannot have 'nogroup'", "pass nogroup=False")
+        if is_regrouped(reduction) and current_config().reproducible:
+            reason = f"regrouping the terms of '{symbol.name}' may change its last bits"
+            yield obstacle("regrouped-reduction", reason, "leave out --reproducible")
+        elif is_regrouped(reduction) and self.directive.reprod:
+            is_plain_do = self.copies_in_and_out and isinstance(self.directive, ir.OMPDoDirective)
+            if symbol.is_array or self.sharing.lastprivate or not is_plain_do:
+                reason = "a fixed order needs a scalar, 'do' or 'parallel do', and no last values"
+                yield obstacle("irreproducible", reason, "pass reprod=False")
+
+    def _wants_reproducible(self) -> bool:
+        return current_config().reproducible or self.directive.reprod
+
+    def _collapse_one(self) -> bool:
+        """Add the next inner loop to the nest, if that needs no other clause."""
+        sharing, body = self.sharing, self.sharing.nest[-1].loop_body.nodes
+        inner = body[0] if len(body) == 1 else None
+        if not isinstance(inner, ir.Loop) or inner.directives or any(_form_obstacles(inner)):
+            return False
+        if sharing.lastprivate or needs_fixed_order(self.directive, sharing):
+            return False
+        if any(invariance_obstacles(bound, [self.loop]) for bound in inner.nodes[:3]):
+            return False
+        if not runs_in_order(self.directive):
+            own = _Planner(self.directive, inner)
+            if not all(is_waived(o, self.directive.waiver) for o in list(own._share())):
+                return False
+            needed = {*own.sharing.private, *own.sharing.must_be_shared}
+            if own.sharing.lastprivate or not needed <= {*sharing.private, *sharing.must_be_shared}:
+                return False
+        elif iteration_effects(inner).jumps:
+            return False
+        sharing.nest.append(inner)
+        sharing.private = [symbol for symbol in sharing.private if symbol is not inner.variable]
+        return True
+
+
+def _form_obstacles(loop: ir.Loop) -> Iterator[Obstacle]:
+    counter = loop.variable
+    numeric = numeric_of(counter.datatype)
+    if isinstance(loop, ir.ConcurrentLoop):
+        yield Obstacle("do-concurrent", loop, "a loop directive cannot apply to DO CONCURRENT")
+    elif (numeric and not numeric.is_integer) or isinstance(counter, ir.AssociateName):
+        yield Obstacle("bad-counter", loop, f"'{counter.name}' is not an integer variable")
+    elif counter.has("pointer") or counter.is_named_in("namelist", "equivalence"):
+        yield Obstacle("bad-counter", loop, f"the counter '{counter.name}' cannot be private")
+
+
+def _always_runs(loop: ir.Loop) -> bool:
+    start, stop, step = map(integer_value, loop.nodes[:3])
+    return (
+        start is not None and stop is not None and step is not None and (stop - start) * step >= 0
+    )
+
+
+def _size(symbol: ir.Symbol) -> int | None:
+    """How many elements a variable has, if that is a constant."""
+    extents = []
+    for bounds in symbol.shape:
+        lower, upper = (integer_value(b) if isinstance(b, ir.Node) else None for b in bounds)
+        if lower is None or upper is None:
+            return None
+        extents.append(upper - lower + 1)
+    return prod(extents)
+
+
+def _is_hidden(intrinsic: str, near: ir.Node) -> bool:
+    symbol = near.scope.symbol_table.resolve(intrinsic.lower())
+    return (
+        isinstance(symbol, ir.Symbol)
+        and symbol.is_known
+        and not (symbol.names_intrinsic or symbol.has("intrinsic"))
+    )

@@ -1,0 +1,1 @@
+"""OpenACC directives. Their clauses and updates are derived when the text is written."""
