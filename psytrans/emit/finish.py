@@ -12,6 +12,7 @@ from psytrans.emit.sharing import Sharing, needs_fixed_order, sharing_of
 from psytrans.emit.tasks import add_task_waits
 from psytrans.emit.team import Team, add_barriers, add_singles, missing_barriers, team_of
 from psytrans.emit.waivers import is_waived
+from psytrans.fortran import parse_statements
 
 
 class DirectiveError(RefusalError):
@@ -97,8 +98,15 @@ def _complete_loop(directive: ir.LoopDirective, sharing: Sharing) -> Sharing:
     if isinstance(directive, ir.OMPDoDirective) and needs_fixed_order(directive, sharing):
         return fix_order(directive, sharing)
     if type(directive) is ir.OMPParallelDoDirective and loop.variable in sharing.lastprivate:
-        # A DO with no iteration still sets its counter, which `lastprivate` does not.
-        first_value = ir.Assignment.create(ir.Reference(loop.variable), loop.start_expr.copy())
         assert directive.parent is not None
-        directive.parent.addchild(first_value, directive.position)
+        directive.parent.addchild(_counter_with_no_trips(loop), directive.position + 1)
     return sharing
+
+
+def _counter_with_no_trips(loop: ir.Loop) -> ir.Node:
+    """A DO with no iteration still sets its counter, where `lastprivate` leaves it undefined."""
+    start, stop, step = (bound.debug_string() for bound in loop.nodes[:3])
+    is_empty = f"(({stop}) - ({start}) + ({step}))/({step}) < 1"
+    is_empty = f"{stop} < {start}" if ir.is_one(loop.step_expr) else is_empty
+    text = f"if ({is_empty}) {loop.variable.name} = {start}"
+    return parse_statements(text, loop.scope.symbol_table)[0]

@@ -152,9 +152,9 @@ class _Planner:
 
     def _keep_last_value(self, symbol: ir.Symbol) -> Iterator[Obstacle]:
         is_counter = symbol is self.loop.variable
-        # With no iteration, `lastprivate` copies nothing, though a DO still sets its counter.
-        is_set_first = type(self.directive) is ir.OMPParallelDoDirective
-        if self.copies_in_and_out and (not is_counter or is_set_first or _always_runs(self.loop)):
+        # With no iteration the counter must be set apart, which only one thread can do.
+        is_set_apart = type(self.directive) is ir.OMPParallelDoDirective
+        if self.copies_in_and_out and (not is_counter or is_set_apart or _always_runs(self.loop)):
             self.sharing.lastprivate.append(symbol)
             self.sharing.firstprivate += [] if is_counter else [symbol]
             return
