@@ -131,7 +131,7 @@ def test_aliases(verdict, local, is_parallel):
         ("if (flag) then; t = 1; else; t = 2; end if; b(i) = t", ["t"]),
         ("w = a(i); b(i) = sum(w)", ["w"]),
         ("do j = 1, n; w(j) = c(j,i); end do; c(:,i) = w(n:1:-1)", ["j", "w"]),
-        ("v(0) = 0; do j = 1, n; v(j) = v(j-1) + c(j,i); end do; b(i) = v(n)", None),
+        ("v(0) = 0; do j = 1, n; v(j) = v(j-1) + c(j,i); end do; b(i) = v(n)", ["j", "v"]),
         ("v(0) = 0; do j = 1, n; v(j) = v(j-1); c(j,i) = v(j); end do", ["j", "v"]),
         (
             "do j = 1, n; if (a(j) > i) then; w(j) = 1; else; w(j) = 2; end if; end do; c(:,i) = w",

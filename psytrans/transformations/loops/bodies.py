@@ -9,9 +9,11 @@ from psytrans.analysis import (
     bind_arguments,
     effects_of,
     resolve_call,
+    simplified,
     user_parallel_region,
     value_of,
 )
+from psytrans.analysis.expression_effects import is_variable
 from psytrans.analysis.labels import jumps_to
 from psytrans.psyir import Operator
 from psytrans.transformations.calls.labels import separate_construct_names, separate_labels
@@ -123,19 +125,22 @@ def can_be_expression(use: ir.Reference, is_constant: bool) -> bool:
         return False
     if is_constant:
         # A compiler rejects `1/0` even on a path that is never taken, but not `a(0)`.
-        holder = next(
-            node
-            for node in use.ancestors()
-            if not (isinstance(node, ir.Operation) and node.operator in _INDEX_ARITHMETIC)
-        )
-        is_subscript = isinstance(holder, ir.ArrayReference) and holder.symbol.is_array
-        return is_subscript and isinstance(holder, ir.Reference) and not holder.symbol.is_constant
+        return _subscript_around(use) is not None
     if isinstance(parent, ir.IntrinsicCall):
         return parent.intrinsic.is_pure
     if isinstance(parent, ir.Call):
         wanted = dummies_for(use, parent)
         return all(dummy.intent in (ir.Intent.READ, ir.Intent.UNKNOWN) for dummy in wanted)
     return not (isinstance(parent, ir.Assignment) and parent.is_pointer)
+
+
+def _subscript_around(node: ir.DataNode) -> ir.DataNode | None:
+    """The subscript of a variable that an expression is a term or factor of."""
+    parent = node.parent
+    if isinstance(parent, ir.Operation) and parent.operator in _INDEX_ARITHMETIC:
+        return _subscript_around(parent)
+    is_subscript = isinstance(parent, ir.ArrayReference) and parent.symbol.is_array
+    return node if is_subscript and parent and is_variable(parent) else None
 
 
 def dummies_for(argument: ir.Node, call: ir.Call) -> list[ir.Symbol]:
@@ -148,9 +153,14 @@ def substitute(uses: Sequence[ir.Reference], value: ir.DataNode) -> list[ir.Refe
     """Put a value in place of references where it may stand, and return the other references."""
     is_constant = value_of(value) is not None
     chosen = {use for use in uses if can_be_expression(use, is_constant)}
-    for use in uses:
-        if use in chosen:
-            use.replace_with(value.copy())
+    copies = {use: value.copy() for use in uses if use in chosen}
+    for use, copy in copies.items():
+        use.replace_with(copy)
+    subscripts = dict.fromkeys(filter(None, map(_subscript_around, copies.values())))
+    for subscript in subscripts:
+        if subscript.datatype == ir.INTEGER_TYPE and not effects_of(subscript).writes:
+            if not any(outer in subscripts for outer in subscript.ancestors()):
+                subscript.replace_with(simplified(subscript))
     return [use for use in uses if use not in chosen]
 
 

@@ -10,16 +10,23 @@ from psytrans.analysis import (
     Obstacle,
     ObstacleError,
     effects_of,
-    integer_value,
+    may_reallocate,
     resolve_call,
     user_parallel_region,
 )
 from psytrans.errors import GenerationError, SymbolError
+from psytrans.psyir import Intrinsic
 from psytrans.transformations.base import Transformation
-from psytrans.transformations.loops.bodies import uses_of
+from psytrans.transformations.loops.bodies import dummies_for, uses_of
 from psytrans.transformations.loops.local_arrays import is_plain_local
-from psytrans.transformations.primitives import expressible, statements
+from psytrans.transformations.primitives import (
+    expressible,
+    insert_before,
+    replace_statement,
+    statements,
+)
 
+_ALLOCATION = (Intrinsic.ALLOCATE, Intrinsic.DEALLOCATE)
 _ON_DEVICE = re.compile(r"(?i)acc\s+routine|omp\s+declare\s+target")
 
 
@@ -28,7 +35,7 @@ class HoistLocalArraysTrans(Transformation):
     """Make a routine's local arrays allocatable arrays of its module. Return their allocations.
 
     real :: t(n)     ->     if (allocated(t)) then
-                              if (ubound(t, 1) /= n) deallocate(t)
+                              if (lbound(t, 1) /= 1 .or. ubound(t, 1) /= n) deallocate(t)
                             end if
                             if (.not. allocated(t)) allocate(t(n))
 
@@ -63,13 +70,18 @@ class HoistLocalArraysTrans(Transformation):
                 yield Obstacle("parallel-call", call, "several threads may make this call at once")
 
     def rewrite(self, node: ir.Routine) -> list[ir.Node]:
-        created: list[ir.Node] = []
+        on_entry: list[ir.Node] = []
+        in_place: list[ir.Node] = []
         for symbol in [] if node.is_program else _arrays(node):
             with suppress(ObstacleError), ir.transaction():
-                allocation = _hoist(symbol, node)
-                node.children[len(created) : len(created)] = allocation
-                created += allocation
-        return created
+                if symbol.has("allocatable"):
+                    in_place += _keep_allocated(_hoist(symbol, node), node)
+                else:
+                    bounds = [(lower.copy(), upper.copy()) for lower, upper in symbol.shape]
+                    allocation = _allocation(_hoist(symbol, node), bounds)
+                    node.children[len(on_entry) : len(on_entry)] = allocation
+                    on_entry += allocation
+        return on_entry + in_place
 
 
 def _directives(routine: ir.Routine) -> list[str]:
@@ -80,17 +92,34 @@ def _directives(routine: ir.Routine) -> list[str]:
 
 def _arrays(routine: ir.Routine) -> list[ir.Symbol]:
     named = set(re.findall(r"\w+", " ".join(_directives(routine)).lower()))
+    arrays = [symbol for symbol in routine.symbol_table.datasymbols if symbol.is_array]
     return [
         symbol
-        for symbol in routine.symbol_table.datasymbols
-        if symbol.is_array and symbol.name.lower() not in named and is_plain_local(symbol, routine)
-        if not _must_be_fixed(symbol, routine)
+        for symbol in arrays
+        if symbol.name.lower() not in named
+        and is_plain_local(symbol, routine, "allocatable")
+        and all(map(_is_indifferent, uses_of([routine], symbol)))
     ]
 
 
-def _must_be_fixed(symbol: ir.Symbol, routine: ir.Routine) -> bool:
-    """Whether an inner declaration uses the array, perhaps in a constant."""
-    return any(use.ancestor(ir.Specification) for use in uses_of([routine], symbol))
+def _is_indifferent(use: ir.Reference) -> bool:
+    """Whether a use cannot tell that the array is allocatable, and was allocated long ago."""
+    parent = use.parent
+    if use.ancestor(ir.Specification):
+        return False
+    if not use.symbol.has("allocatable"):
+        return True
+    if isinstance(parent, ir.IntrinsicCall) and parent.intrinsic in _ALLOCATION:
+        is_plain = not any(parent.argument_names) and not parent.directives
+        return is_plain and not effects_of(use).writes
+    if use.indices or not isinstance(parent, ir.Statement):
+        return True
+    if isinstance(parent, ir.Assignment):
+        return use is parent.rhs or not may_reallocate(parent)
+    if isinstance(parent, ir.IntrinsicCall):
+        return parent.intrinsic not in (Intrinsic.ALLOCATED, Intrinsic.MOVE_ALLOC)
+    dummies = dummies_for(use, parent) if isinstance(parent, ir.Call) else []
+    return bool(dummies) and not any(d.has("allocatable", "optional") for d in dummies)
 
 
 def _may_run_in_parallel(call: ir.Call) -> bool:
@@ -109,13 +138,12 @@ def _reaches(code: ir.Node, routine: ir.Routine) -> bool:
     return routine in seen
 
 
-def _hoist(symbol: ir.Symbol, routine: ir.Routine) -> list[ir.Node]:
+def _hoist(symbol: ir.Symbol, routine: ir.Routine) -> ir.Symbol:
+    """Replace a local array by an allocatable one of the module."""
     module = routine.host
     assert module is not None
-    bounds = [(lower.copy(), upper.copy()) for lower, upper in symbol.shape]
-    is_fixed = all(integer_value(bound) is not None for pair in symbol.shape for bound in pair)
     element = expressible(symbol.datatype.element, module)
-    datatype = ir.ArrayType(element, [ir.Extent.DEFERRED] * len(bounds))
+    datatype = ir.ArrayType(element, [ir.Extent.DEFERRED] * len(symbol.shape))
     table = module.symbol_table
     # A module that was not read may have a name that the local one was hiding.
     names = [symbol.name] * (not table.unknown_sources() and not table.resolve(symbol.name))
@@ -126,23 +154,41 @@ def _hoist(symbol: ir.Symbol, routine: ir.Routine) -> list[ir.Node]:
                 use.substitute({symbol: hoisted})
             routine.symbol_table.remove(symbol)
             table.add(hoisted)
-            return _allocation(hoisted, bounds, is_fixed)
+            return hoisted
     raise ObstacleError(Obstacle("name-clash", routine, f"'{symbol.name}' cannot be moved"))
 
 
-def _allocation(
-    array: ir.Symbol, bounds: list[tuple[ir.DataNode, ir.DataNode]], is_fixed: bool
-) -> list[ir.Node]:
+def _keep_allocated(array: ir.Symbol, routine: ir.Routine) -> list[ir.Node]:
+    """Allocate an array only when its bounds change, and never free it."""
+    created: list[ir.Node] = []
+    for use in uses_of([routine], array):
+        call = use.parent
+        if not isinstance(call, ir.IntrinsicCall) or call.intrinsic not in _ALLOCATION:
+            continue
+        bounds = [
+            (index.start, index.stop) if isinstance(index, ir.Range) else (ir.integer(1), index)
+            for index in use.indices
+        ]
+        allocation = _allocation(array, bounds) if bounds else []
+        if len(call.arguments) == 1:
+            replace_statement(call, allocation)
+        else:
+            use.detach()
+            insert_before(call, allocation)
+        created += allocation
+    return created
+
+
+def _allocation(array: ir.Symbol, bounds: list[tuple[ir.DataNode, ir.DataNode]]) -> list[ir.Node]:
     parts: dict[str, ir.DataNode] = {}
     tests, ranges = [], []
     for at, (lower, upper) in enumerate(bounds, start=1):
         parts |= {f"lower{at}": lower, f"upper{at}": upper}
-        tests += [f"lbound(array, {at}) /= lower{at}"] * (not ir.is_one(lower))
-        tests += [f"ubound(array, {at}) /= upper{at}"]
+        tests += [f"lbound(array, {at}) /= lower{at}", f"ubound(array, {at}) /= upper{at}"]
         ranges.append(f"upper{at}" if ir.is_one(lower) else f"lower{at}:upper{at}")
-    text = f"if (.not. allocated(array)) allocate(array({', '.join(ranges)}))"
-    if not is_fixed:
-        # An empty array reports the bounds 1 and 0, so an array that is not never passes for one.
-        freeing = f"if ({' .or. '.join(tests)}) deallocate(array)"
-        text = f"if (allocated(array)) then\n{freeing}\nend if\n{text}"
+    text = f"""\
+        if (allocated(array)) then
+          if ({" .or. ".join(tests)}) deallocate(array)
+        end if
+        if (.not. allocated(array)) allocate(array({", ".join(ranges)}))"""
     return statements(text, array=array, **parts)

@@ -14,6 +14,7 @@ from psytrans.analysis import (
     keeps_its_value,
     user_parallel_region,
 )
+from psytrans.analysis.dependences import Instances
 from psytrans.analysis.expression_effects import is_variable
 from psytrans.transformations.base import OptionError
 from psytrans.transformations.loops.base import LoopTrans
@@ -103,7 +104,8 @@ def _obstacles(symbol: ir.Symbol, loop: ir.Loop) -> Iterator[Obstacle]:
     if routine is None or not is_local or len(symbol.shape) == MAX_RANK or symbol is loop.variable:
         yield Obstacle("not-local", loop, f"'{name}' is not a plain local variable of a routine")
         return
-    if 0 in effects_of(routine.nodes).labels:
+    labels = effects_of(routine.nodes).labels
+    if 0 in labels:
         yield Obstacle("jump-in", loop, "the bounds may have no values at an ENTRY statement")
     yield from renaming_obstacles(loop.loop_body.nodes, symbol)
     for node, other in routine.symbol_table.nodes_naming(name):
@@ -114,8 +116,11 @@ def _obstacles(symbol: ir.Symbol, loop: ir.Loop) -> Iterator[Obstacle]:
         # Values from before the loop reach every part, but those from another iteration do not.
         body = [loop.loop_body]
         others = {access.variable.symbol for access in iteration_effects(loop).accesses} - {symbol}
-        when = (lambda _: "true") if loop.ancestor((ir.Loop, ir.WhileLoop)) else None
-        when = when or (lambda pair: pair.earlier(loop))
+        is_repeated = loop.ancestor((ir.Loop, ir.WhileLoop, ir.OpaqueConstruct)) or labels
+
+        def when(pair: Instances) -> str:
+            return "true" if is_repeated else pair.earlier(loop)
+
         for found in dependences([loop], body, body, when, others):
             if found.first.writes and found.second.reads:
                 yield found.obstacle("carried-dependence", "in different iterations")

@@ -3,7 +3,7 @@
 from typing import Any
 
 from psytrans import psyir as ir
-from psytrans.analysis import difference, integer_value, numeric_of, simplified
+from psytrans.analysis import difference, effects_of, integer_value, numeric_of, simplified
 from psytrans.psyir.type_clauses import as_expression
 from psytrans.transformations.primitives import expression
 
@@ -44,7 +44,7 @@ class Iterations:
         #: The number of trips, if it is constant.
         self.count: int | None = None
         gap = difference(loop.stop_expr, loop.start_expr)
-        if gap is not None and self.stride:
+        if gap is not None and self.stride and not effects_of(loop.nodes[:2]).writes:
             self.count = max(0, gap // self.stride + 1)
 
     def build(self, template: str, **parts: ir.DataNode | ir.Symbol | int) -> ir.DataNode:

@@ -78,8 +78,7 @@ def variation_in(loop: ir.Loop, node: ir.Node) -> list[Obstacle]:
     """Why an expression might not have the same value before, throughout and after a loop."""
     # The index of a DO CONCURRENT is private to it, and so is not among its effects.
     for inner in loop.walk(ir.ConcurrentLoop):
-        reads = effects_of(node).touching(inner.variable)
-        if reads and node.is_descendant_of(inner.loop_body):
+        if reads := effects_of(node).touching(inner.variable):
             reason = f"{reads[0]} gives another value in each iteration"
             return [Obstacle("not-invariant", reads[0].node, reason)]
     return invariance_obstacles(node, [loop])

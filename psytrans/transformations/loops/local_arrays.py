@@ -4,8 +4,8 @@ from psytrans import psyir as ir
 from psytrans.psyir.declarations import TYPE_WORDS
 
 
-def is_plain_local(symbol: ir.Symbol, routine: ir.Routine) -> bool:
-    """Whether a number or explicit-shape array lasts for one call, and has no other attribute."""
+def is_plain_local(symbol: ir.Symbol, routine: ir.Routine, *allowed: str) -> bool:
+    """Whether a number or array of them lasts for one call, with no attribute but `allowed`."""
     if symbol.scope is not routine or symbol is routine.return_symbol or not symbol.is_known:
         return False
     element, table = symbol.datatype.element, routine.symbol_table
@@ -14,7 +14,7 @@ def is_plain_local(symbol: ir.Symbol, routine: ir.Routine) -> bool:
     )
     if not is_number or not symbol.is_automatic or table.mentions_of(symbol):
         return False
-    if any(clause.word not in {*TYPE_WORDS, "dimension"} for clause in symbol.clauses):
+    if any(clause.word not in {*TYPE_WORDS, "dimension", *allowed} for clause in symbol.clauses):
         return False
     if any(
         node.ancestor((ir.ConditionalGroup, ir.Include), limit=routine)

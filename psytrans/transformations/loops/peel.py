@@ -8,7 +8,7 @@ from psytrans.analysis import Obstacle
 from psytrans.transformations.base import OptionError
 from psytrans.transformations.loops import bodies
 from psytrans.transformations.loops.base import LoopTrans
-from psytrans.transformations.loops.iterations import Iterations
+from psytrans.transformations.loops.iterations import Iterations, fits
 from psytrans.transformations.loops.legality import (
     exits_but_for_stops,
     is_counter_live,
@@ -67,8 +67,9 @@ def _peel_first(loop: ir.Loop, iterations: Iterations) -> list[ir.Node]:
     test = ir.IfBlock.create(iterations.has_trips(), [])
     insert_before(loop, [test])
     bodies.add_trip(loop, iterations.start, test.if_body, 0)
-    is_known = iterations.first is not None and abs(iterations.first) < 100
-    set_bounds(loop, _inwards(iterations, "start", "nearer(start, stop)", 1, is_known))
+    first, stride = iterations.first, iterations.stride or 0
+    is_small = first is not None and fits(first + stride, loop.variable)
+    set_bounds(loop, _inwards(iterations, "start", "nearer(start, stop)", 1, is_small))
     return _unwrapped(test) if iterations.count else [test]
 
 
@@ -96,9 +97,8 @@ def _inwards(
 def _unwrapped(test: ir.IfBlock) -> list[ir.Node]:
     """Replace a test that always holds by its statements."""
     assert test.parent is not None
-    nodes = test.if_body.pop_all_children()
     if test.label:
-        test.if_body.children = nodes
         return [test]
+    nodes = test.if_body.pop_all_children()
     test.parent.children[test.position : test.position + 1] = nodes
     return nodes

@@ -4,7 +4,14 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from psytrans import psyir as ir
-from psytrans.analysis import Obstacle, ObstacleError, effects_of, linear, parallelism_of
+from psytrans.analysis import (
+    Obstacle,
+    ObstacleError,
+    effects_of,
+    integer_value,
+    linear,
+    parallelism_of,
+)
 from psytrans.analysis.dependences import Instances
 from psytrans.analysis.linear import Form
 from psytrans.transformations.loops.base import LoopTrans
@@ -54,6 +61,7 @@ class LoopSwapTrans(LoopTrans):
         is_outer_live, is_inner_live = (is_counter_live(loop, outer) for loop in (outer, inner))
         # If the outer loop had no trips, the inner one's header was never reached.
         is_unsafe = any(may_fail(bound, outer.nodes[:3]) for bound in inner.nodes[:3])
+        is_unsafe = is_unsafe or not integer_value(inner.step_expr)
         if is_outer_live:
             insert_after(site_of(outer), final_values([iterations], [True]))
         if (is_inner_live or is_unsafe) and not iterations.count:

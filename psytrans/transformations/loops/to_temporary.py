@@ -78,6 +78,8 @@ def _is_only_a_value(node: ir.DataNode) -> bool:
     if node is parent.routine:
         return False
     if isinstance(parent, ir.IntrinsicCall):
+        if node is parent.by_name.get("shape"):
+            return False  # The rank of RESHAPE's result is the constant size of this.
         own = (access for access in effects_of(parent).accesses if access.node is node)
         is_read = all(access.mode is Mode.READ for access in own) and parent.intrinsic.is_pure
         return is_read and not (isinstance(node, ir.Reference) and node.symbol.has("optional"))

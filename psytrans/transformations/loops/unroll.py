@@ -80,6 +80,9 @@ def _unroll_wholly(loop: ir.Loop, iterations: Iterations) -> list[ir.Node]:
     if is_live:
         created.append(assign(loop.variable, iterations.final()))
         loop.parent.addchild(created[-1], loop.position + len(created))
+    # Statements elsewhere may name a FORMAT by its old label.
+    formats = [block for block in loop.walk(ir.CodeBlock) if block.kind == "format"]
+    insert_after(loop, [block.detach() for block in formats])
     replace_statement(loop, [])
     return created
 
