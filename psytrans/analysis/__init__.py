@@ -24,3 +24,4 @@ from psytrans.analysis.obstacles import Obstacle, ObstacleError, RefusalError
 from psytrans.analysis.parallelism import Parallelism, invariance_obstacles, parallelism_of
 from psytrans.analysis.reductions import Reduction, reduction_of
 from psytrans.analysis.symbolic import keeps_its_value
+from psytrans.analysis.variable_accesses import AccessType, accesses_by_variable

@@ -118,6 +118,7 @@ from psytrans.psyir.references import (
     Member,
     Part,
     Reference,
+    Signature,
     StructureMember,
     StructureReference,
     designator,

@@ -14,6 +14,22 @@ if TYPE_CHECKING:
 MemberSpec = str | tuple[str, Sequence[DataNode]]
 
 
+class Signature(str):
+    """A variable or component without its subscripts, in lower case: "a%b" for `A(i)%b`."""
+
+    def __new__(cls, names: str | Iterable[str]) -> Self:
+        text = names if isinstance(names, str) else "%".join(names)
+        return super().__new__(cls, text.lower())
+
+    @property
+    def var_name(self) -> str:
+        return self.partition("%")[0]
+
+    @property
+    def is_structure(self) -> bool:
+        return "%" in self
+
+
 class Part(DataNode):
     """One name of a designator. Its children are the next part, if any, then its subscripts."""
 
@@ -72,6 +88,11 @@ class Reference(Part):
         while member := parts[-1].member:
             parts.append(member)
         return parts
+
+    def get_signature_and_indices(self) -> tuple[Signature, list[list[DataNode]]]:
+        """Its names, and the subscripts of each."""
+        path = self.path
+        return Signature(part.name for part in path), [list(part.indices) for part in path]
 
     def components(self) -> list[Symbol | None]:
         """The symbol behind each part of the path, or None where its type is not known."""

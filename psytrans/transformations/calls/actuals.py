@@ -1,15 +1,18 @@
 """What is known of a call's arguments before anything is edited, and whether they can be bound."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 from functools import cached_property
 from typing import cast
 
 from psytrans import psyir as ir
 from psytrans.analysis import Access, Mode, Obstacle, Variable, effects_of, integer_value
-from psytrans.analysis.array_bounds import Dimension, dimensions_of, extents_of
+from psytrans.analysis.allocations import AllocatedShapes
 from psytrans.analysis.calls import same_element
 from psytrans.analysis.expression_effects import has_bindings, is_variable
-from psytrans.transformations.calls.array_views import array_part, joined, parts_of
+from psytrans.analysis.linear import Form
+from psytrans.analysis.shapes import Bounds, UnknownShapeError
+from psytrans.transformations.calls.array_views import joined, parts_of, subscripted_part
 from psytrans.transformations.calls.body import needs_fresh_start
 from psytrans.transformations.primitives import expression
 
@@ -29,8 +32,11 @@ class Actual:
         is_array = is_array and cast(ir.Reference, node).components()[-1] is not None
         #: Those of the array that the actual is, or is part of.
         self.dimensions = self._dimensions(cast(ir.Reference, node)) if is_array else []
-        ways = extents_of(node) if node is not None and not self.is_designator else []
-        self.extents = ways[0] if ways else None
+        #: Those of an array expression, if they can be told without evaluating it.
+        self.extents: list[Form] | None = None
+        if node is not None and self.is_pure and dummy.is_array and not self.is_designator:
+            with suppress(UnknownShapeError):
+                self.extents = AllocatedShapes().extents(node)
 
     def _is_designator(self) -> bool:
         """Whether the body can refer to the actual itself, and not to its value."""
@@ -43,15 +49,17 @@ class Actual:
         is_plain = isinstance(self.dummy.datatype, ir.ScalarType)
         return is_variable(node) or not (is_plain or self.is_written)
 
-    def _dimensions(self, node: ir.Reference) -> list[Dimension]:
-        count = array_part(node) + 1
-        return dimensions_of(
-            node if count == len(node.path) else joined(node.symbol, parts_of(node)[:count])
+    def _dimensions(self, node: ir.Reference) -> Bounds:
+        *parents, (name, _) = parts_of(node)[: subscripted_part(node) + 1]
+        array = joined(node.symbol, [*parents, (name, [])])
+        # It is looked at from the call's scope, without becoming one of the call's children.
+        return (
+            AllocatedShapes().bounds(array.preset(_parent=self.call)) if array.datatype.rank else []
         )
 
-    def dimensions_for(self, frozen: ir.Reference) -> list[Dimension]:
+    def dimensions_for(self, frozen: ir.Reference) -> Bounds:
         """`dimensions`, for the actual with temporaries in its subscripts."""
-        return self._dimensions(frozen) if array_part(frozen) else self.dimensions
+        return self._dimensions(frozen) if subscripted_part(frozen) else self.dimensions
 
     @cached_property
     def presence(self) -> ir.DataNode | None:

@@ -6,9 +6,9 @@ from typing import cast
 
 from psytrans import psyir as ir
 from psytrans.analysis import Obstacle, ObstacleError, effects_of, value_of
-from psytrans.analysis.array_bounds import Dimension, written
 from psytrans.analysis.expression_effects import is_variable
 from psytrans.analysis.linear import Form
+from psytrans.analysis.shapes import Bounds, index_form
 from psytrans.fortran.read_opaque import mentions
 from psytrans.transformations.calls.actuals import Actual
 from psytrans.transformations.calls.array_views import (
@@ -147,9 +147,9 @@ class ArgumentBinder:
         copy = self.body.new_local(actual.dummy.name, datatype)
         value = from_one(value) if isinstance(value, ir.Reference) else value
         self.body.begin_with(statements("c = v", c=copy, v=value))
-        sizes = [written(expression("size(c, d)", c=copy, d=d + 1)) for d in range(rank)]
+        sizes = [index_form(expression("size(c, d)", c=copy, d=d + 1)) for d in range(rank)]
         extents = sizes if actual.extents is None else [self._at_entry(e) for e in actual.extents]
-        dimensions = [Dimension(Form(1), extent) for extent in extents]
+        dimensions = [(Form(1), extent) for extent in extents]
         self._bind_variable(dummy, actual, ir.Reference(copy), dimensions)
 
     def _make_local(self, dummy: ir.Symbol, is_deferred: bool) -> None:
@@ -178,7 +178,7 @@ class ArgumentBinder:
         return ir.Reference(temporary)
 
     def _at_entry(self, form: Form) -> Form:
-        return written(self._saved(form.expression())) if form.terms else form
+        return index_form(self._saved(form.expression())) if form.terms else form
 
     def _frozen(self, actual: Actual) -> ir.Reference:
         """The actual, with subscripts that select the same elements throughout the body."""
@@ -190,7 +190,7 @@ class ArgumentBinder:
         return reference
 
     def _bind_variable(
-        self, dummy: ir.Symbol, actual: Actual, variable: ir.Reference, dimensions: list[Dimension]
+        self, dummy: ir.Symbol, actual: Actual, variable: ir.Reference, dimensions: Bounds
     ) -> None:
         if dummy.has("allocatable") and dummy.intent is ir.Intent.WRITE:
             self.body.begin_with(statements("if (allocated(v)) deallocate(v)", v=variable))
@@ -201,9 +201,11 @@ class ArgumentBinder:
             dimensions = actual.dimensions_for(variable)
         declared: list[tuple[Form, Form | ir.Extent]] = []
         for first, last in dummy.shape:
-            lower = self._at_entry(written(first))
+            lower = self._at_entry(index_form(first))
             is_open = isinstance(last, ir.Extent)
-            declared.append((lower, last if is_open else self._at_entry(written(last) - lower + 1)))
+            declared.append(
+                (lower, last if is_open else self._at_entry(index_form(last) - lower + 1))
+            )
         refusal = refusal_for(cast(ir.Node, actual.node), actual.dummy.name)
         view = ArrayView(variable, dimensions, declared, refusal)
         self._replace(dummy, actual, view.replacement)

@@ -6,8 +6,9 @@ from typing import cast
 
 from psytrans import psyir as ir
 from psytrans.analysis import Obstacle, ObstacleError, bind_arguments, integer_value, resolve_call
-from psytrans.analysis.array_bounds import Dimension, excess, range_ends, written
+from psytrans.analysis.allocations import excess
 from psytrans.analysis.linear import Form
+from psytrans.analysis.shapes import Bounds, index_form, triplet
 from psytrans.psyir import Intrinsic
 from psytrans.transformations.primitives import expression
 
@@ -23,7 +24,7 @@ def joined(symbol: ir.Symbol, parts: Parts) -> ir.Reference:
     return ir.designator(symbol, parts[0][1], parts[1:])
 
 
-def array_part(actual: ir.Reference) -> int:
+def subscripted_part(actual: ir.Reference) -> int:
     """Which part of a designator gives it its rank; the last, for an element."""
     for at, (part, symbol) in enumerate(zip(actual.path, actual.components(), strict=True)):
         is_whole = not part.indices and symbol is not None and symbol.is_array
@@ -63,16 +64,16 @@ class ArrayView:
     def __init__(
         self,
         actual: ir.Reference,
-        dimensions: list[Dimension],
+        dimensions: Bounds,
         declared: list[tuple[Form, Form | ir.Extent]],
         refusal: Callable[[str], ObstacleError],
     ) -> None:
-        self.actual, self.part, self.refusal = actual, array_part(actual), refusal
+        self.actual, self.part, self.refusal = actual, subscripted_part(actual), refusal
         self.lowers = [lower for lower, _ in declared]
         indices = actual.path[self.part].indices or [ir.Range.create() for _ in dimensions]
         is_element = not any(isinstance(index, ir.Range) for index in indices)
         axes = [
-            _axis(at, index, dimension)
+            _axis(at, index, *dimension)
             for at, (index, dimension) in enumerate(zip(indices, dimensions, strict=True))
             if is_element or isinstance(index, ir.Range)
         ]
@@ -133,7 +134,7 @@ class ArrayView:
             return self._range(at, index)
         if self._is_unshifted(at):
             return index.copy()
-        return (axis.start + (written(index) - self.lowers[at]) * axis.step).expression()
+        return (axis.start + (index_form(index) - self.lowers[at]) * axis.step).expression()
 
     def _range(self, at: int, index: ir.Range) -> ir.Range:
         axis = self.axes[at]
@@ -144,14 +145,14 @@ class ArrayView:
         for end, bound in enumerate((index.start, index.stop)):
             if not isinstance(bound, ir.Placeholder):
                 ends[end] = self._subscript(at, bound)
-        return ir.Range.create(ends[0], ends[1], (written(index.step) * axis.step).expression())
+        return ir.Range.create(ends[0], ends[1], (index_form(index.step) * axis.step).expression())
 
     def _flat_subscript(self, indices: Sequence[ir.DataNode]) -> ir.DataNode:
         if not indices or any(index.datatype.rank != 0 for index in indices):
             raise self.refusal("has more dimensions than its actual, and is used as an array")
         offset, stride = Form(0), Form(1)
         for index, lower, extent in zip(indices, self.lowers, self.extents, strict=True):
-            offset += (written(index) - lower) * stride
+            offset += (index_form(index) - lower) * stride
             stride *= extent if isinstance(extent, Form) else 1
         return (self.axes[0].start + offset * self.axes[0].step).expression()
 
@@ -217,7 +218,7 @@ class ArrayView:
         if lower == 1:
             return size
         known = excess(self.axes[dim - 1].extent, Form(0))
-        bound = (lower if is_lower else lower + (known or written(size)) - 1).expression()
+        bound = (lower if is_lower else lower + (known or index_form(size)) - 1).expression()
         if known is not None and known > 0:
             return bound
         return expression(
@@ -225,17 +226,15 @@ class ArrayView:
         )
 
 
-def _axis(position: int, index: ir.DataNode, dimension: Dimension) -> _Axis:
+def _axis(position: int, index: ir.DataNode, lower: Form, upper: Form) -> _Axis:
     if not isinstance(index, ir.Range):
-        start = written(index)
-        from_start = excess(start, dimension.lower) == 0
-        return _Axis(position, start, Form(1), dimension.upper - start + 1, from_start, True)
-    (start, stop), step = range_ends(index, dimension), written(index.step)
-    extent = stop - start + step
-    if step != 1:
-        extent = written(expression("a / b", a=extent.expression(), b=step.expression()))
-    is_open = [isinstance(end, ir.Placeholder) and step == 1 for end in (index.start, index.stop)]
-    return _Axis(position, start, step, extent, *is_open)
+        start = index_form(index)
+        return _Axis(position, start, Form(1), upper - start + 1, excess(start, lower) == 0, True)
+    from_start, to_end = (isinstance(end, ir.Placeholder) for end in (index.start, index.stop))
+    start = lower if from_start else index_form(index.start)
+    run = triplet(start, upper if to_end else index_form(index.stop), index.step)
+    is_dense = run.step == 1
+    return _Axis(position, *run, from_start and is_dense, to_end and is_dense)
 
 
 def _may_start_sequence(use: ir.Reference) -> bool:

@@ -116,6 +116,11 @@ ACCEPTED = {
         sub("v, k", "integer k", "real(8) :: v(k, 2)", "v = v + 1", "v(1, 2) = 7"),
         "real(8), allocatable :: w(:, :)",
     ),
+    "allocatable actuals that assignments leave as they are": (
+        "allocate(w(n, 3), u(n, 3))\nu = 1 + b(1:, :)\nw = u\nu = w/2\ncall f(w, n)\ns = w(1, 2)",
+        sub("v, k", "integer k", "real(8) :: v(k, 3)", "v(1, 2) = sum(v)"),
+        "real(8), allocatable :: w(:, :), u(:, :)",
+    ),
     "pointer dummy": (
         "call f(q, t)\nq = 4\ns = t",
         sub("r, u", "real(8), pointer :: r", "real(8), target :: u", "r => u"),
