@@ -31,6 +31,8 @@ class Node:
     #: Whether the node's own statement has changed since then.
     edited = False
     read_only = False
+    #: PSyclone's link to fparser's tree, which psytrans does not keep.
+    ast: None = None
     #: Whether it is written in the statement of a node above it, as a function's type can be.
     is_in_parent_text = False
     #: Whether the children are statements, which own their text.

@@ -28,6 +28,8 @@ class Statement(Node):
     #: Comments that a script adds. The user's own stay in the statement's text.
     preceding_comment: str = attribute("", compare=False)
     inline_comment: str = attribute("", compare=False)
+    #: The user's statements that a generated one computes, for its lines and its description.
+    derived_from: tuple[Statement, ...] = attribute((), compare=False)
 
     @classmethod
     def can_be_in_expression(cls) -> bool:
