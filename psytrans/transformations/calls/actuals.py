@@ -100,6 +100,8 @@ class Actual:
         if dummy.has("volatile", "asynchronous"):
             return "argument-attribute", "would lose the VOLATILE or ASYNCHRONOUS attribute"
         last = node.components()[-1] if isinstance(node, ir.Reference) else None
+        if wanted.rank and isinstance(last, ir.AssociateName) and last.scope.form != "associate":
+            return "unknown-type", "has a type or rank that only a SELECT guard gives it"
         if dummy.has("class") != bool(last and last.has("class")) or (
             dummy.has("class") and not same_element(wanted.element, given.element)
         ):
@@ -112,8 +114,10 @@ class Actual:
         is_text = getattr(wanted.element, "intrinsic", None) is ir.Category.CHARACTER
         if is_text and (self.is_designator or wanted.rank) and not self._has_same_length(node):
             return "argument-length", "may not have the length of the dummy"
-        if wanted.rank and not given.rank and not self.dimensions:
-            return "array-shape", "is not an array"
+        needs_dimensions = self.is_designator or not given.rank
+        if wanted.rank and needs_dimensions and not self.dimensions:
+            if not dummy.has("allocatable", "pointer"):
+                return "array-shape", "is not an array whose bounds can be told"
         if self.is_designator:
             return self._variable_problem(cast(ir.Reference, node))
         if dummy.has("pointer", "allocatable", "class"):

@@ -181,6 +181,8 @@ class ArrayView:
         if type(parent) is ir.Call and self._has_no_end() and not self.is_whole:
             first = ir.ArrayReference(use.symbol, [lower.expression() for lower in self.lowers])
             return use, self.designator(first)
+        if isinstance(parent, ir.IntrinsicCall) and parent.intrinsic is Intrinsic.IS_CONTIGUOUS:
+            raise self.refusal("may be a contiguous copy of an actual that has gaps")
         if isinstance(parent, ir.IntrinsicCall) and not self.has_same_bounds:
             if (answer := self._inquiry(parent, use)) is not None:
                 return parent, answer

@@ -10,7 +10,14 @@ from dataclasses import replace
 from typing import Any, cast
 
 from psytrans import psyir as ir
-from psytrans.analysis import Mode, Obstacle, ObstacleError, effects_of, user_parallel_region
+from psytrans.analysis import (
+    Mode,
+    Obstacle,
+    ObstacleError,
+    effects_of,
+    user_parallel_region,
+    value_of,
+)
 from psytrans.analysis.expression_effects import has_bindings, is_variable
 from psytrans.psyir.type_clauses import as_expression
 from psytrans.transformations.calls.directive_text import (
@@ -167,6 +174,8 @@ class InlinedBody:
 
     def _is_known_on_entry(self, bound: ir.Node) -> bool:
         """Whether the caller could evaluate an expression among its declarations, to the same."""
+        if self.caller.is_program and effects_of(bound).accesses:
+            return value_of(bound) is not None
         if any(type(call) is ir.Call for call in bound.walk(ir.Call)):
             return False
         divisors = [

@@ -347,6 +347,17 @@ REFUSED = {
         "call f(b(1, :))",
         sub("v", "real(8) v(3)", "call g(v(2))") + CLEAR,
     ),
+    "question about contiguity": (
+        "array-shape",
+        "call f(b(1, :), m)",
+        sub("v, k", "real(8) v(3)", "integer k", "if (is_contiguous(v)) k = 0"),
+    ),
+    "real parts": (
+        "array-shape",
+        "call f(z%re)",
+        sub("v", "real(8) v(:)", "v(1) = 0"),
+        "complex(8) :: z(2)",
+    ),
     "columns as one vector": ("array-shape", "call f(b)", sub("w", "real(8) w(*)", "w(9) = 0")),
     "allocatable that an assignment reshapes": (
         "array-shape",
