@@ -67,6 +67,7 @@ def generator_parser() -> Parser:
     add("inputs", nargs="*", type=Path, metavar="FILE_OR_DIR", help="the Fortran to transform")
     add("-v", "--version", action="version", version=f"psytrans version: {psytrans.__version__}")
     add_step_flags(parser)
+    add_device_flags(parser)
     _add_output_flags(parser)
     add_reading_flags(parser)
     add_config_flags(parser)
@@ -87,6 +88,15 @@ def add_step_flags(parser: Parser) -> None:
         default={},
         metavar="TEXT",
         help="more arguments for trans(), such as \"tile: 32, names: ['a']\"",
+    )
+    add("--opencl", action="store_true", help="offload loops, after the script if there is one")
+    add(
+        "--routine",
+        action="append",
+        default=[],
+        dest="routines",
+        metavar="NAME",
+        help="limit that to this routine and those that it calls (repeatable)",
     )
 
 

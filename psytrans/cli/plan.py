@@ -21,6 +21,8 @@ def plan_outputs(options: Namespace, config: Config) -> dict[Path, Path]:
         raise UsageError("name a Fortran file to transform, or try --help")
     if options.script_kwargs and not options.script:
         raise UsageError("--script-kwargs needs a script; name it with -s")
+    if options.routines and not options.opencl:
+        raise UsageError("--routine needs --opencl")
     if options.out_dir:
         plan = _plan_folder(options.inputs, options.out_dir)
         _require_unsearched(options.out_dir, plan, config)

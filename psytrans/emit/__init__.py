@@ -22,5 +22,10 @@ def write(node: ir.Node, *, reformat: bool = False, wrap_long_lines: bool = Fals
     if not is_unit or not ir.directives_in(node):
         return Writer(conventions, reformat, wrap_long_lines, lines_of).write(node)
     with ir.transaction(keep=False):
+        if any(isinstance(directive, ir.OpenCLRegion) for directive in ir.directives_in(node)):
+            # Lowering takes time to load, and most files do without it.
+            from psytrans.emit.offload import offload_file
+
+            offload_file(node)
         lines = finish(node)
         return Writer(conventions, reformat, wrap_long_lines, lines.__getitem__).write(node)

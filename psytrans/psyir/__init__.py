@@ -66,6 +66,7 @@ from psytrans.psyir.directives import (
     OMPTaskwaitDirective,
     OMPTeamsDistributeParallelDoDirective,
     OMPTeamsLoopDirective,
+    OpenCLRegion,
     RegionDirective,
     StandaloneDirective,
     Waiver,

@@ -232,6 +232,17 @@ class ACCRoutineDirective(ACCStandaloneDirective):
     parallelism: str = attribute("seq")
 
 
+class OpenCLRegion(RegionDirective):
+    """Statements whose parallel loops become OpenCL kernels when the file is written."""
+
+    spelling = "psytrans opencl"
+
+    device_kind: str = attribute("cpu")
+    reproducible: bool = attribute(False)
+    #: The size of a work-group on a GPU; None for the usual one.
+    local_size: int | None = attribute()
+
+
 def directives_in(node: Node) -> list[Directive]:
     """The directives at or beneath a node, in order. Unparsed text has none, and stays unparsed."""
     found, stack = [], [node]

@@ -45,6 +45,7 @@ _MODULES = {
     "OMPTargetTrans": "openmp.target",
     "OMPTaskloopTrans": "openmp.taskloop",
     "OMPTaskwaitTrans": "openmp.taskloop",
+    "OpenCLTrans": "opencl",
     "ParallelLoopTrans": "parallel_loop",
     "ParallelRegionTrans": "region",
     "RegionTrans": "region",

@@ -1,0 +1,21 @@
+"""`psytrans runtime`: the Fortran that the output of --opencl is built with."""
+
+from pathlib import Path
+
+from psytrans.cli.files import STANDARD_OUTPUT, write_output
+from psytrans.cli.flags import Parser
+from psytrans.opencl.fortran_program import runtime_source
+
+
+def main(arguments: list[str]) -> int:
+    parser = Parser(
+        "psytrans runtime",
+        description="Write the module psytrans_runtime, which the output of --opencl uses.\n"
+        "Build with: gfortran runtime.f90 out.f90 main.f90 -lOpenCL",
+    )
+    parser.add_argument(
+        "-o", dest="output", default="-", metavar="FILE", help="default: standard output"
+    )
+    output = parser.parse_args(arguments).output
+    write_output(STANDARD_OUTPUT if output == "-" else Path(output), runtime_source().encode())
+    return 0

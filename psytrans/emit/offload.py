@@ -1,0 +1,62 @@
+"""Turns marked regions into calls of the Fortran runtime. All is planned before any is edited."""
+
+from psytrans import psyir as ir
+from psytrans.analysis import RefusalError, Variable
+from psytrans.emit.offload_routine import RoutineEdits
+from psytrans.emit.offload_survey import own_nodes, routine_obstacles, survey, target_of
+from psytrans.lowering import Offload, Target
+from psytrans.lowering.functions import Library
+from psytrans.lowering.handover import handover_in
+from psytrans.lowering.transfers import Residency
+from psytrans.opencl.fortran_launch import buffers_of
+from psytrans.opencl.fortran_program import Program
+
+
+def offload_file(file: ir.Node) -> None:
+    """This edits the tree, so call it in a transaction, and undo."""
+    regions = [node for node in ir.directives_in(file) if isinstance(node, ir.OpenCLRegion)]
+    routines = list(dict.fromkeys(filter(None, (r.ancestor(ir.Routine) for r in regions))))
+    for routine in routines:
+        for obstacle in routine_obstacles(routine):
+            raise RefusalError(
+                obstacle.explain("this can no longer be offloaded", routine), obstacle
+            )
+    units = [getattr(unit, "name", "") for unit in getattr(file, "units", ())]
+    launches: dict[ir.Node, tuple[Offload, Program]] = {}
+    for target in dict.fromkeys(map(target_of, regions)):
+        offloads = _offloads(routines, target)
+        kernels = [launch.kernel for offload in offloads for launch in offload.launches]
+        program = Program(kernels, target, units)
+        launches |= {offload.node: (offload, program) for offload in offloads}
+    residency = Residency(_used_on_device(routines, [offload for offload, _ in launches.values()]))
+    planned = [RoutineEdits(routine, set(routines), launches, residency) for routine in routines]
+    for edits in planned:
+        edits.apply()
+    for region in reversed(regions):
+        assert region.parent is not None
+        at = region.position
+        region.parent.children[at : at + 1] = region.dir_body.pop_all_children()
+    if isinstance(file, ir.FileContainer):
+        for program in dict.fromkeys(program for _, program in launches.values()):
+            file.addchild(program.subroutine())
+
+
+def _offloads(routines: list[ir.Routine], target: Target) -> list[Offload]:
+    def is_marked(node: ir.Node) -> bool:
+        region = node.ancestor(ir.OpenCLRegion)
+        return region is not None and target_of(region) == target
+
+    library = Library()
+    return [o for routine in routines for o in survey(routine, target, library, is_marked).offloads]
+
+
+def _used_on_device(routines: list[ir.Routine], offloads: list[Offload]) -> set[Variable]:
+    """What kernels use, what is handed to routines that have kernels, and what those are handed."""
+    variables = {place.variable for offload in offloads for place in buffers_of(offload)}
+    for routine in routines:
+        dummies = routine.symbol_table.argument_list
+        variables |= {Variable.of(dummy) for dummy in dummies if dummy.is_array}
+        for statement in own_nodes(routine, ir.Statement):
+            if handover := handover_in(statement, routines):
+                variables |= set(map(Variable.of, handover.in_place))
+    return variables

@@ -1,0 +1,172 @@
+"""Calls across which arrays can stay on the device: those of offloaded routines, and of MPI."""
+
+from collections.abc import Collection
+from typing import NamedTuple
+
+from psytrans import psyir as ir
+from psytrans.analysis import bind_arguments, effects_of, numeric_of, resolve_call
+from psytrans.analysis.expression_effects import has_bindings, is_full_range, is_variable
+from psytrans.psyir import Operator
+
+
+class Handover(NamedTuple):
+    """A call of an offloaded routine, which takes over the device's data and hands it back."""
+
+    call: ir.Call
+    #: The arrays and structures that the callee sees where they are.
+    in_place: list[ir.Reference]
+    #: Those of them that the compiler copies if they turn out to have gaps.
+    copied_if_gaps: list[ir.Reference]
+
+
+def user_calls(node: ir.Node) -> list[ir.Call]:
+    return [call for call in node.walk(ir.Call) if not isinstance(call, ir.IntrinsicCall)]
+
+
+def handover_in(statement: ir.Node, offloaded: Collection[ir.Routine]) -> Handover | None:
+    """The handover, if a statement is certain to enter one offloaded routine and nothing else."""
+    if not isinstance(statement, ir.Call | ir.Assignment):
+        return None
+    calls = [call for call in user_calls(statement) if not call.is_pure]
+    routines = resolve_call(calls[0]) if len(calls) == 1 else None
+    if not routines or len(routines) > 1 or routines[0] not in offloaded:
+        return None
+    (call,), (routine,) = calls, routines
+    binding = bind_arguments(call, routine)
+    if binding is None or "elemental" in routine.prefixes or _works_before_entry(routine):
+        return None
+    if call is not statement and not _is_always_called(call, statement):
+        return None
+    found = Handover(call, [], [])
+    for dummy, actual in binding.items():
+        is_structure = isinstance(dummy.datatype.element, ir.DataTypeSymbol)
+        if not dummy.is_array and not is_structure:
+            continue
+        if not isinstance(actual, ir.Reference) or not is_variable(actual) or dummy.has("value"):
+            return None
+        if dummy.is_array and not _is_passed_in_place(dummy, actual):
+            if (
+                type(actual) is not ir.Reference
+                or not numeric_of(actual.datatype)
+                or dummy.has("contiguous")
+            ):
+                return None
+            found.copied_if_gaps.append(actual)
+        if dummy.intent is ir.Intent.WRITE and (is_structure or dummy.has("allocatable")):
+            continue  # The call itself frees it.
+        found.in_place.append(actual)
+    return found
+
+
+def _works_before_entry(routine: ir.Routine) -> bool:
+    """Whether its declarations read an array, or run the user's code."""
+    for symbol in routine.symbol_table.datasymbols:
+        if symbol.is_import or symbol.is_constant:
+            continue
+        if symbol.intent is ir.Intent.WRITE and has_bindings(symbol.datatype.element):
+            return True
+        for bound in (node for clause in symbol.clauses for node in clause.operands):
+            if user_calls(bound):
+                return True
+            parts = (part for read in effects_of(bound).reads for part in read.variable.path)
+            if any(part and part.is_array for part in parts):
+                return True
+    return False
+
+
+def _is_always_called(call: ir.Call, statement: ir.Node) -> bool:
+    """Whether a function is called exactly once, after which no array is touched."""
+    for outer in call.ancestors():
+        if outer is statement:
+            break
+        if not isinstance(outer, ir.Operation) or outer.operator in (Operator.AND, Operator.OR):
+            return False
+    inside = set(call.walk(ir.Reference))
+    others = [node for node in statement.walk(ir.Reference) if node not in inside]
+    return all(type(node) is ir.Reference and node.datatype.rank == 0 for node in others)
+
+
+def _is_passed_in_place(dummy: ir.Symbol, actual: ir.Reference) -> bool:
+    *outer, last = zip(actual.path, actual.components(), strict=True)
+    (part, symbol) = last
+    if symbol is None or not symbol.is_known or isinstance(symbol, ir.AssociateName):
+        return False
+    for each, holder in outer:
+        is_section = any(
+            index.datatype.rank != 0 or isinstance(index, ir.Range) for index in each.indices
+        )
+        if holder is None or is_section or (holder.is_array and not each.indices):
+            return False
+    if any(not isinstance(i, ir.Range) and i.datatype.rank != 0 for i in part.indices):
+        return False
+    takes_strides = dummy.shape[-1].upper in (ir.Extent.ATTRIBUTE, ir.Extent.DEFERRED)
+    if dummy.has("pointer", "allocatable"):
+        return True
+    if takes_strides and not dummy.has("contiguous") and not symbol.has("pointer"):
+        return True
+    may_have_gaps = symbol.has("pointer") or any(
+        d.upper is ir.Extent.ATTRIBUTE for d in symbol.shape
+    )
+    if may_have_gaps and not symbol.has("contiguous"):
+        return False
+    ranges = [at for at, index in enumerate(part.indices) if isinstance(index, ir.Range)]
+    if not ranges:
+        return True
+    *whole, final = part.indices[: ranges[-1] + 1]
+    return all(map(is_full_range, whole)) and ir.is_one(final.nodes[2])
+
+
+#: For MPI routines that touch nothing but their arguments: what happens to the buffer at each
+#: position, which a count and a datatype follow. Any other array argument may be written.
+MPI_BUFFERS: dict[str, dict[int, str]] = {
+    **{name: {0: "host_reads"} for name in ("send", "ssend", "bsend", "rsend")},
+    **{name: {0: "sends"} for name in ("isend", "issend", "ibsend", "irsend")},
+    **{name: {0: "host_writes"} for name in ("recv", "sendrecv_replace", "bcast")},
+    "irecv": {0: "receives"},
+    "sendrecv": {0: "host_reads", 5: "host_writes"},
+    **{name: {} for name in ("allreduce", "reduce", "gather", "allgather", "scatter", "alltoall")},
+    **{name: {} for name in ("comm_rank", "comm_size", "wtime")},
+}
+_MPI_WAITS = {"wait": 0, "test": 0} | dict.fromkeys(
+    ("waitall", "waitany", "waitsome", "testall", "testany", "testsome"), 1
+)
+#: The sizes of MPI's own datatypes, in bytes.
+MPI_SIZES = {
+    **dict.fromkeys(("mpi_real", "mpi_real4", "mpi_integer", "mpi_integer4", "mpi_logical"), 4),
+    **dict.fromkeys(("mpi_double_precision", "mpi_real8", "mpi_integer8", "mpi_complex"), 8),
+    **dict.fromkeys(("mpi_double_complex", "mpi_complex16"), 16),
+}
+
+
+def mpi_name(call: ir.Node) -> str:
+    """Such as "isend"; "" if this is not a call of MPI with its arguments in order."""
+    if type(call) is not ir.Call or type(call.routine) is not ir.Reference:
+        return ""
+    name = call.routine.symbol.name.lower()
+    if not name.startswith("mpi_") or any(call.argument_names) or resolve_call(call):
+        return ""
+    return name.removeprefix("mpi_")
+
+
+def waits_for_own_requests(call: ir.Call) -> bool:
+    """Whether an MPI call completes only sends and receives that its own routine started."""
+    position, routine = _MPI_WAITS.get(mpi_name(call)), call.ancestor(ir.Routine)
+    if position is None or routine is None or len(call.arguments) <= position:
+        return False
+    requests = call.arguments[position]
+    if not isinstance(requests, ir.Reference) or requests.symbol.scope is not routine:
+        return False
+    if not requests.symbol.is_automatic or requests.symbol.has("pointer", "target"):
+        return False
+    uses = [node for node in routine.walk(ir.Reference) if node.symbol is requests.symbol]
+    return all(_is_own_request(use, routine) for use in uses)
+
+
+def _is_own_request(use: ir.Reference, routine: ir.Routine) -> bool:
+    parent = use.parent
+    if parent is None or use.ancestor(ir.Routine) is not routine:
+        return False
+    if isinstance(parent, ir.Assignment):
+        return parent.rhs.debug_string().lower() == "mpi_request_null"
+    is_inquiry = isinstance(parent, ir.IntrinsicCall) and parent.intrinsic.is_inquiry
+    return is_inquiry or mpi_name(parent) in {*MPI_BUFFERS, *_MPI_WAITS}

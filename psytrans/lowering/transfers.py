@@ -1,0 +1,259 @@
+"""What a Fortran host must tell the runtime before it touches memory that may be on the device.
+
+The runtime knows where the current values are, and moves them only if it has to.
+"""
+
+import re
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Iterator
+from typing import NamedTuple
+
+from psytrans import psyir as ir
+from psytrans.analysis import Access, Mode, Variable, effects_of, may_overlap, numeric_of
+from psytrans.analysis.aliases import ANYTHING, GLOBALS, OUTSIDE, is_indirect
+from psytrans.analysis.expression_effects import is_variable
+from psytrans.fortran import parse_expression
+from psytrans.lowering.code import Expr
+from psytrans.lowering.handover import (
+    MPI_BUFFERS,
+    MPI_SIZES,
+    Handover,
+    mpi_name,
+    user_calls,
+    waits_for_own_requests,
+)
+from psytrans.lowering.places import Place
+from psytrans.lowering.reach import Box, Reach
+from psytrans.psyir import Intrinsic
+
+
+class Touch(NamedTuple):
+    """One call of the runtime. `action` is the name of its procedure."""
+
+    action: str
+    place: Place | None = None
+    box: Box = ()
+    #: If given, it covers so many elements from the one at the box's corner.
+    length: Expr | None = None
+
+
+#: Everything goes back to the host, except local work arrays; and those too.
+FLUSH, FLUSH_ALL = Touch("flush"), Touch("flush_all")
+_CLOCKS = (Intrinsic.SYSTEM_CLOCK, Intrinsic.CPU_TIME, Intrinsic.DATE_AND_TIME)
+
+
+def is_device_type(symbol: ir.Symbol | None) -> bool:
+    numeric = numeric_of(symbol.datatype) if symbol else None
+    return numeric is not None and numeric.kind <= 8
+
+
+def is_assumed_size(place: Place) -> bool:
+    return place.array is not None and place.array.shape[-1].upper is ir.Extent.ASSUMED_SIZE
+
+
+def subscripts_of(access: Access) -> tuple[ir.DataNode, ...]:
+    """The subscripts that bound an access to the last part of its variable, if any do."""
+    node = access.node
+    if not isinstance(node, ir.Reference) or Variable.of(node) != access.variable:
+        return ()
+    if type(node.parent) is ir.Call and node.datatype.rank == 0:
+        # An element that is passed for an array gives the callee all that follows it.
+        if access.inner is None or access.inner.variable.symbol.is_array:
+            return ()
+    return node.path[-1].indices
+
+
+class Residency:
+    """Knows which variables of a file may be on the device, and so what host statements need."""
+
+    def __init__(self, variables: Iterable[Variable]) -> None:
+        self.variables = {v for v in variables if is_device_type(v.path[-1])}
+        self._components = {v.path[-1] for v in self.variables if v.components}
+        self._answers: dict[Variable, bool] = {}
+
+    def may_hold(self, variable: Variable) -> bool:
+        if variable not in self._answers:
+            self._answers[variable] = self._may_hold(variable)
+        return self._answers[variable]
+
+    def _may_hold(self, variable: Variable) -> bool:
+        path = variable.path
+        last = path[-1]
+        if last is not None and isinstance(last.datatype.element, ir.DataTypeSymbol):
+            if self._components:
+                return True
+        elif last is not None and last.is_known:
+            if isinstance(last.datatype.element, ir.ScalarType) and not is_device_type(last):
+                return False
+            if last in self._components:
+                return True
+            is_plain = not is_indirect(variable) and not variable.symbol.has("common")
+            if is_plain and not last.is_array:
+                return False
+        return any(may_overlap(variable, other) for other in self.variables)
+
+    def before(
+        self, statement: ir.Node, parts: Collection[ir.Node] = (), handover: Handover | None = None
+    ) -> list[Touch]:
+        """What the host needs to run a statement, or to evaluate only some `parts` of it."""
+        nodes = list(parts) or [statement]
+        touches: list[Touch] = []
+        settled: set[ir.Node] = set()
+        if handover:
+            settled |= {handover.call, *handover.in_place}
+        for call in (call for node in nodes for call in user_calls(node)):
+            if mpi_name(call) in MPI_BUFFERS or waits_for_own_requests(call):
+                settled |= {call, call.routine, *call.arguments}
+                touches += self._for_mpi(call, Reach(statement))
+        effects = effects_of(nodes)
+        accesses = [
+            access
+            for access in effects.accesses
+            if access.node not in settled or not _is_made_by_callee(access)
+        ]
+        touches += self.for_accesses(statement, accesses)
+        intrinsics = (call.intrinsic for node in nodes for call in node.walk(ir.IntrinsicCall))
+        stops = not handover and any(jump.kind == "stop" for jump in effects.jumps)
+        if stops or any(intrinsic in _CLOCKS for intrinsic in intrinsics):
+            touches.append(Touch("wait"))
+        return touches
+
+    def for_accesses(self, statement: ir.Node, accesses: Iterable[Access]) -> list[Touch]:
+        reach, touches = Reach(statement), []
+        grouped: dict[tuple[str, Place], list[tuple[ir.DataNode, ...]]] = defaultdict(list)
+        for access in map(_with_subscripts, accesses):
+            action = _action_for(access, statement)
+            if access.variable in (GLOBALS, ANYTHING):
+                touches.append(FLUSH if access.variable == GLOBALS else FLUSH_ALL)
+            elif action and access.variable != OUTSIDE and self.may_hold(access.variable):
+                place = _place_of(access, reach)
+                if place is None:
+                    touches.append(FLUSH_ALL if is_device_type(access.variable.symbol) else FLUSH)
+                else:
+                    grouped[action, place].append(subscripts_of(access))
+        for (action, place), subscripts in sorted(grouped.items(), key=lambda item: item[0][0]):
+            if action not in ("host_reads", "host_writes"):
+                touches.append(Touch(action, place))
+                continue
+            # Separate elements and sections, such as two edges, are far smaller than their box.
+            groups = [[each] for each in subscripts] if statement.is_simple else [subscripts]
+            touches += [Touch(action, place, reach.box(group, place.rank)) for group in groups]
+        return touches
+
+    def _for_mpi(self, call: ir.Call, reach: Reach) -> Iterator[Touch]:
+        name = mpi_name(call)
+        if name not in MPI_BUFFERS:
+            yield Touch("completes")
+        elif name == "wtime":
+            yield Touch("wait")
+        buffers = MPI_BUFFERS.get(name, {})
+        for position, actual in enumerate(call.arguments):
+            if not isinstance(actual, ir.Reference) or not is_variable(actual):
+                continue
+            variable = Variable.of(actual)
+            if not self.may_hold(variable) or actual.name.lower().startswith("mpi_"):
+                continue
+            access = Access(variable, Mode.WRITE, actual, is_exact=False)
+            place, action = _place_of(access, reach), buffers.get(position, "host_writes")
+            if place is None:
+                yield FLUSH_ALL
+                if action == "receives":
+                    yield Touch("loses_track")
+                continue
+            corner = reach.box([actual.path[-1].indices], place.rank)
+            is_element = actual.datatype.rank == 0 and all(b and b[0] == b[1] for b in corner)
+            count = _count_of(call.arguments[position:]) if position in buffers else None
+            if count and is_element and reach.statement is call:
+                yield Touch(action, place, corner, count)
+            else:
+                yield Touch(action, place, reach.box([subscripts_of(access)], place.rank))
+
+
+def _is_made_by_callee(access: Access) -> bool:
+    """As opposed to a use in working out an argument that is itself an expression."""
+    return isinstance(access.node, ir.Reference) or not access.is_exact
+
+
+def _count_of(arguments: tuple[ir.DataNode, ...]) -> Expr | None:
+    """How many of the buffer's own elements an MPI buffer, count and datatype stand for."""
+    if len(arguments) < 3:
+        return None
+    numeric, datatype = numeric_of(arguments[0].datatype), arguments[2].debug_string().lower()
+    if numeric is None or MPI_SIZES.get(datatype) != numeric.size:
+        return None
+    # MPI changes no count, though an unknown routine might.
+    return Reach(arguments[1]).fixed(arguments[1])
+
+
+def _action_for(access: Access, statement: ir.Node) -> str:
+    parent = access.node.parent
+    if access.mode is Mode.INQUIRE:
+        return ""
+    if access.mode is Mode.READ:
+        return "host_reads"
+    if access.mode is Mode.RESHAPE and not access.inner:
+        intrinsic = getattr(parent, "intrinsic", None)
+        if getattr(parent, "is_pointer", False) or intrinsic in (
+            Intrinsic.ALLOCATE,
+            Intrinsic.NULLIFY,
+        ):
+            return ""
+        if intrinsic is Intrinsic.DEALLOCATE and parent is statement:
+            return "forget"
+    # A callee may be offloaded too, and use the device before it writes on the host.
+    is_called = access.inner or (type(parent) is ir.Call and not parent.is_pure)
+    return "release" if access.mode is Mode.RESHAPE or is_called else "host_writes"
+
+
+def _with_subscripts(access: Access) -> Access:
+    """An access in an input or output list, with the subscripts and components written there."""
+    node, block = access.node, access.node.parent
+    if not isinstance(block, ir.CodeBlock) or block.kind not in ("print", "write", "read"):
+        return access
+    if not isinstance(node, ir.Reference) or not re.match(
+        r"\s*[(%]", block.pieces[node.position + 1]
+    ):
+        return access
+    names = [*block.get_symbol_names(), ""]
+    text = "".join(
+        name + piece
+        for name, piece in zip(
+            names[node.position :], block.pieces[node.position + 1 :], strict=False
+        )
+    )
+    designator = re.match(r"\w+(?:\s*%\s*\w+|\s*\([\w\s,:+*-]*\))+(?!\s*[(%\w])", text)
+    parsed = parse_expression(designator[0], block.scope.symbol_table) if designator else None
+    if not isinstance(parsed, ir.Reference) or not all(map(_is_data, parsed.components())):
+        return access
+    # The name may be an argument of a function, which is then given all that follows it.
+    if any(isinstance(other.symbol, ir.RoutineSymbol) for other in block.references):
+        return access
+    mode = Mode.WRITE if access.writes and is_device_type(parsed.components()[-1]) else access.mode
+    return Access(Variable.of(parsed), mode, parsed, is_exact=False)
+
+
+def _is_data(symbol: ir.Symbol | None) -> bool:
+    return isinstance(symbol, ir.DataSymbol) and symbol.is_known
+
+
+def _place_of(access: Access, reach: Reach) -> Place | None:
+    """The array or scalar of an access; None if the host cannot name just one beforehand."""
+    variable, node = access.variable, access.node
+    *outer, last = variable.path
+    if not is_device_type(last) or None in outer:
+        return None
+    is_written = isinstance(node, ir.Reference) and node.symbol.definition is variable.symbol
+    parts = node.path if isinstance(node, ir.Reference) and is_written else []
+    picked: list[tuple[Expr, ...]] = []
+    for at, symbol in enumerate(outer):
+        indices = parts[at].indices if at < len(parts) else ()
+        values = [None if isinstance(i, ir.Range) else reach.fixed(i) for i in indices]
+        # Under a condition, the subscripts may be out of bounds.
+        if (
+            symbol
+            and symbol.is_array
+            and (not values or None in values or not reach.statement.is_simple)
+        ):
+            return None
+        picked.append(tuple(filter(None, values)))
+    return Place(variable, (*picked, ()))

@@ -1,0 +1,200 @@
+"""One Offload as Fortran: calls of the runtime, with the user's loop as the alternative."""
+
+from collections.abc import Iterable
+from itertools import takewhile
+from typing import NamedTuple
+
+from psytrans import psyir as ir
+from psytrans.analysis import Access, Mode, effects_of
+from psytrans.analysis.arithmetic import LONG
+from psytrans.lowering import code
+from psytrans.lowering.algebra import convert, multiply, walk
+from psytrans.lowering.handover import user_calls
+from psytrans.lowering.places import Inquiry, Place, Stored, Written, unsupported
+from psytrans.lowering.plan import Buffer, Launch, Offload, Scratch, Target
+from psytrans.lowering.reach import Box, Reach
+from psytrans.lowering.transfers import Residency, is_assumed_size, subscripts_of
+from psytrans.opencl.fortran_expressions import Expressions, Names, guarded, quoted, raw
+
+#: How many arguments the runtime's `pass` takes.
+_PASSED_AT_ONCE = 8
+
+
+class Choice(NamedTuple):
+    """`before`; then `on_device` if the condition holds, or else `on_host` and the loop."""
+
+    before: list[ir.Node]
+    condition: str
+    on_device: list[ir.Node]
+    on_host: list[ir.Node]
+
+
+def buffers_of(offload: Offload) -> dict[Place, bool]:
+    """The arrays that an Offload needs on the device, and whether it writes each."""
+    found: dict[Place, bool] = {}
+    for launch in offload.launches:
+        for argument in launch.arguments:
+            if isinstance(argument, Buffer):
+                found[argument.place] = found.get(argument.place, False) or argument.is_written
+    return found
+
+
+class LaunchPrinter(Expressions):
+    def __init__(self, names: Names, offload: Offload, target: Target) -> None:
+        super().__init__(names, offload.node)
+        self.offload, self.target, self.reach = offload, target, Reach(offload.node)
+        self.buffers = buffers_of(offload)
+        arguments = [a for launch in offload.launches for a in (launch.items, *launch.arguments)]
+        self.scratch = list(dict.fromkeys(a for a in arguments if isinstance(a, Scratch)))
+        values = (offload.setup, offload.points, *arguments, *(s.size for s in self.scratch))
+        self.values = list(walk(values))
+        measured = [
+            item.place
+            for item in self.values
+            if isinstance(item, Inquiry) and item.fact in ("lower", "extent", "offset")
+        ]
+        self.arrays = list(dict.fromkeys([*self.buffers, *measured]))
+        #: The number by which the runtime knows each array and piece of scratch memory.
+        self.numbers = {item: at for at, item in enumerate([*self.arrays, *self.scratch], 1)}
+        self._temporaries: dict[code.Scalar, str] = {}
+        self._held: list[ir.Node] = []
+
+    def temporary(self, scalar: code.Scalar) -> str:
+        """Every loop of a routine uses the same few variables."""
+        if scalar not in self._temporaries:
+            stem = "psy_" + scalar.name.removeprefix("t_").rstrip("0123456789").rstrip("_")
+            names = (self.names.variable(f"{stem}{n}", str(scalar.type)) for n in range(1, 999))
+            self._temporaries[scalar] = next(
+                n for n in names if n not in self._temporaries.values()
+            )
+        return self._temporaries[scalar]
+
+    def inquiry(self, fact: Inquiry) -> str:
+        if fact.fact in ("lower", "extent"):
+            return self.applied(fact.fact, self.numbers[fact.place], fact.dimension + 1)
+        if fact.fact == "offset":
+            return self.applied("offset", self.numbers[fact.place])
+        guards = self.guards(fact.place)
+        return self._if_there(fact, guards[:1] if fact.fact == "present" else guards, ".true.")
+
+    def _if_there(self, value: code.Expr, guards: list[str], text: str) -> str:
+        """A variable with a value if some guards hold, and otherwise with zero."""
+        held = self.temporary(code.Scalar(value.type, f"value_{len(self._temporaries)}"))
+        zero = ".false." if value.type.is_logical else "0"
+        self._held += [raw(f"{held} = {zero}"), guarded(guards, f"{held} = {text}")]
+        return held
+
+    def choice(self, program: str, first_kernel: int, residency: Residency) -> Choice:
+        offload = self.offload
+        written = [item.node for item in self.values if isinstance(item, Written)]
+        written += [
+            item.node
+            for place in self._places()
+            for item in walk(place.subscripts)
+            if isinstance(item, Written)
+        ]
+        for node in written:
+            if effects_of(node).writes or not all(call.is_pure for call in user_calls(node)):
+                unsupported(node, "this may have side effects, and would be evaluated twice")
+        # The decision needs the first steps; the rest may ask about the device or the arrays.
+        early = list(takewhile(_is_plain, offload.setup))
+        if not set(walk(offload.points)).isdisjoint(s.target for s in offload.setup[len(early) :]):
+            unsupported(offload.node, "the Fortran host cannot count this loop's points")
+        others = [a for a in self.reach.effects.accesses if not self._is_in_buffer(a)]
+        arrays = [a for a in others if (last := a.variable.path[-1]) and last.is_array]
+        scalars = [access for access in others if access not in arrays]
+        # On the host, a routine that the loop calls may launch kernels of its own.
+        arrays += [a for a in self.reach.effects.writes if a.inner and self._is_in_buffer(a)]
+        touches = residency.before(offload.node, written) if written else []
+        touches += residency.for_accesses(offload.node, scalars)
+        before = [*self.touches(touches), *self.body(early), *map(self._declared, self.arrays)]
+        overlaps = (self.applied("overlap", *map(self.numbers.get, p)) for p in offload.disjoint)
+        condition = self.applied(
+            "offloads",
+            program,
+            first_kernel,
+            self.text(convert(offload.points, LONG)),
+            min(max(offload.cost, 1), 2**30),
+            " .or. ".join(overlaps),
+        )
+        on_device = self.body(offload.setup[len(early) :])
+        for scratch in self.scratch:
+            size = self.text(multiply(scratch.size, scratch.type.size))
+            on_device.append(raw(self.call("scratch", self.numbers[scratch], size)))
+        for at, launch in enumerate(offload.launches):
+            on_device += [raw(self.call("kernel", first_kernel + at))] * (at > 0)
+            on_device += self._launch(launch)
+        for target, slot in offload.results:
+            name = quoted(str(target.place))
+            text = self.call("result", self.numbers[slot], name, self.text(target))
+            on_device.append(guarded(self.guards(target.place), text))
+        on_device += [raw(self.call("done")), *self.body(offload.afterwards)]
+        return Choice(
+            before, condition, on_device, self.touches(residency.for_accesses(offload.node, arrays))
+        )
+
+    def _places(self) -> list[Place]:
+        return [*self.arrays, *(v.place for v in self.values if isinstance(v, Stored | Inquiry))]
+
+    def _is_in_buffer(self, access: Access) -> bool:
+        return any(access.variable.holds(place.variable) for place in self.buffers)
+
+    def _declared(self, place: Place) -> ir.Node:
+        """The statement that tells the runtime of an array, and what the loop does with it."""
+        number = self.numbers[place]
+        if place not in self.buffers:
+            guards, view = self.view(place)
+            return guarded(guards, self.call("inquires", number, view))
+        accesses = [
+            access
+            for access in self.reach.effects.accesses
+            if access.variable.holds(place.variable) and access.mode is not Mode.INQUIRE
+        ]
+        action = "writes" if self.buffers[place] else "reads"
+        box: Box = ()
+        is_open = is_assumed_size(place)
+        if is_open and not all(map(self.reach.is_certain, accesses)):
+            reason = f"'{place}' has an assumed size, and how far the loop reaches is not certain"
+            unsupported(self.near, reason, "declare its last dimension")
+        # Shared memory needs no transfers, so its parts are of no interest.
+        if (is_open or self.target.kind == "gpu") and place.array is place.symbols[-1]:
+            box = self.reach.box([subscripts_of(access) for access in accesses], place.rank)
+            action = "fills" if all(box) and self.reach.fills(accesses) else action
+        guards, view = self.view(place, box)
+        return guarded(guards, self.call(action, number, quoted(str(place)), view, self.box(box)))
+
+    def _launch(self, launch: Launch) -> list[ir.Node]:
+        passed = [self._argument(argument) for argument in launch.arguments]
+        statements, self._held = self._held, []
+        for at in range(0, len(passed), _PASSED_AT_ONCE):
+            statements.append(raw(self.call("pass", *passed[at : at + _PASSED_AT_ONCE])))
+        items = self.text(convert(launch.items, LONG))
+        return [*statements, raw(self.call("launch", items, f"{launch.group_size}_8"))]
+
+    def _argument(self, argument: code.Expr | Buffer | Scratch) -> str:
+        if isinstance(argument, Buffer | Scratch):
+            key = argument.place if isinstance(argument, Buffer) else argument
+            return self.applied("buffer", self.numbers[key])
+        if isinstance(argument, Stored) and (guards := self.guards(argument.place)):
+            return self._if_there(argument, guards, self.text(argument))
+        return self.text(argument)
+
+    def body(self, statements: Iterable[code.Statement]) -> list[ir.Node]:
+        nodes: list[ir.Node] = []
+        for statement in statements:
+            if isinstance(statement, code.Set):
+                nodes.append(raw(f"{self.text(statement.target)} = {self.text(statement.value)}"))
+            elif isinstance(statement, code.If):
+                condition = ir.CodeBlock(pieces=(self.text(statement.condition),))
+                otherwise = self.body(statement.otherwise) or None
+                nodes.append(ir.IfBlock.create(condition, self.body(statement.body), otherwise))
+            else:
+                unsupported(self.near, f"the Fortran host has no {type(statement).__name__}")
+        return nodes
+
+
+def _is_plain(step: code.Set) -> bool:
+    """Whether a step needs nothing from the runtime. The inside of `Written` is the user's text."""
+    items = list(walk(step.value))
+    inner = {id(part) for item in items if isinstance(item, Written) for part in walk(item)}
+    return not any(isinstance(i, Inquiry | code.Query) and id(i) not in inner for i in items)

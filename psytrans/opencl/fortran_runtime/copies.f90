@@ -1,0 +1,319 @@
+! One array's copy in separate device memory, and the transfers that keep it current.
+!
+! While a kernel changes some elements of an array, another thread or an MPI receive may change
+! others on the host. So a twin of the copy holds what was last transferred, and a download stores
+! only the elements that differ from the twin.
+module psytrans_copies
+  use psytrans_system
+  use psytrans_profile
+  use psytrans_device
+  use psytrans_views
+  use psytrans_pool
+  implicit none
+  private
+  public :: use_on_device, use_on_host, download, protect
+
+  ! After so many small transfers between two kernels, one large one is cheaper.
+  integer, parameter :: most_patches = 32
+  integer(long), parameter :: staging_bytes = 2_long**24
+
+  type, public :: device_copy
+    type(view) :: layout
+    type(span) :: reach
+    character(64) :: name = ''
+    type(memory_block) :: memory
+    ! Whether its buffer is the host's own memory, and whether it packs an array that has gaps.
+    logical :: is_shared = .false., is_packed = .false.
+    ! Whether it is a local array, which no other code can see.
+    logical :: is_work = .false.
+    ! Whether it came from `psytrans_allocate`, and what the host may do with it now.
+    logical :: is_kept = .false.
+    integer(c_int) :: access = prot_read_write
+    ! As offsets in the buffer: what it holds, what kernels may have changed, and what they
+    ! wrote in full with nothing uploaded first, so that the twin says nothing there.
+    type(span) :: valid, dirty, filled
+    ! What the host has changed since the last kernel, and how often it has fetched a part.
+    type(rows), allocatable :: patches(:)
+    integer :: patch_count = 0, fetch_count = 0
+  end type
+
+contains
+
+  ! Makes a span of the buffer current for a kernel.
+  subroutine use_on_device(copy, queue, wanted, writes, fills)
+    type(device_copy), intent(inout) :: copy
+    type(command_queue), intent(inout) :: queue
+    type(span), intent(in) :: wanted
+    logical, intent(in) :: writes, fills
+    type(span) :: grown
+    integer :: at
+    do at = 1, copy%patch_count
+      call send_rows(copy, queue, copy%patches(at))
+    end do
+    copy%patch_count = 0
+    copy%fetch_count = 0
+    if (.not. covers(copy%valid, wanted)) then
+      grown = joined_with(copy%valid, wanted)
+      if (fills .and. adjoins(copy%valid, wanted) .and. adjoins(copy%filled, wanted)) then
+        copy%filled = joined_with(copy%filled, wanted)
+      else if (copy%valid%high == 0) then
+        call upload(copy, queue, wanted)
+      else
+        call upload(copy, queue, span(grown%low, copy%valid%low))
+        call upload(copy, queue, span(copy%valid%high, grown%high))
+      end if
+      copy%valid = grown
+    end if
+    if (writes) copy%dirty = joined_with(copy%dirty, wanted)
+  end subroutine
+
+  ! Makes some elements current on the host. False means that the copy is not worth keeping.
+  logical function use_on_host(copy, queue, part, writes) result(is_handled)
+    type(device_copy), intent(inout) :: copy
+    type(command_queue), intent(inout) :: queue
+    type(view), intent(in) :: part
+    logical, intent(in) :: writes
+    type(span) :: wanted
+    type(rows) :: patch
+    logical :: is_patch
+    wanted = hull(part)
+    wanted = span(wanted%low - copy%reach%low, wanted%high - copy%reach%low)
+    if (copy%is_packed) wanted = copy%valid
+    patch = rows_of(part)
+    is_patch = patch%width > 0 .and. covers(copy%valid, wanted) .and. .not. copy%is_packed .and. &
+               2*bytes_in(part) <= copy%valid%high - copy%valid%low .and. &
+               max(copy%patch_count, copy%fetch_count) < most_patches
+    is_handled = is_patch .or. .not. (writes .and. meet(copy%valid, wanted))
+    if (.not. is_handled) return
+    call protect(copy, queue, prot_read_write)
+    if (meet(copy%dirty, wanted)) then
+      if (is_patch) then
+        call fetch_rows(copy, queue, patch)
+      else
+        call download(copy, queue)
+      end if
+    end if
+    if (.not. (writes .and. is_patch)) return
+    if (.not. allocated(copy%patches)) allocate (copy%patches(most_patches))
+    copy%patch_count = copy%patch_count + 1
+    copy%patches(copy%patch_count) = patch
+  end function
+
+  pure logical function adjoins(held, wanted)
+    type(span), intent(in) :: held, wanted
+    adjoins = held%high == 0 .or. max(held%low, wanted%low) <= min(held%high, wanted%high)
+  end function
+
+  subroutine protect(copy, queue, access)
+    type(device_copy), intent(inout) :: copy
+    type(command_queue), intent(in) :: queue
+    integer(c_int), intent(in) :: access
+    if (copy%access == access) return
+    if (c_protect(copy%reach%low, copy%reach%high - copy%reach%low, access) /= 0) then
+      call queue%fail('the memory of '//trim(copy%name)//' could not be protected')
+    end if
+    copy%access = access
+  end subroutine
+
+  subroutine prepare(copy, queue)
+    type(device_copy), intent(inout) :: copy
+    type(command_queue), intent(in) :: queue
+    call protect(copy, queue, prot_read_write)
+    if (copy%memory%twin == 0) copy%memory%twin = host_memory(queue, copy%memory%bytes)
+  end subroutine
+
+  subroutine upload(copy, queue, part)
+    type(device_copy), intent(inout) :: copy
+    type(command_queue), intent(inout) :: queue
+    type(span), intent(in) :: part
+    integer(long) :: started, bytes, index(max_rank), address, offset
+    bytes = part%high - part%low
+    if (bytes <= 0) return
+    if (.not. copy%is_packed) then
+      call send_rows(copy, queue, rows(copy%reach%low + part%low, bytes))
+      return
+    end if
+    started = clock()
+    call prepare(copy, queue)
+    index = 0
+    address = copy%layout%first
+    do offset = 0, bytes - 1, copy%layout%element
+      call copy_bytes(copy%memory%twin + offset, address, copy%layout%element)
+      call next_index(copy%layout, index, address)
+    end do
+    call move_rows(copy, queue, rows(0, bytes), copy%memory%twin, is_upload=.true.)
+    call record('upload', copy%name, started, bytes)
+  end subroutine
+
+  subroutine send_rows(copy, queue, part)
+    type(device_copy), intent(inout) :: copy
+    type(command_queue), intent(inout) :: queue
+    type(rows), intent(in) :: part
+    type(rows) :: within
+    integer(long) :: started, row
+    started = clock()
+    call prepare(copy, queue)
+    within = part
+    within%first = part%first - copy%reach%low
+    do row = 0, product(part%count) - 1
+      call copy_bytes(copy%memory%twin + row_address(within, row), row_address(part, row), &
+                      part%width)
+    end do
+    call move_rows(copy, queue, within, copy%memory%twin, is_upload=.true.)
+    call record('upload', copy%name, started, part%width*product(part%count))
+  end subroutine
+
+  ! One transfer. `host` is laid out like the buffer for an upload, and has no gaps for a download.
+  subroutine move_rows(copy, queue, part, host, is_upload)
+    type(device_copy), intent(in) :: copy
+    type(command_queue), intent(inout) :: queue
+    type(rows), intent(in) :: part
+    integer(long), intent(in) :: host
+    logical, intent(in) :: is_upload
+    integer(long) :: origin(3), region(3), buffer
+    integer(c_int) :: status
+    buffer = copy%memory%buffer
+    if (part%count(1) == 1 .and. is_upload) then
+      status = cl_write(queue%handle, buffer, cl_true, part%first, part%width, host + part%first, &
+                        0_c_int, 0_long, 0_long)
+    else if (part%count(1) == 1) then
+      status = cl_read(queue%handle, buffer, cl_true, part%first, part%width, host, 0_c_int, &
+                       0_long, 0_long)
+    else
+      origin = [mod(part%first, part%pitch(1)), part%first/part%pitch(1), 0_long]
+      region = [part%width, part%count]
+      if (is_upload) then
+        status = cl_write_rows(queue%handle, buffer, cl_true, origin, origin, region, &
+          part%pitch(1), part%pitch(2), part%pitch(1), part%pitch(2), host, 0_c_int, 0_long, 0_long)
+      else
+        status = cl_read_rows(queue%handle, buffer, cl_true, origin, [0_long, 0_long, 0_long], &
+          region, part%pitch(1), part%pitch(2), 0_long, 0_long, host, 0_c_int, 0_long, 0_long)
+      end if
+    end if
+    if (status /= 0) call queue%check(status, 'copying '//trim(copy%name))
+    queue%unfinished = 0
+  end subroutine
+
+  ! Brings back all that kernels may have changed.
+  subroutine download(copy, queue)
+    type(device_copy), intent(inout) :: copy
+    type(command_queue), intent(inout) :: queue
+    integer(long) :: low
+    if (copy%dirty%high == 0) return
+    if (copy%is_packed) then
+      call fetch_packed(copy, queue)
+    else
+      do low = copy%dirty%low, copy%dirty%high - 1, staging_bytes
+        call fetch_rows(copy, queue, &
+                        rows(copy%reach%low + low, min(staging_bytes, copy%dirty%high - low)))
+      end do
+    end if
+    copy%dirty = span()
+    copy%filled = span()
+  end subroutine
+
+  subroutine fetch_packed(copy, queue)
+    type(device_copy), intent(inout) :: copy
+    type(command_queue), intent(inout) :: queue
+    integer(long) :: started, staged, index(max_rank), address, offset
+    started = clock()
+    call prepare(copy, queue)
+    staged = host_memory(queue, copy%valid%high)
+    call move_rows(copy, queue, rows(0, copy%valid%high), staged, is_upload=.false.)
+    index = 0
+    address = copy%layout%first
+    do offset = 0, copy%valid%high - 1, copy%layout%element
+      call store(copy, address, offset, staged + offset, copy%layout%element)
+      call next_index(copy%layout, index, address)
+    end do
+    call c_free(staged)
+    call record('download', copy%name, started, copy%valid%high)
+  end subroutine
+
+  subroutine fetch_rows(copy, queue, part)
+    type(device_copy), intent(inout) :: copy
+    type(command_queue), intent(inout) :: queue
+    type(rows), intent(in) :: part
+    type(rows) :: within
+    integer(long) :: started, staged, saved, row, bytes
+    logical :: overwrites_patches
+    started = clock()
+    call prepare(copy, queue)
+    within = part
+    within%first = part%first - copy%reach%low
+    bytes = part%width*product(part%count)
+    staged = host_memory(queue, bytes)
+    call move_rows(copy, queue, within, staged, is_upload=.false.)
+    overwrites_patches = copy%filled%high > 0 .and. copy%patch_count > 0
+    saved = 0
+    if (overwrites_patches) then
+      associate (patches => copy%patches(:copy%patch_count))
+        saved = host_memory(queue, sum(patches%width*patches%count(1)*patches%count(2)))
+      end associate
+      call stash_patches(copy, saved, restores=.false.)
+    end if
+    do row = 0, product(part%count) - 1
+      call store(copy, row_address(part, row), row_address(within, row), &
+                 staged + row*part%width, part%width)
+    end do
+    if (overwrites_patches) call stash_patches(copy, saved, restores=.true.)
+    call c_free(saved)
+    call c_free(staged)
+    copy%fetch_count = copy%fetch_count + 1
+    call record('download', copy%name, started, bytes)
+  end subroutine
+
+  subroutine stash_patches(copy, saved, restores)
+    type(device_copy), intent(in) :: copy
+    integer(long), intent(in) :: saved
+    logical, intent(in) :: restores
+    integer(long) :: row, next, own
+    integer :: at
+    next = saved
+    do at = 1, copy%patch_count
+      do row = 0, product(copy%patches(at)%count) - 1
+        own = row_address(copy%patches(at), row)
+        call copy_bytes(merge(own, next, restores), merge(next, own, restores), &
+                        copy%patches(at)%width)
+        next = next + copy%patches(at)%width
+      end do
+    end do
+  end subroutine
+
+  ! Stores downloaded bytes, which came from `offset` in the buffer, on the host and in the twin.
+  subroutine store(copy, host, offset, staged, bytes)
+    type(device_copy), intent(in) :: copy
+    integer(long), intent(in) :: host, offset, staged, bytes
+    integer(long) :: low, high, twin
+    twin = copy%memory%twin + offset
+    low = min(max(copy%filled%low - offset, 0_long), bytes)
+    high = min(max(copy%filled%high - offset, low), bytes)
+    call store_changes(host, twin, staged, low, copy%layout%element)
+    call copy_bytes(host + low, staged + low, high - low)
+    call store_changes(host + high, twin + high, staged + high, bytes - high, copy%layout%element)
+    call copy_bytes(twin, staged, bytes)
+  end subroutine
+
+  subroutine store_changes(host, twin, staged, bytes, element)
+    integer(long), intent(in) :: host, twin, staged, bytes, element
+    integer(c_int32_t), pointer, contiguous :: own(:), old(:), new(:)
+    integer(c_int8_t), pointer, contiguous :: own_bytes(:), old_bytes(:), new_bytes(:)
+    integer(long) :: at
+    if (bytes == 0) return
+    if (all(mod([host, twin, staged, bytes, element], 4_long) == 0)) then
+      call c_f_pointer(transfer(host, c_null_ptr), own, [bytes/4])
+      call c_f_pointer(transfer(twin, c_null_ptr), old, [bytes/4])
+      call c_f_pointer(transfer(staged, c_null_ptr), new, [bytes/4])
+      do at = 1, bytes/4
+        if (new(at) /= old(at)) own(at) = new(at)
+      end do
+    else
+      call c_f_pointer(transfer(host, c_null_ptr), own_bytes, [bytes])
+      call c_f_pointer(transfer(twin, c_null_ptr), old_bytes, [bytes])
+      call c_f_pointer(transfer(staged, c_null_ptr), new_bytes, [bytes])
+      do at = 1, bytes
+        if (new_bytes(at) /= old_bytes(at)) own_bytes(at) = new_bytes(at)
+      end do
+    end if
+  end subroutine
+end module psytrans_copies

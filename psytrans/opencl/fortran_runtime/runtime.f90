@@ -1,0 +1,496 @@
+! What the output of `psytrans --opencl` calls. The names that start with psytrans_ are for
+! programs to call too.
+module psytrans_runtime
+  use psytrans_system
+  use psytrans_profile
+  use psytrans_device
+  use psytrans_views
+  use psytrans_pool
+  use psytrans_copies
+  use psytrans_table
+  implicit none
+  private
+  public :: psytrans_allocate, psytrans_fetch, psytrans_free
+  public :: psy_frame, psy_program, psy_view, psy_elements, psy_run
+
+  ! In a box, a subscript beyond any bound.
+  integer(long), parameter, public :: psy_far = huge(0_long)
+
+  ! All that belongs to one thread.
+  type, extends(data_table) :: worker
+    integer(long) :: thread = 0
+    type(operand), allocatable :: operands(:)
+    integer :: operand_count = 0
+    type(psy_program), pointer :: program => null()
+    ! OpenCL lets only one thread at a time set a kernel's arguments, so each has its own.
+    integer(long), allocatable :: kernels(:)
+    integer(long) :: kernel = 0
+    integer(c_int) :: argument_count = 0
+    logical :: is_handing_over = .false.
+    type(worker), pointer :: next => null()
+  end type
+
+  ! One call of an offloaded routine.
+  type psy_frame
+    private
+    type(worker), pointer :: own
+    ! Whether the caller knows that arrays may still be on the device when the call returns.
+    logical :: has_offloaded_caller
+    logical :: knows_receives
+    integer :: lent_before
+  contains
+    procedure :: enter, leave, hand_over, passes, wait, flush, flush_all
+    procedure :: host_reads, host_writes, release, fresh, forget, sends, receives
+    procedure :: loses_track, completes
+    procedure :: inquires => inquires_of, reads => reads_from, writes => writes_to
+    procedure :: fills => fills_in
+    procedure :: overlap, offloads, scratch, kernel, pass, launch, result, done
+    procedure :: buffer, offset, lower, extent
+    procedure, nopass :: compute_units
+  end type
+
+  ! How many operations pay for a launch.
+  integer(long), parameter :: least_operations = 100000
+  ! A driver's queue takes memory for every command that has not run.
+  integer, parameter :: most_unfinished = 512
+
+  type(worker), pointer :: workers => null()
+  character(6) :: policy = ''
+
+contains
+
+  function this_worker() result(found)
+    type(worker), pointer :: found
+    integer(long) :: thread
+    thread = c_thread()
+    call lock()
+    found => workers
+    do while (associated(found))
+      if (found%thread == thread) exit
+      found => found%next
+    end do
+    if (.not. associated(found)) then
+      allocate (found)
+      allocate (found%copies(0), found%kept(0), found%lent(0), found%operands(0), found%kernels(0))
+      found%thread = thread
+      found%next => workers
+      workers => found
+      if (policy == '') call read_policy(found%queue)
+    end if
+    call unlock()
+  end function
+
+  subroutine read_policy(queue)
+    type(command_queue), intent(in) :: queue
+    character(256) :: text
+    text = setting('PSYTRANS_OFFLOAD')
+    if (text == '') text = 'auto'
+    if (text /= 'auto' .and. text /= 'always' .and. text /= 'never') then
+      call queue%fail("PSYTRANS_OFFLOAD must be auto, always or never, not '"//trim(text)//"'")
+    end if
+    policy = text(:len(policy))
+  end subroutine
+
+  ! Calls and returns
+
+  subroutine enter(psy)
+    class(psy_frame), intent(out) :: psy
+    psy%own => this_worker()
+    psy%has_offloaded_caller = psy%own%is_handing_over
+    psy%own%is_handing_over = .false.
+    psy%knows_receives = .true.
+    psy%lent_before = size(psy%own%lent)
+  end subroutine
+
+  subroutine leave(psy)
+    class(psy_frame), intent(in) :: psy
+    if (.not. psy%has_offloaded_caller) call psy%flush()
+    if (size(psy%own%lent) > psy%lent_before) psy%own%lent = psy%own%lent(:psy%lent_before)
+  end subroutine
+
+  ! The next routine to be entered may leave its arrays on the device.
+  subroutine hand_over(psy)
+    class(psy_frame), intent(in) :: psy
+    psy%own%is_handing_over = .true.
+  end subroutine
+
+  ! The compiler will pass a copy of this array if it has gaps.
+  subroutine passes(psy, array)
+    class(psy_frame), intent(in) :: psy
+    type(view), intent(in) :: array
+    if (is_dense(array)) return
+    call psy%own%release(array)
+    psy%own%is_handing_over = .false.
+  end subroutine
+
+  subroutine wait(psy)
+    class(psy_frame), intent(in) :: psy
+    call psy%own%queue%finish()
+  end subroutine
+
+  subroutine flush(psy)
+    class(psy_frame), intent(in) :: psy
+    call psy%own%release_all(work_arrays_too=.false.)
+  end subroutine
+
+  subroutine flush_all(psy)
+    class(psy_frame), intent(in) :: psy
+    call psy%own%release_all(work_arrays_too=.true.)
+  end subroutine
+
+  ! What the host's next statement does with an array, or with the part within a box
+
+  subroutine host_reads(psy, array, box)
+    class(psy_frame), intent(in) :: psy
+    type(view), intent(in) :: array
+    integer(long), intent(in), optional :: box(:)
+    call psy%own%on_host(boxed(array, box), is_written=.false.)
+  end subroutine
+
+  subroutine host_writes(psy, array, box)
+    class(psy_frame), intent(in) :: psy
+    type(view), intent(in) :: array
+    integer(long), intent(in), optional :: box(:)
+    call psy%own%on_host(boxed(array, box), is_written=.true.)
+  end subroutine
+
+  subroutine release(psy, array)
+    class(psy_frame), intent(in) :: psy
+    type(view), intent(in) :: array
+    call psy%own%release(array)
+  end subroutine
+
+  subroutine fresh(psy, array)
+    class(psy_frame), intent(in) :: psy
+    type(view), intent(in) :: array
+    if (policy /= 'never') call psy%own%add_work_array(array)
+  end subroutine
+
+  subroutine forget(psy, array)
+    class(psy_frame), intent(in) :: psy
+    type(view), intent(in) :: array
+    call psy%own%release(array, discards=.true.)
+  end subroutine
+
+  subroutine sends(psy, array, box)
+    class(psy_frame), intent(in) :: psy
+    type(view), intent(in) :: array
+    integer(long), intent(in), optional :: box(:)
+    call psy%own%lend(boxed(array, box), is_written=.false.)
+  end subroutine
+
+  subroutine receives(psy, array, box)
+    class(psy_frame), intent(in) :: psy
+    type(view), intent(in) :: array
+    integer(long), intent(in), optional :: box(:)
+    call psy%own%lend(boxed(array, box), is_written=.true.)
+  end subroutine
+
+  ! A receive is about to start whose buffer could not be named.
+  subroutine loses_track(psy)
+    class(psy_frame), intent(inout) :: psy
+    psy%knows_receives = .false.
+  end subroutine
+
+  subroutine completes(psy)
+    class(psy_frame), intent(in) :: psy
+    if (.not. psy%knows_receives) call psy%flush()
+    call psy%own%reclaim()
+  end subroutine
+
+  ! The arrays of the next loop, by number. One that is never given counts as empty.
+
+  subroutine reserve(own, number)
+    type(worker), intent(inout) :: own
+    integer, intent(in) :: number
+    type(operand), allocatable :: larger(:)
+    own%operand_count = max(own%operand_count, number)
+    if (number <= size(own%operands)) return
+    allocate (larger(2*number))
+    larger(:size(own%operands)) = own%operands
+    call move_alloc(larger, own%operands)
+  end subroutine
+
+  subroutine declare(own, number, name, mode, array, box)
+    type(worker), intent(inout) :: own
+    integer, intent(in) :: number, mode
+    character(*), intent(in) :: name
+    type(view), intent(in) :: array
+    integer(long), intent(in), optional :: box(:)
+    call reserve(own, number)
+    own%operands(number)%whole = array
+    own%operands(number)%part = boxed(array, box)
+    own%operands(number)%name = name
+    own%operands(number)%mode = mode
+  end subroutine
+
+  subroutine inquires_of(psy, number, array)
+    class(psy_frame), intent(in) :: psy
+    integer, intent(in) :: number
+    type(view), intent(in) :: array
+    call declare(psy%own, number, '', inquires, array)
+  end subroutine
+
+  subroutine reads_from(psy, number, name, array, box)
+    class(psy_frame), intent(in) :: psy
+    integer, intent(in) :: number
+    character(*), intent(in) :: name
+    type(view), intent(in) :: array
+    integer(long), intent(in), optional :: box(:)
+    call declare(psy%own, number, name, reads, array, box)
+  end subroutine
+
+  subroutine writes_to(psy, number, name, array, box)
+    class(psy_frame), intent(in) :: psy
+    integer, intent(in) :: number
+    character(*), intent(in) :: name
+    type(view), intent(in) :: array
+    integer(long), intent(in), optional :: box(:)
+    call declare(psy%own, number, name, writes, array, box)
+  end subroutine
+
+  subroutine fills_in(psy, number, name, array, box)
+    class(psy_frame), intent(in) :: psy
+    integer, intent(in) :: number
+    character(*), intent(in) :: name
+    type(view), intent(in) :: array
+    integer(long), intent(in) :: box(:)
+    call declare(psy%own, number, name, fills, array, box)
+  end subroutine
+
+  pure logical function overlap(psy, first, second)
+    class(psy_frame), intent(in) :: psy
+    integer, intent(in) :: first, second
+    overlap = max(first, second) <= psy%own%operand_count
+    if (.not. overlap) return
+    overlap = may_share_elements(psy%own%operands(first)%whole, psy%own%operands(second)%whole)
+  end function
+
+  pure integer(long) function buffer(psy, number)
+    class(psy_frame), intent(in) :: psy
+    integer, intent(in) :: number
+    buffer = 0
+    if (number <= psy%own%operand_count) buffer = psy%own%operands(number)%buffer
+  end function
+
+  pure integer(long) function offset(psy, number)
+    class(psy_frame), intent(in) :: psy
+    integer, intent(in) :: number
+    offset = 0
+    if (number <= psy%own%operand_count) offset = psy%own%operands(number)%offset
+  end function
+
+  pure integer(long) function lower(psy, number, dimension)
+    class(psy_frame), intent(in) :: psy
+    integer, intent(in) :: number, dimension
+    lower = 1
+    if (number <= psy%own%operand_count) lower = psy%own%operands(number)%whole%lower(dimension)
+  end function
+
+  pure integer(long) function extent(psy, number, dimension)
+    class(psy_frame), intent(in) :: psy
+    integer, intent(in) :: number, dimension
+    extent = 0
+    if (number <= psy%own%operand_count) extent = psy%own%operands(number)%whole%extent(dimension)
+  end function
+
+  integer(long) function compute_units()
+    compute_units = device%compute_units
+  end function
+
+  ! Launches
+
+  ! Decides where a loop runs, and puts its arrays there.
+  logical function offloads(psy, describe, first_kernel, points, cost, overlaps)
+    class(psy_frame), intent(inout) :: psy
+    external :: describe
+    integer, intent(in) :: first_kernel, cost
+    integer(long), intent(in) :: points
+    logical, intent(in), optional :: overlaps
+    integer :: k
+    associate (own => psy%own, operands => psy%own%operands(:psy%own%operand_count))
+      offloads = points > 0 .and. policy /= 'never'
+      if (present(overlaps)) offloads = offloads .and. .not. overlaps
+      if (offloads .and. policy == 'auto' .and. points < least_operations/cost) then
+        offloads = own%prefers_device(operands)
+      end if
+      if (offloads) then
+        call choose_program(own, describe)
+        call psy%kernel(first_kernel)
+        call own%place(operands, own%program%shares_memory .and. device%is_cpu)
+        return
+      end if
+      do k = 1, size(operands)
+        if (operands(k)%mode == inquires) cycle
+        call own%on_host(operands(k)%part, operands(k)%mode /= reads)
+      end do
+    end associate
+    call psy%done()
+  end function
+
+  subroutine choose_program(own, describe)
+    type(worker), intent(inout) :: own
+    external :: describe
+    integer :: missing
+    if (associated(own%program)) then
+      if (associated(own%program%describe, describe)) return
+    end if
+    own%program => program_of(describe)
+    missing = own%program%kernels_before + size(own%program%kernels) - size(own%kernels)
+    if (missing > 0) own%kernels = [own%kernels, spread(0_long, 1, missing)]
+  end subroutine
+
+  subroutine scratch(psy, number, bytes)
+    class(psy_frame), intent(in) :: psy
+    integer, intent(in) :: number
+    integer(long), intent(in) :: bytes
+    call reserve(psy%own, number)
+    associate (own => psy%own, held => psy%own%operands(number))
+      held%scratch = own%pool%take(own%queue, bytes)
+      held%buffer = held%scratch%buffer
+    end associate
+  end subroutine
+
+  ! Starts on the arguments of one of the current program's kernels.
+  subroutine kernel(psy, number)
+    class(psy_frame), intent(inout) :: psy
+    integer, intent(in) :: number
+    integer(c_int) :: status
+    associate (own => psy%own, handle => psy%own%kernels(psy%own%program%kernels_before + number))
+      own%queue%site => own%program%kernels(number)
+      if (handle == 0) then
+        call build(own%program, own%queue)
+        handle = cl_kernel(own%program%handle, own%queue%site%name//c_null_char, status)
+        call own%queue%check(status, 'finding the kernel')
+      end if
+      own%kernel = handle
+      own%argument_count = 0
+    end associate
+  end subroutine
+
+  subroutine pass(psy, a, b, c, d, e, f, g, h)
+    class(psy_frame), intent(in) :: psy
+    class(*), intent(in), target, optional :: a, b, c, d, e, f, g, h
+    if (present(a)) call set_argument(psy%own, a)
+    if (present(b)) call set_argument(psy%own, b)
+    if (present(c)) call set_argument(psy%own, c)
+    if (present(d)) call set_argument(psy%own, d)
+    if (present(e)) call set_argument(psy%own, e)
+    if (present(f)) call set_argument(psy%own, f)
+    if (present(g)) call set_argument(psy%own, g)
+    if (present(h)) call set_argument(psy%own, h)
+  end subroutine
+
+  subroutine set_argument(own, value)
+    type(worker), intent(inout) :: own
+    class(*), intent(in), target :: value
+    call own%queue%check(cl_set_argument(own%kernel, own%argument_count, &
+                         storage_size(value, long)/8, address_of(value)), 'passing an argument')
+    own%argument_count = own%argument_count + 1
+  end subroutine
+
+  subroutine launch(psy, items, group_size)
+    class(psy_frame), intent(in) :: psy
+    integer(long), intent(in) :: items, group_size
+    integer(long) :: started, bytes
+    integer :: k
+    associate (own => psy%own, queue => psy%own%queue)
+      started = clock()
+      call queue%check(cl_launch(queue%handle, own%kernel, 1_c_int, 0_long, items, group_size, &
+                                 0_c_int, 0_long, 0_long), 'launching')
+      queue%unfinished = queue%unfinished + 1
+      if (is_profiling .or. queue%unfinished >= most_unfinished) call queue%finish()
+      if (.not. is_profiling) return
+      bytes = 0
+      do k = 1, own%operand_count
+        if (own%operands(k)%mode /= inquires) bytes = bytes + bytes_in(own%operands(k)%part)
+      end do
+      call record('kernel', queue%site%name//' '//queue%site%place, started, bytes)
+    end associate
+  end subroutine
+
+  ! Reads a scalar from scratch memory.
+  subroutine result(psy, number, name, value)
+    class(psy_frame), intent(in) :: psy
+    integer, intent(in) :: number
+    character(*), intent(in) :: name
+    class(*), target :: value
+    integer(long) :: started, bytes
+    associate (queue => psy%own%queue)
+      started = clock()
+      bytes = storage_size(value, long)/8
+      call queue%check(cl_read(queue%handle, psy%buffer(number), cl_true, 0_long, bytes, &
+                               address_of(value), 0_c_int, 0_long, 0_long), 'reading a result')
+      queue%unfinished = 0
+      call record('result', name, started, bytes)
+    end associate
+  end subroutine
+
+  subroutine done(psy)
+    class(psy_frame), intent(in) :: psy
+    integer :: k
+    associate (own => psy%own)
+      do k = 1, own%operand_count
+        if (own%has_overlaps) call own%release(own%operands(k)%whole)
+        call own%pool%give_back(own%queue, own%operands(k)%scratch)
+        own%operands(k) = operand()
+      end do
+      own%operand_count = 0
+      own%has_overlaps = .false.
+    end associate
+  end subroutine
+
+  ! Arrays that stay on the device between calls
+
+  ! Memory for an array of `mold`'s type. While its values are only on the device, the host
+  ! cannot touch it: any attempt is a segmentation fault.
+  type(c_ptr) function psytrans_allocate(mold, extents) result(memory)
+    class(*), intent(in) :: mold
+    integer, intent(in) :: extents(:)
+    type(worker), pointer :: own
+    integer(long) :: bytes, page, address
+    own => this_worker()
+    page = c_page_size()
+    bytes = max(1_long, product(int(max(extents, 0), long)))*(storage_size(mold, long)/8)
+    address = host_memory(own%queue, (bytes + page - 1)/page*page)
+    own%kept = [own%kept, span(address, address + bytes)]
+    memory = transfer(address, memory)
+  end function
+
+  ! Lets the host use such an array, until it is next passed to an offloaded routine.
+  subroutine psytrans_fetch(memory, read_only)
+    type(c_ptr), intent(in) :: memory
+    logical, intent(in), optional :: read_only
+    type(worker), pointer :: own
+    logical :: is_written
+    own => this_worker()
+    is_written = .true.
+    if (present(read_only)) is_written = .not. read_only
+    call own%on_host(kept_at(own, memory), is_written)
+    call own%release_all(work_arrays_too=.false.)
+  end subroutine
+
+  subroutine psytrans_free(memory)
+    type(c_ptr), intent(in) :: memory
+    type(worker), pointer :: own
+    type(view) :: array
+    own => this_worker()
+    array = kept_at(own, memory)
+    call own%release(array, discards=.true.)
+    own%kept = pack(own%kept, own%kept%low /= array%first)
+    call c_free(array%first)
+  end subroutine
+
+  type(view) function kept_at(own, memory) result(array)
+    type(worker), intent(in) :: own
+    type(c_ptr), intent(in) :: memory
+    integer :: at
+    array%first = transfer(memory, array%first)
+    do at = 1, size(own%kept)
+      if (own%kept(at)%low == array%first) array%element = own%kept(at)%high - array%first
+    end do
+    if (array%element > 0) return
+    call say('psytrans: this memory did not come from psytrans_allocate on this thread')
+    error stop 1
+  end function
+end module psytrans_runtime
