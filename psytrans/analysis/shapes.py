@@ -4,18 +4,24 @@ An extent may come out negative, and the dimension is then empty. The forms hold
 expression stands, and repeat its subscripts, so they are of use only if those have no side effects.
 """
 
+from collections.abc import Iterator
+from contextlib import suppress
 from typing import NamedTuple
 
 from psytrans import psyir as ir
+from psytrans.analysis.array_bounds import (
+    Allocation,
+    Bounds,
+    allocation_of,
+    declared_bounds,
+    excess,
+    index_form,
+)
 from psytrans.analysis.calls import resolve_call
 from psytrans.analysis.datatypes import integer_value, value_of
-from psytrans.analysis.linear import Form, as_written, extreme, linear, product
+from psytrans.analysis.linear import Form, as_written, extreme, product
 from psytrans.analysis.obstacles import Obstacle, ObstacleError
-from psytrans.analysis.symbolic import keeps_its_value
-from psytrans.errors import GenerationError
 from psytrans.psyir import Intrinsic, Operator
-
-Bounds = list[tuple[Form, Form]]
 
 
 class Triplet(NamedTuple):
@@ -42,9 +48,10 @@ def shape_of(node: ir.DataNode) -> list[ir.DataNode] | None:
         return None
 
 
-def index_form(node: ir.DataNode) -> Form:
-    """An integer expression as a form that keeps the user's named constants."""
-    return linear(node, fold=False)
+def bounds_of(symbol: ir.Symbol, near: ir.Node) -> Bounds:
+    """An array's bounds at a node: as declared or allocated if those hold, else by inquiry."""
+    # The reference is looked at from the node's scope, without becoming one of its children.
+    return Shapes().bounds(ir.Reference(symbol).preset(_parent=near), 0)
 
 
 def element_count(extents: list[Form]) -> Form:
@@ -89,19 +96,6 @@ def with_subscripts(node: ir.Reference, at: int, subscripts: list[ir.DataNode]) 
     return ir.designator(node.symbol, parts[0][1], parts[1:])
 
 
-def whole_array(node: ir.Reference) -> ir.Reference:
-    """A new designator of the array that a section is cut from."""
-    *parents, last = node.path[: array_part(node) + 1]
-    parts = [(part.name, [index.copy() for index in part.indices]) for part in parents]
-    parts.append((last.name, []))
-    return ir.designator(node.symbol, parts[0][1], parts[1:])
-
-
-def inquiry(intrinsic: Intrinsic, array: ir.DataNode, dimension: int) -> Form:
-    arguments = [array.copy(), ir.integer(dimension + 1)]
-    return as_written(ir.IntrinsicCall.create(intrinsic, arguments))
-
-
 def triplet(start: Form, stop: Form, step_node: ir.DataNode) -> Triplet:
     if stride := integer_value(step_node):
         span = (stop - start + stride) * (1 if stride > 0 else -1)
@@ -114,15 +108,41 @@ def triplet(start: Form, stop: Form, step_node: ir.DataNode) -> Triplet:
 class Shapes:
     """Answers questions about expressions that are in a tree, or raises UnknownShapeError."""
 
-    def __init__(self) -> None:
+    def __init__(self, follows_allocations: bool = True) -> None:
         #: The bounds of arrays that the caller has just allocated.
         self.allocated: dict[ir.Symbol, Bounds] = {}
+        self._follows_allocations = follows_allocations
 
-    def bounds(self, node: ir.Reference) -> Bounds:
-        """The bounds of the array that a reference is all or part of."""
-        if node.symbol in self.allocated:
+    def bounds(self, node: ir.Reference, at: int | None = None) -> Bounds:
+        """The bounds of one part of a designator; by default, of the one that gives its rank."""
+        part = array_part(node) if at is None else at
+        if part == 0 and node.symbol in self.allocated:
             return self.allocated[node.symbol]
-        return node.root.cached(("bounds", node), lambda: _bounds(node))
+        if part == 0 and (allocation := self.allocation(node)):
+            return allocation.bounds
+        return node.root.cached(("bounds", node, part), lambda: declared_bounds(node, part))
+
+    def allocation(self, node: ir.Reference) -> Allocation | None:
+        """How a local array is allocated, if nothing can give it any other bounds."""
+        if not self._follows_allocations or not node.symbol.has("allocatable"):
+            return None
+        known: dict[ir.Symbol, Allocation | None] = node.root.cached(
+            ("allocations", id(node.nearest_scope())), dict
+        )
+        if node.symbol not in known:
+            known |= _steady_allocations(node)
+        return known[node.symbol]
+
+    def keeps(self, value: ir.DataNode, bounds: Bounds) -> bool:
+        """Whether assigning a value leaves these bounds, even to an array not yet allocated."""
+        with suppress(UnknownShapeError):
+            is_whole = isinstance(value, ir.Reference) and not value.path[-1].indices
+            own = self.bounds(value) if isinstance(value, ir.Reference) and is_whole else []
+            return all(lower == 1 for lower, _ in (*bounds, *own)) and any(
+                all(excess(a, b) == 0 for a, (_, b) in zip(extents, bounds, strict=True))
+                for extents in self.spellings(value)
+            )
+        return False
 
     def subscripts(self, node: ir.Reference) -> list[Triplet | ir.DataNode]:
         """For each dimension of that array, a triplet, or else a scalar or a vector."""
@@ -131,8 +151,8 @@ class Shapes:
         if len(indices) != len(bounds):
             raise UnknownShapeError
         return [
-            _section(index, *limits) if isinstance(index, ir.Range) else index
-            for index, limits in zip(indices, bounds, strict=True)
+            _section(index, lower, upper) if isinstance(index, ir.Range) else index
+            for index, (lower, upper) in zip(indices, bounds, strict=True)
         ]
 
     def extents(self, node: ir.DataNode) -> list[Form]:
@@ -151,7 +171,9 @@ class Shapes:
         if isinstance(node, ir.ImpliedDo):
             return [self._implied_do(node)]
         if is_elemental(node):
-            return self._conforming(node.arguments if isinstance(node, ir.Call) else node.operands)
+            for extents in self.spellings(node):
+                return extents
+            raise UnknownShapeError
         if isinstance(node, ir.IntrinsicCall):
             return self._intrinsic(node)
         raise UnknownShapeError
@@ -170,16 +192,18 @@ class Shapes:
             raise UnknownShapeError
         return trips * each
 
-    def _conforming(self, operands: tuple[ir.DataNode, ...]) -> list[Form]:
+    def spellings(self, node: ir.DataNode) -> Iterator[list[Form]]:
+        """Ways to write an expression's extents. Its operands conform, so each may give one."""
+        if not is_elemental(node):
+            with suppress(UnknownShapeError):
+                yield self.extents(node)
+            return
+        operands = node.arguments if isinstance(node, ir.Call) else node.operands
         arrays = [operand for operand in operands if operand.datatype.rank]
         # An optional argument may be absent, and a variable's bounds are the plainest.
         arrays.sort(key=lambda a: 2 * a.symbol.has("optional") if type(a) is ir.Reference else 1)
         for array in arrays:
-            try:
-                return self.extents(array)
-            except UnknownShapeError:
-                continue
-        raise UnknownShapeError
+            yield from self.spellings(array)
 
     def _intrinsic(self, call: ir.IntrinsicCall) -> list[Form]:
         arguments, rule = call.by_name, call.intrinsic.description.shape
@@ -234,35 +258,27 @@ def _section(index: ir.Range, lower: Form, upper: Form) -> Triplet:
     return triplet(start, stop, index.step)
 
 
-def _bounds(node: ir.Reference) -> Bounds:
-    at, array = array_part(node), whole_array(node)
-    symbol = node.components()[at]
-    unknown = [(None, None)] * len(node.path[at].indices)
-    bounds = []
-    for dimension, declared in enumerate((symbol and symbol.shape) or unknown):
-        lower, upper = (_declared(bound, node, is_component=at > 0) for bound in declared)
-        if lower is None:
-            lower = inquiry(Intrinsic.LBOUND, array, dimension)
-            upper = inquiry(Intrinsic.UBOUND, array, dimension)
-        elif upper is None:
-            # UBOUND will not do: it is 0 for an empty dimension, wherever that starts.
-            upper = lower + inquiry(Intrinsic.SIZE, array, dimension) - 1
-        bounds.append((lower, upper))
-    return bounds
+def _steady_allocations(use: ir.Reference) -> dict[ir.Symbol, Allocation | None]:
+    """The allocations of an array and of those that it is assigned from.
 
-
-def _declared(bound: object, use: ir.Node, is_component: bool) -> Form | None:
-    """A declared bound, if writing it again at a use gives the same."""
-    if not isinstance(bound, ir.DataNode):
-        return None
-    if isinstance(bound, ir.Literal):
-        return index_form(bound)
-    scope = use.nearest_scope()
-    is_plain = all(isinstance(n, ir.IntrinsicCall) for n in bound.walk((ir.Call, ir.CodeBlock)))
-    if scope and is_plain and not is_component and keeps_its_value(bound):
-        try:
-            return index_form(bound.copy(scope.symbol_table.bindings_for(bound)))
-        except GenerationError:
-            pass  # One of its names is private, or hidden here.
-    value = integer_value(bound)
-    return None if value is None else Form(value)
+    All are taken to keep their bounds, and then each that an assignment may change is given up.
+    """
+    found: dict[ir.Symbol, Allocation | None] = {}
+    waiting = [use.symbol]
+    while waiting:
+        if (symbol := waiting.pop()) not in found:
+            allocation = found[symbol] = allocation_of(symbol, use)
+            values = [statement.rhs for statement in allocation.assignments] if allocation else []
+            named = (node.symbol for value in values for node in value.walk(ir.Reference))
+            waiting += [s for s in named if isinstance(s, ir.Symbol) and s.has("allocatable")]
+    while True:
+        assuming = Shapes(follows_allocations=False)
+        assuming.allocated = {symbol: each.bounds for symbol, each in found.items() if each}
+        unsteady = [
+            symbol
+            for symbol, each in found.items()
+            if each and not all(assuming.keeps(a.rhs, each.bounds) for a in each.assignments)
+        ]
+        if not unsteady:
+            return found
+        found |= dict.fromkeys(unsteady)

@@ -11,6 +11,8 @@ _MODULES = {
     "AllArrayAccess2LoopTrans": "arrays.array_access_to_loop",
     "ArrayAssignment2LoopsTrans": "arrays.array_assignment_to_loops",
     "ArraySyntax2LoopsTrans": "arrays.array_syntax_to_loops",
+    "FuseArrayExpressionsTrans": "arrays.fuse_array_expressions",
+    "ComposeGathersTrans": "arrays.compose_gathers",
     "Reference2ArrayRangeTrans": "arrays.reference_to_range",
     "Intrinsic2CodeTrans": "arrays.intrinsics_to_code",
     "Abs2CodeTrans": "arrays.intrinsics_to_code",

@@ -111,6 +111,11 @@ def evaluation_point(node: ir.DataNode) -> ir.Statement:
         reason = "the value of a CASE must be a constant"
     if reason:
         raise ObstacleError(Obstacle("no-evaluation-point", node, reason))
+    # Nothing may come between a directive and the loops that it covers.
+    directive = statement.ancestor(ir.LoopDirective)
+    if directive and isinstance(statement, ir.Loop):
+        if statement.parent is directive.nodes[0]:
+            return directive
     return statement
 
 
@@ -149,3 +154,12 @@ def replace_statement(statement: ir.Statement, nodes: Iterable[ir.Node]) -> None
         comments = [statement.preceding_comment, heir.preceding_comment]
         heir.preceding_comment = "\n".join(filter(None, comments))
     statement.detach()
+
+
+def note_origin(nodes: Iterable[ir.Node], originals: Iterable[ir.Node]) -> None:
+    """Say of each generated assignment in some statements which of the user's it computes."""
+    statements = [node for node in originals if isinstance(node, ir.Statement)]
+    origin = tuple(dict.fromkeys(first for s in statements for first in s.derived_from or (s,)))
+    for assignment in (a for node in nodes for a in node.walk(ir.Assignment)):
+        if not assignment.source and not assignment.derived_from:
+            assignment.derived_from = origin

@@ -28,7 +28,7 @@ class ArrayAssignment2LoopsTrans(Transformation):
     allow_strings: bool = False
     #: Accepted for scripts. The log holds every refusal, and the text is left alone.
     verbose: bool = False
-    #: Give the edges of CSHIFT and EOSHIFT nests of their own.
+    #: Split the innermost loop, so that CSHIFT and EOSHIFT leave a clean interior.
     split_edges: bool = False
 
     action = "turn this assignment into loops"

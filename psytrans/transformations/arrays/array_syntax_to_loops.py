@@ -25,8 +25,8 @@ class ArraySyntax2LoopsTrans(Transformation):
     Whatever cannot be expanded stays as it is.
     """
 
-    #: Give the edges of CSHIFT and EOSHIFT nests of their own.
-    split_edges: bool = False
+    #: Split the innermost loop, so that CSHIFT and EOSHIFT leave a clean interior.
+    split_edges: bool = True
 
     action = "expand the array syntax"
 
@@ -64,7 +64,9 @@ def expand_all(statements: list[ir.Node], split_edges: bool) -> list[ir.Node]:
     created, waiting = list[ir.Node](), statements[::-1]
     while waiting:
         statement = waiting.pop()
-        new = created_by(partial(expand_statement, statement, split_edges), statement)
+        new = []
+        if _may_hold_array_syntax(statement):
+            new = created_by(partial(expand_statement, statement, split_edges), statement)
         created += new
         # A new simple statement has had its turn, but new loops may hold array syntax.
         constructs = [node for node in (*new, statement) if isinstance(node, ir.Construct)]
@@ -79,8 +81,6 @@ def expand_statement(
     statement: ir.Node, split_edges: bool, definitions: Definitions | None = None
 ) -> None:
     """Expand as much as possible of one statement, but nothing in its bodies."""
-    if not _may_hold_array_syntax(statement):
-        return
     expansion = Expansion(statement, split_edges, definitions)
     if _is_array_statement(statement) and attempt(partial(expand, expansion, statement)):
         return

@@ -8,10 +8,10 @@ from functools import reduce
 
 from psytrans import psyir as ir
 from psytrans.analysis import integer_value, numeric_of
+from psytrans.analysis.array_bounds import Bounds, index_form
 from psytrans.analysis.calls import same_element
 from psytrans.analysis.linear import Form, as_written, product
 from psytrans.analysis.ranges import Ranges
-from psytrans.analysis.shapes import Bounds, index_form
 from psytrans.psyir import Intrinsic, Operator
 from psytrans.transformations.arrays.variables import LONG, Variables
 
@@ -60,6 +60,10 @@ def may_be_huge(extents: list[Form]) -> bool:
     return is_long(*extents) or (len(extents) > 1 and (size is None or size >= 2**31 - 1))
 
 
+def all_not_negative(tests: list[Form]) -> ir.DataNode:
+    return reduce(lambda a, b: binary(Operator.AND, a, b), map(_not_negative, tests))
+
+
 def _not_negative(form: Form) -> ir.DataNode:
     """`form >= 0`, with the first variable on the left."""
     atom, count = next(iter(form.terms.items()))
@@ -84,10 +88,12 @@ class Block:
         self.implied: dict[ir.Symbol, ir.DataNode] = {}
         #: Forms that would save a branch or a remainder, were they known not to be negative.
         self.wishes: list[Form] = []
+        #: Each index that has had to be taken modulo an extent.
+        self.wraps: list[tuple[Form, Form]] = []
 
     def nested(self) -> Block:
         inner = Block(self.variables, self.busy)
-        inner.ranges, inner.wishes = Ranges(self.ranges), self.wishes
+        inner.ranges, inner.wishes, inner.wraps = Ranges(self.ranges), self.wishes, self.wraps
         inner.values, inner.divisions = dict(self.values), dict(self.divisions)
         inner.implied = dict(self.implied)
         return inner
@@ -151,7 +157,10 @@ class Block:
             index, extent
         ):
             return known[1]
-        self.wishes += [index, extent - index - 1]
+        self.wishes += [
+            test for test in (index, extent - index - 1) if not self.ranges.proves(test)
+        ]
+        self.wraps.append((index, extent))
         wrapped = self.index(call(Intrinsic.MODULO, index.expression(), extent.expression()))
         self.ranges.assume(wrapped, extent - wrapped - 1)
         self.divisions["wrap", index, extent] = Form(0), wrapped
@@ -185,8 +194,7 @@ class Block:
             second.ranges.assume(-tests[0] - 1)
         first.assign(ir.Reference(symbol), inside(first))
         second.assign(ir.Reference(symbol), outside(second))
-        condition = reduce(lambda a, b: binary(Operator.AND, a, b), map(_not_negative, tests))
-        self.add(ir.IfBlock.create(condition, first.statements, second.statements))
+        self.add(ir.IfBlock.create(all_not_negative(tests), first.statements, second.statements))
         return ir.Reference(symbol)
 
     @contextmanager

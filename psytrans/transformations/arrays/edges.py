@@ -1,49 +1,115 @@
-"""Nests that are split, so that shifts leave an interior with no branch or remainder in it."""
+"""Nests that are split, so that shifts leave an inner loop with no branch or remainder in it.
+
+do j = 1, m
+  if (j <= m - 1) then
+    do i = 1, n - 1; b(i,j) = a(i+1,j) + a(i,j+1); end do
+    do i = max(n, 1), n; ...; end do
+  else
+    do i = 1, n; ...; end do
+"""
 
 from collections.abc import Callable
 
-from psytrans.analysis.linear import Atom, Form, extreme
-from psytrans.analysis.shapes import Bounds
-from psytrans.transformations.arrays.blocks import Block, Position, variable
+from psytrans import psyir as ir
+from psytrans.analysis.array_bounds import Bounds
+from psytrans.analysis.linear import Form, extreme
+from psytrans.transformations.arrays.blocks import Block, Position, all_not_negative
+
+#: How many CSHIFTs, one of another, have their outer index computed outside the inner loop.
+MAX_HOISTED_DEPTH = 4
 
 
 def split_nest(block: Block, bounds: Bounds, body: Callable[[Block, Position], None]) -> None:
-    """Write a nest for each edge that needs one, and one for the interior."""
-    trial = block.nested()
-    trial.wishes = []
-    with trial.nest(bounds) as (inner, position):
-        body(inner, position)
-    counters = [next(iter(variable(s).terms)) for s in inner.busy[len(block.busy) :]][::-1]
-    varying = {*counters, *(a for s in block.variables.indices for a in variable(s).terms)}
-    varying |= {a for s in block.variables.counters for a in variable(s).terms}
-    region, facts = list(bounds), list[Callable[[Position], Form]]()
-
-    def write(limits: Bounds) -> None:
-        with block.nest(limits) as (inner, own):
-            values = [index + low for index, (low, _) in zip(own, limits, strict=True)]
-            for value, (low, high) in zip(values, bounds, strict=True):
-                inner.ranges.assume(value - low, high - value, high - low)
-            inner.ranges.assume(*(fact(values) for fact in facts))
-            body(inner, [value - low for value, (low, _) in zip(values, bounds, strict=True)])
-
-    for at in reversed(range(len(bounds))):
-        low, high = bounds[at]
-        lows, highs = (_limits(trial.wishes, counters[at], sign, varying) for sign in (1, -1))
-        first, last = extreme("max", [low, *lows]), extreme("min", [high, *highs])
-        edges = [(low, extreme("min", [first - 1, high]))] * (first != low)
-        edges += [(extreme("max", [last + 1, first]), high)] * (last != high)
-        for edge in edges:
-            write([*region[:at], edge, *region[at + 1 :]])
-        region[at] = first, last
-        facts += [_fact(at, 1, limit) for limit in lows] + [_fact(at, -1, limit) for limit in highs]
-    write(region)
+    """Write a nest that calls `body` for each piece of its innermost loop."""
+    with block.nest(bounds[1:], 1) as (outer, position):
+        _Row(outer, bounds[0], lambda inner, index: body(inner, [index, *position])).write()
 
 
-def _fact(at: int, sign: int, limit: Form) -> Callable[[Position], Form]:
-    return lambda values: (values[at] - limit) * sign
+class _Row:
+    """The innermost loop, at one position of the outer ones."""
+
+    def __init__(
+        self, block: Block, bounds: tuple[Form, Form], body: Callable[[Block, Form], None]
+    ) -> None:
+        self.block, self.body = block, body
+        self.low, self.high = bounds
+        #: The new variables that have their values before the loop starts.
+        self.ready = set(block.busy)
+
+    def write(self) -> None:
+        for _ in range(MAX_HOISTED_DEPTH):
+            trial, counter = self._trial()
+            if not self._hoist(trial):
+                break
+        else:
+            trial, counter = self._trial()
+        wishes = list(dict.fromkeys(trial.wishes))
+        tests = _strongest([wish for wish in wishes if wish.terms and self._is_ready(wish)])
+        clean = self.block.nested() if tests else self.block
+        clean.ranges.assume(*tests)
+        lows, highs = (self._limits(wishes, counter, sign) for sign in (1, -1))
+        first, last = extreme("max", [self.low, *lows]), extreme("min", [self.high, *highs])
+        if first != self.low:
+            self._loop(clean, self.low, extreme("min", [first - 1, self.high]))
+        self._loop(clean, first, last, lows, highs)
+        if last != self.high:
+            self._loop(clean, extreme("max", [last + 1, first]), self.high)
+        if tests:
+            edge = self.block.nested()
+            self._loop(edge, self.low, self.high)
+            condition = all_not_negative(tests)
+            self.block.add(ir.IfBlock.create(condition, clean.statements, edge.statements))
+
+    def _trial(self) -> tuple[Block, Form]:
+        """Write the whole loop only to learn what would simplify it."""
+        trial = self.block.nested()
+        trial.wishes, trial.wraps = [], []
+        return trial, self._loop(trial, self.low, self.high)
+
+    def _hoist(self, trial: Block) -> bool:
+        """Wrap before the loop each index that is the same throughout it."""
+        found = [
+            (index, extent)
+            for index, extent in dict.fromkeys(trial.wraps)
+            if self._is_ready(index) and self.block.ranges.proves(extent - 1)
+        ]
+        for index, extent in found:
+            self.ready |= _variables_in(self.block.wrap(index, extent))
+        return bool(found)
+
+    def _loop(
+        self,
+        block: Block,
+        first: Form,
+        last: Form,
+        lows: list[Form] | None = None,
+        highs: list[Form] | None = None,
+    ) -> Form:
+        with block.loop(0, first, last) as (inner, counter):
+            inner.ranges.assume(self.high - self.low)
+            inner.ranges.assume(*(counter - low for low in (self.low, *(lows or ()))))
+            inner.ranges.assume(*(high - counter for high in (self.high, *(highs or ()))))
+            self.body(inner, counter - self.low)
+        return counter
+
+    def _limits(self, wishes: list[Form], counter: Form, sign: int) -> list[Form]:
+        """The lower (sign 1) or upper limits that wishes set on the counter."""
+        limits = (counter - wish * sign for wish in wishes)
+        return [limit for limit in limits if self._is_ready(limit)]
+
+    def _is_ready(self, form: Form) -> bool:
+        variables = self.block.variables
+        return not any(
+            symbol in variables or symbol in variables.counters
+            for symbol in _variables_in(form) - self.ready
+        )
 
 
-def _limits(wishes: list[Form], counter: Atom, sign: int, varying: set[Atom]) -> list[Form]:
-    """The lower (sign 1) or upper limits that wishes set on a counter, whatever the others are."""
-    limits = [Form(counter) - wish * sign for wish in wishes if wish.terms.get(counter) == sign]
-    return [limit for limit in dict.fromkeys(limits) if varying.isdisjoint(limit.atoms())]
+def _variables_in(form: Form) -> set[ir.Symbol]:
+    nodes = [atom.node for atom in form.atoms() if atom.node is not None]
+    return {used.symbol for node in nodes for used in node.walk(ir.Reference)}
+
+
+def _strongest(tests: list[Form]) -> list[Form]:
+    """The tests, without those that are only a constant laxer than another."""
+    return [t for t in tests if not any(((t - other).value or 0) > 0 for other in tests)]

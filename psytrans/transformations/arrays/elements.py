@@ -7,15 +7,14 @@ its array, so no subscript that is written here can be out of range.
 from psytrans import psyir as ir
 from psytrans.analysis import numeric_of, value_of
 from psytrans.analysis.arithmetic import INTEGER
+from psytrans.analysis.array_bounds import Bounds, index_form
 from psytrans.analysis.linear import Form
 from psytrans.analysis.shapes import (
-    Bounds,
     Shapes,
     Triplet,
     array_part,
     dimension_of,
     element_count,
-    index_form,
     is_elemental,
     with_subscripts,
 )
@@ -33,6 +32,14 @@ class Elements:
 
     def __init__(self, shapes: Shapes, definitions: Definitions) -> None:
         self.shapes, self.definitions = shapes, definitions
+
+    def copy(self, node: ir.DataNode) -> ir.DataNode:
+        """A copy of an array expression, whose references have the same definitions."""
+        clone = node.copy()
+        for old, new in zip(node.walk(ir.Reference), clone.walk(ir.Reference), strict=True):
+            if old in self.definitions:
+                self.definitions[new] = self.definitions[old]
+        return clone
 
     def at(self, node: ir.DataNode, position: Position, block: Block) -> ir.DataNode:
         if not node.datatype.rank:
@@ -99,8 +106,8 @@ class Elements:
 
     def _stored(self, node: ir.Reference, position: Position, block: Block) -> ir.DataNode:
         subscripts = self._subscripts(node, position, block)
-        written = [s.expression() if isinstance(s, Form) else s for s in subscripts]
-        return with_subscripts(node, array_part(node), written)
+        indices = [s.expression() if isinstance(s, Form) else s for s in subscripts]
+        return with_subscripts(node, array_part(node), indices)
 
     def _defined(self, node: ir.Reference, position: Position, block: Block) -> ir.DataNode:
         definition, inner = self.definitions[node], []

@@ -48,13 +48,22 @@ def attempt(change: Callable[[], object]) -> bool:
     return True
 
 
-def created_by(change: Callable[[], object], statement: ir.Node) -> list[ir.Node]:
-    """Change a statement, and return the new ones that stand around it or in its place."""
+def created_by(
+    change: Callable[[], object], statement: ir.Node, fused: Iterable[ir.Node] = ()
+) -> list[ir.Node]:
+    """Change a statement, and return the new ones that stand around it or in its place.
+
+    They are derived from it, as it was, and from any others that are fused into it.
+    """
     body = statement.parent
     assert body is not None
     before = set(body.nodes)
+    is_replaced = statement.is_simple or isinstance(statement, ir.Where | ir.Forall)
+    original = statement.copy() if is_replaced else statement
     change()
-    return [node for node in body.nodes if node not in before]
+    created = [node for node in body.nodes if node not in before]
+    primitives.note_origin(created, [*fused, original])
+    return created
 
 
 class Expansion:

@@ -10,8 +10,9 @@ from psytrans.analysis import (
     directive_obstacles,
     effects_of,
 )
+from psytrans.analysis.array_bounds import index_form
 from psytrans.analysis.expression_effects import is_overloaded
-from psytrans.analysis.shapes import index_form, triplet
+from psytrans.analysis.shapes import triplet
 from psytrans.transformations import primitives
 from psytrans.transformations.arrays.expansion import Expansion, attempt
 from psytrans.transformations.arrays.operands import refuse

@@ -5,8 +5,9 @@ from collections.abc import Iterator
 from psytrans import psyir as ir
 from psytrans.analysis import Access, Mode, Variable, dependences, effects_of, may_overlap
 from psytrans.analysis.aliases import is_indirect
+from psytrans.analysis.array_bounds import array_of
 from psytrans.analysis.expression_effects import is_whole
-from psytrans.analysis.shapes import Triplet, array_part, whole_array
+from psytrans.analysis.shapes import Triplet, array_part
 from psytrans.transformations.arrays.elements import Elements
 from psytrans.transformations.arrays.operands import Use, operands_of
 
@@ -57,9 +58,9 @@ def _in_step(target: ir.Reference, other: ir.Node, elements: Elements) -> bool:
     """Whether two sections can share an element only at one position in both."""
     if not isinstance(other, ir.Reference) or Variable.of(target) != Variable.of(other):
         return False
-    if array_part(target) != array_part(other):
+    if (at := array_part(target)) != array_part(other):
         return False
-    if is_indirect(Variable.of(target)) and whole_array(target) != whole_array(other):
+    if is_indirect(Variable.of(target)) and array_of(target, at) != array_of(other, at):
         return False
     for first, second in zip(*map(elements.shapes.subscripts, (target, other)), strict=True):
         if isinstance(first, Triplet) and isinstance(second, Triplet):

@@ -1,8 +1,9 @@
 """What assigning to a whole allocatable array does to its bounds, written out."""
 
 from psytrans import psyir as ir
+from psytrans.analysis.array_bounds import inquiry
 from psytrans.analysis.linear import Form, extreme
-from psytrans.analysis.shapes import Shapes, array_part, inquiry, with_subscripts
+from psytrans.analysis.shapes import Shapes, array_part, with_subscripts
 from psytrans.psyir import Intrinsic, Operator
 from psytrans.transformations.arrays.blocks import binary, call
 from psytrans.transformations.arrays.elements import Elements
@@ -24,7 +25,11 @@ def is_reallocated(statement: ir.Assignment) -> bool:
 
 
 def keeps_its_shape(statement: ir.Assignment, elements: Elements) -> bool:
-    """Whether the value has to conform with the target, as in `a = a + b`."""
+    """Whether the target is certain to have the value's shape already, as in `a = a + b`."""
+    assert isinstance(statement.lhs, ir.Reference)
+    allocation = elements.shapes.allocation(statement.lhs) if not statement.lhs.member else None
+    if allocation and allocation.is_in_force_at(statement):
+        return True
     accesses = accesses_of([statement.rhs], elements)
     return any(is_aligned and access.node == statement.lhs for access, is_aligned in accesses)
 

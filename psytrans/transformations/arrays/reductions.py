@@ -10,8 +10,9 @@ from typing import Any, Protocol
 
 from psytrans import psyir as ir
 from psytrans.analysis import numeric_of, value_of
+from psytrans.analysis.array_bounds import Bounds
 from psytrans.analysis.linear import Form
-from psytrans.analysis.shapes import Bounds, dimension_of
+from psytrans.analysis.shapes import dimension_of
 from psytrans.psyir import Category, Intrinsic, Operator
 from psytrans.transformations.arrays.blocks import (
     Block,

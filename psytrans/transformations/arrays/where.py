@@ -64,13 +64,13 @@ def _one_assignment(expansion: Expansion, where: ir.Where) -> None:
     if overtaken_access(where, [target], [where.condition], expansion.elements):
         expansion.compute_first(where.condition, where)
     if overtaken_access(where, [target], [assignment.rhs], expansion.elements):
-        value, mask = assignment.rhs, where.condition
+        value, mask = assignment.rhs, expansion.elements.copy(where.condition)
         if assignment.parent is not where.if_body:
-            mask = ir.UnaryOperation.create(Operator.NOT, mask.copy())
+            mask = ir.UnaryOperation.create(Operator.NOT, mask)
         extents = expansion.shapes.extents(target)
         symbol = expansion.variables.array("tmp", value.datatype, extents, where)
         value.replace_with(ir.Reference(symbol))
-        first = ir.Where.create(mask.copy(), [ir.Assignment.create(ir.Reference(symbol), value)])
+        first = ir.Where.create(mask, [ir.Assignment.create(ir.Reference(symbol), value)])
         primitives.insert_before(where, [first])
         _nest(expansion, first)
     _nest(expansion, where)

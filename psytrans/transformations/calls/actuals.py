@@ -7,11 +7,10 @@ from typing import cast
 
 from psytrans import psyir as ir
 from psytrans.analysis import Access, Mode, Obstacle, Variable, effects_of, integer_value
-from psytrans.analysis.allocations import AllocatedShapes
 from psytrans.analysis.calls import same_element
 from psytrans.analysis.expression_effects import has_bindings, is_variable
 from psytrans.analysis.linear import Form
-from psytrans.analysis.shapes import Bounds, UnknownShapeError
+from psytrans.analysis.shapes import Bounds, Shapes, UnknownShapeError
 from psytrans.transformations.calls.array_views import joined, parts_of, subscripted_part
 from psytrans.transformations.calls.body import needs_fresh_start
 from psytrans.transformations.primitives import expression
@@ -36,7 +35,7 @@ class Actual:
         self.extents: list[Form] | None = None
         if node is not None and self.is_pure and dummy.is_array and not self.is_designator:
             with suppress(UnknownShapeError):
-                self.extents = AllocatedShapes().extents(node)
+                self.extents = Shapes().extents(node)
 
     def _is_designator(self) -> bool:
         """Whether the body can refer to the actual itself, and not to its value."""
@@ -53,9 +52,7 @@ class Actual:
         *parents, (name, _) = parts_of(node)[: subscripted_part(node) + 1]
         array = joined(node.symbol, [*parents, (name, [])])
         # It is looked at from the call's scope, without becoming one of the call's children.
-        return (
-            AllocatedShapes().bounds(array.preset(_parent=self.call)) if array.datatype.rank else []
-        )
+        return Shapes().bounds(array.preset(_parent=self.call)) if array.datatype.rank else []
 
     def dimensions_for(self, frozen: ir.Reference) -> Bounds:
         """`dimensions`, for the actual with temporaries in its subscripts."""

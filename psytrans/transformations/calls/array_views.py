@@ -6,7 +6,7 @@ from typing import cast
 
 from psytrans import psyir as ir
 from psytrans.analysis import Obstacle, ObstacleError, bind_arguments, integer_value, resolve_call
-from psytrans.analysis.allocations import excess
+from psytrans.analysis.array_bounds import excess
 from psytrans.analysis.linear import Form
 from psytrans.analysis.shapes import Bounds, index_form, triplet
 from psytrans.psyir import Intrinsic

@@ -200,16 +200,35 @@ def test_plain_statements_get_plain_loops_and_no_temporary(program):
 
 
 def test_shifts_leave_a_clean_interior(program):
-    case = program("c = cshift(e(:,:,1), 1, 1) + eoshift(e(:,:,2), -1, dim=2)", **VARIABLES)
-    *_, interior = ArraySyntax2LoopsTrans(split_edges=True).apply(case.routine())
-    assert [line.strip() for line in interior.debug_string().splitlines()[:3]] == [
-        "do idx2 = 2, 3",
+    body = "c = cshift(e(:,:,1), 1) + eoshift(e(:,:,2), -1, dim=2) + cshift(e(:,:,2), 1, 2)"
+    case = program(body, **VARIABLES)
+    (nest,) = ArraySyntax2LoopsTrans().apply(case.routine())
+    assert [line.strip() for line in nest.debug_string().splitlines()[:5]] == [
+        "do idx2 = 1, 3",
+        "at_3 = modulo(idx2, 3)",
+        "if (idx2 >= 2) then",
         "do idx1 = 1, n - 1",
-        "c(idx1,idx2) = e(idx1 + 1,idx2,1) + e(idx1,idx2 - 1,2)",
+        "c(idx1,idx2) = e(idx1 + 1,idx2,1) + e(idx1,idx2 - 1,2) + e(idx1,at_3 + 1,2)",
     ]
+
+
+def test_an_array_that_is_allocated_once_has_plain_bounds(program):
+    body = "allocate(v(n), u(0:n,2)); v = a; v = v*b; u(1:,1) = v; print *, u(1:,1); deallocate(v)"
+    case = program(body, **VARIABLES)
+    ArraySyntax2LoopsTrans().apply(case.routine())
+    calls = [call.intrinsic.name for call in case.routine().walk(IntrinsicCall)]
+    assert calls == ["ALLOCATE", "DEALLOCATE"]
+    case.assert_runs_like_original()
 
 
 def test_what_cannot_be_expanded_stays(program):
     case = program("v = pack(a, a > 0)\nprint *, v, sum(a)", **VARIABLES)
     assert ArraySyntax2LoopsTrans().apply(case.routine()) == []
     assert case.output() == case.source
+
+
+def test_new_assignments_know_the_statement_that_they_compute(program):
+    case = program("a = cshift(a, 1) + sum(b)", **VARIABLES)
+    ArraySyntax2LoopsTrans().apply(case.routine())
+    origins = [node.derived_from for node in case.routine().walk(Assignment)]
+    assert {first.debug_string().strip() for (first,) in origins} == {"a = cshift(a, 1) + sum(b)"}
