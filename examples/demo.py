@@ -1,4 +1,4 @@
-"""The main job: transform Fortran with a script, run it as OpenCL, and check it against gfortran."""
+"""Transform Fortran with a script, run it as OpenCL, and check it against gfortran."""
 
 import ctypes
 import subprocess
@@ -57,10 +57,9 @@ def main(size):
     error = np.abs(actual - expected).max()
     print(f"     gfortran  {theirs:.3f} s")
     print(f"     OpenCL    {ours:.3f} s, {theirs / ours:.1f}x, on {model.device.name}")
-    print(
-        f"The answer is {'right' if error < TOLERANCE else 'WRONG'}: it differs by at most {error:.1e}"
-    )
-    return int(not error < TOLERANCE)
+    verdict = "right" if error < TOLERANCE else "WRONG"
+    print(f"The answer is {verdict}: it differs by at most {error:.1e}")
+    return int(verdict != "right")
 
 
 if __name__ == "__main__":

@@ -1,6 +1,7 @@
 """Read Fortran, write it back, and load its routines to run through OpenCL."""
 
 from collections.abc import Iterable, Mapping
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from psytrans import analysis
@@ -67,6 +68,7 @@ def load(
     device: str | int | None = None,
     device_kind: str | None = None,
     reproducible: bool | None = None,
+    fuse: bool | None = None,
     config: Config | None = None,
 ) -> "Model":
     """The routines of a file or a tree, as Python functions that run through pyopencl.
@@ -87,7 +89,7 @@ def load(
         tree = read(source, include_dirs, defines=defines, config=config)
     return Model(
         tree,
-        schedule_for_device,
+        partial(schedule_for_device, fuse=config.fuse if fuse is None else fuse),
         config.device if device is None else str(device),
         device_kind or ("gpu" if config.device_kind == "gpu" else None),
         config.reproducible if reproducible is None else reproducible,
@@ -99,14 +101,12 @@ class _Services:
 
     text = staticmethod(write)
     datatype = staticmethod(analysis.datatype_of)
+    accesses = staticmethod(analysis.accesses_by_variable)
     callees = staticmethod(analysis.callees_of)
 
     def kind(self, datatype: ScalarType) -> int | None:
         numeric = analysis.numeric_of(datatype)
         return numeric.kind if numeric else None
-
-    def accesses(self, node: Any) -> Any:
-        raise NotImplementedError
 
 
 services.install(_Services())

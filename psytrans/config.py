@@ -26,6 +26,7 @@ class Config:
     fixed_line_length: Annotated[int, range(72, 10_001)]
     device: str
     device_kind: Literal["cpu", "gpu"]
+    fuse: bool
     reproducible: bool
     reproducible_reductions: bool
 

@@ -50,9 +50,14 @@ def _analyse(loop: ir.Loop, at_run_time: bool) -> Parallelism:
         ):
             reason = f"{access} reaches the counter '{counter.name}' without being passed it"
             result.obstacles.append(Obstacle("shared-counter", access.node, reason, symbol=counter))
-    written = {access.variable.symbol: _local_symbol(access) for access in body.writes}
+    written = {access.variable.symbol: local_symbol(access) for access in body.writes}
     scalars = [s for s in written.values() if s and not s.is_array and s is not counter]
     settled = [counter, *(symbol for symbol in scalars if _settle(loop, symbol, body, result))]
+    if isinstance(loop, ir.TileLoop) and loop.is_proven:
+        arrays = [symbol for symbol in written.values() if symbol and symbol.is_array]
+        if len(settled) - 1 + len(arrays) == len(written):
+            result.private += [symbol for symbol in arrays if symbol.name in loop.private]
+            return result
     blocked: set[ir.Symbol] = set()
     for dependence in carried_dependences(loop, ignore=settled):
         pair = dependence.first.variable, dependence.second.variable
@@ -74,7 +79,7 @@ def _is_array(variable: Variable) -> bool:
     return last is not None and last.is_known and last.is_array
 
 
-def _local_symbol(access: Access) -> ir.Symbol | None:
+def local_symbol(access: Access) -> ir.Symbol | None:
     """The name under which the loop's own text makes an access."""
     node = access.node
     symbol = node.variable if isinstance(node, ir.Loop) else getattr(node, "symbol", None)
@@ -87,11 +92,11 @@ def _local_symbol(access: Access) -> ir.Symbol | None:
 
 def _is_by_name(access: Access, symbol: ir.Symbol) -> bool:
     """Whether an access would follow the name to a private copy."""
-    local = _local_symbol(access)
+    local = local_symbol(access)
     return local is not None and local.definition is symbol.definition
 
 
-def _can_be_copied(symbol: ir.Symbol, body: Effects) -> bool:
+def can_be_copied(symbol: ir.Symbol, body: Effects) -> bool:
     is_plain = symbol.is_known and not symbol.has("pointer", "volatile")
     if (
         not is_plain
@@ -115,7 +120,7 @@ def _is_set_before_use(loop: ir.Loop, symbol: ir.Symbol, body: Effects) -> bool:
 
 def _settle(loop: ir.Loop, symbol: ir.Symbol, body: Effects, result: Parallelism) -> bool:
     """Make a variable private or a reduction, if it can be either."""
-    if not _can_be_copied(symbol, body):
+    if not can_be_copied(symbol, body):
         return False
     if not _is_set_before_use(loop, symbol, body):
         reduction = reduction_of(loop, symbol)
@@ -133,7 +138,7 @@ def _carried(
     dependence: Dependence, loop: ir.Loop, symbol: ir.Symbol | None, body: Effects
 ) -> Obstacle:
     advice = ""
-    if symbol and not is_indirect(Variable.of(symbol)) and _can_be_copied(symbol, body):
+    if symbol and not is_indirect(Variable.of(symbol)) and can_be_copied(symbol, body):
         if _is_set_before_use(loop, symbol, body):
             advice = f"'{symbol.name}' could be private if its value were not read after the loop"
     return dependence.obstacle("carried-dependence", "in different iterations", advice)

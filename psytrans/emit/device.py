@@ -7,7 +7,7 @@ from psytrans import psyir as ir
 from psytrans.analysis import Access, Effects, Mode, Obstacle, Variable, effects_of, is_live_after
 from psytrans.analysis.accesses import is_covered
 from psytrans.analysis.aliases import OUTSIDE, STAND_INS, has_component, is_indirect
-from psytrans.analysis.parallelism import _local_symbol as local_symbol
+from psytrans.analysis.parallelism import local_symbol
 
 
 class Datum(NamedTuple):

@@ -16,8 +16,7 @@ from psytrans.analysis import (
     numeric_of,
     parallelism_of,
 )
-from psytrans.analysis.parallelism import _can_be_copied as can_be_copied
-from psytrans.analysis.parallelism import _local_symbol as local_symbol
+from psytrans.analysis.parallelism import can_be_copied, local_symbol
 from psytrans.config import current_config
 from psytrans.emit.nesting import is_teams
 from psytrans.emit.waivers import is_waived, symbols_named

@@ -9,8 +9,7 @@ from itertools import groupby
 
 from psytrans import psyir as ir
 from psytrans.analysis import Effects, Obstacle, effects_of, is_live_after, jump_obstacles
-from psytrans.analysis.parallelism import _can_be_copied as can_be_copied
-from psytrans.analysis.parallelism import _local_symbol as local_symbol
+from psytrans.analysis.parallelism import can_be_copied, local_symbol
 from psytrans.emit.nesting import is_collective, starts_team
 from psytrans.emit.sharing import needs_fixed_order, sharing_of
 from psytrans.emit.waits import FOLLOWED, Gap, Work, bodies_of, header_effects, missing_waits

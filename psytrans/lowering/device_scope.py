@@ -61,8 +61,8 @@ class DeviceScope(Statements):
         self.preamble: list[code.Statement] = []
         self.scalars: dict[Place, Expr] = {}
         self.layouts: dict[Place, Layout] = {}
-        #: Own arrays that must outlast the kernel, however small they are.
-        self.kept_in_scratch: set[ir.Symbol] = set()
+        #: The variables being reduced. An array's copies outlast the kernel, however small.
+        self.reduced: set[ir.Symbol] = set()
         self._computed: dict[Hashable, Expr] = {}
 
     def owns(self, place: Place) -> bool:
@@ -151,7 +151,7 @@ class DeviceScope(Statements):
         else:
             self._require_plain(place, node)
             size = max(1, prod(extent for _, extent in bounds)) if bounds else MAX_PRIVATE_BYTES + 1
-            if size * place.type(node).size > MAX_PRIVATE_BYTES or symbol in self.kept_in_scratch:
+            if size * place.type(node).size > MAX_PRIVATE_BYTES or symbol in self.reduced:
                 return self.sized_at_run_time(place, node)
             array = Array(place.type(node), self.names.user(str(place)), "private", size)
             self.variables.append(array)

@@ -12,6 +12,7 @@ from psytrans.analysis import (
     may_overlap,
 )
 from psytrans.analysis.arithmetic import LONG
+from psytrans.analysis.functional import functional_expression, source_range
 from psytrans.lowering import code
 from psytrans.lowering.algebra import constant, multiply
 from psytrans.lowering.code import Array, Expr, Query, Scalar
@@ -166,9 +167,23 @@ class KernelScope(CallingScope):
         if sum(sizes) > MAX_ARGUMENT_BYTES:
             unsupported(self.node, "this uses more variables than a kernel can be passed")
         path, lines = source_range(self.node)
+        results = [write.variable.symbol for write in self.effects.writes]
+        kept = [
+            symbol.name
+            for symbol in results
+            if symbol not in self.private or symbol in self.reduced
+        ]
+        expression = functional_expression([self.node], kept)
         statements = (*self.preamble, *body)
         kernel = code.Kernel(
-            name, tuple(parameters), tuple(self.variables), statements, None, lines, path
+            name,
+            tuple(parameters),
+            tuple(self.variables),
+            statements,
+            None,
+            lines,
+            path,
+            expression,
         )
         return Launch(kernel, items, group_size, tuple(arguments))
 
@@ -177,16 +192,3 @@ class KernelScope(CallingScope):
             return False
         pair = place.variable, other.variable
         return may_overlap(*pair) and frozenset(pair) not in tested
-
-
-def source_range(node: ir.Node) -> tuple[str, tuple[int, int]]:
-    """The file, and the first and last lines, of the user's text in a statement."""
-    texts = [
-        text for part in node.walk(ir.Statement) for text in (part.source, part.closing) if text
-    ]
-    texts = texts or list(filter(None, [node.origin]))
-    if not texts:
-        return "", (0, 0)
-    own = [text for text in texts if text.file is texts[0].file]
-    last = max(text.line + text.text.rstrip().count("\n") for text in own)
-    return own[0].file.path, (min(text.line for text in own), last)

@@ -100,7 +100,7 @@ class NestOffload:
         self.loop = nest.loops[0]
         reduced = [reduction.symbol.definition for reduction in nest.reductions]
         self.scope = KernelScope(library, self.loop, [*nest.private, *reduced], host.written)
-        self.scope.kept_in_scratch = set(reduced)
+        self.scope.reduced = set(reduced)
         self.setup: list[Set] = []
         self.results: list[tuple[Stored, Scratch]] = []
 

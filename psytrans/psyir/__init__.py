@@ -145,6 +145,7 @@ from psytrans.psyir.symbols import (
     RoutineSymbol,
     Symbol,
 )
+from psytrans.psyir.tile_loop import TileLoop
 from psytrans.psyir.types import (
     BOOLEAN_TYPE,
     CHARACTER_TYPE,

@@ -1,0 +1,87 @@
+"""The fusion recipe for CPUs: fuse nests into sweeps of rows or blocks that stay in cache."""
+
+from psytrans import psyir as ir
+from psytrans import transformations
+from psytrans.analysis import effects_of, parallelism_of
+from psytrans.scheduling.grouping import best_group
+from psytrans.scheduling.steps import attempt
+from psytrans.transformations import TransformationError
+
+
+def fuse_nests(routine: ir.Routine, parallel: bool, may_regroup: bool) -> None:
+    """With `parallel`, what is fused stays, or becomes, a loop of independent iterations."""
+    _propagate_sizes(routine)
+    _fuse_block(routine, parallel, may_regroup, is_in_tile=False)
+
+
+def _propagate_sizes(routine: ir.Routine) -> None:
+    """A size that is set inside a loop would make the bounds there seem to vary."""
+    bounds = [bound for loop in routine.walk(ir.Loop) for bound in loop.nodes[:2]]
+    sizes = {reference.symbol for bound in bounds for reference in bound.walk(ir.Reference)}
+    for assignment in routine.walk(ir.Assignment):
+        is_size = type(assignment.lhs) is ir.Reference and assignment.lhs.symbol in sizes
+        if is_size and assignment.ancestor(ir.Loop):
+            attempt(transformations.PropagateSizeTrans(), assignment)
+
+
+def _is_sequential(loop: ir.Node) -> bool:
+    return not isinstance(loop, ir.Loop) or bool(parallelism_of(loop, at_run_time=True).obstacles)
+
+
+def _fuse_block(body: ir.Node, parallel: bool, may_regroup: bool, is_in_tile: bool) -> None:
+    done: set[ir.Node] = set()
+    if not is_in_tile:
+        _sink_fills(body)
+    while waiting := [node for node in body.nodes if node not in done]:
+        statement = waiting[0]
+        done.add(statement)
+        if not statement.walk(ir.Loop) or getattr(statement, "is_directive", False):
+            continue
+        group = best_group(waiting, may_regroup, outer_only=is_in_tile)
+        try:
+            loops = group and transformations.FuseNestsTrans().apply(
+                group.statements,
+                group.along,
+                block=group.block,
+                parallel=parallel,
+                regroup=may_regroup,
+                why=group.why,
+            )
+        except TransformationError:
+            loops = None
+        if group and loops:
+            done.update(loops)
+            if group.is_innermost:
+                _sink_columns(loops[0])
+            elif group.is_in_step and not is_in_tile:
+                _fuse_block(loops[0].loop_body, False, may_regroup, is_in_tile=True)
+        elif is_in_tile or not parallel or _is_sequential(statement):
+            for inner in (part for part in statement.nodes if isinstance(part, ir.Schedule)):
+                _fuse_block(inner, parallel, may_regroup, is_in_tile)
+
+
+def _sink_columns(tiles: ir.Loop) -> None:
+    for loop in tiles.loop_body.walk(ir.Loop):
+        is_in_block = any(r.symbol is tiles.variable for r in loop.stop_expr.walk(ir.Reference))
+        if is_in_block and loop.loop_body.walk(ir.Loop):
+            attempt(transformations.LoopSinkTrans(), loop)
+
+
+def _sink_fills(body: ir.Node) -> None:
+    """A work array that is filled before a time loop, and then written in it, cannot shrink."""
+    loops = [node for node in body.nodes if isinstance(node, ir.Loop)]
+    for at, fill in reversed(list(enumerate(loops))):
+        assignments = fill.walk(ir.Assignment)
+        if len(assignments) != 1 or not isinstance(lhs := assignments[0].lhs, ir.ArrayReference):
+            continue
+        if lhs.symbol.is_automatic and not assignments[0].rhs.walk(ir.ArrayReference):
+            user = next(
+                (loop for loop in loops[at + 1 :] if effects_of(loop).touching(lhs.symbol)), None
+            )
+            if (
+                user
+                and user.parent is body
+                and effects_of(user).write_to(lhs.symbol)
+                and len(user.loop_body.nodes) > 1
+            ):
+                attempt(transformations.SinkFillTrans(), fill, user)

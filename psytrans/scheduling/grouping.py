@@ -1,0 +1,141 @@
+"""The cost model of fusion: which statements to fuse, and along which direction."""
+
+from collections import Counter
+from dataclasses import dataclass
+
+from psytrans import psyir as ir
+from psytrans.analysis import (
+    ObstacleError,
+    Variable,
+    effects_of,
+    integer_value,
+    is_live_after,
+    parallelism_of,
+)
+from psytrans.transformations.fusion.axis import Axis, dimensions_along, find_axis
+from psytrans.transformations.fusion.ordering import clear_the_way
+from psytrans.transformations.fusion.shrinking import work_arrays
+from psytrans.transformations.fusion.stages import Stage, pipeline
+
+#: A group is looked for among this many statements, and ends after this many that cannot join.
+_WINDOW, _PATIENCE = 48, 8
+#: Extents are not known, so each dimension is taken to have this many elements.
+_EXTENT = 100
+#: A direction that is known to be shorter than this is not worth fusing along.
+_LEAST_ROWS = 16
+#: The elements in a block along the first dimension: of many-dimensional arrays, and of vectors.
+_COLUMNS, _VECTOR_BLOCK = 64, 1024
+
+
+@dataclass
+class Group:
+    """Statements that can be fused, and what that is estimated to gain."""
+
+    statements: list[ir.Node]
+    along: list[ir.Loop]
+    block: int
+    #: Whether the direction is the contiguous one.
+    is_innermost: bool
+    is_in_step: bool
+    #: The elements of memory traffic that it saves, after allowing for the form that it takes.
+    gain: float
+    why: str
+
+
+def best_group(statements: list[ir.Node], may_regroup: bool, outer_only: bool) -> Group | None:
+    """The most profitable group that starts with the first statement."""
+    window, groups = statements[:_WINDOW], []
+    seen: set[ir.Loop] = set()
+    for seed in window[0].walk(ir.Loop):
+        if seed in seen or not dimensions_along(seed, window[0]) or _is_short(seed):
+            continue
+        axis = find_axis(window, [seed])
+        seen |= axis.loops
+        is_innermost = dimensions_along(seed, window[0])[0][1] == 0
+        if not (outer_only and is_innermost) and (stages := _grow(window, axis, may_regroup)):
+            groups.append(_weighed(stages, axis, is_innermost))
+    return max(
+        (group for group in groups if group.gain > 0), key=lambda group: group.gain, default=None
+    )
+
+
+def _is_short(loop: ir.Loop) -> bool:
+    first, last = integer_value(loop.start_expr), integer_value(loop.stop_expr)
+    return first is not None and last is not None and last - first < _LEAST_ROWS
+
+
+def _arrays(statement: ir.Node, axis: Axis) -> set[Variable]:
+    accesses = effects_of(statement).distinct()
+    return {a.variable for a in accesses if (a.reads or a.writes) and a.variable in axis.dimensions}
+
+
+def _grow(window: list[ir.Node], axis: Axis, may_regroup: bool) -> list[Stage]:
+    chosen: list[ir.Node] = []
+    stages: list[Stage] = []
+    misses = 0
+    for statement in window:
+        try:
+            if not _arrays(statement, axis):
+                misses += bool(statement.walk(ir.Loop))
+            else:
+                clear_the_way([*chosen, statement])
+                stages = pipeline([*chosen, statement], axis, may_regroup)
+                chosen, misses = [*chosen, statement], 0
+        except ObstacleError:
+            misses += 1
+        if not chosen or misses > _PATIENCE:
+            break
+    return stages
+
+
+def _size(variable: Variable) -> int:
+    return int(_EXTENT ** sum(len(symbol.shape) for symbol in variable.path if symbol))
+
+
+def _weighed(stages: list[Stage], axis: Axis, is_innermost: bool) -> Group:
+    pieces = [
+        p.node
+        for stage in stages
+        for p in stage.pieces
+        if isinstance(p.node, ir.Loop) and p.is_loop
+    ]
+    sweeps = Counter(variable for piece in pieces for variable in _arrays(piece, axis))
+    written = {a.variable for piece in pieces for a in effects_of(piece).writes}
+    work = [v for v in sweeps if v in written and v.symbol.is_automatic]
+    work = [v for v in work if not is_live_after(stages[-1].statement, v.symbol)]
+    if len(pieces) == 1 and work:
+        work = [Variable.of(array.symbol) for array in work_arrays(stages, axis)]
+    # Each array is swept once instead of once a loop, and a work array that shrinks not at all.
+    saved = sum(_size(variable) * (count - 1) for variable, count in sweeps.items())
+    saved += sum(2 * _size(variable) for variable in work)
+    rank = max((len(v.path[-1].shape) for v in sweeps if v.path[-1]), default=1)
+    is_in_step = not any(stage.lag or stage.lead for stage in stages)
+    notes = [
+        f"{len(pieces)} loops make {sweeps.total()} sweeps of {len(sweeps)} arrays, now one of each"
+    ]
+    if is_innermost and is_in_step and any(_needs_columns(piece) for piece in pieces):
+        saved += sum(map(_size, sweeps))
+        notes.append("a block of columns goes through the sequential loops as a vector")
+    weight = 1.0 if is_in_step else 0.7
+    if is_innermost and rank > 1:
+        # Short runs of a row are slow to fetch, and rows that lag cannot shrink.
+        weight *= 0.5 if is_in_step else 0
+    elif not is_in_step and axis.dimensions.get(max(sweeps, key=_size, default=None), 0) > 1:  # type: ignore[arg-type]
+        weight *= 0.8  # Levels are few, so most would lie in seams.
+    notes.append(
+        "no row waits for another" if is_in_step else "later loops lag rather than recompute"
+    )
+    block = 1 if not is_innermost else _COLUMNS if rank > 1 else _VECTOR_BLOCK
+    statements = [stage.statement for stage in stages]
+    return Group(
+        statements, pieces, block, is_innermost, is_in_step, saved * weight, "; ".join(notes)
+    )
+
+
+def _needs_columns(loop: ir.Node) -> bool:
+    """Whether a loop along the first dimension holds a sequential loop, or is held in one."""
+    around = [outer for outer in loop.ancestors() if isinstance(outer, ir.Loop)][:1]
+    steps = [outer for outer in around if dimensions_along(outer, outer)]
+    verdicts = map(parallelism_of, steps)
+    is_held = any(v.obstacles or any(r.symbol.is_array for r in v.reductions) for v in verdicts)
+    return is_held or len(loop.walk(ir.Loop)) > 1

@@ -1,0 +1,85 @@
+"""What every recipe does first: bring out the loops in calls and in array syntax."""
+
+from typing import Any
+
+from psytrans import psyir as ir
+from psytrans import transformations
+from psytrans.analysis import resolve_call
+from psytrans.transformations import Transformation, TransformationError
+
+#: Inlining stops once a routine has this many statements, to keep scheduling quick.
+MAX_STATEMENTS = 400
+
+
+def attempt(transformation: Transformation, *targets: Any, **options: Any) -> bool:
+    """Apply a transformation if it is legal. A refusal is in the log."""
+    try:
+        transformation.apply(*targets, **options)
+    except TransformationError:
+        return False
+    return True
+
+
+def is_editable(routine: ir.Routine) -> bool:
+    return not routine.root.read_only
+
+
+def user_calls(routine: ir.Routine) -> list[ir.Call]:
+    calls = (call for statement in routine.nodes for call in statement.walk(ir.Call))
+    return [call for call in calls if type(call) is ir.Call]
+
+
+def with_callees(routines: list[ir.Routine]) -> list[ir.Routine]:
+    """Routines, and all in their file that they reach, callers first."""
+    found = dict.fromkeys(routines)
+    waiting = list(found)
+    while waiting:
+        for call in user_calls(waiting.pop(0)):
+            new = [r for r in resolve_call(call) or () if is_editable(r) and r not in found]
+            found |= dict.fromkeys(new)
+            waiting += new
+    return list(found)
+
+
+def has_array_syntax(routine: ir.Routine) -> bool:
+    statements = routine.walk((ir.Assignment, ir.Where, ir.Forall, ir.IntrinsicCall))
+    return any(
+        node.is_array_assignment
+        if isinstance(node, ir.Assignment)
+        else not isinstance(node, ir.IntrinsicCall)
+        or node.intrinsic.description.shape in ("reduced", "per dimension", "scalar")
+        for node in statements
+    )
+
+
+def _size(routine: ir.Routine) -> int:
+    return len(routine.walk((ir.Assignment, ir.Construct)))
+
+
+def inline_loops(routine: ir.Routine) -> None:
+    """Inline the subroutines of the same file that hold loops, so that those can be fused."""
+    tried: set[ir.Call] = set()
+    while calls := [call for call in user_calls(routine) if call not in tried]:
+        for call in calls:
+            tried.add(call)
+            callees = resolve_call(call) or []
+            if len(callees) != 1 or not call.is_statement or not is_editable(callees[0]):
+                continue
+            callee = callees[0]
+            is_recursive = routine in set(with_callees(callees)) or "recursive" in callee.prefixes
+            has_work = any(r.walk(ir.Loop) or has_array_syntax(r) for r in with_callees(callees))
+            if has_work and not is_recursive and _size(routine) + _size(callee) <= MAX_STATEMENTS:
+                attempt(transformations.InlineTrans(), call)
+
+
+def localise_array_syntax(routine: ir.Routine) -> None:
+    """Copy in the routines of other files whose array syntax would keep a loop off the device."""
+    for call in user_calls(routine):
+        foreign = [callee for callee in resolve_call(call) or () if not is_editable(callee)]
+        if call.ancestor(ir.Loop) and any(map(has_array_syntax, foreign)):
+            attempt(transformations.KernelModuleInlineTrans(), call)
+
+
+def expose_loops(routine: ir.Routine) -> None:
+    if has_array_syntax(routine):
+        attempt(transformations.ArraySyntax2LoopsTrans(), routine)

@@ -1,0 +1,1 @@
+"""Fusing whole nests, and shrinking the work arrays between them."""

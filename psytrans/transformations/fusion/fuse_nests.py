@@ -1,0 +1,68 @@
+"""FuseNestsTrans."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from psytrans import psyir as ir
+from psytrans.analysis import Obstacle
+from psytrans.transformations.base import OptionError, Transformation
+from psytrans.transformations.fusion.axis import find_axis
+from psytrans.transformations.fusion.builder import Builder
+from psytrans.transformations.fusion.ordering import clear_the_way
+from psytrans.transformations.fusion.shrinking import work_arrays
+from psytrans.transformations.fusion.stages import pipeline
+
+
+@dataclass(eq=False, kw_only=True)
+class FuseNestsTrans(Transformation):
+    """Run several nests a row at a time, and shrink the work arrays between them to those rows.
+
+        do j = 1, n; t(:,j) = f(a(:,j)); end do       do row = 1, n
+        do j = 2, n-1                            ->     t(:,mod(row,3)) = f(a(:,row))
+          b(:,j) = t(:,j-1) + t(:,j+1)                  j = row - 1
+        end do                                          if (j >= 2) b(:,j) = t(:,mod(j-1,3)) + ...
+
+    `along` is one or more loops in the statements. They are fused with all that step through the
+    same direction of the grid, however deep. Bounds may differ, and other statements may lie
+    between. A statement that reads its neighbours' rows runs behind the one that writes them.
+    """
+
+    action = "fuse these statements"
+
+    #: How many rows go through the statements together.
+    block: int = 1
+    #: Whether the result must have independent iterations. If the statements use neighbouring
+    #: rows, it is then two loops: one over tiles, and one that finishes the seams between them.
+    parallel: bool = False
+    #: Whether a reduction's terms may be combined in another order.
+    regroup: bool = False
+    #: Why these statements were chosen. It changes nothing, and is there for the log.
+    why: str = ""
+
+    def check(self, statements: list[ir.Statement], along: list[ir.Loop]) -> Iterator[Obstacle]:
+        if type(self.block) is not int or self.block < 1:
+            raise OptionError(
+                f"{self.name}: 'block' must be a positive integer, not {self.block!r}"
+            )
+        positions = [statement.position for statement in statements]
+        is_one_list = all(statement.parent is statements[0].parent for statement in statements)
+        if not is_one_list or positions != sorted(set(positions)):
+            yield Obstacle(
+                "wrong-target", statements[0], "the statements must be in one block, in order"
+            )
+        elif any(set(statements).isdisjoint(loop.ancestors(include_self=True)) for loop in along):
+            yield Obstacle("wrong-target", along[0], "the loops must be in the statements")
+        elif not isinstance(statements[0].scope, ir.Routine):
+            yield Obstacle(
+                "not-fusable", statements[0], "statements in an inner scope are not fused"
+            )
+
+    def rewrite(self, statements: list[ir.Statement], along: list[ir.Loop]) -> list[ir.Loop]:
+        nodes: list[ir.Node] = list(statements)
+        axis = find_axis(nodes, along)
+        stages = pipeline(nodes, axis, self.regroup)
+        before, after = clear_the_way(nodes)
+        builder = Builder(stages, work_arrays(stages, axis), self.block, before, after)
+        if not any(stage.lag or stage.lead for stage in stages):
+            return builder.in_step()
+        return builder.tiles_and_seams() if self.parallel else builder.staggered()

@@ -1,0 +1,169 @@
+"""LoopSinkTrans."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import groupby
+
+from psytrans import psyir as ir
+from psytrans.analysis import (
+    Obstacle,
+    ObstacleError,
+    Variable,
+    directive_obstacles,
+    effects_of,
+    integer_value,
+    invariance_obstacles,
+    is_live_after,
+    parallelism_of,
+)
+from psytrans.analysis.linear import Form
+from psytrans.transformations.base import Transformation
+from psytrans.transformations.fusion.rows import form
+from psytrans.transformations.fusion.stages import is_always_safe
+from psytrans.transformations.fusion.storage import remove_if_unused
+from psytrans.transformations.primitives import declare
+
+#: The longest loop whose scalars are given an element for each iteration.
+MAX_TRIPS = 256
+
+
+def _limits(bound: ir.DataNode, intrinsic: ir.Intrinsic) -> list[Form]:
+    is_extreme = isinstance(bound, ir.IntrinsicCall) and bound.intrinsic is intrinsic
+    return [
+        form(part)
+        for part in (bound.arguments if isinstance(bound, ir.Call) and is_extreme else [bound])
+    ]
+
+
+def _span(loop: ir.Loop) -> tuple[Form, int] | None:
+    """A value that the counter is never below, and how far above it the counter can go."""
+    starts, stops = (
+        _limits(loop.start_expr, ir.Intrinsic.MAX),
+        _limits(loop.stop_expr, ir.Intrinsic.MIN),
+    )
+    gaps = [(start, (stop - start).value) for start in starts for stop in stops]
+    return next(
+        ((start, gap) for start, gap in gaps if gap is not None and 0 <= gap < MAX_TRIPS), None
+    )
+
+
+@dataclass(eq=False, kw_only=True)
+class LoopSinkTrans(Transformation):
+    """Move a short independent loop inside the loops in its body, where it can be vectorised.
+
+    do i = b, b+63                      do i = b, b+63; s(i-b) = 0; end do
+      s = 0                             do j = 1, n
+      do j = 1, n                 ->      do i = b, b+63; s(i-b) = s(i-b) + f(i,j); end do
+        s = s + f(i,j)                  end do
+      end do                            do i = b, b+63; a(i) = s(i-b); end do
+      a(i) = s
+    end do
+    """
+
+    action = "move this loop inwards"
+
+    def check(self, loop: ir.Loop) -> Iterator[Obstacle]:
+        found, body = parallelism_of(loop), effects_of(loop.loop_body)
+        yield from found.obstacles
+        yield from directive_obstacles([loop])
+        if type(loop) is not ir.Loop or integer_value(loop.step_expr) != 1 or _span(loop) is None:
+            reason = f"the loop is not known to have step 1 and at most {MAX_TRIPS} trips"
+            yield Obstacle("unknown-length", loop, reason, "apply ChunkLoopTrans first")
+        if found.reductions or found.live_out or body.jumps or body.labels or loop.construct_name:
+            yield Obstacle(
+                "not-distributable",
+                loop,
+                "it has a reduction, a jump, a name or a value that is read later",
+            )
+        if any(not isinstance(symbol.datatype, ir.ScalarType) for symbol in found.private):
+            yield Obstacle("not-distributable", loop, "it has a private array or structure")
+        for bound in loop.nodes[:2]:
+            yield from invariance_obstacles(bound, [loop])
+        if not any(_can_enclose(node, loop) for node in loop.loop_body):
+            yield Obstacle(
+                "no-inner-loop", loop, "no loop in its body has the same bounds in every iteration"
+            )
+
+    def rewrite(self, loop: ir.Loop) -> list[ir.Node]:
+        span, schedule = _span(loop), loop.parent
+        assert span is not None
+        assert schedule is not None
+        proven = [
+            outer
+            for outer in loop.ancestors()
+            if isinstance(outer, ir.TileLoop) and outer.is_proven
+        ]
+        runs = _runs(loop.loop_body, loop)
+        crossing = [
+            s for s in parallelism_of(loop).private if any(_comes_in(run, s, runs) for run in runs)
+        ]
+        for inner in loop.loop_body.walk(ir.Loop):
+            if inner.variable in crossing:
+                reason = f"the last value of '{inner.variable.name}' is read after an inner loop"
+                raise ObstacleError(Obstacle("not-distributable", inner, reason))
+        created = []
+        for symbol in crossing:
+            lanes = declare(
+                loop, f"{symbol.name}_lanes", ir.ArrayType(symbol.datatype, [(0, span[1])])
+            )
+            for reference in loop.loop_body.walk(ir.Reference):
+                if reference.symbol is symbol:
+                    reference.replace_with(
+                        ir.ArrayReference(lanes, [(form(loop.variable) - span[0]).expression()])
+                    )
+            created.append(lanes.name)
+        for run in runs:
+            parent, start = run[0].parent, run[0].position
+            assert parent is not None
+            piece = ir.Loop.create(
+                loop.variable, loop.start_expr.copy(), loop.stop_expr.copy(), ir.integer(1), []
+            )
+            parent.children[start : start + len(run)] = [piece]
+            piece.loop_body.children = run
+        nodes = loop.loop_body.pop_all_children()
+        schedule.children[loop.position : loop.position + 1] = nodes
+        for symbol in crossing:
+            if symbol.is_automatic and symbol.declarations:
+                remove_if_unused(symbol)
+        for outer in proven:
+            outer.prove([*outer.private, *created])
+        return nodes
+
+
+def _can_enclose(node: ir.Node, loop: ir.Loop) -> bool:
+    """Whether a statement is a loop that all iterations of `loop` can go through together."""
+    if (
+        type(node) is not ir.Loop
+        or effects_of(node.loop_body).jumps
+        or is_live_after(node, node.variable)
+    ):
+        return False
+    around = [
+        outer.variable
+        for outer in node.ancestors()
+        if isinstance(outer, ir.Loop) and outer.is_descendant_of(loop)
+    ]
+    fixed = effects_of(node.nodes[:3]).without(symbol.definition for symbol in around)
+    is_safe = all(
+        is_always_safe(bound, is_allocated=True)
+        for bound in node.walk(ir.DataNode, stop_type=(ir.Schedule, ir.DataNode))
+    )
+    return is_safe and not fixed.writes and fixed.conflict_with(effects_of(loop)) is None
+
+
+def _runs(body: ir.Node, loop: ir.Loop) -> list[list[ir.Node]]:
+    """The runs of statements that each get a copy of the loop."""
+    runs = []
+    for encloses, nodes in groupby(body.nodes, lambda node: _can_enclose(node, loop)):
+        if encloses:
+            runs += [run for node in nodes for run in _runs(node.nodes[-1], loop)]
+        else:
+            runs.append(list(nodes))
+    return runs
+
+
+def _comes_in(run: list[ir.Node], symbol: ir.Symbol, runs: list[list[ir.Node]]) -> bool:
+    """Whether a run reads a value of a scalar that differs between iterations, from another."""
+    variable = Variable.of(symbol)
+    is_read = any(read.variable == variable for read in effects_of(run).exposed)
+    return is_read and any(effects_of(other).write_to(variable) for other in runs)
