@@ -3,7 +3,8 @@
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
-from functools import lru_cache
+from functools import cache, lru_cache
+from itertools import accumulate, count
 from typing import Any
 
 from psytrans import psyir as ir
@@ -21,6 +22,9 @@ from psytrans.analysis.symbolic import (
     counter_of,
     keeps_its_value,
 )
+
+#: How hard isl tries on one question. Its time can grow exponentially with the MINs and MODs.
+MAX_OPERATIONS = 300_000
 
 
 @dataclass(frozen=True)
@@ -60,13 +64,14 @@ class _Names:
     def __init__(self, is_shared: Callable[[Atom], bool]) -> None:
         self.is_shared = is_shared
         self.names: dict[tuple[Atom, int], str] = {}
+        self.serial = count()
         #: For each side, what defines the atoms that are operations.
         self.definitions: tuple[list[str], list[str]] = [], []
 
     def atom(self, atom: Atom, side: int) -> str:
         key = atom, 0 if self.is_shared(atom) else side
         if key not in self.names:
-            name = self.names[key] = f"x{len(self.names)}"
+            name = self.names[key] = f"x{next(self.serial)}"
             operands = [self.form(operand, side) for operand in atom.operands]
             if atom.kind in ("max", "min"):
                 self.definitions[key[1]].append(f"{name} = {atom.kind}({', '.join(operands)})")
@@ -80,10 +85,11 @@ class _Names:
         return self.names[key]
 
     def form(self, form: Form, side: int) -> str:
-        terms = [f"{count}*{self.atom(atom, side)}" for atom, count in form.terms.items()]
+        terms = [f"{times}*{self.atom(atom, side)}" for atom, times in form.terms.items()]
         return " + ".join([str(form.constant), *terms]).replace("+ -", "- ")
 
     def condition(self, condition: Condition, side: int) -> str:
+        condition = condition.without_extremes()
         if condition.word == ">=":
             return f"{self.form(condition.form, side)} >= 0"
         return "({})".format(
@@ -93,20 +99,47 @@ class _Names:
     def domain(self, footprint: Footprint, side: int) -> list[str]:
         return [self.condition(condition, side) for condition in footprint.conditions]
 
+    def forget_second(self) -> None:
+        self.names = {key: name for key, name in self.names.items() if key[1] == 0}
+        self.definitions[1].clear()
+
     def of_side(self, side: int) -> list[str]:
         return [name for (_, own), name in self.names.items() if own == side]
 
 
-@lru_cache(maxsize=4096)
-def _set(names: tuple[str, ...], constraints: tuple[str, ...]) -> Any:
+@cache
+def _context() -> Any:
     import islpy  # 40 ms to load, and most loops are settled without it.
 
-    return islpy.Set(f"{{ [{', '.join(names)}] : {' and '.join(constraints) or 'true'} }}")
+    context = islpy.Context()
+    context.set_max_operations(MAX_OPERATIONS)
+    return context
+
+
+@lru_cache(maxsize=4096)
+def _is_empty(names: tuple[str, ...], constraints: str, removed: tuple[str, ...] = ()) -> bool:
+    """Whether a set, less some others, is certain to have no point."""
+    import islpy
+
+    context = _context()
+    context.reset_operations()
+    sets = (
+        islpy.Set(f"{{ [{', '.join(names)}] : {text} }}", context=context)
+        for text in (constraints, *removed)
+    )
+    try:
+        return any(left.is_empty() for left in accumulate(sets, lambda a, b: a.subtract(b)))
+    except islpy.Error:
+        return False  # isl gave up at MAX_OPERATIONS.
+
+
+def _all_of(constraints: Iterable[str]) -> str:
+    return " and ".join(constraints) or "true"
 
 
 def _is_possible(names: _Names, constraints: list[str]) -> bool:
     everything = (*constraints, *names.definitions[0], *names.definitions[1])
-    return not _set(tuple(names.names.values()), everything).is_empty()
+    return not _is_empty(tuple(names.names.values()), _all_of(everything))
 
 
 class Instances:
@@ -258,9 +291,9 @@ def _delinearised(
     stride, parts = strides[0], []
     for form in (first, second):
         high = Form(form.terms.get(next(iter(stride.terms)), 0))
-        for atom, count in form.terms.items():
+        for atom, times in form.terms.items():
             if atom.kind == "times" and atom.operands[0] == stride:
-                high += atom.operands[1] * count
+                high += atom.operands[1] * times
         parts.append((form - stride * high, high))
     (low, high), (other_low, other_high) = parts
     gap, limit = f"{names.form(low, 0)} - ({names.form(other_low, 1)})", names.form(stride, 0)
@@ -328,15 +361,12 @@ def _is_covered(read: Footprint, writes: list[Footprint]) -> bool:
             f"{names.form(r, 0)} = {names.form(w, 1)}"
             for r, w in zip(read.indices, write.indices, strict=True)
         ]
-        covers.append([*names.domain(write, 1), *same, *meeting, _precedes(write, read, names)])
-    own, hidden = tuple(names.of_side(0)), ", ".join(names.of_side(1)) or "unused"
-    left = _set(own, (*domain, *names.definitions[0]))
-    for cover in covers:
-        constraints = " and ".join([*cover, *names.definitions[1]])
-        left = left.subtract(_set(own, (f"exists {hidden} : ({constraints})",)))
-        if left.is_empty():
-            return True
-    return bool(left.is_empty())
+        cover = [*names.domain(write, 1), *same, *meeting, _precedes(write, read, names)]
+        hidden = ", ".join(names.of_side(1)) or "unused"
+        covers.append(f"exists {hidden} : ({_all_of([*cover, *names.definitions[1]])})")
+        names.forget_second()
+    left = _all_of([*domain, *names.definitions[0]])
+    return _is_empty(tuple(names.of_side(0)), left, tuple(covers))
 
 
 def _precedes(write: Footprint, read: Footprint, names: _Names) -> str:

@@ -27,6 +27,8 @@ class _Search:
         self.symbol, self.variable = symbol, Variable.of(symbol)
         self.routine = start.ancestor(ir.Routine, include_self=True)
         self.waiting: list[_Point] = []
+        #: Runs of statements that read some of an array, perhaps only what they have written.
+        self.reading: list[tuple[ir.Node, ...]] = []
 
     def finds_read(self, start: _Point) -> bool:
         if self.routine is None or is_indirect(self.variable) or self.symbol.has("volatile"):
@@ -38,7 +40,8 @@ class _Search:
                 seen.add((id(node), position))
                 if self._after(node) if position is None else self._from(node, position):
                     return True
-        return False
+        # This is slow, so it waits until nothing else has settled the question.
+        return any(uncovered_read(statements, self.symbol) for statements in self.reading)
 
     def _reads(self, effects: Effects) -> bool:
         return any(
@@ -51,8 +54,9 @@ class _Search:
         for statement in rest:
             effects = effects_of(statement)
             if not checked and self._reads(effects):
-                if not self.symbol.is_array or uncovered_read(rest, self.symbol):
+                if not self.symbol.is_array:
                     return True
+                self.reading.append(rest)
                 checked = True
             for jump in effects.jumps:
                 if not is_covered(self.variable, jump.defined) and self._jump(jump):

@@ -28,6 +28,15 @@ class Condition(NamedTuple):
             "or" if self.word == "and" else "and", tuple(p.negated() for p in self.parts)
         )
 
+    def without_extremes(self) -> "Condition":
+        """`i <= min(a, b)` as `i <= a and i <= b`, which spares isl a choice between cases."""
+        for atom, times in self.form.terms.items():
+            if atom.kind == ("min" if times > 0 else "max"):
+                rest = self.form - Form(atom) * times
+                parts = (Condition(">=", form=rest + operand * times) for operand in atom.operands)
+                return Condition("and", tuple(parts))
+        return self
+
     def forms(self) -> list[Form]:
         return [self.form, *(form for part in self.parts for form in part.forms())]
 

@@ -68,9 +68,12 @@ STEPS = {
     "Reference2ArrayRangeTrans": (nodes(ir.Reference, lambda node: node.datatype.rank), {}),
     "Intrinsic2CodeTrans": (intrinsics("ABS", "MAX", "MIN"), {}),
     "ArrayIntrinsic2LoopTrans": (intrinsics("SUM", "MAXVAL", "DOT_PRODUCT"), {}),
+    "OMPParallelLoopTrans": (LOOPS, {"collapse": [False, True], "privatise_arrays": [False, True]}),
+    "OMPCPURoutineTrans": (nodes(ir.Routine), {}),
 }
 #: The steps that reorder iterations have the most to get wrong.
 NAMES = [*STEPS, *["LoopFuseTrans", "LoopSwapTrans", "LoopFissionTrans", "HoistTrans"] * 2]
+NAMES += ["OMPParallelLoopTrans"] * 2
 
 
 def take_step(name, tree, random):
@@ -84,6 +87,7 @@ def take_step(name, tree, random):
         place = targets[0].debug_string().strip().splitlines()[:1]
         try:
             getattr(transformations, name)().apply(*targets, **options)
+            psytrans.write(tree)  # The directives must still hold.
         except TransformationError:
             assert psytrans.write(tree) == before, f"{name} refused, but changed the text"
         except Exception as error:

@@ -7,6 +7,7 @@ from psytrans import psyir as ir
 from psytrans.analysis import Obstacle, early_exits
 from psytrans.transformations.loops.base import LoopTrans
 from psytrans.transformations.loops.bodies import jumps_of, name_construct
+from psytrans.transformations.loops.directives import keeping_directives
 from psytrans.transformations.loops.iterations import Iterations, fits
 from psytrans.transformations.loops.legality import is_counter_live, loop_obstacles
 from psytrans.transformations.loops.surroundings import assign, enclose, settled, site_of
@@ -32,6 +33,7 @@ class ChunkLoopTrans(LoopTrans):
         yield from size_obstacles(node, self.chunksize)
         yield from (found for found in early_exits(node) if found.code != "jump-out")
 
+    @keeping_directives
     def rewrite(self, node: ir.Loop) -> ir.Loop:
         iterations, exits = settled(node), jumps_of(node, ir.Exit)
         if is_counter_live(node) and not iterations.count:

@@ -8,6 +8,7 @@ from psytrans.analysis import Obstacle, ObstacleError, early_exits, effects_of, 
 from psytrans.transformations.base import OptionError
 from psytrans.transformations.loops.base import LoopTrans
 from psytrans.transformations.loops.bodies import release_body
+from psytrans.transformations.loops.directives import keeping_directives
 from psytrans.transformations.loops.legality import (
     loop_obstacles,
     order_free,
@@ -54,6 +55,7 @@ class LoopFissionTrans(LoopTrans):
         if self.at is not None:
             yield from _split_obstacles(node, self.at)
 
+    @keeping_directives
     def rewrite(self, node: ir.Loop) -> list[ir.Loop]:
         if self.at is not None:
             return [node, _split(node, self.at)]

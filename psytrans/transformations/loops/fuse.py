@@ -16,6 +16,7 @@ from psytrans.analysis import (
 from psytrans.analysis.dependences import Instances, same_iterations
 from psytrans.transformations.loops.base import LoopTrans
 from psytrans.transformations.loops.bodies import release_body, remove_cycles, renaming_obstacles
+from psytrans.transformations.loops.directives import keeping_directives
 from psytrans.transformations.loops.legality import (
     is_counter_live,
     loop_obstacles,
@@ -62,6 +63,7 @@ class LoopFuseTrans(LoopTrans):
         yield from _counter_conflicts(node1, node2)
         yield from _reversed_by_fusion(node1, node2)
 
+    @keeping_directives
     def rewrite(self, node1: ir.Loop, node2: ir.Loop) -> ir.Loop:
         kept, dropped = node1.variable, node2.variable
         if dropped is not kept and is_counter_live(node2):

@@ -17,6 +17,7 @@ from psytrans.analysis import (
     user_parallel_region,
 )
 from psytrans.transformations.base import Transformation
+from psytrans.transformations.loops.directives import keeping_directives
 from psytrans.transformations.loops.iterations import Iterations
 from psytrans.transformations.loops.legality import is_counter_live, loop_obstacles, may_fail
 from psytrans.transformations.loops.surroundings import (
@@ -56,6 +57,7 @@ class HoistTrans(Transformation):
             # It must be certain to run in the first iteration.
             yield from jump_obstacles(loop.loop_body.nodes[: node.position])
 
+    @keeping_directives
     def rewrite(self, node: ir.Assignment) -> ir.Assignment:
         loop = node.ancestor(ir.Loop)
         assert loop is not None

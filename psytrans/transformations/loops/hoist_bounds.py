@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from psytrans import psyir as ir
 from psytrans.analysis import Obstacle, integer_value
 from psytrans.transformations.loops.base import LoopTrans
+from psytrans.transformations.loops.directives import keeping_directives
 from psytrans.transformations.loops.legality import loop_obstacles
 from psytrans.transformations.loops.surroundings import hoist_bounds
 
@@ -22,6 +23,7 @@ class HoistLoopBoundExprTrans(LoopTrans):
     def check(self, node: ir.Loop) -> Iterator[Obstacle]:
         return loop_obstacles(node)
 
+    @keeping_directives
     def rewrite(self, node: ir.Loop) -> list[ir.Node]:
         return hoist_bounds(
             node, lambda bound: type(bound) is not ir.Reference and integer_value(bound) is None

@@ -18,6 +18,7 @@ from psytrans.errors import GenerationError, SymbolError
 from psytrans.psyir import Intrinsic
 from psytrans.transformations.base import Transformation
 from psytrans.transformations.loops.bodies import dummies_for, uses_of
+from psytrans.transformations.loops.directives import keeping_directives
 from psytrans.transformations.loops.local_arrays import is_plain_local
 from psytrans.transformations.primitives import (
     expressible,
@@ -69,6 +70,7 @@ class HoistLocalArraysTrans(Transformation):
             if _may_run_in_parallel(call) and _reaches(call, node):
                 yield Obstacle("parallel-call", call, "several threads may make this call at once")
 
+    @keeping_directives
     def rewrite(self, node: ir.Routine) -> list[ir.Node]:
         on_entry: list[ir.Node] = []
         in_place: list[ir.Node] = []

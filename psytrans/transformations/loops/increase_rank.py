@@ -19,6 +19,7 @@ from psytrans.analysis.expression_effects import is_variable
 from psytrans.transformations.base import OptionError
 from psytrans.transformations.loops.base import LoopTrans
 from psytrans.transformations.loops.bodies import renaming_obstacles, uses_of
+from psytrans.transformations.loops.directives import keeping_directives
 from psytrans.transformations.loops.legality import is_temporary, loop_obstacles, may_fail
 from psytrans.transformations.loops.local_arrays import is_plain_local
 
@@ -54,6 +55,7 @@ class IncreaseRankLoopArraysTrans(LoopTrans):
         for symbol in symbols:
             yield from _obstacles(symbol, node)
 
+    @keeping_directives
     def rewrite(self, node: ir.Loop) -> list[ir.Node]:
         bounds = node.start_expr, node.stop_expr
         added = bounds if (integer_value(node.step_expr) or 0) > 0 else bounds[::-1]

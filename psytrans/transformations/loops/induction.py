@@ -28,6 +28,7 @@ from psytrans.transformations.loops.bodies import (
     substitute,
     uses_of,
 )
+from psytrans.transformations.loops.directives import keeping_directives
 from psytrans.transformations.loops.iterations import Iterations
 from psytrans.transformations.loops.legality import (
     exits_but_for_stops,
@@ -53,6 +54,7 @@ class ReplaceInductionVariablesTrans(LoopTrans):
     def check(self, node: ir.Loop) -> Iterator[Obstacle]:
         return loop_obstacles(node)
 
+    @keeping_directives
     def rewrite(self, node: ir.Loop) -> list[ir.Node]:
         created: list[ir.Node] = []
         for statement in node.loop_body.nodes:

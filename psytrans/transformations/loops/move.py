@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from psytrans import psyir as ir
 from psytrans.analysis import Obstacle, directive_obstacles, jump_obstacles
 from psytrans.transformations.base import OptionError, Transformation
+from psytrans.transformations.loops.directives import keeping_directives
 from psytrans.transformations.loops.legality import order_free, reversed_dependences
 from psytrans.transformations.loops.surroundings import drop_unused_label
 
@@ -48,6 +49,7 @@ class MoveTrans(Transformation):
             "in an order that the move would reverse",
         )
 
+    @keeping_directives
     def rewrite(self, node: ir.Statement, location: ir.Statement) -> ir.Statement:
         first, second = self._exchanged(node, location)
         if first and second:

@@ -8,6 +8,7 @@ from psytrans.analysis import Obstacle
 from psytrans.transformations.base import OptionError
 from psytrans.transformations.loops import bodies
 from psytrans.transformations.loops.base import LoopTrans
+from psytrans.transformations.loops.directives import keeping_directives
 from psytrans.transformations.loops.iterations import Iterations, fits
 from psytrans.transformations.loops.legality import (
     exits_but_for_stops,
@@ -45,6 +46,7 @@ class LoopPeelTrans(LoopTrans):
         yield from exits_but_for_stops(node)
         yield from bodies.copy_obstacles(node)
 
+    @keeping_directives
     def rewrite(self, node: ir.Loop) -> list[ir.Node]:
         iterations = settled(node)
         if is_counter_live(node):

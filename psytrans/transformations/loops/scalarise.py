@@ -16,6 +16,7 @@ from psytrans.analysis.accesses import Mode
 from psytrans.analysis.aliases import Variable, is_indirect
 from psytrans.transformations.loops.base import LoopTrans
 from psytrans.transformations.loops.bodies import dummies_for, uses_of
+from psytrans.transformations.loops.directives import keeping_directives
 from psytrans.transformations.loops.legality import exits_but_for_stops, loop_obstacles
 from psytrans.transformations.primitives import declare
 
@@ -31,6 +32,7 @@ class ScalarisationTrans(LoopTrans):
 
     action = "scalarise the loop's arrays"
 
+    @keeping_directives
     def rewrite(self, node: ir.Loop) -> list[ir.Node]:
         exits = [found.node for found in exits_but_for_stops(node)]
         leaves_only_by_its_end = all(isinstance(n, ir.Exit) and n.target is node for n in exits)

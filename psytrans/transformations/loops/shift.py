@@ -7,6 +7,7 @@ from psytrans import psyir as ir
 from psytrans.analysis import Obstacle, effects_of, integer_value
 from psytrans.transformations.loops.base import LoopTrans
 from psytrans.transformations.loops.bodies import renaming_obstacles, run_at
+from psytrans.transformations.loops.directives import keeping_directives
 from psytrans.transformations.loops.iterations import Iterations, fits
 from psytrans.transformations.loops.legality import (
     exits_but_for_stops,
@@ -41,6 +42,7 @@ class LoopShiftTrans(LoopTrans):
         if not all(fits(value + self.offset, node.variable) for value in (0, start, stop + step)):
             yield Obstacle("overflow", node, "the counter cannot hold the shifted bounds")
 
+    @keeping_directives
     def rewrite(self, node: ir.Loop) -> ir.Loop:
         if not self.offset:
             return node

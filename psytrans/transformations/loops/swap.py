@@ -6,19 +6,17 @@ from dataclasses import dataclass
 from psytrans import psyir as ir
 from psytrans.analysis import (
     Obstacle,
-    ObstacleError,
     effects_of,
     integer_value,
     linear,
-    parallelism_of,
 )
 from psytrans.analysis.dependences import Instances
 from psytrans.analysis.linear import Form
 from psytrans.transformations.loops.base import LoopTrans
 from psytrans.transformations.loops.bodies import release_body
+from psytrans.transformations.loops.directives import keeping_directives
 from psytrans.transformations.loops.iterations import Iterations
 from psytrans.transformations.loops.legality import (
-    directive_of,
     is_counter_live,
     may_fail,
     perfect_nest,
@@ -55,6 +53,7 @@ class LoopSwapTrans(LoopTrans):
         consequence = "in an order that swapping the loops would reverse"
         yield from reordering_obstacles([outer, inner], when, consequence, is_box)
 
+    @keeping_directives
     def rewrite(self, node: ir.Loop) -> ir.Loop:
         outer, inner = perfect_nest(node)[:2]
         iterations, triangle = Iterations(outer), _triangle(outer, inner)
@@ -69,8 +68,6 @@ class LoopSwapTrans(LoopTrans):
         if triangle:
             _turn(outer, inner, *triangle)
         _interchange(outer, inner)
-        if directive_of(inner) and (obstacles := parallelism_of(inner).obstacles):
-            raise ObstacleError(obstacles[0])
         return inner
 
 

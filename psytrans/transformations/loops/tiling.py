@@ -10,6 +10,7 @@ from psytrans.analysis.dependences import Instances
 from psytrans.transformations.base import OptionError
 from psytrans.transformations.loops.base import LoopTrans
 from psytrans.transformations.loops.chunk import loop_over_chunks, size_obstacles
+from psytrans.transformations.loops.directives import keeping_directives
 from psytrans.transformations.loops.iterations import Iterations
 from psytrans.transformations.loops.legality import is_counter_live, perfect_nest, varying_bounds
 from psytrans.transformations.loops.nests import final_values, reordering_obstacles, shape_obstacles
@@ -45,6 +46,7 @@ class _TilingTrans(LoopTrans):
         if len(nest) > 1:
             yield from reordering_obstacles(nest, when, "in an order that tiling could reverse")
 
+    @keeping_directives
     def rewrite(self, outer_loop: ir.Loop) -> ir.Loop:
         sizes = self.sizes()
         nest = perfect_nest(outer_loop)[: len(sizes)]

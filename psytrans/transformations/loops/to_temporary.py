@@ -9,6 +9,7 @@ from psytrans.analysis.expression_effects import is_variable
 from psytrans.psyir import Intrinsic, Operator
 from psytrans.psyir.types import with_rank
 from psytrans.transformations.loops.base import VerboseTrans
+from psytrans.transformations.loops.directives import keeping_directives
 from psytrans.transformations.loops.legality import may_fail
 from psytrans.transformations.loops.surroundings import assign, site_of
 from psytrans.transformations.primitives import declare, evaluation_point, insert_before
@@ -48,6 +49,7 @@ class DataNodeToTempTrans(VerboseTrans):
             others = [call for call in calls if not node.is_descendant_of(call)]
             yield from invariance_obstacles(node, list(others))
 
+    @keeping_directives
     def rewrite(self, node: ir.DataNode) -> ir.Assignment:
         statement, datatype = evaluation_point(node), node.datatype
         # An array is allocated by the assignment.
@@ -64,6 +66,8 @@ def _is_only_a_value(node: ir.DataNode) -> bool:
     parent = node.parent
     if isinstance(node, _NOT_VALUES) or isinstance(parent, _NEED_THE_ORIGINAL):
         return False
+    if isinstance(parent, ir.Range) and node is parent.step and ir.is_one(node):
+        return False  # It is not written, and in an ALLOCATE it cannot be.
     if isinstance(parent, ir.Assignment):
         return node is parent.rhs and not parent.is_pointer
     for inner in node.ancestors(include_self=True):

@@ -7,6 +7,7 @@ from psytrans import psyir as ir
 from psytrans.analysis import Obstacle
 from psytrans.transformations.loops import bodies
 from psytrans.transformations.loops.base import LoopTrans
+from psytrans.transformations.loops.directives import keeping_directives
 from psytrans.transformations.loops.iterations import Iterations, fits
 from psytrans.transformations.loops.legality import (
     exits_but_for_stops,
@@ -59,6 +60,7 @@ class LoopUnrollTrans(LoopTrans):
     def _is_whole(self, iterations: Iterations) -> bool:
         return iterations.count is not None and iterations.count <= (self.factor or MAX_COPIES)
 
+    @keeping_directives
     def rewrite(self, node: ir.Loop) -> list[ir.Node]:
         is_whole, count = self._is_whole(Iterations(node)), Iterations(node).count
         iterations = settled(node)

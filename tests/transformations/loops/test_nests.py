@@ -7,6 +7,7 @@ from psytrans.transformations import (
     LoopSwapTrans,
     LoopTiling2DTrans,
     LoopTilingTrans,
+    OMPParallelLoopTrans,
     OptionError,
 )
 
@@ -108,3 +109,22 @@ def test_bad_tile_sizes_are_a_mistake_in_the_script(program, sizes):
     case = program(nest("a(i, j) = 0"), **DATA)
     with pytest.raises(OptionError, match="tiledims"):
         LoopTilingTrans().apply(first_loop(case), tiledims=sizes)
+
+
+def test_a_parallel_loop_is_tiled_but_not_swapped_with_a_recurrence(program, runs_alike, refusal):
+    case = program(nest("a(i, j) = a(i - 1, j) + 1"), **DATA)
+    loop = first_loop(case)
+    OMPParallelLoopTrans().apply(loop)
+    assert refusal(case, LoopSwapTrans, loop) == "carried-dependence"
+    LoopTilingTrans().apply(loop, [2, 2])
+    assert "!$omp parallel do" in case.output()
+    runs_alike(case)
+
+
+def test_tiles_of_tiles_are_still_understood(program, runs_alike):
+    case = program(nest("a(i, j) = i; b(i, j) = a(i, j)"), **DATA)
+    loop = first_loop(case)
+    for size in (8, 4, 2):
+        LoopTiling2DTrans().apply(loop, tilesize=size)
+    LoopSwapTrans().apply(loop)
+    runs_alike(case)
