@@ -6,7 +6,7 @@ from graphlib import CycleError, TopologicalSorter
 from psytrans.errors import SourceError
 from psytrans.fortran.groups import Excerpt
 from psytrans.fortran.keywords import after_keyword
-from psytrans.fortran.structure import Block, NestingError, Part
+from psytrans.fortran.structure import Block, Part
 from psytrans.psyir.source import SourceText
 
 _USED_MODULE = re.compile(r"(?:.*::)?\s*([\w$]*)")
@@ -39,9 +39,7 @@ def _uses(module: Block) -> dict[str, SourceText]:
     return found
 
 
-def macros_may_explain(fault: SourceError, excerpt: Excerpt) -> bool:
-    """Whether blocks that do not match may do so after all, once macros are expanded."""
-    if not isinstance(fault, NestingError):
-        return False
+def macros_may_hide_blocks(excerpt: Excerpt) -> bool:
+    """Whether a statement starts with a macro that is known to open or close a block."""
     used = set(_FIRST_WORD.findall(excerpt.text)) & excerpt.file.macros.keys()
     return any(_BLOCK_WORD.search(body) for name in used for body in excerpt.file.macro_texts(name))

@@ -31,6 +31,8 @@ class Preprocessor:
         self.include_dirs, self.defines = include_dirs, defines
         #: The include files found so far.
         self.files: set[Path] = set()
+        #: Whether the file of an #include was not found, so that any name may be a macro.
+        self.missed_header = False
         self._including: list[Path] = []
         self._lines_included = 0
         #: The files of INCLUDE lines. They see no macros, so one reading serves for all.
@@ -98,6 +100,7 @@ class Preprocessor:
             if not is_fortran:
                 # It could define anything. Only the command line is taken at its word.
                 macros.reopen_all_but(self.defines)
+                self.missed_header = True
             return
         self._check_limits(excerpt, directive, path)
         included = self._fortran_includes.get(path) if is_fortran else None

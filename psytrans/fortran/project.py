@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from psytrans.errors import SourceError
-from psytrans.fortran.faults import check_use_cycles, macros_may_explain
+from psytrans.fortran.faults import check_use_cycles, macros_may_hide_blocks
 from psytrans.fortran.files import (
     PathLike,
     Preprocessed,
@@ -20,7 +20,7 @@ from psytrans.fortran.groups import Excerpt, split_lines
 from psytrans.fortran.library import Index, Library
 from psytrans.fortran.preprocessor import Preprocessor
 from psytrans.fortran.read_units import read_units
-from psytrans.fortran.structure import Builder, Part
+from psytrans.fortran.structure import Builder, NestingError, Part
 from psytrans.fortran.variants import as_text, read_parts
 from psytrans.psyir import FileContainer, Include, Scope
 from psytrans.psyir.source import SourceFile
@@ -145,9 +145,19 @@ class Project:
         preprocessor = Preprocessor(self.include_dirs, {} if self.preprocess else self.defines)
         try:
             preprocessor.prepare(excerpt)
-            parts, tail = read_parts(excerpt, Builder.within("file"))
+            parts, tail = _read_file(excerpt, preprocessor.missed_header)
             check_use_cycles(parts)
         except SourceError as fault:
-            file = file if macros_may_explain(fault, excerpt) else replace(file, fault=fault)
+            file = replace(file, fault=fault)
             parts, tail = [as_text(Excerpt(file, split_lines(text)))], ""
         return _Outline(file, parts, tail, source.files | preprocessor.files)
+
+
+def _read_file(excerpt: Excerpt, missed_header: bool) -> tuple[list[Part], str]:
+    try:
+        return read_parts(excerpt, Builder.within("file"))
+    except NestingError:
+        if not missed_header and not macros_may_hide_blocks(excerpt):
+            raise
+    # Blocks that do not match may do so after all, once macros are expanded.
+    return read_parts(excerpt, Builder.within("file", hidden_blocks=True))

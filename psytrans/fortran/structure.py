@@ -36,6 +36,7 @@ _DIVIDES = {
     **dict.fromkeys(("case", "case default", "rank", "rank default"), ("select",)),
     **dict.fromkeys(("type is", "class is", "class default"), ("select",)),
 }
+_CONSTRUCTS = ("do", "if", "where", "select")
 _OUTERMOST = ("program", "module", "submodule", "block data")
 _NOT_A_PROGRAM = ("", "#", "#include", "include", "!$")
 
@@ -134,19 +135,25 @@ def _quoted(statement: SourceText) -> str:
 
 
 class Builder:
-    """Classifies statements and arranges them in blocks, inside one that it never closes."""
+    """Classifies statements and arranges them in blocks, inside one that it never closes.
 
-    def __init__(self, base: Block) -> None:
-        self.stack = [base]
+    With `hidden_blocks`, an unknown statement may be a macro that opens or closes constructs. Only
+    a construct with no such statement inside is then whole; the rest are opaque statements.
+    """
+
+    def __init__(self, base: Block, hidden_blocks: bool = False) -> None:
+        self.stack, self.hidden_blocks = [base], hidden_blocks
+        #: The unit in which such a statement was last seen.
+        self._obscured: Block | None = None
 
     @classmethod
-    def within(cls, kind: str) -> Self:
+    def within(cls, kind: str, hidden_blocks: bool = False) -> Self:
         """A builder for a "file", a "body", an "interface", or what follows a "contains"."""
-        return cls(Block(kind, [Section(None)]))
+        return cls(Block(kind, [Section(None)]), hidden_blocks)
 
     def fork(self) -> Self:
         """A builder for statements that could come next, which leaves this one as it is."""
-        return type(self)(_as_open(self.enclosing).resumed())
+        return type(self)(_as_open(self.enclosing).resumed(), self.hidden_blocks)
 
     @property
     def state(self) -> tuple[OpenBlock, ...]:
@@ -198,6 +205,8 @@ class Builder:
         starts_program = keyword not in UNITS and keyword not in _NOT_A_PROGRAM
         if context == "file" and starts_program and not keyword.startswith("#"):
             self.push(Block("program", [Section(None)]), statement)
+        if self.hidden_blocks:
+            keyword = self._allow_for_macros(statement)
         while action:
             self.open(keyword, statement)
             statement, action = action, classify(action, "body")
@@ -208,6 +217,18 @@ class Builder:
         while label is not None and self.ends_loop(label):
             self.stack.pop()
         return statement
+
+    def _allow_for_macros(self, statement: SourceText) -> str:
+        if not statement.keyword:
+            for at in reversed(range(1, len(self.stack))):
+                if self.stack[at].kind in _CONSTRUCTS:
+                    _dissolve(self.stack.pop(at), self.stack[at - 1])
+            self._obscured = self.enclosing
+        elif self.enclosing is self._obscured:
+            ended = _DIVIDES.get(statement.keyword, [statement.keyword.partition("end ")[2]])
+            if ended[0] in _CONSTRUCTS:
+                statement.keyword = ""
+        return statement.keyword
 
     def ends_loop(self, label: int) -> bool:
         return len(self.stack) > 1 and do_label(self.stack[-1].opener) == label
@@ -279,6 +300,18 @@ class Builder:
             opened = f"{_quoted(first)} (line {first.location.line})"
             reason = f"{_quoted(statement)} comes before the end of {opened}"
             raise NestingError(statement.location, reason)
+
+
+def _dissolve(block: Block, parent: Block) -> None:
+    """Put the statements of an open block in its place, with its own ones opaque."""
+    own = [section.opener for section in block.sections if section.opener]
+    outer = own[0].outer
+    for statement in block.statements():
+        statement.outer = outer if statement.outer in own else statement.outer
+    for statement in own:
+        statement.keyword = ""
+    pairs = zip(own, block.sections, strict=True)
+    parent.sections[-1].items[-1:] = [item for text, part in pairs for item in (text, *part.items)]
 
 
 def _spans_parts(group: Block) -> bool:

@@ -232,6 +232,29 @@ def test_a_failing_or_missing_preprocessor_is_an_error(folder, monkeypatch):
         Project(preprocess=True).read(root / "case.F90")
 
 
-def test_a_block_that_a_macro_opens_keeps_the_file_as_text(read):
-    tree = read("#define LOOP do i = 1, 3\nsubroutine s\nLOOP\nx = 1\nend do\nend\n")
-    assert [(type(node), node.kind) for node in tree.children] == [(ir.CodeBlock, "")]
+@pytest.mark.parametrize("header", ["#define LOOP do j = 1, 3", '#include "absent.h"'])
+def test_only_blocks_with_no_macro_inside_are_trusted_if_blocks_do_not_match(read, header):
+    tree = read(
+        f"""
+        {header}
+        subroutine s
+          do k = 1, 2
+            if (k > 1) then
+              LOOP
+                do i = 1, 2
+                end do
+              end do
+            else
+              x = 1
+            end if
+          end do
+        end
+        """
+    )
+    assert [loop.variable.name for loop in tree.walk(ir.Loop)] == ["i"]
+    assert not tree.walk(ir.IfBlock)
+
+
+def test_macros_do_not_excuse_an_unclosed_block_that_has_none():
+    with pytest.raises(SourceError, match="before the end of 'do i"):
+        Project().parse('#include "absent.h"\nsubroutine s\nLOOP\ndo i = 1, 2\nend\n')
