@@ -3,10 +3,10 @@
 from functools import cached_property
 from typing import Any
 
+from psytrans.fortran.counters import counters_of
 from psytrans.psyir import (
     Container,
     DataSymbol,
-    Node,
     Routine,
     RoutineSymbol,
     Symbol,
@@ -46,7 +46,7 @@ class Names:
         key = name.lower()
         symbol = self._found.get(key)
         if symbol is None and self.table is not None:
-            symbol = self.table.resolve(key) or self._implicit_in_host(key)
+            symbol = self._resolve(key, self.table)
             if symbol is not None:
                 symbol = self._unless_hidden(symbol, self.table)
                 if type(symbol) is Symbol and symbol.is_known:
@@ -65,17 +65,17 @@ class Names:
                 return unknown
         return symbol
 
-    def _implicit_in_host(self, key: str) -> Symbol | None:
-        """A name that a host routine uses without declaring it belongs to the host."""
-        assert self.table is not None
-        unit = self._unit_table().node
-        host = unit.host if unit is not None else None
-        if not isinstance(host, Routine) or host.symbol_table.implicit_clause(key) is None:
-            return None
-        if host.nodes and "has_all_names" not in vars(host):
-            for statement in host.preset(has_all_names=True).nodes:
-                statement.walk(Node, declarations=True)
-        return self.table.resolve(key)
+    def _resolve(self, key: str, table: SymbolTable) -> Symbol | None:
+        """Like `resolve`. A name that a host uses without declaring it belongs to the host."""
+        symbol, unit = table.resolve(key), self._unit_table().node
+        if not isinstance(unit, Routine) or unit.host is None:
+            return symbol
+        is_undeclared = symbol is None or (symbol.scope is unit.host and _is_implicit(symbol))
+        if not is_undeclared or unit.host.symbol_table.implicit_clause(key) is None:
+            return symbol
+        counters = counters_of(unit.host)
+        symbol = table.resolve(key)
+        return None if symbol in counters else symbol
 
     def _unit_table(self) -> SymbolTable:
         assert self.table is not None
@@ -130,6 +130,11 @@ class Names:
         symbol.is_unresolved = not is_typed
         self._found[name.lower()] = symbol
         return self._unit_table().enter(symbol) if table is not None else symbol
+
+
+def _is_implicit(symbol: Symbol) -> bool:
+    is_declared = symbol.declarations or symbol.is_import or symbol.is_argument
+    return type(symbol) is DataSymbol and not is_declared
 
 
 def _is_hidden(table: SymbolTable, name: str) -> bool:

@@ -9,6 +9,8 @@ from psytrans.psyir import CodeBlock, Node, Reference
 from psytrans.psyir.statements import INTRINSIC_NAMES
 
 _KIND_SUFFIX = re.compile(r"[\d.][^_'\"]*_(?=[a-z])", re.I)
+#: In the brackets after these words, a name before `=` is a counter and not a keyword.
+_COUNTS = re.compile("data|forall|concurrent", re.I)
 #: Words that are syntax unless the scope gives them a meaning.
 _SYNTAX = re.compile(
     "integer|real|complex|logical|character|double|precision|type|class|concurrent|while|then|to"
@@ -37,7 +39,10 @@ def mentions(
     for before, token, after in zip(words, tokens, words[2:], strict=False):
         word, offset = token[0], token.start()
         if word in ("(", "["):
-            takes_keywords.append(is_name(before) if before else bool(start))
+            opener = before or "".join(code[:start].split()[-1:])
+            takes_keywords.append(
+                bool(opener) and is_name(opener) and not _COUNTS.fullmatch(opener)
+            )
         elif word in (")", "]") and len(takes_keywords) > 1:
             takes_keywords.pop()
         elif suffix := _KIND_SUFFIX.match(word):

@@ -84,6 +84,26 @@ def test_a_hosts_implicit_name_may_come_from_a_data_statement(x):
     assert x("", "data x /1./").is_modulevar
 
 
+@pytest.mark.parametrize(
+    ("host", "is_shared"),
+    [
+        ("integer, parameter :: j(3) = [(i, i = 1, 3)]", False),
+        ("real a(3)|data (a(i), i = 1, 3) /3*0./", False),
+        ("f(i) = 2*i", False),
+        ("real a(3)|forall (i = 1:3) a(i) = i", False),
+        ("do concurrent (i = 1:3)|end do", False),
+        ("print *, (i, i = 1, 3)", True),
+        ("print *, [(i, i = 1, 3)]|do i = 1, 3|end do", True),
+    ],
+)
+def test_a_hosts_implicit_name_is_shared_unless_it_is_only_a_counter(read, host, is_shared):
+    tree = read(
+        f"program p|{host}|contains|subroutine s|i = 1|end subroutine|end|".replace("|", "\n")
+    )
+    program, inner = tree.walk(ir.Routine)
+    assert inner.children[0].lhs.symbol.scope is (program if is_shared else inner)
+
+
 VARYING = "module v\n#ifdef A\nreal x\ncontains\n#else\ninteger x\n#endif\nend module\n"
 
 

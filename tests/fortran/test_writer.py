@@ -56,6 +56,22 @@ def test_an_edit_adds_and_removes_no_optional_punctuation(read):
     assert psytrans.write(tree) == text.replace("k", "q").replace(" s\n", " t\n")
 
 
+@pytest.mark.parametrize(
+    "statement",
+    [
+        "data (a(q), q = 1, 3) /3*0./",
+        "write (*, *, iostat=q) (a(q), q = 1, 3)",
+        "forall (integer :: q = 1:3) a(q) = 1",
+        "do concurrent (q = 1:3) local(a)\nend do",
+    ],
+)
+def test_a_rename_reaches_counters_in_opaque_statements(read, statement):
+    text = f"real a(3)\ninteger q\n{statement}\nend\n"
+    tree = read(text)
+    rename(tree, "q", "z")
+    assert psytrans.write(tree) == text.replace("q", "z")
+
+
 def test_a_rewritten_statement_keeps_its_comments(read):
     tree = read("x = a + & ! one\n! two\n  b ! three\nend\n")
     tree.walk(ir.Assignment)[0].rhs.replace_with(ir.integer(1))
