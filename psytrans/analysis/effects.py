@@ -79,6 +79,10 @@ class _Analyser:
         effects = self._node(node)
         is_entry = isinstance(node, ir.CodeBlock) and node.kind == "entry"
         own = [getattr(node, field, None) for field in ("label", "end_label")]
+        if isinstance(node, ir.Loop | ir.WhileLoop) and own[1]:
+            # From inside, a jump to the end of a loop is a CYCLE.
+            own[1] = None if _is_reached_only_from(own[1], [node]) else own[1]
+            effects = replace(effects, is_self_contained=False)
         targets = frozenset(label for label in own if label and jumps_to(label, node))
         if targets or is_entry:
             defined = frozenset() if own[1] in targets else effects.defined

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from psytrans import psyir as ir
+from psytrans.analysis.accesses import Mode
 from psytrans.analysis.aliases import Variable
 from psytrans.analysis.datatypes import numeric_of
 from psytrans.analysis.effects import effects_of
@@ -27,7 +28,9 @@ class Reduction:
 
 def reduction_of(loop: ir.Loop, symbol: ir.Symbol) -> Reduction | None:
     """The reduction that a loop makes into a variable, if that is all it does with it."""
-    accesses = effects_of(loop.loop_body).touching(symbol)
+    # A private copy has the bounds of the original, so inquiries do no harm.
+    touching = effects_of(loop.loop_body).touching(symbol)
+    accesses = [access for access in touching if access.mode is not Mode.INQUIRE]
     statements = [access.node.parent for access in accesses if access.writes]
     operators, explained = set(), set[ir.Node]()
     for statement in statements:

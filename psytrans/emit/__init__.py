@@ -6,7 +6,7 @@ from psytrans.emit.finish import DirectiveError, finish
 from psytrans.fortran import Writer
 from psytrans.psyir.source import SourceFile
 
-__all__ = ["DirectiveError", "write"]
+__all__ = ["DirectiveError", "sketch", "write"]
 
 
 def write(node: ir.Node, *, reformat: bool = False, wrap_long_lines: bool = False) -> str:
@@ -29,3 +29,9 @@ def write(node: ir.Node, *, reformat: bool = False, wrap_long_lines: bool = Fals
             offload_file(node)
         lines = finish(node)
         return Writer(conventions, reformat, wrap_long_lines, lines.__getitem__).write(node)
+
+
+def sketch(node: ir.Node) -> str:
+    """Fortran for a node as it now stands, to look at. Its directives are not checked."""
+    conventions = getattr(node, "conventions", SourceFile(""))
+    return Writer(conventions, directive_lines=lines_of).write(node)

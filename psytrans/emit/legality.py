@@ -3,7 +3,15 @@
 from collections.abc import Iterator, Sequence
 
 from psytrans import psyir as ir
-from psytrans.analysis import Obstacle, effects_of, jump_obstacles, summary_of
+from psytrans.analysis import (
+    Dependence,
+    Obstacle,
+    effects_of,
+    jump_obstacles,
+    resolve_call,
+    summary_of,
+)
+from psytrans.analysis.aliases import OUTSIDE, STAND_INS
 from psytrans.emit.device import device_obstacles
 from psytrans.emit.nesting import (
     context_obstacles,
@@ -12,14 +20,16 @@ from psytrans.emit.nesting import (
     thread_obstacles,
 )
 from psytrans.emit.residency import residency_obstacles, span_of
-from psytrans.emit.sharing import sharing_of
+from psytrans.emit.sharing import runs_in_order, sharing_of
 from psytrans.emit.team import team_of
-from psytrans.emit.waivers import only_stops
+from psytrans.emit.waivers import is_waived, only_stops
 
 
 def region_obstacles(directive: ir.Directive, statements: Sequence[ir.Node]) -> Iterator[Obstacle]:
     """Why a directive, which need not be in place yet, cannot govern some statements."""
     yield from placement_obstacles(directive, statements)
+    if isinstance(directive, ir.LoopDirective) and not runs_in_order(directive):
+        yield from (o for o in _plain_obstacles(statements) if not is_waived(o, directive.waiver))
     for obstacle in jump_obstacles(statements):
         if not only_stops(obstacle):
             yield obstacle
@@ -34,6 +44,23 @@ def region_obstacles(directive: ir.Directive, statements: Sequence[ir.Node]) -> 
         yield from residency_obstacles(statements)
     if isinstance(directive, ir.OMPDirective):
         yield from thread_obstacles(statements)
+
+
+def _plain_obstacles(statements: Sequence[ir.Node]) -> Iterator[Obstacle]:
+    """Input, output and unknown calls in a loop. They settle most refusals, and cost little."""
+
+    def parts() -> Iterator[ir.Node]:
+        for statement in statements:
+            yield from statement.walk(ir.CodeBlock)
+            calls = (call for call in statement.walk(ir.Call) if type(call) is ir.Call)
+            yield from (call for call in calls if not resolve_call(call))
+            yield statement
+
+    for part in parts():
+        for access in effects_of(part).writes:
+            if access.variable in STAND_INS:
+                dependence = Dependence(access, access, access.variable == OUTSIDE)
+                yield dependence.obstacle("carried-dependence", "in different iterations")
 
 
 def device_routine_obstacles(routine: ir.Routine) -> Iterator[Obstacle]:

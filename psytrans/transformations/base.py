@@ -90,9 +90,11 @@ class Transformation:
         for extra in arguments[count:]:
             if isinstance(extra, dict):
                 options.update(extra | options)
+            elif extra is None:
+                continue  # It stands for the dict of options.
             elif (name := next(names, None)) is not None:
                 options[name] = extra
-            elif extra is not None:
+            else:
                 raise OptionError(f"{self.name} takes {count} node(s), and then options by name")
         for name in list(wanted)[len(targets) :]:
             if name not in options:
@@ -145,9 +147,11 @@ def _target_types(rewrite: Callable[..., Any]) -> dict[str, Any]:
 
 def _as_statements(target: Any) -> list[Any]:
     """A region may be given as a list, a Schedule or one node."""
-    if isinstance(target, ir.Schedule):
-        return list(target.nodes)
-    return list(target) if isinstance(target, Iterable) else [target]
+    is_one = isinstance(target, ir.Node) or not isinstance(target, Iterable)
+    nodes = [target] if is_one else list(target)
+    if len(nodes) == 1 and isinstance(nodes[0], ir.Schedule):
+        return list(nodes[0].nodes)
+    return nodes
 
 
 def _nodes_in(values: Iterable[Any]) -> list[ir.Node]:

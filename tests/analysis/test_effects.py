@@ -1,0 +1,106 @@
+"""Effects, aliases, jumps and reductions."""
+
+import pytest
+
+from psytrans.analysis import (
+    Variable,
+    effects_of,
+    jump_obstacles,
+    may_overlap,
+    reduction_of,
+)
+from psytrans.psyir import Loop
+
+DATA = {"real": "a(n), b(n), s, t"}
+
+
+def names(accesses):
+    return " ".join(sorted({str(access.variable) for access in accesses}))
+
+
+@pytest.mark.parametrize(
+    ("body", "exposed", "defined"),
+    [
+        ("t = 1; s = t", "", "s t"),
+        ("if (n > 1) t = 1\ns = t", "n t", "s"),
+        ("if (n > 1) then; t = 1; else; t = 2; end if\ns = t", "n", "s t"),
+        ("do i = 1, n; t = 1; end do\ns = t", "n t", "i s"),
+        ("a(1) = 0; s = a(2)", "a", "s"),
+        ("where (b > 0) a = 0\ns = a(1)", "a b", "s"),
+        ("associate (x => a); x(1) = s; end associate", "s", ""),
+        ("if (n > 1) go to 10\nt = 1\n10 s = t", "n t", "s"),
+        ("t = 1\nif (n > 1) go to 10\nk = 2\n10 s = t", "n", "s t"),
+        ("go to 20\n10 s = t\nreturn\n20 t = 1\ngo to 10", "t", None),
+        ("t = 0\ndo j = 1, n; if (j > 2) go to 10; t = t + 1\n10 end do\ns = t", "n", "j s t"),
+    ],
+)
+def test_what_is_read_first_and_what_is_surely_set(program, body, exposed, defined):
+    effects = effects_of(program(body, **DATA).routine())
+    assert names(effects.exposed) == exposed
+    assert defined in (None, " ".join(sorted(map(str, effects.defined))))
+
+
+def test_a_jump_from_outside_passes_over_earlier_writes(program):
+    statements = program("if (n > 1) go to 10\nt = 1\n10 s = t", **DATA).routine().children[1:]
+    assert names(effects_of(statements).exposed) == "t"
+    assert [obstacle.code for obstacle in jump_obstacles(statements)] == ["jump-in"]
+
+
+def test_a_label_inside_a_construct_is_no_way_in(program):
+    body = "do i = 1, n\nif (i > 2) go to 10\ns = 1\n10 t = 1\nend do"
+    effects = effects_of(program(body, **DATA).routine()[0])
+    assert not effects.labels
+    assert not effects.jumps
+
+
+def test_a_recursive_internal_routine_reaches_its_host_when_passed_on(source):
+    case = source("""
+        subroutine work()
+          integer :: count
+          call elsewhere(inner)
+        contains
+          recursive subroutine inner()
+            count = count - 1
+            if (count > 0) call inner()
+          end subroutine
+        end subroutine
+    """)
+    routine = case.routine()
+    assert effects_of(routine[0]).write_to(routine.symbol_table.lookup("count"))
+
+
+@pytest.mark.parametrize(
+    ("declarations", "overlaps"),
+    [
+        ("real :: x(9), y(9)", False),
+        ("real, pointer :: x(:)\nreal :: y(9)", False),
+        ("real, pointer :: x(:)\nreal, target :: y(9)", True),
+        ("real, pointer :: x(:)\ninteger, target :: y(9)", False),
+        ("real :: x(9), y(9)\nequivalence (x(3), y)", True),
+        ("real :: x(9), y(9)\ncommon /c/ x, y", False),
+        ("use absent\nreal :: y(9)\ncommon /c/ y", True),
+    ],
+)
+def test_aliases(source, declarations, overlaps):
+    statement = source(f"subroutine work\n{declarations}\nx(1) = y(1)\nend\n").routine()[0]
+    assert may_overlap(Variable.of(statement.lhs), Variable.of(statement.rhs)) is overlaps
+
+
+@pytest.mark.parametrize(
+    ("statement", "name", "operator"),
+    [
+        ("s = (a(i) + s) - b(i)", "s", "ADD"),
+        ("s = a(i) - s", "s", None),
+        ("s = s*a(i) + 1", "s", None),
+        ("s = s + a(i); b(i) = s", "s", None),
+        ("s = s + a(i); s = s*2", "s", None),
+        ("k = k + a(i)", "k", None),
+        ("if (a(i) < s) s = a(i)", "s", "MIN"),
+        ("if (a(i) < s) then; s = a(i); k = i; end if", "s", None),
+        ("b(1) = b(1) + size(b)", "b", "ADD"),
+    ],
+)
+def test_reductions(program, statement, name, operator):
+    routine = program(f"do i = 1, n; {statement}; end do", **DATA).routine()
+    found = reduction_of(routine.walk(Loop)[0], routine.symbol_table.lookup(name))
+    assert (found and found.operator.name) == operator
