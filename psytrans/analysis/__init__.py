@@ -17,7 +17,13 @@ from psytrans.analysis.dependences import (
     dependences,
     uncovered_read,
 )
-from psytrans.analysis.effects import effects_of, iteration_effects, may_reallocate, summary_of
+from psytrans.analysis.effects import (
+    effects_of,
+    effects_on,
+    iteration_effects,
+    may_reallocate,
+    summary_of,
+)
 from psytrans.analysis.linear import difference, linear, simplified
 from psytrans.analysis.liveness import is_live_after, is_live_before
 from psytrans.analysis.obstacles import Obstacle, ObstacleError, RefusalError

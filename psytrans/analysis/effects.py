@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from psytrans import psyir as ir
 from psytrans.analysis.accesses import Access, Effects, Jump, Mode
-from psytrans.analysis.aliases import ANYTHING, STAND_INS, Variable
+from psytrans.analysis.aliases import ANYTHING, STAND_INS, Variable, is_indirect
 from psytrans.analysis.expression_effects import (
     ExpressionEffects,
     has_bindings,
@@ -24,10 +24,24 @@ _HEADERS = frozenset({"type is", "class is", "class default", "rank", "rank defa
 
 def effects_of(code: ir.Node | Iterable[ir.Node]) -> Effects:
     """The effects of an expression, a statement, or statements that run in order."""
+    return _effects(code, None)
+
+
+def effects_on(symbol: ir.Symbol, code: ir.Node | Iterable[ir.Node]) -> Effects:
+    """Effects that are complete for one variable only, and leave out a STOP in a callee.
+
+    For a local variable, this reads no callee that is not passed it.
+    """
+    is_own = symbol.is_known and (symbol.is_automatic or symbol.is_argument)
+    is_local = is_own and isinstance(symbol.scope, ir.Routine) and not symbol.is_import
+    return _effects(code, symbol if is_local and not is_indirect(Variable.of(symbol)) else None)
+
+
+def _effects(code: ir.Node | Iterable[ir.Node], focus: ir.Symbol | None) -> Effects:
     nodes = [code] if isinstance(code, ir.Node) else list(code)
     if not nodes:
         return Effects()
-    analyser = _Analyser(nodes[0], ())
+    analyser = _Analyser(nodes[0], (), focus)
     if len(nodes) == 1 and not isinstance(nodes[0], ir.Schedule):
         return analyser.of(nodes[0])
     return analyser.sequence(nodes[0].nodes if isinstance(code, ir.Schedule) else nodes)
@@ -44,8 +58,10 @@ def summary_of(routine: ir.Routine) -> Effects | None:
 
 
 class _Analyser:
-    def __init__(self, near: ir.Node, calling: tuple[ir.Routine, ...]) -> None:
-        self.root, self.calling = near.root, calling
+    def __init__(
+        self, near: ir.Node, calling: tuple[ir.Routine, ...], focus: ir.Symbol | None = None
+    ) -> None:
+        self.root, self.calling, self.focus = near.root, calling, focus
         scope = near.nearest_scope()
         tables = scope.symbol_table.chain() if scope else ()
         # A new token appears whenever a declaration in sight changes.
@@ -55,14 +71,14 @@ class _Analyser:
         """A node keeps its own effects across edits elsewhere, unless they depend on other code."""
         kept: list[Effects] = node.cached(self.key, list)
         if not kept:
-            effects = self.root.cached(("effects", node), lambda: self._labelled(node))
+            effects = self.root.cached(("effects", node, self.focus), lambda: self._labelled(node))
             if not effects.is_self_contained:
                 return effects
             kept.append(effects)
         return kept[0]
 
     def expressions(self, *nodes: ir.Node) -> ExpressionEffects:
-        found = ExpressionEffects(self.summary)
+        found = ExpressionEffects(self.summary, self.focus)
         for node in nodes:
             found.read(node)
         return found

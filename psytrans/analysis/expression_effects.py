@@ -72,8 +72,12 @@ def has_bindings(datatype: ir.DataType, depth: int = 6) -> bool:
 class ExpressionEffects:
     """Adds the effects of evaluating expressions to `effects`."""
 
-    def __init__(self, summarise: Callable[[ir.Routine], Effects | None]) -> None:
+    def __init__(
+        self, summarise: Callable[[ir.Routine], Effects | None], focus: ir.Symbol | None = None
+    ) -> None:
         self.effects, self.summarise = Effects(), summarise
+        #: A local variable, if no other is of interest.
+        self.focus = focus
 
     def read(self, node: ir.Node) -> None:
         match node:
@@ -202,7 +206,8 @@ class ExpressionEffects:
         functions = [
             n for n in symbol.definition.declarations if isinstance(n, ir.StatementFunction)
         ]
-        if functions or (isinstance(symbol, ir.DataTypeSymbol) and not symbol.is_generic):
+        is_constructor = isinstance(symbol, ir.DataTypeSymbol) and not symbol.is_generic
+        if functions or is_constructor or (self.focus and _cannot_reach(call, self.focus)):
             for argument in call.arguments:
                 self.read(argument)
             for function in functions:
@@ -304,6 +309,14 @@ class ExpressionEffects:
         mapped.jumps = [replace(jump, node=call, defined=frozenset()) for jump in summary.jumps]
         # A function in an expression need not be called, if the value is known without it.
         self.effects.then(mapped if getattr(call, "is_statement", False) else mapped.perhaps())
+
+
+def _cannot_reach(call: ir.Call, local: ir.Symbol) -> bool:
+    """Whether a call has no way to a local variable: no name for it, and no inner routine."""
+    named = [symbol for node in call.walk(ir.Node) for symbol in node.symbols()]
+    if local.scope.routines or any(isinstance(symbol, ir.AssociateName) for symbol in named):
+        return False
+    return not any(symbol is local for symbol in named)
 
 
 def _covers_actual(dummy: ir.Symbol) -> bool:

@@ -5,6 +5,7 @@ import pytest
 from psytrans.analysis import (
     Variable,
     effects_of,
+    effects_on,
     jump_obstacles,
     may_overlap,
     reduction_of,
@@ -104,3 +105,19 @@ def test_reductions(program, statement, name, operator):
     routine = program(f"do i = 1, n; {statement}; end do", **DATA).routine()
     found = reduction_of(routine.walk(Loop)[0], routine.symbol_table.lookup(name))
     assert (found and found.operator.name) == operator
+
+
+@pytest.mark.parametrize(
+    ("body", "is_written"),
+    [
+        ("call bump(s)", False),
+        ("call bump(x)", True),
+        ("associate (y => x); call bump(y); end associate", True),
+    ],
+)
+def test_effects_on_one_local_follow_only_the_calls_that_reach_it(program, body, is_written):
+    callee = "subroutine bump(v)\nreal(8) :: v\nv = v + 1\nend subroutine"
+    routine = program(body, local="real(8) :: x", contains=callee, **DATA).routine()
+    local = routine.symbol_table.lookup("x")
+    assert names(effects_on(local, routine).writes) == "x" * is_written
+    assert effects_of(routine).writes
