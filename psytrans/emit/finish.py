@@ -3,6 +3,7 @@
 from psytrans import psyir as ir
 from psytrans.analysis import RefusalError
 from psytrans.emit.clauses import Lines, exit_data_line, lines_of
+from psytrans.emit.conditional_lines import disable_stray_ends
 from psytrans.emit.fixed_order import fix_order
 from psytrans.emit.gangs import split_at_dependences
 from psytrans.emit.legality import final_obstacles
@@ -23,6 +24,9 @@ def finish(root: ir.Node) -> dict[ir.Node, Lines]:
     """The text of each directive. This edits the tree, so call it in a transaction, and undo."""
     for directive in reversed(ir.directives_in(root)):
         _tidy(directive)
+    openmp = (node for node in ir.directives_in(root) if isinstance(node, ir.OMPDirective))
+    for routine in filter(None, dict.fromkeys(node.ancestor(ir.Routine) for node in openmp)):
+        disable_stray_ends(routine)
     for directive in ir.directives_in(root):
         for obstacle in final_obstacles(directive):
             if not is_waived(obstacle, directive.waiver):

@@ -202,3 +202,12 @@ def test_bit_for_bit_results_rule_out_regrouping(program):
     case = program("do i = 1, n; s = s + a(i); end do", **DATA)
     with using_config(replace(current_config(), reproducible=True)):
         assert refusal(case, PARALLEL, outer_loops(case)[0], **REDUCE) == "regrouped-reduction"
+
+
+@pytest.mark.parametrize("opening", ["", "!$ if (n > 1) then"])
+def test_conditional_lines_still_compile_once_openmp_is_on(program, tmp_path, opening):
+    case = program(f"do i = 1, n; a(i) = i; end do\n{opening}\nm = 5\n!$ end if", **DATA)
+    PARALLEL.apply(outer_loops(case)[0])
+    assert ("stray" in case.output()) != bool(opening)
+    serial = run_fortran(tmp_path, {"a.f90": case.source}, flags=["-fno-openmp"], stdin="7\n")
+    assert run_fortran(tmp_path, {"a.f90": case.output()}, stdin="7\n") == serial
