@@ -12,6 +12,7 @@ from psytrans.analysis import (
     iteration_effects,
     jump_obstacles,
     numeric_of,
+    user_parallel_region,
 )
 from psytrans.analysis.dependences import Instances, same_iterations
 from psytrans.transformations.loops.base import LoopTrans
@@ -107,6 +108,9 @@ def _counter_conflicts(first: ir.Loop, second: ir.Loop) -> Iterator[Obstacle]:
     if kept.datatype != dropped.datatype and (kind is None or kind != numeric_of(dropped.datatype)):
         reason = f"the counters '{kept.name}' and '{dropped.name}' are of different kinds"
         yield Obstacle("counter-conflict", second, reason, related=(first,))
+    if (directive := user_parallel_region(second)) and is_counter_live(second):
+        reason = f"'{dropped.name}' would be no counter, and so be shared under '{directive}'"
+        yield Obstacle("user-directive", second, reason, "remove the directive")
     for access in iteration_effects(second).touching(kept):
         reason = f"{access} in the second loop would meet the first one's counter"
         yield Obstacle("counter-conflict", access.node, reason, "rename that variable")

@@ -26,6 +26,7 @@ from psytrans.analysis.dependences import Instances
 from psytrans.analysis.expression_effects import is_variable
 from psytrans.psyir import Intrinsic, Operator
 
+_PROBES = (Intrinsic.PRESENT, Intrinsic.ALLOCATED, Intrinsic.ASSOCIATED)
 _ALWAYS_DEFINED = (Intrinsic.MAX, Intrinsic.MIN, Intrinsic.ABS, Intrinsic.REAL, Intrinsic.INT)
 
 
@@ -99,7 +100,8 @@ def may_fail(node: ir.Node, evaluated: Iterable[ir.Node] = ()) -> bool:
 
     The expressions in `evaluated` are known to have been evaluated there.
     """
-    known = [part for other in evaluated for part in other.walk(ir.Reference)]
+    parts = (part for other in evaluated for part in other.walk(ir.Reference))
+    known = [part for part in parts if getattr(part.parent, "intrinsic", None) not in _PROBES]
     if isinstance(node, ir.Literal) or value_of(node) is not None:
         return False
     if isinstance(node, ir.Reference):

@@ -111,6 +111,18 @@ def test_fusion_looks_into_every_branch_of_an_if_group(source, refusal):
     assert refusal(case, LoopFuseTrans, *outer_loops(case)) == "reversed-dependence"
 
 
+def test_a_counter_that_is_private_only_as_a_counter_is_kept(program, refusal):
+    body = """
+        !$omp parallel do
+        do k = 1, 3
+          do i = 1, n; end do
+          do j = 1, n; end do
+          c(1, k) = j
+        end do"""
+    case = program(body, **DATA)
+    assert refusal(case, LoopFuseTrans, *case.tree.walk(Loop)[1:]) == "user-directive"
+
+
 def test_fusion_keeps_the_comments_of_both_loops(program):
     body = "! one\ndo i = 1, n\n  a(i) = 0\nend do\n! two\ndo i = 1, n ! three\n  b(i) = 0\nend do"
     case = program(body, **DATA)
