@@ -77,11 +77,14 @@ class Helpers:
         }
         body = re.sub(r"\b(?:T|R|U|BITS)\b", lambda word: words[word[0]], body)
         listed = ", ".join(f"{c} {dummy}" for c, (dummy, _) in zip(types, parameters, strict=True))
-        if self.for_cpu and first.is_real:
-            body = with_own_maths(body, types[0], self.definitions)
+        if self.for_cpu and (first.is_real or first.is_complex):
+            body = self.own_maths(body, first)
         head = f"{INLINED if self.for_cpu else 'static inline'} {c_type(result)}"
         self.definitions.setdefault(name, f"{head} {name}({listed})\n{{\n  {body}\n}}\n")
         return name
+
+    def own_maths(self, text: str, numeric: Numeric) -> str:
+        return with_own_maths(text, c_type(numeric).rstrip("2"), self.definitions)
 
     def for_builtin(self, expr: code.Builtin) -> str:
         spelling = expr.intrinsic.description.opencl(expr.operands[0].type.category)

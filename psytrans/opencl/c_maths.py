@@ -9,29 +9,50 @@ _WORDS = {
     "float": {"U": "uint", "S": "int", "BITS": "32", "FRACTION": "23", "BIAS": "127"},
     "double": {"U": "ulong", "S": "long", "BITS": "64", "FRACTION": "52", "BIAS": "1023"},
 }
+#: PoCL optimises once before it links its own functions in. A loop that calls even these stays
+#: scalar then, and may be left in a form that the second attempt cannot vectorise.
+_INSTRUCTIONS = {"fma": "abc", "copysign": "ab"} | dict.fromkeys(
+    ["fabs", "sqrt", "trunc", "floor", "ceil"], "a"
+)
+_INSTRUCTION = """T v_{name}({parameters})
+{{
+#if defined(__FMA__) || defined(__aarch64__)
+  return EITHER(__builtin_{name}f; __builtin_{name})({arguments});
+#else
+  return {name}({arguments});
+#endif
+}}"""
 
 
-def with_own_maths(text: str, real: str, definitions: dict[str, str], prefix: str = "") -> str:
+def with_own_maths(text: str, real: str, definitions: dict[str, str], caller: str = "") -> str:
     """C on one real type, calling maths.cl where it can. What it needs joins the definitions."""
 
     def own(call: re.Match[str]) -> str:
-        if call[1] not in _templates():
+        stem = call[1]
+        # A function's call of its own name is to the driver's.
+        if stem not in _templates() or stem == caller:
             return call[0]
-        name = f"v_{call[1]}_{real}"
+        name = f"v_{stem}_{real}"
         if name not in definitions:
-            head, body = _specialised(_templates()[call[1]], real).split("\n", 1)
-            body = with_own_maths(body, real, definitions, "v_")
+            head, body = _specialised(_templates()[stem], real).split("\n", 1)
+            body = with_own_maths(body, real, definitions, stem)
             definitions[name] = f"{INLINED} {head.replace('(', f'_{real}(')}\n{body}\n"
         return name
 
-    return re.sub(rf"\b{prefix}(\w+)(?=\()", own, text)
+    return re.sub(r"\b(?:v_)?(\w+)(?=\()", own, text)
 
 
 @cache
 def _templates() -> dict[str, str]:
     text = files("psytrans.opencl").joinpath("maths.cl").read_text(encoding="utf-8")
     bare = re.sub(r"(?m)^ *//.*\n", "", text)
-    return {found[1]: found[0] for found in re.finditer(r"(?ms)^T v_(\w+).*?^}", bare)}
+    templates = {found[1]: found[0] for found in re.finditer(r"(?ms)^[TUS] v_(\w+).*?^}", bare)}
+    for name, dummies in _INSTRUCTIONS.items():
+        parameters = ", ".join(f"T {dummy}" for dummy in dummies)
+        templates[name] = _INSTRUCTION.format(
+            name=name, parameters=parameters, arguments=", ".join(dummies)
+        )
+    return templates
 
 
 def _specialised(template: str, real: str) -> str:

@@ -10,6 +10,10 @@ from psytrans.lowering import code
 from psytrans.lowering.algebra import is_constant, walk
 from psytrans.lowering.code import Expr
 from psytrans.lowering.plan import Target
+from psytrans.lowering.reducing import identity
+from psytrans.opencl import c_branches
+from psytrans.opencl.c_branches import VectorLoop
+from psytrans.opencl.c_folds import Fold, fold, folded_variables
 from psytrans.opencl.c_helpers import Helpers, c_type
 from psytrans.opencl.c_maths import INLINED
 from psytrans.psyir import Operator
@@ -35,7 +39,7 @@ _MOST_INLINED = 4000
 
 def c_source(kernels: Iterable[code.Kernel], target: Target) -> str:
     """A whole program: the kernels, with the functions and tables that they use."""
-    printer = _Printer(for_cpu=target.kind == "cpu")
+    printer = _Printer(target)
     for kernel in kernels:
         printer.function(kernel)
     text = "\n".join(
@@ -74,11 +78,12 @@ def literal(value: Any, numeric: Numeric) -> str:
 
 
 class _Printer:
-    def __init__(self, for_cpu: bool) -> None:
-        self.for_cpu = for_cpu
-        self.helpers = Helpers(for_cpu)
+    def __init__(self, target: Target) -> None:
+        self.for_cpu, self.reproducible = target.kind == "cpu", target.reproducible
+        self.helpers = Helpers(self.for_cpu)
         #: How many nodes each function has with its callees inlined.
         self.sizes: dict[str, int] = {}
+        self.vector: VectorLoop | None = None
         self.tables: dict[str, str] = {}
         self.functions: dict[str, str] = {}
 
@@ -86,7 +91,7 @@ class _Printer:
         if function.name in self.functions:
             return
         lines = [f"  {self._declaration(variable)};" for variable in function.variables]
-        lines += self.body(function.body, 1)
+        lines += self._body_in(None, function.body, 1)
         if function.result:
             lines.append(f"  return {function.result.name};")
         parts = list(walk(function.body))
@@ -122,6 +127,17 @@ class _Printer:
     def body(self, body: code.Body, depth: int) -> list[str]:
         return [line for statement in body for line in self.statement(statement, depth)]
 
+    def _body_in(self, vector: VectorLoop | None, body: code.Body, depth: int) -> list[str]:
+        outer, self.vector, lines = self.vector, vector, []
+        if vector:
+            for element in c_branches.early_elements(body):
+                name = f"At{len(vector.pointers) + 1}"
+                lines.append("  " * depth + f"__auto_type {name} = &{self.text(element)};")
+                vector.pointers[element] = name
+        lines += self.body(body, depth)
+        self.vector = outer
+        return lines
+
     def _braced(self, head: str, body: code.Body, depth: int) -> list[str]:
         return ["  " * depth + f"{head} {{", *self.body(body, depth + 1), "  " * depth + "}"]
 
@@ -131,10 +147,7 @@ class _Printer:
             case code.Set():
                 return [f"{indent}{text(statement.target)} = {text(statement.value)};"]
             case code.If():
-                lines = self._braced(f"if ({text(statement.condition)})", statement.body, depth)
-                if statement.otherwise:
-                    lines[-1:] = self._braced("} else", statement.otherwise, depth)
-                return lines
+                return self._branch(statement, depth)
             case code.For():
                 return self._loop(statement, depth)
             case code.While():
@@ -148,6 +161,15 @@ class _Printer:
         assert isinstance(statement, code.Invoke)
         return [f"{indent}{text(statement)};"]
 
+    def _branch(self, branch: code.If, depth: int) -> list[str]:
+        arm = c_branches.distinct_arm(branch) if self.vector else branch.body
+        lines = self._braced(f"if ({self.text(branch.condition)})", arm, depth)
+        if self.vector and c_branches.stores_differ(branch):
+            lines.insert(-1, "  " * (depth + 1) + c_branches.store_fence(self.vector.count))
+        if branch.otherwise:
+            lines[-1:] = self._braced("} else", branch.otherwise, depth)
+        return lines
+
     def _loop(self, loop: code.For, depth: int) -> list[str]:
         indent, left, counter = "  " * depth, f"left{depth}", self.text(loop.counter, _PRIMARY)
         step = (
@@ -156,14 +178,32 @@ class _Printer:
         # The count is taken first, because it may read the counter's old value.
         lines = [f"{indent}{{", f"{indent}  long {left} = {self.text(loop.trips)};"]
         lines.append(f"{indent}  {counter} = {self.text(loop.start)};")
+        body = self._body_in(VectorLoop(left) if loop.is_vector else None, loop.body, depth + 2)
+        if loop.is_vector and any(c_branches.ONE.name in line for line in body):
+            lines.append(f"{indent}  {c_branches.declare_one(left)}")
+        folds = self._folds(loop) if loop.is_vector else []
+        lines += [f"{indent}  {each.before}" for each in folds]
         if loop.is_vector:
             sizes = [e.type.size for e in walk(loop.body) if isinstance(e, code.Element)]
             width = _VECTOR_BYTES // max(4, *sizes) if sizes else 8
             lines.append(f"{indent}  #pragma clang loop vectorize(enable) vectorize_width({width})")
         return [
             *lines,
-            *self._braced(f"for (; {left} > 0; {left}--, {step})", loop.body, depth + 1),
+            f"{indent}  for (; {left} > 0; {left}--, {step}) {{",
+            *(f"{indent}    {each.trip_start}" for each in folds),
+            *body,
+            *(f"{indent}    {each.trip_end}" for each in folds),
+            f"{indent}  }}",
+            *(f"{indent}  {each.after}" for each in folds),
             f"{indent}}}",
+        ]
+
+    def _folds(self, loop: code.For) -> list[Fold]:
+        return [
+            fold(variable, combiner, self.text(identity(combiner, variable.type)), self.helpers)
+            for variable, combiner in folded_variables(loop.body).items()
+            # A fold does not keep the first of two zeros that differ in sign.
+            if not (self.reproducible and variable.type.is_real)
         ]
 
     def text(self, expr: Expr, least: int = _CONDITIONAL) -> str:
@@ -180,6 +220,8 @@ class _Printer:
                 return spelt, _UNARY - 1 if spelt[0] in "-(" else _PRIMARY
             case code.Scalar():
                 return (f"*{expr.name}", _UNARY) if expr.is_reference else (expr.name, _PRIMARY)
+            case code.Element() if self.vector and expr in self.vector.pointers:
+                return f"*{self.vector.pointers[expr]}", _UNARY
             case code.Element():
                 return f"{self._array(expr.array)}[{self.text(expr.offset)}]", _PRIMARY
             case code.Address():
@@ -191,9 +233,10 @@ class _Printer:
             case code.Convert():
                 return self._conversion(expr)
             case code.Select():
-                parts = [
-                    self.text(part, 1) for part in (expr.condition, expr.chosen, expr.otherwise)
-                ]
+                chosen = expr.chosen
+                if self.vector:
+                    chosen = c_branches.distinct_value(chosen, expr.otherwise)
+                parts = [self.text(part, 1) for part in (expr.condition, chosen, expr.otherwise)]
                 return "{} ? {} : {}".format(*parts), _CONDITIONAL
             case code.Query():
                 return f"(long)get_{expr.name}(0)", _UNARY

@@ -6,40 +6,16 @@
 //   BITS, FRACTION, BIAS              its width, its fraction's width, and its exponent's bias
 //   EITHER(single; double)            what differs between the two
 //   POLYNOMIAL(x; single; double)     by its coefficients, the constant first
-// v_name stands in for OpenCL's `name`, if there is one. Every function returns a T.
+// v_name stands in for OpenCL's `name`, if there is one.
 //
 // No sum has a product as an operand, so results do not depend on FP_CONTRACT. A constant in two
 // parts is its nearest value and what that leaves. Coefficients are least-squares fits on Chebyshev
 // nodes, weighted by their effect on the result, and rounded one at a time with the rest refitted.
 
-// One instruction, where the processor is known to have it.
-T v_trunc(T x)
-{
-#if defined(__SSE4_1__) || defined(__aarch64__)
-  return EITHER(__builtin_truncf; __builtin_trunc)(x);
-#else
-  return trunc(x);
-#endif
-}
-
-T v_floor(T x)
-{
-#if defined(__SSE4_1__) || defined(__aarch64__)
-  return EITHER(__builtin_floorf; __builtin_floor)(x);
-#else
-  return floor(x);
-#endif
-}
-
-T v_ceil(T x)
-{
-  return -v_floor(-x);
-}
-
 // Adding a whole half would round the number just below a half up to one.
 T v_round(T x)
 {
-  return v_trunc(x + copysign(EITHER(0.49999997; 0.49999999999999994), x));
+  return trunc(x + copysign(EITHER(0.49999997; 0.49999999999999994), x));
 }
 
 // The whole number nearest to a*b, and in the low bits of `bits` as an integer.
@@ -151,7 +127,7 @@ T v_pow(T x, T y)
   T size = fabs(x), tail, head = v_log_special(size, v_log_sum(size, &tail));
   T product = y * head, result = v_exp_sum(product, fma(y, tail, fma(y, head, -product)));
   result = (y == 0) | (size == 1) ? 1 : result;
-  bool is_whole = v_trunc(y) == y, is_odd = is_whole & (v_trunc(y / 2) != y / 2);
+  bool is_whole = trunc(y) == y, is_odd = is_whole & (trunc(y / 2) != y / 2);
   result = is_odd ? copysign(result, x) : result;
   return (x < 0) & (x > (T)-INFINITY) & !is_whole ? (T)NAN : result;
 }
@@ -190,6 +166,14 @@ T v_sinh(T x)
   return copysign(size > 20 ? large : (e + e / (e + 1)) / 2, x);
 }
 
+U v_mul_hi(U a, U b)
+{
+  U width = BITS / 2, mask = ((U)1 << width) - 1;
+  U first = (a >> width) * (b & mask) + ((a & mask) * (b & mask) >> width);
+  U second = (a & mask) * (b >> width) + (first & mask);
+  return (a >> width) * (b >> width) + (first >> width) + (second >> width);
+}
+
 // v_angle_reduced for a large x. The earlier bits of 2/pi give only whole turns and the later ones
 // too little to matter, so the significand is multiplied by the three words in between.
 T v_large_angle_reduced(T x, U *quadrant)
@@ -214,8 +198,8 @@ T v_large_angle_reduced(T x, U *quadrant)
   #pragma unroll
   for (int i = 0; i < 3; i++) w[i] = w[i] << shift | w[i + 1] >> 1 >> (BITS - 1 - shift);
   U one = (U)1 << FRACTION, significand = (as_U(x) & (one - 1)) | one;
-  U middle = significand * w[1], low = middle + mul_hi(significand, w[2]);
-  U high = significand * w[0] + mul_hi(significand, w[1]) + (low < middle) + (low >> (BITS - 1));
+  U middle = significand * w[1], low = middle + v_mul_hi(significand, w[2]);
+  U high = significand * w[0] + v_mul_hi(significand, w[1]) + (low < middle) + (low >> (BITS - 1));
   // The top two bits count quadrants. What follows them is signed, and so is the low word.
   S part = (S)(high << 2) >> 2;
   *quadrant = (high - part) >> (BITS - 2);
@@ -290,7 +274,7 @@ T v_atan2(T y, T x)
     -0.029864802868332926, 0.02193745271999353, -0.013856385748353765, 0.007165514589975707,
     -0.0028690958167492484, 0.00082577409857579, -0.0001509669088532969, 1.3106194468563715e-05);
   T angle = fma(t * z, series, t);
-  bool is_behind = (S)as_U(x) < 0;
+  bool is_behind = as_S(x) < 0;
   T turns = is_steep ? 1.0 : is_behind ? 2.0 : 0.0;
   angle = is_steep != is_behind ? -angle : angle;
   angle = fma(turns, EITHER(-4.371139e-08; 6.123233995736766e-17), angle);
@@ -313,4 +297,37 @@ T v_asin(T x)
 T v_acos(T x)
 {
   return v_atan2(sqrt(fma(-x, x, 1.0)), x);
+}
+
+T v_hypot(T x, T y)
+{
+  T across = fabs(x), up = fabs(y), sum = across + up;
+  // Powers of two that keep the squares in range.
+  T large = EITHER(1.2379401e+27; 4.149515568880993e+180), small = 1 / large;
+  bool is_large = sum > EITHER(1.0e15; 1.0e150), is_small = sum < EITHER(1.0e-12; 1.0e-140);
+  T scale = is_large ? small : is_small ? large : 1, a = across * scale, b = up * scale;
+  T result = sqrt(fma(a, a, b * b)) * (is_large ? large : is_small ? small : 1);
+  return (across == (T)INFINITY) | (up == (T)INFINITY) ? (T)INFINITY : result;
+}
+
+// The exception: a huge quotient goes to the driver, so this is quick but is not vectorised.
+T v_fmod(T x, T y)
+{
+  T size = fabs(x), period = fabs(y), quotient = trunc(size / period);
+  if (!(quotient < EITHER(1.0e6; 1.0e15) && period < (T)INFINITY)) return fmod(x, y);
+  // The division may have rounded up to a whole number.
+  T rest = fma(-quotient, period, size);
+  return copysign(rest < 0 ? rest + period : rest, x);
+}
+
+// An integer that is ordered as x is, with NaN above everything.
+S v_rank(T x)
+{
+  S bits = as_S(x != x ? fabs(x) : x);
+  return bits < 0 ? bits ^ (S)(~(U)0 >> 1) : bits;
+}
+
+T v_unrank(S rank)
+{
+  return as_T(rank < 0 ? rank ^ (S)(~(U)0 >> 1) : rank);
 }

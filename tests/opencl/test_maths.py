@@ -22,6 +22,7 @@ FUNCTIONS = {
     "acos(x)": (lambda x, y: np.arccos(x), 4),
     "atan(x)": (lambda x, y: np.arctan(x), 5),
     "atan2(x, y)": (np.arctan2, 6),
+    "hypot(x, y)": (np.hypot, 4),
     "x**y": (np.power, 16),
     "aint(x)": (lambda x, y: np.trunc(x), 0),
     "anint(x)": (lambda x, y: np.copysign(np.trunc(x) + np.trunc(2 * np.modf(x)[0]), x), 0),
@@ -78,7 +79,9 @@ def arguments(real, count=COUNT, seed=1):
         (within(limit), within(4)),
         (np.round(2 ** (21 + within(21))) * (np.pi / 2), within(10)),
         (info.tiny * within(2), within(1)),
+        (np.round(within(1000)) * real(0.1), np.full(count, 0.1)),
     ]
+    pairs.append((scale := any_bits(), scale * within(2)))
     # Powers that span the whole range, which magnifies any error in the logarithm.
     for base in (np.abs(any_bits()), 1.25 + within(0.75), 1 + within(1) ** 9):
         pairs.append((base, within(limit) / np.log(base)))
