@@ -38,6 +38,12 @@ ELEMENTAL = [
     "p(i) = nint(x(i)) + floor(y(i)) + modulo(p(i), 7)",
     "if (flag(i)) then; x(i) = curve(y(i)); else; y(i) = curve(curve(x(i))); end if",
 ]
+RUN = """
+import sys, numpy, psytrans
+arrays = {"x": numpy.ones(1), "y": numpy.ones(1), "p": numpy.ones(1, "i4")}
+work = psytrans.load(sys.argv[1], device_kind="cpu", fuse=False).work
+work(n=1, s=0.0, m=0, found=False, flag=numpy.ones(1, bool), **arrays)
+"""
 CURVE = """
 pure real(8) function curve(a)
   real(8), intent(in) :: a
@@ -97,15 +103,11 @@ def test_a_comparison_passes_over_nan_and_max_of_nothing_else_is_nan(source, kin
 def test_the_driver_vectorises(loops, tmp_path, monkeypatch):
     statements = ELEMENTAL + FOLDS + BRANCHES
     case = loops(*statements)
-    arrays = dict.fromkeys(["x", "y"], np.ones(1)) | {"p": np.ones(1, "i4"), "flag": [True]}
-    np.savez(tmp_path / "in.npz", n=1, s=0.0, m=0, found=False, **arrays)
     # PoCL reads this once, so the kernels are run by another process.
     monkeypatch.setenv("POCL_CACHE_DIR", str(tmp_path / "pocl"))
     monkeypatch.setenv("PYOPENCL_NO_CACHE", "1")
-    files = ["--inputs", tmp_path / "in.npz", "--outputs", tmp_path / "out.npz"]
-    command = [sys.executable, "-m", "psytrans", "run", case.path, "--routine", "work", *files]
-    subprocess.run(command, check=True)
-    kernels = psytrans.load(case.tree, device_kind="cpu").work.kernels
+    subprocess.run([sys.executable, "-c", RUN, case.path], check=True)
+    kernels = psytrans.load(case.tree, device_kind="cpu", fuse=False).work.kernels
     loop_kernels = [kernel for kernel in kernels if "total" not in kernel.name]
     for statement, kernel in zip(statements, loop_kernels, strict=True):
         library = next(tmp_path.glob(f"pocl/**/{kernel.name}.so"))
