@@ -17,6 +17,6 @@ def schedule_for_device(routine: ir.Routine, target: Target, fuse: bool = True) 
         inline_loops(routine)
     localise_array_syntax(routine)
     for each in with_callees([routine]):
-        expose_loops(each)
+        expose_loops(each, fuse)
     if fuse and target.kind == "cpu" and not routine.is_pure:
         fuse_nests(routine, parallel=True, may_regroup=not target.reproducible)

@@ -9,7 +9,7 @@ from psytrans.scheduling.steps import attempt, expose_loops, inline_loops
 def schedule_fused(routine: ir.Routine, reproducible: bool = False, parallel: bool = False) -> None:
     """Fuse a routine's nests and array expressions, with those of the subroutines it calls."""
     inline_loops(routine)
-    expose_loops(routine)
+    expose_loops(routine, fuse=True)
     fuse_nests(routine, parallel, may_regroup=not reproducible)
 
 
@@ -20,7 +20,7 @@ def schedule_openmp(routine: ir.Routine, reproducible: bool = False, fuse: bool 
     if fuse:
         schedule_fused(routine, reproducible, parallel=True)
     else:
-        expose_loops(routine)
+        expose_loops(routine, fuse=False)
     share = transformations.OMPParallelLoopTrans(omp_schedule="static")
     for loop in (loop for statement in routine.nodes for loop in statement.walk(ir.Loop)):
         if not loop.ancestor(ir.Directive):

@@ -80,6 +80,8 @@ def localise_array_syntax(routine: ir.Routine) -> None:
             attempt(transformations.KernelModuleInlineTrans(), call)
 
 
-def expose_loops(routine: ir.Routine) -> None:
+def expose_loops(routine: ir.Routine, fuse: bool) -> None:
+    """Turn array syntax into loops. With `fuse`, temporaries are first substituted away."""
     if has_array_syntax(routine):
-        attempt(transformations.ArraySyntax2LoopsTrans(), routine)
+        if not (fuse and attempt(transformations.FuseArrayExpressionsTrans(), routine)):
+            attempt(transformations.ArraySyntax2LoopsTrans(), routine)

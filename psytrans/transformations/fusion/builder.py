@@ -6,15 +6,15 @@ from psytrans import psyir as ir
 from psytrans.analysis import effects_of
 from psytrans.analysis.functional import description
 from psytrans.analysis.linear import Form
+from psytrans.analysis.shapes import bounds_of
+from psytrans.transformations.arrays.fuse_array_expressions import remove_unused
 from psytrans.transformations.calls.labels import separate_construct_names
 from psytrans.transformations.fusion.rows import covered_rows, form, restrict
 from psytrans.transformations.fusion.shrinking import WorkArray, redirect
 from psytrans.transformations.fusion.stages import Piece, Stage
 from psytrans.transformations.fusion.storage import (
     Bounds,
-    bounds_of,
     outermost_place,
-    remove_if_unused,
     work_array,
 )
 from psytrans.transformations.primitives import declare, expression, insert_before, statements
@@ -39,7 +39,13 @@ class Builder:
         self.near = stages[0].statement
         self.routine: ir.Routine = self.near.scope
         self.first, self.last = covered_rows(stages)
-        self.bounds = {array: bounds_of(array.symbol) for array in arrays}
+        self.bounds = {
+            array: [
+                (lower.expression(), upper.expression())
+                for lower, upper in bounds_of(array.symbol, self.near)
+            ]
+            for array in arrays
+        }
         #: The tile loops around this pipeline. Their proofs outlive it, given its new arrays.
         self.proven = [
             loop
@@ -102,9 +108,8 @@ class Builder:
         counters = [
             p.node.variable for s in self.stages for p in s.pieces if isinstance(p.node, ir.Loop)
         ]
-        for symbol in dict.fromkeys([*(array.symbol for array in self.arrays), *counters]):
-            if symbol.is_automatic and symbol.declarations:
-                remove_if_unused(symbol)
+        old = [*(array.symbol for array in self.arrays), *counters]
+        remove_unused([symbol for symbol in old if symbol.is_automatic])
         private = [*own, *(symbol for stage in self.stages for symbol in stage.private)]
         for loop in loops:
             if isinstance(loop, ir.TileLoop):

@@ -14,8 +14,8 @@ from psytrans.analysis import (
     user_parallel_region,
 )
 from psytrans.analysis.aliases import is_indirect
+from psytrans.transformations.arrays.fuse_array_expressions import remove_unused
 from psytrans.transformations.base import Transformation
-from psytrans.transformations.fusion.storage import remove_if_unused
 from psytrans.transformations.primitives import replace_statement
 
 
@@ -89,5 +89,4 @@ class PropagateSizeTrans(Transformation):
                 is_passed = type(reference.parent) is ir.Call and isinstance(value, ir.Reference)
                 reference.replace_with(ir.parenthesise(value) if is_passed else value)
         replace_statement(assignment, [])
-        if lhs.symbol.declarations:
-            remove_if_unused(lhs.symbol)
+        remove_unused([lhs.symbol])

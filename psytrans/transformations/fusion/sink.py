@@ -17,10 +17,10 @@ from psytrans.analysis import (
     parallelism_of,
 )
 from psytrans.analysis.linear import Form
+from psytrans.transformations.arrays.fuse_array_expressions import remove_unused
 from psytrans.transformations.base import Transformation
 from psytrans.transformations.fusion.rows import form
 from psytrans.transformations.fusion.stages import is_always_safe
-from psytrans.transformations.fusion.storage import remove_if_unused
 from psytrans.transformations.primitives import declare
 
 #: The longest loop whose scalars are given an element for each iteration.
@@ -122,9 +122,7 @@ class LoopSinkTrans(Transformation):
             piece.loop_body.children = run
         nodes = loop.loop_body.pop_all_children()
         schedule.children[loop.position : loop.position + 1] = nodes
-        for symbol in crossing:
-            if symbol.is_automatic and symbol.declarations:
-                remove_if_unused(symbol)
+        remove_unused([symbol for symbol in crossing if symbol.is_automatic])
         for outer in proven:
             outer.prove([*outer.private, *created])
         return nodes
