@@ -18,8 +18,9 @@ from psytrans.lowering.algebra import constant, multiply
 from psytrans.lowering.code import Array, Expr, Query, Scalar
 from psytrans.lowering.device_scope import Layout, Need
 from psytrans.lowering.functions import CallingScope, Library
+from psytrans.lowering.nests import can_be_vector
 from psytrans.lowering.places import Inquiry, Place, Stored, unsupported
-from psytrans.lowering.plan import Buffer, Launch, Scratch
+from psytrans.lowering.plan import Buffer, Launch, Scratch, Target
 
 #: The least size of a kernel's arguments that OpenCL requires a device to take.
 MAX_ARGUMENT_BYTES = 1024
@@ -32,18 +33,22 @@ class KernelScope(CallingScope):
     def __init__(
         self,
         library: Library,
+        target: Target,
         node: ir.Statement,
         private: Iterable[ir.Symbol],
         on_host: Callable[[ir.DataNode], Expr],
     ) -> None:
         super().__init__(library)
         self.node, self.private, self.on_host = node, frozenset(private), on_host
-        self.effects = effects_of(node)
+        self.target, self.effects = target, effects_of(node)
         #: The parameters that stand for no place, with their arguments.
         self.extra: dict[Scalar | Array, Argument] = {}
         #: The arrays of which each work-item has a copy in scratch memory, with their sizes.
         self.copies: dict[Place, tuple[Array, Expr]] = {}
         self._shared_bounds: dict[Hashable, Expr] = {}
+
+    def is_vector(self, loop: ir.Loop) -> bool:
+        return self.target.kind == "cpu" and can_be_vector(loop, self.target.reproducible)
 
     def owns(self, place: Place) -> bool:
         scope = place.root.scope

@@ -9,6 +9,7 @@ from psytrans.analysis import (
     Reduction,
     Variable,
     effects_of,
+    integer_value,
     invariance_obstacles,
     is_live_after,
     numeric_of,
@@ -87,6 +88,23 @@ def _obstacle(loop: ir.Loop, reproducible: bool) -> Obstacle | None:
                 )
                 return Obstacle("array-reduction", first, reason)
     return None
+
+
+def can_be_vector(loop: ir.Loop, reproducible: bool) -> bool:
+    """Whether an innermost loop is independent, and mostly steps through neighbouring elements."""
+    if loop.loop_body.walk((ir.Loop, ir.WhileLoop)) or abs(integer_value(loop.step_expr) or 0) != 1:
+        return False
+    moving = [
+        at
+        for reference in loop.loop_body.walk(ir.ArrayReference)
+        for at, index in enumerate(reference.indices)
+        if any(inner.symbol is loop.variable for inner in index.walk(ir.Reference))
+    ]
+    if 2 * moving.count(0) < len(moving) or _obstacle(loop, reproducible):
+        return False
+    found = parallelism_of(loop, at_run_time=True)
+    copied = [*found.private, *(reduction.symbol for reduction in found.reductions)]
+    return not found.disjoint and not any(symbol.is_array for symbol in copied)
 
 
 def _collapsible(loops: list[ir.Loop], reproducible: bool) -> ir.Loop | None:

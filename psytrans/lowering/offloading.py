@@ -59,7 +59,7 @@ def cost_of(body: Body) -> int:
 
 
 def offload_serially(
-    loop: ir.Statement, host: HostScope, library: Library, because: Obstacle
+    loop: ir.Statement, host: HostScope, library: Library, target: Target, because: Obstacle
 ) -> Offload:
     """A loop whose iterations run in order, as a kernel of one work-item."""
     for obstacle in jump_obstacles([loop]):
@@ -70,7 +70,11 @@ def offload_serially(
     needed = {read.variable.symbol for read in effects.exposed}
     own = [s for s in written if s.is_scalar and s not in needed and not is_live_after(loop, s)]
     scope = KernelScope(
-        library, loop, [s for s in own if isinstance(s.datatype, ir.ScalarType)], host.written
+        library,
+        target,
+        loop,
+        [s for s in own if isinstance(s.datatype, ir.ScalarType)],
+        host.written,
     )
     body, results = list(scope.statement(loop)), []
     for place, value in list(scope.scalars.items()):
@@ -99,7 +103,9 @@ class NestOffload:
         self.group_size = (group_size or GPU_GROUP_SIZE) if target.kind == "gpu" else 1
         self.loop = nest.loops[0]
         reduced = [reduction.symbol.definition for reduction in nest.reductions]
-        self.scope = KernelScope(library, self.loop, [*nest.private, *reduced], host.written)
+        self.scope = KernelScope(
+            library, target, self.loop, [*nest.private, *reduced], host.written
+        )
         self.scope.reduced = set(reduced)
         self.setup: list[Set] = []
         self.results: list[tuple[Stored, Scratch]] = []
@@ -231,7 +237,7 @@ class NestOffload:
         )
 
     def _finishing_scope(self) -> KernelScope:
-        return KernelScope(self.library, self.loop, (), self.host.written)
+        return KernelScope(self.library, self.target, self.loop, (), self.host.written)
 
     def _finish_scalar(self, reduction: Reduction, partials: Scratch, name: str) -> Launch:
         scope, place = self._finishing_scope(), Place.of(reduction.symbol)

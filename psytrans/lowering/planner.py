@@ -110,7 +110,7 @@ class _RoutineScope(HostScope):
             )
             overlapping = Obstacle("may-alias", loop, "its arrays overlap")
             fallback = (
-                (offload_serially(loop, self, planner.library, overlapping),)
+                (offload_serially(loop, self, planner.library, planner.target, overlapping),)
                 if nest.disjoint
                 else ()
             )
@@ -125,7 +125,7 @@ class _RoutineScope(HostScope):
         if self.shadowed or planner.launches_in_parallel(on_host) or not touches_arrays:
             return on_host
         try:
-            return (offload_serially(loop, self, planner.library, obstacle),)
+            return (offload_serially(loop, self, planner.library, planner.target, obstacle),)
         except ObstacleError:
             return on_host
 

@@ -42,6 +42,10 @@ class Statements(Expressions):
     def subroutine(self, call: ir.Call) -> Body:
         raise NotImplementedError
 
+    def is_vector(self, loop: ir.Loop) -> bool:
+        """Whether a loop's trips should share vector instructions."""
+        return False
+
     def leavable(self, keys: Sequence[object], stem: str) -> str:
         """Name a block that the given jumps go to the end of."""
         self._blocks += 1
@@ -150,7 +154,12 @@ class Statements(Expressions):
             body = self.iteration(loop)
         finally:
             self.shadowed = outer
-        return (*setup, code.For(counter, bounds[0], bounds[2], trip_count(*bounds), body))
+        return (
+            *setup,
+            code.For(
+                counter, bounds[0], bounds[2], trip_count(*bounds), body, self.is_vector(loop)
+            ),
+        )
 
     def _select(self, node: ir.SelectCase) -> Body:
         value = self.expression(node.selector)

@@ -51,9 +51,9 @@ def best_group(statements: list[ir.Node], may_regroup: bool, outer_only: bool) -
             continue
         axis = find_axis(window, [seed])
         seen |= axis.loops
-        is_innermost = dimensions_along(seed, window[0])[0][1] == 0
-        if not (outer_only and is_innermost) and (stages := _grow(window, axis, may_regroup)):
-            groups.append(_weighed(stages, axis, is_innermost))
+        if stages := _grow(window, axis, may_regroup):
+            group = _weighed(stages, axis)
+            groups += [group] * (not (outer_only and group.is_innermost))
     return max(
         (group for group in groups if group.gain > 0), key=lambda group: group.gain, default=None
     )
@@ -88,30 +88,42 @@ def _grow(window: list[ir.Node], axis: Axis, may_regroup: bool) -> list[Stage]:
     return stages
 
 
+def _rank(variable: Variable) -> int:
+    return sum(len(symbol.shape) for symbol in variable.path if symbol)
+
+
 def _size(variable: Variable) -> int:
-    return int(_EXTENT ** sum(len(symbol.shape) for symbol in variable.path if symbol))
+    return int(_EXTENT ** _rank(variable))
 
 
-def _weighed(stages: list[Stage], axis: Axis, is_innermost: bool) -> Group:
+def _weighed(stages: list[Stage], axis: Axis) -> Group:
     pieces = [
         p.node
         for stage in stages
         for p in stage.pieces
         if isinstance(p.node, ir.Loop) and p.is_loop
     ]
-    sweeps = Counter(variable for piece in pieces for variable in _arrays(piece, axis))
+    nests = {
+        _nest_of(piece.node, stage.statement)
+        for stage in stages
+        for piece in stage.pieces
+        if piece.is_loop
+    }
+    sweeps = Counter(variable for nest in nests for variable in _arrays(nest, axis))
     written = {a.variable for piece in pieces for a in effects_of(piece).writes}
     work = [v for v in sweeps if v in written and v.symbol.is_automatic]
     work = [v for v in work if not is_live_after(stages[-1].statement, v.symbol)]
-    if len(pieces) == 1 and work:
+    if len(nests) == 1 and work:
         work = [Variable.of(array.symbol) for array in work_arrays(stages, axis)]
     # Each array is swept once instead of once a loop, and a work array that shrinks not at all.
     saved = sum(_size(variable) * (count - 1) for variable, count in sweeps.items())
     saved += sum(2 * _size(variable) for variable in work)
-    rank = max((len(v.path[-1].shape) for v in sweeps if v.path[-1]), default=1)
+    largest = max(sweeps, key=lambda variable: (_size(variable), sweeps[variable], str(variable)))
+    rank, dimension = _rank(largest), axis.dimensions[largest]
+    is_innermost = dimension == 0
     is_in_step = not any(stage.lag or stage.lead for stage in stages)
     notes = [
-        f"{len(pieces)} loops make {sweeps.total()} sweeps of {len(sweeps)} arrays, now one of each"
+        f"{len(nests)} nests make {sweeps.total()} sweeps of {len(sweeps)} arrays, now one of each"
     ]
     if is_innermost and is_in_step and any(_needs_columns(piece) for piece in pieces):
         saved += sum(map(_size, sweeps))
@@ -120,7 +132,7 @@ def _weighed(stages: list[Stage], axis: Axis, is_innermost: bool) -> Group:
     if is_innermost and rank > 1:
         # Short runs of a row are slow to fetch, and rows that lag cannot shrink.
         weight *= 0.5 if is_in_step else 0
-    elif not is_in_step and axis.dimensions.get(max(sweeps, key=_size, default=None), 0) > 1:  # type: ignore[arg-type]
+    elif not is_in_step and dimension > 1:
         weight *= 0.8  # Levels are few, so most would lie in seams.
     notes.append(
         "no row waits for another" if is_in_step else "later loops lag rather than recompute"
@@ -130,6 +142,14 @@ def _weighed(stages: list[Stage], axis: Axis, is_innermost: bool) -> Group:
     return Group(
         statements, pieces, block, is_innermost, is_in_step, saved * weight, "; ".join(notes)
     )
+
+
+def _nest_of(loop: ir.Node, statement: ir.Node) -> ir.Node:
+    """The outermost loop, at or around one in a statement, that steps through arrays."""
+    around = [
+        n for n in loop.ancestors() if isinstance(n, ir.Loop) and dimensions_along(n, statement)
+    ]
+    return around[-1] if around else loop
 
 
 def _needs_columns(loop: ir.Node) -> bool:
