@@ -1,5 +1,6 @@
 """The bounds that an array has where it is used: as declared or allocated, or by inquiry."""
 
+from itertools import takewhile
 from typing import NamedTuple
 
 from psytrans import psyir as ir
@@ -90,7 +91,8 @@ class Allocation(NamedTuple):
         routine = use.ancestor(ir.Routine)
         if routine is None or effects_of(routine.nodes).labels:
             return False
-        places = {outer.parent: outer.position for outer in use.ancestors(include_self=True)}
+        inside = takewhile(lambda outer: outer is not routine, use.ancestors(include_self=True))
+        places = {outer.parent: outer.position for outer in inside}
         is_made = any(
             statement.position < places.get(statement.parent, 0)
             for statement in self.allocations

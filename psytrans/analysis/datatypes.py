@@ -213,6 +213,10 @@ class _Typer:
             return len(vector.nodes)
         if isinstance(vector, ir.IntrinsicCall) and vector.intrinsic is ir.Intrinsic.SHAPE:
             return self.datatype(vector.arguments[0]).rank
+        if type(vector) is ir.Reference and not vector.symbol.is_constant:
+            bounds = [b for pair in vector.symbol.shape for b in pair if isinstance(b, ir.Node)]
+            ends = [self.value(bound) for bound in bounds]
+            return ends[1] - ends[0] + 1 if len(ends) == 2 and None not in ends else None
         value = self.value(vector)
         return len(value) if isinstance(value, list) else None
 

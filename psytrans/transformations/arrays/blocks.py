@@ -60,6 +60,12 @@ def may_be_huge(extents: list[Form]) -> bool:
     return is_long(*extents) or (len(extents) > 1 and (size is None or size >= 2**31 - 1))
 
 
+def _divisor(extent: Form) -> ir.DataNode:
+    """No element of an empty array is reached, but a compiler rejects a constant divisor of 0."""
+    node = extent.expression()
+    return ir.integer(1) if integer_value(node) == 0 else node
+
+
 def all_not_negative(tests: list[Form]) -> ir.DataNode:
     return reduce(lambda a, b: binary(Operator.AND, a, b), map(_not_negative, tests))
 
@@ -113,7 +119,7 @@ class Block:
     def index(self, value: ir.DataNode, long: bool = False) -> Form:
         """Put an integer in a new variable."""
         long = long or is_long(as_written(value))
-        symbol = self.bind("at", LONG if long else ir.INTEGER_TYPE, value).symbol
+        symbol = self.bind("idx_at", LONG if long else ir.INTEGER_TYPE, value).symbol
         self.variables.indices.add(symbol)
         self.ranges.introduce(variable(symbol))
         return variable(symbol)
@@ -145,7 +151,7 @@ class Block:
         whole = dividend
         if len(dividend.terms) > 1 or long != is_long(dividend):
             whole = self.index(widened(dividend) if long else dividend.expression(), long)
-        quotient = self.index(binary(Operator.DIV, whole.expression(), divisor.expression()))
+        quotient = self.index(binary(Operator.DIV, whole.expression(), _divisor(divisor)))
         remainder = self.index((whole - divisor * quotient).expression())
         self.ranges.name_division(dividend, divisor, quotient, remainder)
         self.divisions[dividend, divisor] = quotient, remainder
@@ -161,7 +167,7 @@ class Block:
             test for test in (index, extent - index - 1) if not self.ranges.proves(test)
         ]
         self.wraps.append((index, extent))
-        wrapped = self.index(call(Intrinsic.MODULO, index.expression(), extent.expression()))
+        wrapped = self.index(call(Intrinsic.MODULO, index.expression(), _divisor(extent)))
         self.ranges.assume(wrapped, extent - wrapped - 1)
         self.divisions["wrap", index, extent] = Form(0), wrapped
         return wrapped

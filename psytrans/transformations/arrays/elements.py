@@ -190,7 +190,7 @@ class Elements:
             is_logical = category_of(call) is ir.Category.BOOLEAN
             zero = ir.Literal("false", ir.BOOLEAN_TYPE) if is_logical else ir.integer(0)
             # In a branch of its own, the assignment converts it.
-            return inner.bind("zero", call.datatype, zero) if inner is block else zero
+            return inner.bind("boundary_value", call.datatype, zero) if inner is block else zero
 
         tests = [index, -index + extent - 1]
         block.wishes += [test for test in tests if not block.ranges.proves(test)]

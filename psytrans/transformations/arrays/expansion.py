@@ -8,7 +8,7 @@ from psytrans.analysis import ObstacleError, Variable, effects_of, may_overlap
 from psytrans.analysis.calls import same_element
 from psytrans.analysis.expression_effects import is_overloaded
 from psytrans.analysis.linear import Form
-from psytrans.analysis.shapes import array_part, dimension_of
+from psytrans.analysis.shapes import array_part, dimension_of, is_elemental
 from psytrans.errors import GenerationError, SymbolError
 from psytrans.transformations import primitives
 from psytrans.transformations.arrays import reductions
@@ -110,7 +110,7 @@ class Expansion:
         datatype, rank = node.datatype, node.datatype.rank
         if isinstance(node.parent, ir.Range) and category_of(node) is None:
             datatype, rank = ir.INTEGER_TYPE, 0
-        root = f"{node.routine.name.lower()}_value" if isinstance(node, ir.Call) else "tmp"
+        root = f"{node.routine.name.lower()}_value" if isinstance(node, ir.Call) else "tmp_value"
         if not rank:
             symbol = self.variables.new(root, datatype)
             self.variables.declare([ir.Reference(symbol)], statement)
@@ -157,6 +157,8 @@ class Expansion:
         if not node.datatype.rank:
             self._settle_scalar(node, statement, written)
             return
+        if isinstance(statement, ir.Where) and is_elemental(node) and operands_of(node) is None:
+            refuse("unsupported-form", node, "it could only be computed whole, ignoring the mask")
         self.settle(node, statement, written)
         is_dear = use is Use.REPEATED and cost_of(node) > MAX_REPEATED_COST
         if operands_of(node) is None or is_dear or needs_own_nest(node):

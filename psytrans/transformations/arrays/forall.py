@@ -100,7 +100,7 @@ class _Nests:
         return ir.ArrayReference(symbol, subscripts)
 
     def store_mask(self, mask: ir.DataNode) -> None:
-        element = self.temporary("mask", ir.BOOLEAN_TYPE)
+        element = self.temporary("tmp_mask", ir.BOOLEAN_TYPE)
         self.write([ir.Assignment.create(element.copy(), mask.copy())], is_masked=False)
         self.mask = element
 
@@ -112,6 +112,6 @@ class _Nests:
             or is_overloaded(statement)
         ):
             refuse("overlap", statement, "this reads what it stores for other indices")
-        element = self.temporary("tmp", statement.rhs.datatype)
+        element = self.temporary("tmp_value", statement.rhs.datatype)
         self.write([ir.Assignment.create(element.copy(), statement.rhs.copy())])
         self.write_if_independent([ir.Assignment.create(statement.lhs.copy(), element)])

@@ -84,6 +84,8 @@ class FuseArrayExpressionsTrans(Transformation):
 def bodies_in(node: ir.Node) -> list[ir.Schedule]:
     """The lists of statements that run in order, at or beneath a node."""
     bodies = node.walk(ir.Schedule, stop_type=(ir.Where, ir.Forall, ir.DataNode))
+    if routine := node.ancestor(ir.Routine, include_self=True):
+        bodies = [b for b in bodies if b.ancestor(ir.Routine, include_self=True) is routine]
     return [body for body in bodies if not body.ancestor((ir.Where, ir.Forall))]
 
 

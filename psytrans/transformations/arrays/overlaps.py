@@ -28,6 +28,7 @@ def accesses_of(nodes: list[ir.DataNode], elements: Elements) -> Iterator[tuple[
         waiting += [(part, is_aligned and use is Use.ALIGNED) for part, use in operands]
         if node in elements.definitions:
             assert isinstance(node, ir.Reference)
+            yield Access(Variable.of(node), Mode.INQUIRE, node), is_aligned
             waiting.append((elements.definitions[node].rhs, is_aligned and is_whole(node)))
         elif isinstance(node, ir.Reference):
             yield Access(Variable.of(node), Mode.READ, node), is_aligned

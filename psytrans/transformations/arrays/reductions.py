@@ -150,7 +150,9 @@ def reduce_by_columns(
 def locate(source: Source, node: ir.IntrinsicCall, target: ir.DataNode, block: Block) -> None:
     """Store the subscripts that MAXLOC, MINLOC or FINDLOC gives without DIM."""
     sweep = _Sweep(source, node, [], block)
-    symbol = block.variables.new("found", LONG if may_be_huge(sweep.extents) else ir.INTEGER_TYPE)
+    symbol = block.variables.new(
+        "found_at", LONG if may_be_huge(sweep.extents) else ir.INTEGER_TYPE
+    )
     _location(sweep, lambda _: ir.Reference(symbol))
     some, none = block.nested(), block.nested()
     for at, index in enumerate(some.position_at(variable(symbol) - 1, sweep.extents)):
@@ -192,7 +194,7 @@ def _real_extreme(sweep: _Sweep, intrinsic: Intrinsic, result: Cell) -> None:
     NaN (1), or the best was infinite (2), and those values are then made from it.
     """
     beats, sign = (">", "-") if intrinsic is Intrinsic.MAXVAL else ("<", "")
-    seen = sweep.cell("seen", ir.INTEGER_TYPE)
+    seen = sweep.cell("values_seen", ir.INTEGER_TYPE)
     sweep.each_result(f"s = {sign}huge(s); seen = 0", s=result, seen=seen)
     with sweep.elements() as (block, at, position):
         value = block.stored(
@@ -207,7 +209,7 @@ def _real_extreme(sweep: _Sweep, intrinsic: Intrinsic, result: Cell) -> None:
 
 def _norm(sweep: _Sweep, result: Cell) -> None:
     """The squares are scaled by the largest magnitude, so that they cannot overflow."""
-    largest = sweep.cell("largest", sweep.node.datatype)
+    largest = sweep.cell("norm_scale", sweep.node.datatype)
     sweep.each_result("m = 1; s = 0", m=largest, s=result)
     with sweep.elements() as (block, at, position):
         value = sweep.value(position, block)
@@ -223,7 +225,7 @@ def _location(sweep: _Sweep, result: Cell) -> None:
     """First the value that is sought, then the least place that has it, counted from 1."""
     node, dimension, category = sweep.node, sweep.dimension, category_of(sweep.first)
     test = "x .eqv. m" if category is Category.BOOLEAN else "x == m"
-    best = sweep.cell("best", sweep.first.datatype) if node.intrinsic in _EXTREMES else None
+    best = sweep.cell("best_value", sweep.first.datatype) if node.intrinsic in _EXTREMES else None
     if best:
         _fold(sweep, _EXTREMES[node.intrinsic], best)
         test += " .or. m /= m" * (category is Category.REAL)

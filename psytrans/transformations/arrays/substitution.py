@@ -5,7 +5,14 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from psytrans import psyir as ir
-from psytrans.analysis import Mode, Variable, effects_of, is_live_after, may_overlap
+from psytrans.analysis import (
+    Mode,
+    Variable,
+    directive_obstacles,
+    effects_of,
+    is_live_after,
+    may_overlap,
+)
 from psytrans.analysis.aliases import is_indirect
 from psytrans.analysis.array_bounds import excess
 from psytrans.analysis.expression_effects import is_overloaded, is_whole
@@ -195,6 +202,9 @@ def _is_undisturbed(substitution: Substitution, found: dict[ir.Node, Substitutio
     for statement in definition.siblings[definition.position + 1 : end + 1]:
         effects = effects_of(statement)
         if effects.jumps or effects.labels:
+            return False
+        # Across a barrier or its like, another thread may have changed an operand.
+        if statement.walk(ir.Directive) or any(directive_obstacles([statement])):
             return False
         if statement in found:
             continue

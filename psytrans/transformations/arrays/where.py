@@ -20,7 +20,10 @@ def expand_where(expansion: Expansion, where: ir.Where) -> None:
         for node in body:
             if not isinstance(node, ir.Assignment | ir.Where):
                 refuse("opaque-statement", node, "a WHERE that holds this cannot be expanded")
-    if len(where.walk((ir.Assignment, ir.Where))) == 2:
+    stored = {target_of(assignment) for assignment in where.walk(ir.Assignment)}
+    if any(access.node not in stored for access in effects_of(where).writes):
+        refuse("side-effect", where, "compilers differ on how often it calls its impure functions")
+    if len(where.walk(ir.Assignment)) == len(where.walk(ir.Where)) == 1:
         _one_assignment(expansion, where)
     elif not attempt(partial(_together, expansion, where)):
         _apart(expansion, where, where, None)
@@ -45,9 +48,6 @@ def _together(expansion: Expansion, where: ir.Where) -> None:
     """Run the whole construct for one position at a time."""
     body, first = where.parent, where.position
     assert body is not None
-    stored = {target_of(assignment) for assignment in where.walk(ir.Assignment)}
-    if any(access.node not in stored for access in effects_of(where).writes):
-        refuse("side-effect", where, "its functions have to be called in their turn")
     targets = _settle(expansion, where)
     # What is now computed first must not have depended on the construct's own assignments.
     early = effects_of(body.nodes[first : where.position])
@@ -68,7 +68,7 @@ def _one_assignment(expansion: Expansion, where: ir.Where) -> None:
         if assignment.parent is not where.if_body:
             mask = ir.UnaryOperation.create(Operator.NOT, mask)
         extents = expansion.shapes.extents(target)
-        symbol = expansion.variables.array("tmp", value.datatype, extents, where)
+        symbol = expansion.variables.array("tmp_value", value.datatype, extents, where)
         value.replace_with(ir.Reference(symbol))
         first = ir.Where.create(mask, [ir.Assignment.create(ir.Reference(symbol), value)])
         primitives.insert_before(where, [first])
@@ -112,7 +112,7 @@ def _apart(
     if control is None:
         expansion.settle_operand(where.condition, whole, [])
     extents = expansion.shapes.extents(control or where.condition)
-    mask = ir.Reference(expansion.variables.array("mask", ir.BOOLEAN_TYPE, extents, whole))
+    mask = ir.Reference(expansion.variables.array("tmp_mask", ir.BOOLEAN_TYPE, extents, whole))
     # Its extents may name variables that the construct goes on to change.
     if effects_of([e.expression() for e in extents]).conflict_with(effects_of(whole)):
         del expansion.shapes.allocated[mask.symbol]

@@ -65,6 +65,7 @@ GROUPS = {
         if (n > 0) c = eoshift(c, p, a, 2) + cshift(cshift(c, 1, 1), -1, 2)
         l = eoshift(l, 1) .neqv. eoshift(l, -9)
         a = merge(eoshift(b, 1), cshift(b, 1), l)
+        at = [n, 3, 2]; e = reshape(e(n:1:-1, :, :), at)
         at = [m, at(1), 7]
         a = a + [(i*i, i = 1, n)]
         d = reshape([a, b, (s*i, i = n, 1, -1)], [3, n])
@@ -150,13 +151,14 @@ def array_syntax_in(routine):
     return [node.debug_string() for node in (*arrays, *calls, *routine.walk((Where, Forall)))]
 
 
-@pytest.mark.parametrize("group", GROUPS)
-@pytest.mark.parametrize("split_edges", [False, True])
+@pytest.mark.parametrize(
+    ("group", "split_edges"), [*((group, True) for group in GROUPS), ("gathers", False)]
+)
 def test_all_array_syntax_becomes_loops_with_the_same_results(program, group, split_edges):
     case = program(GROUPS[group], **VARIABLES)
     ArraySyntax2LoopsTrans(split_edges=split_edges).apply(case.routine())
     assert not array_syntax_in(case.routine())
-    for n in (0, 1, 6) if group == "gathers" or not split_edges else (5,):
+    for n in (0, 1, 6):
         case.assert_runs_like_original(n=n)
 
 
@@ -205,10 +207,10 @@ def test_shifts_leave_a_clean_interior(program):
     (nest,) = ArraySyntax2LoopsTrans().apply(case.routine())
     assert [line.strip() for line in nest.debug_string().splitlines()[:5]] == [
         "do idx2 = 1, 3",
-        "at_3 = modulo(idx2, 3)",
+        "idx_at_2 = modulo(idx2, 3)",
         "if (idx2 >= 2) then",
         "do idx1 = 1, n - 1",
-        "c(idx1,idx2) = e(idx1 + 1,idx2,1) + e(idx1,idx2 - 1,2) + e(idx1,at_3 + 1,2)",
+        "c(idx1,idx2) = e(idx1 + 1,idx2,1) + e(idx1,idx2 - 1,2) + e(idx1,idx_at_2 + 1,2)",
     ]
 
 

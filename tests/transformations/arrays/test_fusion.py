@@ -138,6 +138,24 @@ def test_an_allocated_temporary_loses_its_allocation(program):
     case.assert_runs_like_original()
 
 
+def test_a_reader_may_reallocate_the_temporary_whose_shape_it_needs(source):
+    case = source("""
+        call inner()
+        contains
+          subroutine inner()
+            integer, allocatable :: v(:), w(:)
+            allocate(v(2), w(3))
+            w = [1, 2, 3]
+            v = 5
+            v = [w, v]
+            print *, v
+          end subroutine
+        end
+    """)
+    FuseArrayExpressionsTrans().apply(case.tree)
+    case.assert_runs_like_original()
+
+
 def test_fused_shifts_leave_a_clean_interior(program):
     body = "t = cshift(a, 1) - a; b = cshift(t, -1) + eoshift(t, 1, dim=2)"
     case = program(body, **VARIABLES)
