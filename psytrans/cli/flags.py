@@ -8,6 +8,7 @@ from argparse import (
     Action,
     ArgumentParser,
     ArgumentTypeError,
+    BooleanOptionalAction,
     Namespace,
     RawDescriptionHelpFormatter,
 )
@@ -40,6 +41,7 @@ LACKING = {
     ),
     "it adds no profiling regions": ("-p", "--profile"),
 }
+DUMPS = ("kernels",)
 LOG_LEVELS = ("OFF", "DEBUG", "INFO", "WARNING", "ERROR", "CRITICAL")
 
 
@@ -67,6 +69,7 @@ def generator_parser() -> Parser:
     add("inputs", nargs="*", type=Path, metavar="FILE_OR_DIR", help="the Fortran to transform")
     add("-v", "--version", action="version", version=f"psytrans version: {psytrans.__version__}")
     add_step_flags(parser)
+    _add_recipe_flags(parser)
     add_device_flags(parser)
     _add_output_flags(parser)
     add_reading_flags(parser)
@@ -89,15 +92,30 @@ def add_step_flags(parser: Parser) -> None:
         metavar="TEXT",
         help="more arguments for trans(), such as \"tile: 32, names: ['a']\"",
     )
-    add("--opencl", action="store_true", help="offload loops, after the script if there is one")
+
+
+def _add_recipe_flags(parser: Parser) -> None:
+    group = parser.add_argument_group("transforming automatically, after any script")
+    add, add_one_of = group.add_argument, group.add_mutually_exclusive_group().add_argument
+    add_one_of("--openmp", action="store_true", help="share loops out among threads")
+    add_one_of("--opencl", action="store_true", help="run loops as OpenCL kernels")
+    add(
+        "--fuse",
+        action=BooleanOptionalAction,
+        help="fuse loops and array expressions; those two do so unless given --no-fuse",
+    )
     add(
         "--routine",
         action="append",
         default=[],
         dest="routines",
         metavar="NAME",
-        help="limit that to this routine and those that it calls (repeatable)",
+        help="limit those to this routine and the ones that it calls (repeatable)",
     )
+
+
+def wants_recipe(options: Namespace) -> bool:
+    return bool(options.fuse or options.openmp or options.opencl)
 
 
 def _add_output_flags(parser: Parser) -> None:
@@ -174,6 +192,8 @@ def _add_log_flags(parser: Parser) -> None:
     levels = ", ".join(LOG_LEVELS)
     add("--log-level", type=str.upper, choices=LOG_LEVELS, metavar="LEVEL", help=levels)
     add("--log-file", type=Path, metavar="FILE", help="default: standard error")
+    add("--dump", action="extend", default=[], type=_dumps, metavar="WHAT", help=", ".join(DUMPS))
+    add("--dump-file", type=Path, metavar="FILE", help="default: standard error")
 
 
 def config_from(options: Namespace) -> Config:
@@ -208,6 +228,13 @@ class _Lacking(Action):
 
 def _output(text: str) -> Path | None:
     return None if text in ("-", "/dev/stdout") else Path(text)
+
+
+def _dumps(text: str) -> list[str]:
+    kinds = text.split(",")
+    if not set(kinds).issubset(DUMPS):
+        raise ArgumentTypeError(f"expected some of {','.join(DUMPS)}, not {text!r}")
+    return kinds
 
 
 def _positive(text: str) -> int:

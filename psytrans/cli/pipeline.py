@@ -1,11 +1,11 @@
 """What the generator does to one file."""
 
 import logging
-import sys
 from argparse import Namespace
 from pathlib import Path
 from typing import NamedTuple
 
+from psytrans.cli.flags import wants_recipe
 from psytrans.cli.messages import describe
 from psytrans.cli.script import Script
 from psytrans.config import Config, config_file
@@ -14,7 +14,7 @@ from psytrans.errors import Location, SourceError
 from psytrans.fortran import Project
 from psytrans.fortran.files import read_text
 from psytrans.fortran.layout import FREE_WIDTH
-from psytrans.psyir import FileContainer, Routine
+from psytrans.psyir import FileContainer
 
 _log = logging.getLogger("psytrans")
 
@@ -37,28 +37,15 @@ class Pipeline(NamedTuple):
         """Every step between reading and writing, in order."""
         if self.script:
             self.script.transform(tree)
-        if self.options.opencl:
-            self._offload(tree)
+        # Scheduling and lowering take time to load, and other runs do without them.
+        if wants_recipe(self.options):
+            from psytrans.cli.recipes import apply_recipe
 
-    def _offload(self, tree: FileContainer) -> None:
-        # Lowering takes time to load, and other runs do without it.
-        from psytrans.lowering import Target
-        from psytrans.scheduling.offload import offload_routines
+            apply_recipe(tree, self.options, self.config)
+        if self.options.dump:
+            from psytrans.cli.dump import dump
 
-        target = Target(
-            "gpu" if self.config.device_kind == "gpu" else "cpu", self.config.reproducible
-        )
-        for line in offload_routines(self._chosen(tree), target):
-            print(line, file=sys.stderr)
-
-    def _chosen(self, tree: FileContainer) -> list[Routine]:
-        """The routines that --routine names, or else all. Among many files, any may have them."""
-        routines = [routine for routine in tree.walk(Routine) if not routine.is_interface_body]
-        wanted = {name.lower() for name in self.options.routines}
-        missing = wanted - {routine.name.lower() for routine in routines}
-        if missing and not self.options.out_dir:
-            raise SourceError(tree.conventions.path, f"there is no routine '{min(missing)}' here")
-        return [routine for routine in routines if not wanted or routine.name.lower() in wanted]
+            dump(tree, self.options.dump, self.options.dump_file)
 
     def run(self, source: Path) -> Result:
         try:

@@ -14,8 +14,7 @@ from psytrans.opencl.fortran_program import Program
 
 def offload_file(file: ir.Node) -> None:
     """This edits the tree, so call it in a transaction, and undo."""
-    regions = [node for node in ir.directives_in(file) if isinstance(node, ir.OpenCLRegion)]
-    routines = list(dict.fromkeys(filter(None, (r.ancestor(ir.Routine) for r in regions))))
+    regions, routines = _marked(file)
     for routine in routines:
         for obstacle in routine_obstacles(routine):
             raise RefusalError(
@@ -23,8 +22,7 @@ def offload_file(file: ir.Node) -> None:
             )
     units = [getattr(unit, "name", "") for unit in getattr(file, "units", ())]
     launches: dict[ir.Node, tuple[Offload, Program]] = {}
-    for target in dict.fromkeys(map(target_of, regions)):
-        offloads = _offloads(routines, target)
+    for target, offloads in offloads_by_target(file).items():
         kernels = [launch.kernel for offload in offloads for launch in offload.launches]
         program = Program(kernels, target, units)
         launches |= {offload.node: (offload, program) for offload in offloads}
@@ -39,6 +37,18 @@ def offload_file(file: ir.Node) -> None:
     if isinstance(file, ir.FileContainer):
         for program in dict.fromkeys(program for _, program in launches.values()):
             file.addchild(program.subroutine())
+
+
+def offloads_by_target(file: ir.Node) -> dict[Target, list[Offload]]:
+    regions, routines = _marked(file)
+    return {
+        target: _offloads(routines, target) for target in dict.fromkeys(map(target_of, regions))
+    }
+
+
+def _marked(file: ir.Node) -> tuple[list[ir.OpenCLRegion], list[ir.Routine]]:
+    regions = [node for node in ir.directives_in(file) if isinstance(node, ir.OpenCLRegion)]
+    return regions, list(dict.fromkeys(filter(None, (r.ancestor(ir.Routine) for r in regions))))
 
 
 def _offloads(routines: list[ir.Routine], target: Target) -> list[Offload]:

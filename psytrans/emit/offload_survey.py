@@ -9,6 +9,7 @@ from psytrans.analysis import Obstacle, ObstacleError
 from psytrans.lowering import Offload, Planner, Target
 from psytrans.lowering.algebra import walk
 from psytrans.lowering.functions import Library
+from psytrans.lowering.handover import handover_in, is_exchange
 from psytrans.lowering.plan import Unlowered
 from psytrans.lowering.transfers import Residency
 from psytrans.opencl.fortran_expressions import Names
@@ -110,6 +111,13 @@ def survey_of(region: ir.OpenCLRegion) -> Survey:
 
 def is_offloaded(routine: ir.Routine) -> bool:
     return bool(own_nodes(routine, ir.OpenCLRegion))
+
+
+def keeps_data(code: ir.Node) -> bool:
+    """Whether marking code that has no kernel would let arrays stay on the device as it runs."""
+    offloaded = set(filter(is_offloaded, code.root.walk(ir.Routine)))
+    statements = (node for part in code.nodes for node in part.walk(ir.Statement))
+    return any(handover_in(node, offloaded) or is_exchange(node) for node in statements)
 
 
 def _is_array_syntax(node: ir.Node) -> bool:

@@ -148,6 +148,11 @@ def mpi_name(call: ir.Node) -> str:
     return name.removeprefix("mpi_")
 
 
+def is_exchange(call: ir.Node) -> bool:
+    """Whether it sends or receives one message."""
+    return bool(MPI_BUFFERS.get(mpi_name(call))) and mpi_name(call) != "bcast"
+
+
 def waits_for_own_requests(call: ir.Call) -> bool:
     """Whether an MPI call completes only sends and receives that its own routine started."""
     position, routine = _MPI_WAITS.get(mpi_name(call)), call.ancestor(ir.Routine)

@@ -201,7 +201,8 @@ def _action_for(access: Access, statement: ir.Node) -> str:
         if intrinsic is Intrinsic.DEALLOCATE and parent is statement:
             return "forget"
     # A callee may be offloaded too, and use the device before it writes on the host.
-    is_called = access.inner or (type(parent) is ir.Call and not parent.is_pure)
+    call = access.node if type(access.node) is ir.Call else parent
+    is_called = type(call) is ir.Call and not call.is_pure
     return "release" if access.mode is Mode.RESHAPE or is_called else "host_writes"
 
 

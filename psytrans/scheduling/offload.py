@@ -3,10 +3,11 @@
 from collections.abc import Iterator
 
 from psytrans import psyir as ir
-from psytrans.analysis import Obstacle, resolve_call
+from psytrans.analysis import Obstacle
 from psytrans.emit.offload_survey import (
     Survey,
     is_offloaded,
+    keeps_data,
     own_nodes,
     routine_obstacles,
     survey,
@@ -15,36 +16,34 @@ from psytrans.emit.offload_survey import (
 from psytrans.lowering import Target
 from psytrans.lowering.functions import Library
 from psytrans.scheduling.device import schedule_for_device
+from psytrans.scheduling.order import in_turn
+from psytrans.scheduling.steps import attempt
 from psytrans.transformations import TransformationError
 from psytrans.transformations.opencl import OpenCLTrans
 
 
-def offload_routines(chosen: list[ir.Routine], target: Target) -> list[str]:
+def offload_routines(chosen: list[ir.Routine], target: Target, fuse: bool = True) -> list[str]:
     """Offload routines, and those of their file that they call. Returns the lines of a summary."""
     trans = OpenCLTrans(device_kind=target.kind, reproducible=target.reproducible)
-    order = [r for r in _callers_first(chosen) if r.nodes]
-    wanted, reports, refused = set(chosen), {}, []
-    for routine in order:
-        if routine not in wanted:
-            continue  # Its only calls have been inlined.
-        reports[routine] = list(_offload(routine, trans, target))
-        refused += [routine] * (not is_offloaded(routine))
-        wanted.update(_callees(routine))
-    # A routine with no kernels may yet keep arrays on the device for those that it calls.
-    for routine in reversed(refused):
-        if any(map(is_offloaded, _callees(routine))):
-            try:
-                trans.apply(routine)
-            except TransformationError:
-                continue
+    reports = {routine: list(_offload(routine, trans, target, fuse)) for routine in in_turn(chosen)}
+    has_kernels = any(map(is_offloaded, reports))
+    # A routine with no kernels may yet keep arrays on the device: for the routines that it calls,
+    # or for its callers while it exchanges halos.
+    for routine in reversed(reports):
+        if (
+            has_kernels
+            and not is_offloaded(routine)
+            and keeps_data(routine)
+            and attempt(trans, routine)
+        ):
             reports[routine].append(
-                f"{routine.location}: {routine.name}: keeps arrays on the device between its calls"
+                f"{routine.location}: {routine.name}: keeps arrays on the device"
             )
     in_file_order = sorted(reports, key=lambda r: r.location.line if r.location else 0)
     return [line for routine in in_file_order for line in reports[routine]]
 
 
-def _offload(routine: ir.Routine, trans: OpenCLTrans, target: Target) -> Iterator[str]:
+def _offload(routine: ir.Routine, trans: OpenCLTrans, target: Target, fuse: bool) -> Iterator[str]:
     """A routine that would have no kernel is left as it was."""
     if obstacle := next(routine_obstacles(routine), None):
         if own_nodes(routine, ir.Loop):
@@ -54,12 +53,15 @@ def _offload(routine: ir.Routine, trans: OpenCLTrans, target: Target) -> Iterato
     try:
         with ir.transaction():
             if not is_offloaded(routine):
-                schedule_for_device(routine, target)
+                schedule_for_device(routine, target, fuse)
             try:
-                lines += _summary(routine, survey_of(trans.apply(routine)))
+                found = survey_of(trans.apply(routine))
             except TransformationError:
                 lines += _summary(routine, survey(routine, target, Library(), lambda _: True))
                 raise
+            lines += _summary(routine, found)
+            if not found.offloads:
+                raise TransformationError("it has no kernel of its own")
     except TransformationError:
         pass
     yield from lines
@@ -91,25 +93,3 @@ def _kept(routine: ir.Routine, node: ir.Node, why: Obstacle) -> str:
     doubt = "" if why.proven else "could not be ruled out: "
     head = f"{node.location}: {routine.name}: stays on the host [{why.code}]"
     return f"{head}: {doubt}{why.reason}{advice}"
-
-
-def _callees(routine: ir.Routine) -> list[ir.Routine]:
-    found = (callee for call in own_nodes(routine, ir.Call) for callee in resolve_call(call) or ())
-    return [callee for callee in dict.fromkeys(found) if callee.root is routine.root]
-
-
-def _callers_first(chosen: list[ir.Routine]) -> list[ir.Routine]:
-    """So that a routine is inlined as the user wrote it."""
-    seen: set[ir.Routine] = set()
-    finished: list[ir.Routine] = []
-
-    def visit(routine: ir.Routine) -> None:
-        if routine not in seen:
-            seen.add(routine)
-            for callee in _callees(routine):
-                visit(callee)
-            finished.append(routine)
-
-    for routine in chosen:
-        visit(routine)
-    return finished[::-1]

@@ -7,8 +7,7 @@ from math import prod
 from psytrans import psyir as ir
 from psytrans.analysis import Obstacle, ObstacleError
 from psytrans.config import current_config
-from psytrans.emit.offload_survey import is_offloaded, routine_obstacles, survey_of
-from psytrans.lowering.handover import handover_in
+from psytrans.emit.offload_survey import keeps_data, routine_obstacles, survey_of
 from psytrans.transformations.arrays.array_syntax_to_loops import expand_all
 from psytrans.transformations.base import OptionError
 from psytrans.transformations.region import RegionTrans
@@ -25,7 +24,7 @@ class OpenCLTrans(RegionTrans):
                                   end if
 
     The statements are only marked; the calls appear when the file is written. Statements that
-    call offloaded routines may be marked too, and arrays then stay on the device between the calls.
+    call offloaded routines or MPI may be marked too, so that arrays stay on the device meanwhile.
     """
 
     #: The work-items in a work-group on a GPU. The sizes in a list are multiplied.
@@ -48,7 +47,7 @@ class OpenCLTrans(RegionTrans):
         region = self._region().enclose(nodes)
         expand_all(list(region.dir_body.nodes), split_edges=False)
         found = survey_of(region)
-        if found.offloads or _calls_offloaded_routine(region):
+        if found.offloads or keeps_data(region):
             return region
         nothing = Obstacle("no-loop", nodes[0], "there is no loop or array operation here")
         raise ObstacleError(next(iter(found.kept.values()), nothing))
@@ -66,8 +65,3 @@ class OpenCLTrans(RegionTrans):
             reproducible=config.reproducible if self.reproducible is None else self.reproducible,
             local_size=prod(sizes) if sizes else None,
         )
-
-
-def _calls_offloaded_routine(region: ir.OpenCLRegion) -> bool:
-    offloaded = {routine for routine in region.root.walk(ir.Routine) if is_offloaded(routine)}
-    return any(handover_in(node, offloaded) for node in region.walk(ir.Statement))

@@ -1,0 +1,47 @@
+"""Which routines a recipe works on, and in what order."""
+
+from collections.abc import Iterator
+
+from psytrans import psyir as ir
+from psytrans.analysis import resolve_call
+from psytrans.scheduling.steps import is_editable, user_calls
+
+
+def callees_in_file(routine: ir.Routine) -> list[ir.Routine]:
+    found = (callee for call in user_calls(routine) for callee in resolve_call(call) or ())
+    return list(filter(is_editable, dict.fromkeys(found)))
+
+
+def entry_points(routines: list[ir.Routine]) -> list[ir.Routine]:
+    """A file's routines, without the private and internal ones that the others call."""
+    called = {callee for r in routines for callee in callees_in_file(r) if callee is not r}
+    return [routine for routine in routines if routine not in called or not _is_hidden(routine)]
+
+
+def _is_hidden(routine: ir.Routine) -> bool:
+    is_private = routine.symbol.visibility is ir.Visibility.PRIVATE
+    return isinstance(routine.host, ir.Routine) or is_private
+
+
+def in_turn(chosen: list[ir.Routine]) -> Iterator[ir.Routine]:
+    """Routines, and those that they still call once each has had its turn.
+
+    Callers come first, so that a routine is inlined as the user wrote it.
+    """
+    seen: set[ir.Routine] = set()
+    finished: list[ir.Routine] = []
+
+    def visit(routine: ir.Routine) -> None:
+        if routine not in seen:
+            seen.add(routine)
+            for callee in callees_in_file(routine):
+                visit(callee)
+            finished.append(routine)
+
+    for routine in chosen:
+        visit(routine)
+    wanted = set(chosen)
+    for routine in reversed(finished):
+        if routine in wanted and routine.nodes:
+            yield routine
+            wanted.update(callees_in_file(routine))

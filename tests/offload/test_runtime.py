@@ -1,0 +1,210 @@
+"""The Fortran runtime: its settings, failures, threads and memory."""
+
+import subprocess
+
+import pytest
+
+from psytrans.cli import main
+
+
+@pytest.mark.parametrize(
+    "compiler",
+    [
+        ("gfortran", "-std=f2008", "-pedantic", "-Wall", "-Wextra", "-O2"),
+        ("flang-new-19", "-Werror"),
+    ],
+    ids=["gfortran", "flang"],
+)
+def test_it_compiles_without_warnings_and_runs(compiler, program, offload, tmp_path):
+    body = "w = a + b(n:1:-1)\na(2) = w(3)\ns = sum(w*a)\nwhere (m) b = w"
+    built = offload(program(body, real="a(n), b(n), s", logical="m(n)", local="real(8) :: w(n)"))
+    assert main(["runtime", "-o", str(tmp_path / "runtime.f90")]) == 0
+    (tmp_path / "original.f90").write_text(built.case.source)
+    (tmp_path / "offloaded.f90").write_text(built.text)
+    done = subprocess.run([*compiler, "-c", "runtime.f90"], cwd=tmp_path, capture_output=True)
+    assert (done.returncode, done.stderr) == (0, b"")
+    for name in ("original", "offloaded"):
+        command = [compiler[0], f"{name}.f90", "runtime.o", "-lOpenCL", "-o", built.folder / name]
+        subprocess.run(command, cwd=tmp_path, check=True)
+    assert built.checked().count("kernel") >= 3
+
+
+def test_auto_launches_only_what_pays(program, offload, kind):
+    built = offload(
+        program("b = 1\nw = 2\nw(1:2) = 0\ns = w(n)", integer="b(2), s", local="integer :: w(n)"),
+        kind,
+    )
+    assert built.checked(9, PSYTRANS_OFFLOAD="auto").count("kernel") == 0
+    # The last loop is small, but its array is on the device.
+    assert built.checked(1000000, PSYTRANS_OFFLOAD="").count("kernel") == 2
+
+
+@pytest.mark.parametrize(
+    ("settings", "cause"),
+    [
+        ({"OCL_ICD_VENDORS": "/dev/null/none"}, "no OpenCL device was found"),
+        ({"PSYTRANS_DEVICE": "abacus"}, "no OpenCL device matches 'abacus'"),
+        ({"POCL_EXTRA_BUILD_FLAGS": "-Dlong=unknown_type"}, "building failed"),
+        ({"POCL_MAX_WORK_GROUP_SIZE": "2"}, "work-groups of this size"),
+    ],
+)
+def test_a_failure_names_the_kernel_the_line_and_the_cause(program, offload, settings, cause):
+    run = offload(program("do i = 1, n; a(i) = i; end do", real="a(n)")).run(**settings)
+    assert (run.status, run.output) == (1, "")
+    assert "case.f90:8: psytrans: work_a_kernel: " in run.errors
+    assert cause in run.errors
+
+
+def test_exhausted_memory_is_reported(program, offload):
+    body = "allocate(w(n,1000000))\ndo i = 1, n; w(i,1) = i; end do\ns = w(1,1)"
+    built = offload(program(body, real="s", local="real(8), allocatable :: w(:,:)"))
+    run = built.run(200, POCL_MEMORY_LIMIT="1")
+    assert run.status == 1
+    assert "work_w_kernel: the memory of the device is exhausted" in run.errors
+
+
+def test_a_device_without_double_precision_is_reported(program, offload, tmp_path):
+    (tmp_path / "single.c").write_text("""
+    #include <string.h>
+    int __real_clGetDeviceInfo(void *, unsigned, size_t, void *, size_t *);
+    int __wrap_clGetDeviceInfo(void *device, unsigned what, size_t size, void *answer, size_t *n) {
+      int status = __real_clGetDeviceInfo(device, what, size, answer, n);
+      if (what == 0x1032) memset(answer, 0, size);
+      return status;
+    }""")
+    flags = [str(tmp_path / "single.c"), "-Wl,--wrap=clGetDeviceInfo"]
+    assert (
+        "no double precision" in offload(program("a = a/3", real="a(n)"), flags=flags).run().errors
+    )
+    offload(program("a = a/3", integer="a(n)"), flags=flags).checked()
+
+
+def test_bad_settings_and_flags_stop_the_program(program, offload):
+    run = offload(program("a = 1", real="a(n)")).run(PSYTRANS_OFFLOAD="sometimes")
+    assert (run.status, "auto, always or never" in run.errors) == (1, True)
+    run = offload(program("a = 1", real="a(n)"), flags=["-fdefault-real-8"]).run()
+    assert (run.status, "usual default kinds" in run.errors) == (1, True)
+
+
+def test_never_needs_no_device_and_the_profile_is_off_by_default(program, offload):
+    built = offload(program("a = 1", real="a(n)"))
+    built.checked(PSYTRANS_OFFLOAD="Never", OCL_ICD_VENDORS="/dev/null/none")
+    assert built.checked(PSYTRANS_PROFILE="").errors == ""
+
+
+@pytest.mark.parametrize(
+    ("settings", "number"),
+    [
+        ({}, 0),
+        ({"OMPI_COMM_WORLD_LOCAL_RANK": "1"}, 1),
+        ({"SLURM_LOCALID": "2", "PSYTRANS_DEVICE": "CPU"}, 0),
+        ({"MPI_LOCALRANKID": "0", "PSYTRANS_DEVICE": "1"}, 1),
+    ],
+)
+def test_ranks_spread_over_the_devices(program, offload, settings, number):
+    run = offload(program("a = 1", real="a(n)")).checked(POCL_DEVICES="pthread basic", **settings)
+    assert f"on device {number}:" in run.errors
+
+
+THREADS = """
+module m
+contains
+  subroutine work(a, row)
+    integer :: a(:,:), row, w(size(a, 2))
+    w = a(row,:) + row
+    a(row,:) = mod(3*w, 1009)
+  end subroutine
+end module
+program main
+  use m
+  integer :: a(6,500) = 1
+  !$omp parallel do schedule(static, 1)
+  do row_ = 1, 6
+    do k = 1, 100
+      call work(a, row_)
+      a(row_,k) = k
+    end do
+  end do
+  print *, a
+end program
+""".replace("row_", "irow")
+
+
+def test_threads_may_change_different_rows_of_one_array(source, offload, kind):
+    assert offload(source(THREADS), kind).checked().count("kernel") == 1200
+
+
+LEAK = """
+module m
+contains
+  subroutine work(a, s)
+    real :: a(:), s, w(size(a))
+    w = a + 1
+    a(1) = w(2)
+    s = sum(w*a)
+  end subroutine
+  integer function resident_pages()
+    open (9, file='/proc/self/statm', action='read')
+    read (9, *) k, resident_pages
+    close (9)
+  end function
+end module
+program main
+  use m
+  real :: a(3000) = 0
+  do k = 1, 11000
+    if (k == 1000) before = resident_pages()
+    call work(a(:2 + mod(37*k, 2999)), s)
+  end do
+  print *, resident_pages() - before < 100
+end program
+"""
+
+
+def test_ten_thousand_calls_leak_nothing(source, offload, kind):
+    offload(source(LEAK), kind).checked(PSYTRANS_PROFILE="")
+
+
+KEPT = """
+module m
+contains
+  subroutine work(u)
+    real(8) :: u(:,:)
+    u = u + 1
+    u(1,1) = -u(2,2)
+  end subroutine
+end module
+program main
+  use, intrinsic :: iso_c_binding
+  use psytrans_runtime, only: psytrans_allocate, psytrans_fetch, psytrans_free
+  use m
+  real(8), pointer, contiguous :: u(:,:)
+  read *, n
+  call c_f_pointer(psytrans_allocate(0d0, [30, 40]), u, [30, 40])
+  u = 2
+  do k = 1, abs(n)
+    call work(u)
+  end do
+  if (n > 0) call psytrans_fetch(c_loc(u), read_only=.true.)
+  print *, sum(u)
+  call work(u)
+  call psytrans_fetch(c_loc(u))
+  u(3,3) = 0
+  call work(u)
+  call psytrans_fetch(c_loc(u))
+  print *, sum(u)
+  call psytrans_free(c_loc(u))
+end program
+"""
+
+
+def test_a_kept_array_stays_on_the_device_between_calls(source, offload, kind):
+    built = offload(source(KEPT), kind)
+    assert built.checked(50).bytes("upload") < 3 * 9600
+
+
+def test_a_kept_array_cannot_be_read_stale(source, offload):
+    run = offload(source(KEPT)).run(-3)
+    assert run.status != 0
+    assert run.output == ""
+    assert "SIGSEGV" in run.errors
