@@ -76,7 +76,8 @@ EXCHANGES = {
     "sections": """
       call mpi_sendrecv(w(8,:), 10, mpi_integer, other, 0, w(0,:), 10, mpi_integer, other, 0, &
                         mpi_comm_world, mpi_status_ignore, error)""",
-    "collective": "call mpi_allreduce(mpi_in_place, w, 100, mpi_integer, mpi_sum, mpi_comm_world, error)",
+    "collective": """
+      call mpi_allreduce(mpi_in_place, w, 100, mpi_integer, mpi_sum, mpi_comm_world, error)""",
     "strided datatype": OVERLAPPED.format("own"),
     "requests from elsewhere": OVERLAPPED.format("earlier"),
 }

@@ -138,7 +138,12 @@ def test_absent_and_unallocated_variables_are_not_touched(program, offload, kind
       end do
     end subroutine
     """
-    body = "call add(a)\ncall add(a, e, s=s)\ne = a\nallocate(s%p(n), source=2d0)\ncall add(a, e, 2d0, s)"
+    body = """
+    do i = 0, size - 1
+      w(i) = max + min + int + lbound + psy + psy_view
+    end do
+    print *, w
+    """
     module = "type state\n real(8), pointer :: p(:) => null()\nend type"
     local = "real(8), allocatable :: e(:)\ntype(state) :: s"
     case = program(body, real="a(n)", module=module, local=local, contains=contains)

@@ -66,7 +66,12 @@ def test_the_edges_of_a_grid_move_as_strided_sections(program, offload):
       call halve(a(:,2,2:4))
     end do
     """
-    halve = "pure subroutine halve(x)\n real(8), intent(inout) :: x(:,:)\n x(2,1) = x(3,3)/2\nend subroutine"
+    halve = """
+    pure subroutine halve(x)
+      real(8), intent(inout) :: x(:,:)
+      x(2,1) = x(3,3)/2
+    end subroutine
+    """
     case = program(body, real="a(20,6,5)", local="integer :: t", contains=halve)
     built = offload(case)
     few, many = built.checked(2), built.checked(3)
