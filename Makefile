@@ -10,12 +10,13 @@ BIN := $(VENV)/bin
 PACKAGES := gfortran pocl-opencl-icd ocl-icd-opencl-dev
 TEST_PACKAGES := oclgrind ninja-build flang-19 libopenmpi-dev openmpi-bin
 
-.PHONY: help demo test lint venv
+.PHONY: help bench demo test lint venv
 .NOTPARALLEL:
 
 help:
 	@echo "make demo   transform Fortran, run it as OpenCL, and show the answer and the time"
 	@echo "make test   run the tests"
+	@echo "make bench  time psytrans beside its peers; PSYCLONE=command adds PSyclone to them"
 	@echo "make lint   check style, types and the direction of imports"
 	@echo "make venv   only install psytrans in $(VENV)"
 
@@ -26,6 +27,11 @@ demo: venv
 test: venv
 	@.ci/install-packages $(PACKAGES) $(TEST_PACKAGES)
 	PATH="$(abspath $(BIN)):$$PATH" $(BIN)/python -m pytest $(PYTEST_FLAGS)
+
+bench: venv
+	@.ci/install-packages $(PACKAGES)
+	$(BIN)/python benchmarks/tool.py $(if $(PSYCLONE),--psyclone $(PSYCLONE))
+	$(BIN)/python benchmarks/generated_code.py $(if $(PSYCLONE),--psyclone $(PSYCLONE))
 
 lint: venv
 	$(BIN)/ruff check .

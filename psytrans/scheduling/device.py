@@ -3,6 +3,7 @@
 from psytrans import psyir as ir
 from psytrans.lowering import Target
 from psytrans.scheduling.fusion import fuse_nests
+from psytrans.scheduling.gpu import fuse_for_gpu
 from psytrans.scheduling.steps import (
     expose_loops,
     inline_loops,
@@ -18,5 +19,9 @@ def schedule_for_device(routine: ir.Routine, target: Target, fuse: bool = True) 
     localise_array_syntax(routine)
     for each in with_callees([routine]):
         expose_loops(each, fuse)
-    if fuse and target.kind == "cpu" and not routine.is_pure:
+    if not fuse or routine.is_pure:
+        return
+    if target.kind == "gpu":
+        fuse_for_gpu(routine, may_regroup=not target.reproducible)
+    else:
         fuse_nests(routine, parallel=True, may_regroup=not target.reproducible)

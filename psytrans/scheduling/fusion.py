@@ -3,18 +3,18 @@
 from psytrans import psyir as ir
 from psytrans import transformations
 from psytrans.analysis import effects_of, parallelism_of
-from psytrans.scheduling.grouping import best_group
+from psytrans.scheduling.grouping import candidate_groups
 from psytrans.scheduling.steps import attempt
 from psytrans.transformations import TransformationError
 
 
 def fuse_nests(routine: ir.Routine, parallel: bool, may_regroup: bool) -> None:
     """With `parallel`, what is fused stays, or becomes, a loop of independent iterations."""
-    _propagate_sizes(routine)
+    propagate_sizes(routine)
     _fuse_block(routine, parallel, may_regroup, is_in_tile=False)
 
 
-def _propagate_sizes(routine: ir.Routine) -> None:
+def propagate_sizes(routine: ir.Routine) -> None:
     """A size that is set inside a loop would make the bounds there seem to vary."""
     bounds = [bound for loop in routine.walk(ir.Loop) for bound in loop.nodes[:2]]
     sizes = {reference.symbol for bound in bounds for reference in bound.walk(ir.Reference)}
@@ -24,7 +24,7 @@ def _propagate_sizes(routine: ir.Routine) -> None:
             attempt(transformations.PropagateSizeTrans(), assignment)
 
 
-def _is_sequential(loop: ir.Node) -> bool:
+def is_sequential(loop: ir.Node) -> bool:
     return not isinstance(loop, ir.Loop) or bool(parallelism_of(loop, at_run_time=True).obstacles)
 
 
@@ -37,7 +37,8 @@ def _fuse_block(body: ir.Node, parallel: bool, may_regroup: bool, is_in_tile: bo
         done.add(statement)
         if not statement.walk(ir.Loop) or getattr(statement, "is_directive", False):
             continue
-        group = best_group(waiting, may_regroup, outer_only=is_in_tile)
+        groups = candidate_groups(waiting, may_regroup)
+        group = next((g for g in groups if not (is_in_tile and g.is_innermost)), None)
         try:
             loops = group and transformations.FuseNestsTrans().apply(
                 group.statements,
@@ -55,7 +56,7 @@ def _fuse_block(body: ir.Node, parallel: bool, may_regroup: bool, is_in_tile: bo
                 _sink_columns(loops[0])
             elif group.is_in_step and not is_in_tile:
                 _fuse_block(loops[0].loop_body, False, may_regroup, is_in_tile=True)
-        elif is_in_tile or not parallel or _is_sequential(statement):
+        elif is_in_tile or not parallel or is_sequential(statement):
             for inner in (part for part in statement.nodes if isinstance(part, ir.Schedule)):
                 _fuse_block(inner, parallel, may_regroup, is_in_tile)
 

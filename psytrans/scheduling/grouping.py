@@ -42,8 +42,8 @@ class Group:
     why: str
 
 
-def best_group(statements: list[ir.Node], may_regroup: bool, outer_only: bool) -> Group | None:
-    """The most profitable group that starts with the first statement."""
+def candidate_groups(statements: list[ir.Node], may_regroup: bool) -> list[Group]:
+    """The profitable groups that start with the first statement, one a direction, best first."""
     window, groups = statements[:_WINDOW], []
     seen: set[ir.Loop] = set()
     for seed in window[0].walk(ir.Loop):
@@ -52,11 +52,8 @@ def best_group(statements: list[ir.Node], may_regroup: bool, outer_only: bool) -
         axis = find_axis(window, [seed])
         seen |= axis.loops
         if stages := _grow(window, axis, may_regroup):
-            group = _weighed(stages, axis)
-            groups += [group] * (not (outer_only and group.is_innermost))
-    return max(
-        (group for group in groups if group.gain > 0), key=lambda group: group.gain, default=None
-    )
+            groups.append(_weighed(stages, axis))
+    return sorted((group for group in groups if group.gain > 0), key=lambda group: -group.gain)
 
 
 def _is_short(loop: ir.Loop) -> bool:
@@ -125,7 +122,7 @@ def _weighed(stages: list[Stage], axis: Axis) -> Group:
     notes = [
         f"{len(nests)} nests make {sweeps.total()} sweeps of {len(sweeps)} arrays, now one of each"
     ]
-    if is_innermost and is_in_step and any(_needs_columns(piece) for piece in pieces):
+    if is_innermost and is_in_step and any(needs_columns(piece) for piece in pieces):
         saved += sum(map(_size, sweeps))
         notes.append("a block of columns goes through the sequential loops as a vector")
     weight = 1.0 if is_in_step else 0.7
@@ -152,7 +149,7 @@ def _nest_of(loop: ir.Node, statement: ir.Node) -> ir.Node:
     return around[-1] if around else loop
 
 
-def _needs_columns(loop: ir.Node) -> bool:
+def needs_columns(loop: ir.Node) -> bool:
     """Whether a loop along the first dimension holds a sequential loop, or is held in one."""
     around = [outer for outer in loop.ancestors() if isinstance(outer, ir.Loop)][:1]
     steps = [outer for outer in around if dimensions_along(outer, outer)]

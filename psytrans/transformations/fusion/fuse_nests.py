@@ -34,6 +34,8 @@ class FuseNestsTrans(Transformation):
     #: Whether the result must have independent iterations. If the statements use neighbouring
     #: rows, it is then two loops: one over tiles, and one that finishes the seams between them.
     parallel: bool = False
+    #: Whether work arrays shrink. On a GPU, whole arrays keep neighbouring accesses together.
+    shrink: bool = True
     #: Whether a reduction's terms may be combined in another order.
     regroup: bool = False
     #: Why these statements were chosen. It changes nothing, and is there for the log.
@@ -62,7 +64,8 @@ class FuseNestsTrans(Transformation):
         axis = find_axis(nodes, along)
         stages = pipeline(nodes, axis, self.regroup)
         before, after = clear_the_way(nodes)
-        builder = Builder(stages, work_arrays(stages, axis), self.block, before, after)
+        arrays = work_arrays(stages, axis) if self.shrink else []
+        builder = Builder(stages, arrays, self.block, before, after)
         if not any(stage.lag or stage.lead for stage in stages):
             return builder.in_step()
         return builder.tiles_and_seams() if self.parallel else builder.staggered()

@@ -1,0 +1,122 @@
+"""Time what psytrans generates, through each interface, beside what users can build without it."""
+
+import argparse
+import json
+import math
+import os
+import statistics
+import tempfile
+import time
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+from workload import PSYTRANS, WORKLOADS, Program, captured_call, run_from_python
+
+import psytrans
+
+PEERS = ("gfortran", "autopar", "psyclone")
+OURS = ("--fuse", "--openmp", "--opencl", "load")
+TRIAD = """subroutine triad(n, a, b, c)
+  integer :: n, i
+  real(8) :: a(n), b(n), c(n)
+  do i = 1, n; a(i) = b(i) + 3*c(i); end do
+end subroutine"""
+
+
+def recipes(psyclone, device_kind):
+    """For each build, the tool that the kernel goes through and the compiler's extra flags."""
+    cores = len(os.sched_getaffinity(0))
+    found = {
+        "gfortran": ((), ()),
+        "autopar": ((), (f"-ftree-parallelize-loops={cores}",)),
+        "psyclone": ((psyclone, "-s", Path(__file__).with_name("share_loops.py")), ("-fopenmp",)),
+        "--fuse": ((*PSYTRANS, "--fuse"), ()),
+        "--openmp": ((*PSYTRANS, "--openmp"), ("-fopenmp",)),
+        "--opencl": ((*PSYTRANS, "--opencl", "--device-kind", device_kind), ()),
+    }
+    return {name: recipe for name, recipe in found.items() if None not in recipe[0]}
+
+
+def checked_time(program, size, reference):
+    report = program.run(size)
+    return report.seconds if report.agrees_with(reference) else math.inf
+
+
+def measure(workload, options, folder):
+    """The best time of each contender at each size. One with wrong check sums has no time."""
+    programs = {
+        name: Program.build(folder / name, workload, *recipe)
+        for name, recipe in recipes(options.psyclone, options.device_kind).items()
+    }
+    routine = psytrans.load(workload / "kernel.f90", device_kind=options.device_kind).run
+    for size in options.sizes:
+        reference = programs["gfortran"].run(size)
+        timers = {name: partial(checked_time, p, size, reference) for name, p in programs.items()}
+        timers["load"] = partial(
+            run_from_python, routine, *captured_call(folder / size, workload, size)
+        )
+        timers["load"]()
+        rounds = [{name: timer() for name, timer in timers.items()} for _ in range(options.rounds)]
+        yield size, {name: min(times[name] for times in rounds) for name in timers}
+
+
+def speed_ups(times):
+    """--fuse runs on one thread, so its peer is gfortran alone. The rest face the fastest peer."""
+    best = min(times[name] for name in PEERS if name in times)
+    return {name: (times["gfortran"] if name == "--fuse" else best) / times[name] for name in OURS}
+
+
+def triad_bandwidth(device_kind, size=2**24):
+    model = psytrans.load(psytrans.parse(TRIAD), device_kind=device_kind)
+    arrays, times = [model.to_device(np.ones(size)) for _ in range(3)], []
+    for _ in range(8):
+        began = time.perf_counter()
+        model.triad(size, *arrays)
+        times.append(time.perf_counter() - began)
+    return model.device.name, 3 * 8 * size / min(times) / 1e9
+
+
+def print_table(size, results):
+    print(f"\n| {size} | gfortran | Best peer | " + " | ".join(f"`{name}`" for name in OURS) + " |")
+    print("|---" * (3 + len(OURS)) + "|")
+    ratios = {name: speed_ups(times) for name, times in results.items()}
+    for name, times in results.items():
+        best = min(times[peer] for peer in PEERS if peer in times)
+        cells = [
+            f"{times['gfortran']:.3f} s",
+            f"{best:.3f} s",
+            *(f"{r:.1f}x" for r in ratios[name].values()),
+        ]
+        print(f"| {name} | " + " | ".join(cells) + " |")
+    for title, summary in (("Geometric mean", statistics.geometric_mean), ("Worst", min)):
+        cells = [
+            f"**{summary([max(row[ours], 1e-9) for row in ratios.values()]):.2f}x**"
+            for ours in OURS
+        ]
+        print(f"| {title} | | | " + " | ".join(cells) + " |")
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("workloads", nargs="*", type=Path, default=WORKLOADS)
+    parser.add_argument("--psyclone", help="the command of PSyclone 3.4.0, to have it as a peer")
+    parser.add_argument("--sizes", nargs="+", default=["large", "small"])
+    parser.add_argument("--device-kind", default="cpu", choices=["cpu", "gpu"])
+    parser.add_argument("--rounds", type=int, default=3)
+    parser.add_argument("--json", type=Path, help="also save the times here")
+    options = parser.parse_args()
+    print("{}: a triad moves {:.0f} GB/s".format(*triad_bandwidth(options.device_kind)))
+    results = {size: {} for size in options.sizes}
+    for workload in options.workloads:
+        with tempfile.TemporaryDirectory() as folder:
+            for size, times in measure(workload.resolve(), options, Path(folder)):
+                results[size][workload.name] = times
+    for size, table in results.items():
+        print_table(size, table)
+    if options.json:
+        options.json.write_text(json.dumps(results, indent=1))
+
+
+if __name__ == "__main__":
+    main()
