@@ -303,6 +303,8 @@ def _names_its_elements(access: Access) -> bool:
     if access.mode in (Mode.RESHAPE, Mode.INQUIRE) or isinstance(node.parent, ir.CodeBlock):
         return False
     if isinstance(node.parent, ir.Call) and not isinstance(node.parent, ir.IntrinsicCall):
+        if access.is_exact and access.inner is None:
+            return True  # A statement function or a constructor takes only the value.
         # An element that is passed for an array gives the callee all that follows it.
         takes_scalar = access.inner is not None and not access.inner.variable.symbol.is_array
         return takes_scalar or bool(

@@ -4,7 +4,7 @@ from psytrans import psyir as ir
 from psytrans.analysis.accesses import Effects, Jump, is_covered
 from psytrans.analysis.aliases import Variable, is_indirect, may_overlap
 from psytrans.analysis.dependences import uncovered_read
-from psytrans.analysis.effects import effects_of
+from psytrans.analysis.effects import effects_on
 
 #: The place before the statement at a position of a list; or after a statement, with no position.
 _Point = tuple[ir.Node, int | None]
@@ -52,7 +52,7 @@ class _Search:
     def _from(self, body: ir.Node, position: int) -> bool:
         rest, checked = body.nodes[position:], False
         for statement in rest:
-            effects = effects_of(statement)
+            effects = effects_on(self.symbol, statement)
             if not checked and self._reads(effects):
                 if not self.symbol.is_array:
                     return True
@@ -79,7 +79,7 @@ class _Search:
         if isinstance(parent, ir.Loop):
             return parent.variable.definition is self.variable.symbol
         repeats = isinstance(parent, ir.WhileLoop | ir.OpaqueConstruct | ir.Where | ir.Forall)
-        return repeats and self._reads(effects_of(parent))
+        return repeats and self._reads(effects_on(self.symbol, parent))
 
     def _jump(self, jump: Jump) -> bool:
         assert self.routine is not None

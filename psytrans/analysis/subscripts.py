@@ -25,7 +25,10 @@ class Subscripts(Values):
             if indices and (symbol is None or not symbol.is_known or symbol.has("pointer")):
                 return ()
             if symbol is not None and symbol.is_known and not symbol.is_array:
-                if part.indices:  # A substring.
+                # The substring of a plain variable is like a section. Others are not followed.
+                if type(node) is ir.ArrayReference:
+                    indices.append(self._index(part.indices[0], [], state, conditions))
+                elif part.indices:
                     conditions.append(Condition(">=", form=self.unknown(state)))
                 continue
             is_scalar = all(index.datatype.rank == 0 for index in part.indices)
@@ -73,6 +76,9 @@ class Subscripts(Values):
         variable, outer = Variable.of(actual), state.views.get(actual.symbol.definition)
         if outer is None and state.call is not None and belongs_to(variable.symbol, self.calling):
             return View(NOWHERE, lambda _: (), [(self.unknown(state),) * 2] * len(dummy.shape))
+        is_text = getattr(dummy.datatype, "intrinsic", None) is ir.Category.CHARACTER
+        if is_text and dummy.is_array and dummy.shape[-1].upper is not ir.Extent.ATTRIBUTE:
+            return None  # Its elements may be of another length than the actual's.
         extents: list[Condition] = []
         indices = self.indices(actual, state, extents)
         sections = [at for at, index in enumerate(indices) if _section_counter(index, state)]

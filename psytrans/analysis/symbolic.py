@@ -9,7 +9,7 @@ from psytrans import psyir as ir
 from psytrans.analysis.accesses import Access, Mode
 from psytrans.analysis.aliases import Variable, may_overlap
 from psytrans.analysis.datatypes import numeric_of, value_of
-from psytrans.analysis.effects import effects_of
+from psytrans.analysis.effects import effects_of, effects_on
 from psytrans.analysis.linear import Atom, Form, linear
 from psytrans.psyir import Intrinsic, Operator
 
@@ -259,7 +259,7 @@ def keeps_its_value(bound: ir.DataNode) -> bool:
         for a in reads.accesses
         if a.variable.symbol.intent is ir.Intent.READ and not a.variable.components
     ]
-    return (
-        len(constant) == len(reads.accesses)
-        or reads.conflict_with(effects_of(routine.nodes)) is None
+    symbols = {access.variable.symbol for access in reads.accesses}
+    return len(constant) == len(reads.accesses) or not any(
+        reads.conflict_with(effects_on(symbol, routine.nodes)) for symbol in symbols
     )

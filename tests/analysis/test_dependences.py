@@ -30,7 +30,7 @@ end function
 DATA = {
     "real": "a(9), c(9, 9), x",
     "integer": "m",
-    "local": "real(8) :: t, w(3)",
+    "local": "real(8) :: t, w(3), twice, z\ncharacter(20) :: text\ntwice(z) = 2*z",
     "contains": CALLEES,
 }
 
@@ -46,6 +46,12 @@ DATA = {
         ("block; k = i; a(k) = 1; end block", False),
         ("a(int(i, 8)) = 1", False),
         ("a(i/2) = 1", True),
+        ("a(i) = twice(a(i))", False),
+        ("a(i) = twice(a(i + 1))", True),
+        ("text(i:i) = text(i:i)", False),
+        ("text(i:i + 1) = 'ab'", True),
+        ("text(i:) = 'ab'", True),
+        ("text(i:i) = 'a'; a(i) = len_trim(text)", True),
     ],
 )
 def test_carried_dependences(program, body, is_carried):
