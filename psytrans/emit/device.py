@@ -77,8 +77,11 @@ def device_obstacles(effects: Effects, near: ir.Node) -> Iterator[Obstacle]:
             yield Obstacle("host-only", node, reason, proven=variable == OUTSIDE)
         elif access.mode is Mode.RESHAPE and not _is_plain_structure(variable):
             reason = f"'{variable}' may be allocated or associated here, which the host must do"
-            advice = "assign to a section, as in a(:) = ..."
+            advice = "leave it out of the region, or assign to a section such as a(:)"
             yield Obstacle("host-only", node, reason, advice, proven=False, symbol=variable.symbol)
+        elif access.writes and _is_scalar_associate(variable.symbol):
+            reason = f"no clause can bring the associate name '{variable}' back from the device"
+            yield Obstacle("associate-name", node, reason, "enclose the whole ASSOCIATE")
         elif access.inner and isinstance(node, ir.Call) and not _is_statement_function(node):
             reason = f"{access} is not through an argument, so it would not be of the mapped copy"
             advice = "apply KernelImportsToArguments or InlineTrans to the call"
@@ -104,6 +107,10 @@ def _is_plain_structure(variable: Variable) -> bool:
     return not last.has("pointer", "allocatable") and not has_component(
         last, "pointer", "allocatable"
     )
+
+
+def _is_scalar_associate(symbol: ir.Symbol) -> bool:
+    return isinstance(symbol, ir.AssociateName) and not symbol.is_array
 
 
 def _is_statement_function(call: ir.Call) -> bool:

@@ -18,7 +18,7 @@ from psytrans.analysis import (
 )
 from psytrans.analysis.parallelism import can_be_copied, local_symbol
 from psytrans.config import current_config
-from psytrans.emit.nesting import is_teams
+from psytrans.emit.nesting import around, is_teams
 from psytrans.emit.waivers import is_waived, symbols_named
 
 #: A thread's copies are on its stack. These are the most elements that one may have.
@@ -191,10 +191,21 @@ class _Planner:
             reason = f"regrouping the terms of '{symbol.name}' may change its last bits"
             yield obstacle("regrouped-reduction", reason, "leave out --reproducible")
         elif is_regrouped(reduction) and self.directive.reprod:
-            is_plain_do = self.copies_in_and_out and isinstance(self.directive, ir.OMPDoDirective)
-            if symbol.is_array or self.sharing.lastprivate or not is_plain_do:
-                reason = "a fixed order needs a scalar, 'do' or 'parallel do', and no last values"
+            if lack := self._why_no_fixed_order(symbol):
+                reason = f"'{symbol.name}' cannot be reduced in a fixed order, since {lack}"
                 yield obstacle("irreproducible", reason, "pass reprod=False")
+
+    def _why_no_fixed_order(self, total: ir.Symbol) -> str | None:
+        outer = around(self.directive, self.loop)
+        if not (self.copies_in_and_out and isinstance(self.directive, ir.OMPDoDirective)):
+            return "that needs 'do' or 'parallel do'"
+        if any(isinstance(directive, ir.LoopDirective) for directive in outer):
+            return "the threads of the outer loop would share its partial results"
+        if self.sharing.lastprivate:
+            return f"the last value of '{self.sharing.lastprivate[0].name}' is needed too"
+        if _is_hidden("min", self.loop):
+            return "that needs MIN, which is not the intrinsic here"
+        return "it is an array" if total.is_array else None
 
     def _wants_reproducible(self) -> bool:
         return current_config().reproducible or self.directive.reprod

@@ -211,3 +211,11 @@ def test_conditional_lines_still_compile_once_openmp_is_on(program, tmp_path, op
     assert ("stray" in case.output()) != bool(opening)
     serial = run_fortran(tmp_path, {"a.f90": case.source}, flags=["-fno-openmp"], stdin="7\n")
     assert run_fortran(tmp_path, {"a.f90": case.output()}, stdin="7\n") == serial
+
+
+def test_an_outer_parallel_loop_cannot_share_partial_sums(program):
+    body = "do j = 1, n; t = 0; do i = 1, n; t = t + c(i, j); end do; a(j) = t; end do"
+    case = program(body, local=LOCAL, **DATA)
+    outer, inner = case.routine().walk(Loop)
+    PARALLEL.apply(outer)
+    assert refusal(case, PARALLEL, inner, reprod=True, **REDUCE) == "irreproducible"

@@ -186,3 +186,12 @@ def test_a_routine_is_marked_for_the_device_once(program):
     OMPTargetTrans().apply(case.routine())
     assert directives(case) == ["target map(tofrom: s)", "end target", "declare target"]
     case.assert_runs_like_original()
+
+
+def test_a_scalar_comes_back_through_its_own_name_only(program):
+    case = program("associate (x => s)\nx = a(1)\nend associate", **DATA)
+    assignment = case.routine().walk(Assignment)[0]
+    assert refusal(case, OMPTargetTrans(), assignment, force=True) == "associate-name"
+    OMPTargetTrans().apply(case.routine())
+    assert directives(case)[0] == "target map(to: a) map(tofrom: s)"
+    case.assert_runs_like_original()
