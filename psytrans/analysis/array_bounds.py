@@ -7,6 +7,7 @@ from psytrans import psyir as ir
 from psytrans.analysis.accesses import Mode
 from psytrans.analysis.datatypes import integer_value
 from psytrans.analysis.effects import effects_of
+from psytrans.analysis.labels import jumps_to
 from psytrans.analysis.linear import Form, as_written, difference, linear
 from psytrans.analysis.symbolic import keeps_its_value
 from psytrans.errors import GenerationError
@@ -35,15 +36,18 @@ def array_of(node: ir.Reference, at: int) -> ir.Reference:
 
 def inquiry(intrinsic: Intrinsic, array: ir.DataNode, dimension: int) -> Form:
     arguments = [array.copy(), ir.integer(dimension + 1)]
-    return as_written(ir.IntrinsicCall.create(intrinsic, arguments))
+    # The form is cached, and a rollback would take apart any node but a copy.
+    return as_written(ir.IntrinsicCall.create(intrinsic, arguments).copy())
 
 
 def declared_bounds(node: ir.Reference, at: int) -> Bounds:
     """The bounds of one part of a designator, in the declaration's terms where those still hold."""
     array, symbol = array_of(node, at), node.components()[at]
-    rank = (symbol and symbol.datatype.rank) or len(node.path[at].indices)
+    shape = symbol.shape if symbol else []
+    if not shape or any(_may_be_macro(upper) for _, upper in shape):
+        shape = [(None, None)] * len(node.path[at].indices)
     bounds = []
-    for dimension, declared in enumerate((symbol and symbol.shape) or [(None, None)] * rank):
+    for dimension, declared in enumerate(shape):
         lower, upper = (_declared(bound, node, is_component=at > 0) for bound in declared)
         if lower is None:
             lower = inquiry(Intrinsic.LBOUND, array, dimension)
@@ -53,6 +57,13 @@ def declared_bounds(node: ir.Reference, at: int) -> Bounds:
             upper = lower + inquiry(Intrinsic.SIZE, array, dimension) - 1
         bounds.append((lower, upper))
     return bounds
+
+
+def _may_be_macro(bound: object) -> bool:
+    """Whether the preprocessor may turn a bound into `lower:upper`, or into several dimensions."""
+    if type(bound) is ir.Call:
+        return not bound.routine.symbol.routines and not bound.routine.symbol.is_import
+    return isinstance(bound, ir.CodeBlock)
 
 
 def _declared(bound: object, use: ir.Node, is_component: bool) -> Form | None:
@@ -89,7 +100,7 @@ class Allocation(NamedTuple):
     def is_in_force_at(self, use: ir.Node) -> bool:
         """Whether the array is certain to be allocated when a node runs."""
         routine = use.ancestor(ir.Routine)
-        if routine is None or effects_of(routine.nodes).labels:
+        if routine is None or _has_other_ways_in(routine):
             return False
         inside = takewhile(lambda outer: outer is not routine, use.ancestors(include_self=True))
         places = {outer.parent: outer.position for outer in inside}
@@ -134,6 +145,14 @@ def allocation_of(symbol: ir.Symbol, use: ir.Node) -> Allocation | None:
     if not ends or any(spelling != ends for spelling in spellings):
         return None
     return found._replace(bounds=list(zip(ends[::2], ends[1::2], strict=True)))
+
+
+def _has_other_ways_in(routine: ir.Routine) -> bool:
+    """Whether a jump or an ENTRY may reach a statement, passing over those before it."""
+    statements = routine.walk(ir.Statement, stop_type=(ir.Assignment, ir.DataNode))
+    labels = (getattr(s, field, None) for s in statements for field in ("label", "end_label"))
+    is_entered = any(block.kind == "entry" for block in routine.stray_declarations)
+    return is_entered or any(label and jumps_to(label, routine) for label in labels)
 
 
 def _ends(index: ir.DataNode) -> tuple[ir.DataNode, ...]:

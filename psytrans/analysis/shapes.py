@@ -4,6 +4,7 @@ An extent may come out negative, and the dimension is then empty. The forms hold
 expression stands, and repeat its subscripts, so they are of use only if those have no side effects.
 """
 
+from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import suppress
 from typing import NamedTuple
@@ -106,12 +107,17 @@ def triplet(start: Form, stop: Form, step_node: ir.DataNode) -> Triplet:
 
 
 class Shapes:
-    """Answers questions about expressions that are in a tree, or raises UnknownShapeError."""
+    """Answers questions about expressions that are in a tree, or raises UnknownShapeError.
+
+    It remembers each array's bounds, so it outlasts only edits that leave those as they are.
+    """
 
     def __init__(self, follows_allocations: bool = True) -> None:
         #: The bounds of arrays that the caller has just allocated.
         self.allocated: dict[ir.Symbol, Bounds] = {}
         self._follows_allocations = follows_allocations
+        self._declared: dict[tuple[ir.Symbol, ir.Node], Bounds] = {}
+        self._allocations: dict[ir.Node, dict[ir.Symbol, Allocation | None]] = defaultdict(dict)
 
     def bounds(self, node: ir.Reference, at: int | None = None) -> Bounds:
         """The bounds of one part of a designator; by default, of the one that gives its rank."""
@@ -120,15 +126,18 @@ class Shapes:
             return self.allocated[node.symbol]
         if part == 0 and (allocation := self.allocation(node)):
             return allocation.bounds
-        return node.root.cached(("bounds", node, part), lambda: declared_bounds(node, part))
+        if part or not node.symbol.is_array:
+            return declared_bounds(node, part)
+        key = node.symbol, node.nearest_scope()
+        if not self._declared.get(key):
+            self._declared[key] = declared_bounds(node, part)
+        return self._declared[key]
 
     def allocation(self, node: ir.Reference) -> Allocation | None:
         """How a local array is allocated, if nothing can give it any other bounds."""
         if not self._follows_allocations or not node.symbol.has("allocatable"):
             return None
-        known: dict[ir.Symbol, Allocation | None] = node.root.cached(
-            ("allocations", id(node.nearest_scope())), dict
-        )
+        known = self._allocations[node.nearest_scope()]
         if node.symbol not in known:
             known |= _steady_allocations(node)
         return known[node.symbol]
@@ -148,7 +157,7 @@ class Shapes:
         """For each dimension of that array, a triplet, or else a scalar or a vector."""
         bounds = self.bounds(node)
         indices = node.path[array_part(node)].indices or [ir.Range.create() for _ in bounds]
-        if len(indices) != len(bounds):
+        if not bounds or len(indices) != len(bounds):
             raise UnknownShapeError
         return [
             _section(index, lower, upper) if isinstance(index, ir.Range) else index

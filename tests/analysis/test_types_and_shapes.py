@@ -83,3 +83,10 @@ def test_a_declared_bound_is_used_only_while_it_holds(source, body, expected):
     case = source(f"subroutine work(n, a)\ninteger :: n, a(n)\n{body}\nend subroutine\n")
     (extent,) = shape_of(case.tree.walk(Assignment)[-1].lhs)
     assert extent == parse_expression(expected, case.routine().symbol_table)
+
+
+def test_a_bound_that_may_be_a_macro_is_not_trusted(source):
+    case = source("subroutine work(a)\nreal :: a(HALO(1))\na(:,:) = 0\na = 1\nend subroutine\n")
+    section, whole = (node.lhs for node in case.tree.walk(Assignment))
+    assert shape_of(section)[1].debug_string().strip() == "ubound(a, 2) - lbound(a, 2) + 1"
+    assert shape_of(whole) is None

@@ -4,9 +4,8 @@ from dataclasses import dataclass
 from functools import partial
 
 from psytrans import psyir as ir
-from psytrans.analysis.shapes import is_elemental
+from psytrans.analysis.shapes import Shapes, is_elemental
 from psytrans.transformations import primitives
-from psytrans.transformations.arrays.elements import Definitions
 from psytrans.transformations.arrays.expansion import Expansion, attempt, created_by
 from psytrans.transformations.arrays.forall import expand_forall
 from psytrans.transformations.arrays.operands import is_reduction, refuse
@@ -61,12 +60,13 @@ def expand(expansion: Expansion, statement: ir.Node) -> None:
 
 def expand_all(statements: list[ir.Node], split_edges: bool) -> list[ir.Node]:
     """Expand what can be in some statements and their bodies. Returns the new statements."""
-    created, waiting = list[ir.Node](), statements[::-1]
+    created, waiting, shapes = list[ir.Node](), statements[::-1], Shapes()
     while waiting:
         statement = waiting.pop()
         new = []
         if _may_hold_array_syntax(statement):
-            new = created_by(partial(expand_statement, statement, split_edges), statement)
+            expansion = Expansion(statement, split_edges, shapes=shapes)
+            new = created_by(partial(expand_statement, expansion, statement), statement)
         created += new
         # A new simple statement has had its turn, but new loops may hold array syntax.
         constructs = [node for node in (*new, statement) if isinstance(node, ir.Construct)]
@@ -77,11 +77,8 @@ def expand_all(statements: list[ir.Node], split_edges: bool) -> list[ir.Node]:
     return [node for node in created if node.parent and inside.isdisjoint(node.ancestors())]
 
 
-def expand_statement(
-    statement: ir.Node, split_edges: bool, definitions: Definitions | None = None
-) -> None:
+def expand_statement(expansion: Expansion, statement: ir.Node) -> None:
     """Expand as much as possible of one statement, but nothing in its bodies."""
-    expansion = Expansion(statement, split_edges, definitions)
     if _is_array_statement(statement) and attempt(partial(expand, expansion, statement)):
         return
     if isinstance(statement, ir.WhileLoop):

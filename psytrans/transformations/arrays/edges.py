@@ -37,12 +37,14 @@ class _Row:
         self.ready = set(block.busy)
 
     def write(self) -> None:
+        trial, counter = self._trial()
         for _ in range(MAX_HOISTED_DEPTH):
-            trial, counter = self._trial()
             if not self._hoist(trial):
                 break
-        else:
             trial, counter = self._trial()
+        if not trial.wishes:
+            self.block.add(*trial.statements)
+            return
         wishes = list(dict.fromkeys(trial.wishes))
         tests = _strongest([wish for wish in wishes if wish.terms and self._is_ready(wish)])
         clean = self.block.nested() if tests else self.block
@@ -61,7 +63,7 @@ class _Row:
             self.block.add(ir.IfBlock.create(condition, clean.statements, edge.statements))
 
     def _trial(self) -> tuple[Block, Form]:
-        """Write the whole loop only to learn what would simplify it."""
+        """Write the loop in one piece, and learn what would simplify it."""
         trial = self.block.nested()
         trial.wishes, trial.wraps = [], []
         return trial, self._loop(trial, self.low, self.high)

@@ -8,7 +8,7 @@ from psytrans.analysis import ObstacleError, Variable, effects_of, may_overlap
 from psytrans.analysis.calls import same_element
 from psytrans.analysis.expression_effects import is_overloaded
 from psytrans.analysis.linear import Form
-from psytrans.analysis.shapes import array_part, dimension_of, is_elemental
+from psytrans.analysis.shapes import Shapes, array_part, dimension_of, is_elemental
 from psytrans.errors import GenerationError, SymbolError
 from psytrans.transformations import primitives
 from psytrans.transformations.arrays import reductions
@@ -70,10 +70,14 @@ class Expansion:
     """Turns the array syntax of statements in one scope into loops, or raises ObstacleError."""
 
     def __init__(
-        self, near: ir.Node, split_edges: bool = False, definitions: Definitions | None = None
+        self,
+        near: ir.Node,
+        split_edges: bool = False,
+        definitions: Definitions | None = None,
+        shapes: Shapes | None = None,
     ) -> None:
-        self.variables, self.split_edges = Variables(near), split_edges
-        self.shapes = self.variables.shapes
+        self.shapes, self.split_edges = shapes or Shapes(), split_edges
+        self.variables = Variables(near, self.shapes)
         self.elements = Elements(self.shapes, definitions or {})
 
     # Writing

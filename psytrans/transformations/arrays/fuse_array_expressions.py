@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from functools import partial
 
 from psytrans import psyir as ir
+from psytrans.analysis.shapes import Shapes
 from psytrans.errors import SymbolError
 from psytrans.transformations import primitives
 from psytrans.transformations.arrays.array_syntax_to_loops import expand_all, expand_statement
@@ -61,6 +62,7 @@ class FuseArrayExpressionsTrans(Transformation):
         gone, body = set(definitions.values()), substitutions[0].definition.parent
         assert body is not None
         originals = {each.definition: each.definition.copy() for each in reversed(substitutions)}
+        shapes = Shapes()
         feeders: dict[ir.Node, set[ir.Node]] = {}
         for statement in sorted([*roots, *gone], key=lambda node: node.position):
             progress.append(statement)
@@ -68,13 +70,13 @@ class FuseArrayExpressionsTrans(Transformation):
             direct = {definitions[use] for use in uses}
             feeders[statement] = set[ir.Node](direct).union(*(feeders[each] for each in direct))
             fused = [copy for each, copy in originals.items() if each in feeders[statement]]
+            expansion = Expansion(statement, self.split_edges, definitions, shapes)
             if isinstance(statement, ir.Assignment) and statement in gone:
-                settle = Expansion(statement, self.split_edges, definitions).settle_operand
-                created_by(partial(settle, statement.rhs, statement, []), statement, fused)
+                settle = partial(expansion.settle_operand, statement.rhs, statement, [])
+                created_by(settle, statement, fused)
                 uses = [use for use in uses if not use.is_descendant_of(statement)]
             else:
-                change = partial(expand_statement, statement, self.split_edges, definitions)
-                created_by(change, statement, fused)
+                created_by(partial(expand_statement, expansion, statement), statement, fused)
             if any(use.is_descendant_of(body) for use in uses):
                 refuse("not-elementwise", statement, "this needs its operand stored")
         for each in substitutions:

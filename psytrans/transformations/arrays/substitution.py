@@ -1,6 +1,7 @@
 """Which temporary arrays need not be stored, because their readers can compute them instead."""
 
 from collections.abc import Hashable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -16,7 +17,7 @@ from psytrans.analysis import (
 from psytrans.analysis.aliases import is_indirect
 from psytrans.analysis.array_bounds import excess
 from psytrans.analysis.expression_effects import is_overloaded, is_whole
-from psytrans.analysis.shapes import Shapes, Triplet
+from psytrans.analysis.shapes import Shapes, Triplet, UnknownShapeError
 from psytrans.transformations.arrays.expansion import MAX_REPEATED_COST
 from psytrans.transformations.arrays.operands import (
     Use,
@@ -60,21 +61,26 @@ def substitutions_in(body: ir.Node, kept: set[ir.Node], once: bool = False) -> l
     Those in `kept` stay, and take nothing in. With `once`, nothing is written out twice.
     """
     found: dict[ir.Node, Substitution] = {}
+    shapes = Shapes()
     for statement in reversed(body.nodes):
-        if isinstance(statement, ir.Assignment) and statement not in kept:
-            substitution = _substitution(statement, found, kept) if _defines(statement) else None
+        if not isinstance(statement, ir.Assignment) or statement in kept:
+            continue
+        with suppress(UnknownShapeError):
+            substitution = (
+                _substitution(statement, found, kept) if _defines(statement, shapes) else None
+            )
             if substitution and _pays(substitution, once) and _is_undisturbed(substitution, found):
                 found[statement] = substitution
     return list(found.values())
 
 
-def _defines(statement: ir.Assignment) -> bool:
+def _defines(statement: ir.Assignment, shapes: Shapes) -> bool:
     """Whether a statement does nothing but store, element by element, all of a local array."""
     target = statement.lhs
     if type(target) not in (ir.Reference, ir.ArrayReference) or not statement.is_array_assignment:
         return False
     assert isinstance(target, ir.Reference)
-    symbol, shapes = target.symbol, Shapes()
+    symbol = target.symbol
     if not symbol.is_automatic or is_indirect(Variable.of(target)) or symbol.has("volatile"):
         return False
     if category_of(target) in (None, ir.Category.CHARACTER) or is_overloaded(statement):

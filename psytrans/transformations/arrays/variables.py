@@ -19,9 +19,9 @@ MAX_FIXED_ELEMENTS = 2048
 class Variables:
     """Makes variables for use at a statement."""
 
-    def __init__(self, statement: ir.Node) -> None:
+    def __init__(self, statement: ir.Node, shapes: Shapes) -> None:
         self.scope, self.table = statement.scope, statement.scope.symbol_table
-        self.shapes = Shapes()
+        self.shapes = shapes
         self._drafts: dict[str, ir.Symbol] = {}
         self._counters: dict[str, ir.Symbol] = {}
         self._next: dict[str, int] = {}

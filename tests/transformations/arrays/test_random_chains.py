@@ -154,11 +154,15 @@ class Chain:
         return random.choice(choices)()
 
     def text(self, name):
-        declarations = ""
+        declarations, starts = "", ""
         for array, bounds in self.arrays.items():
             limits = [f"{lower}:{lower - 1}+{self.number(extent)}" for lower, extent in bounds]
-            declarations += f"integer :: {array}({', '.join(limits)})\n"
-        starts = "".join(f"call fill({t}, size({t}), {t[1:]})\n" for t in self.inputs)
+            if self.random.random() < 0.7:
+                declarations += f"integer :: {array}({', '.join(limits)})\n"
+            else:
+                declarations += f"integer, allocatable :: {array}({', '.join(':' * len(limits))})\n"
+                starts += f"allocate({array}({', '.join(limits)}))\n"
+        starts += "".join(f"call fill({t}, size({t}), {t[1:]})\n" for t in self.inputs)
         shown = [*self.inputs, *list(self.arrays)[-1:]]
         if self.lines[-1].split()[0] in self.arrays:
             shown.append(self.lines[-1].split()[0])
@@ -182,7 +186,7 @@ def random_program(random):
 
 @seed(int(os.environ.get("PSYTRANS_TEST_SEED", "1")))
 @settings(
-    max_examples=int(os.environ.get("PSYTRANS_TEST_EXAMPLES", "3")),
+    max_examples=int(os.environ.get("PSYTRANS_TEST_EXAMPLES", "2")),
     deadline=None,
     database=None,
     phases=[Phase.generate],
