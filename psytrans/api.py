@@ -1,15 +1,15 @@
 """Read Fortran, write it back, and load its routines to run through OpenCL."""
 
 from collections.abc import Iterable, Mapping
-from functools import partial
+from functools import cached_property, partial
+from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from psytrans import analysis
 from psytrans.config import Config, ConfigError, current_config
-from psytrans.emit import write
+from psytrans.emit import sketch, write
 from psytrans.fortran import Project
 from psytrans.fortran.files import PathLike
-from psytrans.psyir import FileContainer, ScalarType, services
+from psytrans.psyir import FileContainer, Node, ScalarType, services
 
 if TYPE_CHECKING:
     from psytrans.opencl.model import Model
@@ -99,14 +99,25 @@ def load(
 class _Services:
     """What the methods of nodes need from the layers above them."""
 
-    text = staticmethod(write)
-    datatype = staticmethod(analysis.datatype_of)
-    accesses = staticmethod(analysis.accesses_by_variable)
-    callees = staticmethod(analysis.callees_of)
+    text = staticmethod(sketch)
+
+    @cached_property
+    def _analysis(self) -> Any:
+        # A script that only walks the tree does not wait for it to load.
+        return import_module("psytrans.analysis")
+
+    def datatype(self, expression: Node) -> Any:
+        return self._analysis.datatype_of(expression)
 
     def kind(self, datatype: ScalarType) -> int | None:
-        numeric = analysis.numeric_of(datatype)
+        numeric = self._analysis.numeric_of(datatype)
         return numeric.kind if numeric else None
+
+    def callees(self, call: Node) -> Any:
+        return self._analysis.callees_of(call)
+
+    def accesses(self, node: Node) -> Any:
+        return self._analysis.accesses_by_variable(node)
 
 
 services.install(_Services())

@@ -1,12 +1,12 @@
 """A finished file, from a tree."""
 
+from typing import Any
+
 from psytrans import psyir as ir
-from psytrans.emit.clauses import lines_of
-from psytrans.emit.finish import DirectiveError, finish
 from psytrans.fortran import Writer
 from psytrans.psyir.source import SourceFile
 
-__all__ = ["DirectiveError", "sketch", "write"]
+__all__ = ["sketch", "write"]
 
 
 def write(node: ir.Node, *, reformat: bool = False, wrap_long_lines: bool = False) -> str:
@@ -14,13 +14,16 @@ def write(node: ir.Node, *, reformat: bool = False, wrap_long_lines: bool = Fals
 
     Text that was not edited comes back byte for byte, unless `reformat` prints every statement
     from the tree. `wrap_long_lines` also breaks the user's own lines at 132 columns.
-    A file, module or routine has its directives checked and completed; DirectiveError says that
+    A file, module or routine has its directives checked and completed; a refusal says that
     one would change the program's meaning. A smaller part is written as it stands.
     """
     conventions = getattr(node, "conventions", SourceFile(""))
     is_unit = isinstance(node, ir.Container | ir.Routine)
     if not is_unit or not ir.directives_in(node):
-        return Writer(conventions, reformat, wrap_long_lines, lines_of).write(node)
+        return Writer(conventions, reformat, wrap_long_lines, _lines_of).write(node)
+    # Directives need the analyses, which take time to load.
+    from psytrans.emit.finish import finish
+
     with ir.transaction(keep=False):
         if any(isinstance(directive, ir.OpenCLRegion) for directive in ir.directives_in(node)):
             # Lowering takes time to load, and most files do without it.
@@ -34,4 +37,10 @@ def write(node: ir.Node, *, reformat: bool = False, wrap_long_lines: bool = Fals
 def sketch(node: ir.Node) -> str:
     """Fortran for a node as it now stands, to look at. Its directives are not checked."""
     conventions = getattr(node, "conventions", SourceFile(""))
-    return Writer(conventions, directive_lines=lines_of).write(node)
+    return Writer(conventions, directive_lines=_lines_of).write(node)
+
+
+def _lines_of(directive: Any) -> tuple[str, str | None]:
+    from psytrans.emit.clauses import lines_of
+
+    return lines_of(directive)

@@ -1,4 +1,4 @@
-"""The fusion recipe for GPUs: few kernels, each still with a work-item for every point or column."""
+"""The fusion recipe for GPUs: few kernels, with a work-item for every point or column."""
 
 from psytrans import psyir as ir
 from psytrans import transformations

@@ -7,7 +7,7 @@ from directive_support import directives, outer_loops, refusal
 from support import run_fortran
 
 from psytrans.config import current_config, using_config
-from psytrans.emit import DirectiveError
+from psytrans.emit.finish import DirectiveError
 from psytrans.fortran import parse_statements
 from psytrans.psyir import Assignment, Loop, Operator
 from psytrans.transformations import (

@@ -5,7 +5,7 @@ import re
 import pytest
 from directive_support import directives, outer_loops, refusal
 
-from psytrans.emit import DirectiveError
+from psytrans.emit.finish import DirectiveError
 from psytrans.psyir import Assignment, Call, Loop, OMPTaskwaitDirective
 from psytrans.transformations import (
     MaximalOMPParallelRegionTrans,
