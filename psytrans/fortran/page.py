@@ -134,7 +134,9 @@ class Page:
         if source.is_pinned:
             return same_form or source.keyword.startswith("#") or self.is_for_display
         if self.reformat or (self.wrap_long_lines and layout.is_too_long(source)):
-            return same_form and bool(source.macros)  # Blanks and line breaks matter to cpp.
+            # Blanks matter to cpp, and in free form nothing marks where a Hollerith field ends.
+            is_counted = source.keyword == "format" and re.search(r"(?i)\dh", source.code)
+            return same_form and bool(source.macros or (is_counted and not self.file.fixed_form))
         return same_form
 
     def statement(

@@ -96,6 +96,7 @@ C$OMP END PARALLEL
 FREE = {
     "line ends and marks": "\ufeffk = 1 ! caf\udce9\r\nprint *, k, &\r\n  2\r\nend",
     "several statements on a line": " ; k = 0; do i = 1, 3; k = k + i;; end do; print *, k; end\n",
+    "hollerith in a format": "print 10, 1\n10 format (4ha  !, i3)\nend\n",
     "split tokens": "pri&\n&nt *, 'a&\n! note\n  &b!', 1&\n&2\nend\n",
     "constructs": """
         module m
