@@ -2,11 +2,13 @@
 
 import os
 from math import prod
+from random import Random
 
 from hypothesis import HealthCheck, Phase, given, seed, settings
 from hypothesis import strategies as st
 from support import Case, run_fortran
 
+from psytrans.cli import main
 from psytrans.psyir import Assignment, Where
 from psytrans.transformations import (
     ArraySyntax2LoopsTrans,
@@ -174,8 +176,8 @@ class Chain:
         )
 
 
-def random_program(random):
-    names = [f"chain{at}" for at in range(CHAINS_IN_A_PROGRAM)]
+def random_program(random, count=CHAINS_IN_A_PROGRAM):
+    names = [f"chain{at}" for at in range(count)]
     routines = "".join(Chain(random).text(name) for name in names)
     calls = "".join(f"call {name}(0, 1, 2, 3, 4, 5)\n" for name in names)
     return (
@@ -209,3 +211,17 @@ def test_random_chains_give_gfortrans_results(tmp_path, random):
         for line, wanted in zip(found.splitlines(), expected.splitlines(), strict=True):
             name = wanted.split()[0]
             assert line == wanted, (level, text.split(f"subroutine {name}")[1].split("end sub")[0])
+
+
+def test_random_chains_give_gfortrans_results_as_kernels(tmp_path, monkeypatch):
+    text = random_program(Random(int(os.environ.get("PSYTRANS_TEST_SEED", "1"))), count=4)
+    original, offloaded, runtime = (tmp_path / f"{name}.f90" for name in ("in", "out", "runtime"))
+    original.write_text(text)
+    assert main(["runtime", "-o", str(runtime)]) == 0
+    assert main(["--opencl", "-o", str(offloaded), str(original)]) == 0
+    assert "kernel void" in offloaded.read_text()
+    monkeypatch.setenv("PSYTRANS_OFFLOAD", "always")
+    flags = ["-ffree-line-length-none", "-fcheck=no-bounds", "-lOpenCL"]
+    files = {path.name: path.read_text() for path in (runtime, offloaded)}
+    expected = run_fortran(tmp_path, {original.name: text}, flags=flags)
+    assert run_fortran(tmp_path, files, flags=flags) == expected
