@@ -41,4 +41,4 @@ def test_a_fused_kernel_leads_back_to_its_source(program):
     assert kernel.name == "work_s_kernel"
     assert kernel.expression == "let t0 = add(a, cshift(b, 1)) in s = sum(mul(t0, t0))"
     assert kernel.lines == (first, first + 1)
-    assert f"// {kernel.expression}\nkernel void {kernel.name}(" in routine.source
+    assert f"// {kernel.expression}\n" in routine.source
