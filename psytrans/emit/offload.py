@@ -7,7 +7,7 @@ from psytrans.emit.offload_survey import own_nodes, routine_obstacles, survey, t
 from psytrans.lowering import Offload, Target
 from psytrans.lowering.functions import Library
 from psytrans.lowering.handover import handover_in
-from psytrans.lowering.transfers import Residency
+from psytrans.lowering.transfers import Residency, can_be_open
 from psytrans.opencl.fortran_launch import buffers_of
 from psytrans.opencl.fortran_program import Program
 
@@ -26,7 +26,11 @@ def offload_file(file: ir.Node) -> None:
         kernels = [launch.kernel for offload in offloads for launch in offload.launches]
         program = Program(kernels, target, units)
         launches |= {offload.node: (offload, program) for offload in offloads}
-    residency = Residency(_used_on_device(routines, [offload for offload, _ in launches.values()]))
+    variables = {
+        place.variable for offload, _ in launches.values() for place in buffers_of(offload)
+    }
+    is_open = can_be_open(routines, variables)
+    residency = Residency(variables | _handed_over(routines, is_open), is_open)
     planned = [RoutineEdits(routine, set(routines), launches, residency) for routine in routines]
     for edits in planned:
         edits.apply()
@@ -60,13 +64,13 @@ def _offloads(routines: list[ir.Routine], target: Target) -> list[Offload]:
     return [o for routine in routines for o in survey(routine, target, library, is_marked).offloads]
 
 
-def _used_on_device(routines: list[ir.Routine], offloads: list[Offload]) -> set[Variable]:
-    """What kernels use, what is handed to routines that have kernels, and what those are handed."""
-    variables = {place.variable for offload in offloads for place in buffers_of(offload)}
+def _handed_over(routines: list[ir.Routine], other_files: bool) -> set[Variable]:
+    """The arrays that offloaded routines are passed, and those that they pass to each other."""
+    variables: set[Variable] = set()
     for routine in routines:
         dummies = routine.symbol_table.argument_list
         variables |= {Variable.of(dummy) for dummy in dummies if dummy.is_array}
         for statement in own_nodes(routine, ir.Statement):
-            if handover := handover_in(statement, routines):
+            if handover := handover_in(statement, routines, other_files):
                 variables |= set(map(Variable.of, handover.in_place))
     return variables

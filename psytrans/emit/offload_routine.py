@@ -9,7 +9,7 @@ from psytrans.analysis.expression_effects import has_bindings, is_variable
 from psytrans.emit.offload_survey import is_indivisible, own_nodes
 from psytrans.lowering import Offload
 from psytrans.lowering.expressions import constant_bounds
-from psytrans.lowering.handover import Handover, handover_in
+from psytrans.lowering.handover import Handover, handover_in, public_number
 from psytrans.lowering.places import Place
 from psytrans.lowering.transfers import FLUSH, FLUSH_ALL, Residency, Touch, is_device_type
 from psytrans.opencl.fortran_expressions import Expressions, Names, is_conditional, raw
@@ -37,7 +37,9 @@ class RoutineEdits:
         self.tests: dict[ir.WhileLoop, list[ir.Node]] = {}
         statements = [node for node in own_nodes(routine, ir.Statement) if node.is_statement]
         self.handovers: dict[ir.Node, Handover] = {
-            node: found for node in statements if (found := handover_in(node, offloaded))
+            node: found
+            for node in statements
+            if (found := handover_in(node, offloaded, residency.is_open))
         }
         active = [node for node in statements if node in launches or node in self.handovers]
         self.holders = {outer for node in active for outer in node.ancestors()}
@@ -48,7 +50,9 @@ class RoutineEdits:
         self.work_arrays = [symbol for symbol in self.locals if self._is_work_array(symbol)]
         self._body(routine.nodes)
         fresh = [Touch("fresh", Place.of(s)) for s in self.work_arrays if not s.has("allocatable")]
-        self.start = self._spelt(routine, [Touch("enter")]) + self._spelt(routine, fresh)
+        number = public_number(routine) if residency.is_open else None
+        entering = Expressions(self.names, routine).call("enter", f"{number}_8" if number else "")
+        self.start = [raw(entering), *self._spelt(routine, fresh)]
         for node in statements:
             if isinstance(node, ir.Return) or getattr(node, "kind", "") == "return":
                 self.before[node] += self._leaving(node)
@@ -123,17 +127,21 @@ class RoutineEdits:
         self._end_if_short_lived(node, [place.root for place in buffers_of(offload)])
 
     def _hand_over(self, node: ir.Node, handover: Handover) -> None:
+        speller, callee = Expressions(self.names, node), handover.routine
+        copied = [Touch("passes", Place.of(actual.symbol)) for actual in handover.copied_if_gaps]
+        statements = self._spelt(node, self.residency.before(node, handover=handover))
         try:
-            speller = Expressions(self.names, node)
-            checks = [
-                speller.touch(Touch("passes", Place.of(actual.symbol)))
-                for actual in handover.copied_if_gaps
-            ]
+            statements += map(speller.touch, [Touch("hand_over"), *copied])
         except ObstacleError:
-            self.before[node] += self._spelt(node, self.residency.before(node))
-            return
-        self.before[node] += self._spelt(node, self.residency.before(node, handover=handover))
-        self.before[node] += self._spelt(node, [Touch("hand_over")]) + checks
+            statements = self._spelt(node, self.residency.before(node))
+        if callee.root is not node.root:
+            # Whether the build has the offloaded form of it is known once it has run.
+            is_known = ir.CodeBlock(
+                pieces=(speller.applied("knows", f"{public_number(callee)}_8"),)
+            )
+            otherwise = self._spelt(node, [FLUSH, *self.residency.before(node)])
+            statements = [ir.IfBlock.create(is_known, statements, otherwise)]
+        self.before[node] += statements
         self._end_if_short_lived(node, [actual.symbol for actual in handover.in_place])
 
     def _end_if_short_lived(self, node: ir.Node, symbols: list[ir.Symbol]) -> None:
@@ -164,9 +172,10 @@ class RoutineEdits:
             loop.loop_body.children[0:0] = [*statements, leave]
         for node in dict.fromkeys([*self.before, *self.after, *self.choices]):
             self._surround(node)
+        is_reached = not isinstance(routine.nodes[-1], ir.Return) or routine.end_label
         if routine.end_label:
             self.end.insert(0, raw("continue").preset(label=routine.end_label))
-        is_reached = not isinstance(routine.nodes[-1], ir.Return) or routine.end_label
+            routine.end_label = None
         routine.children = [*self.start, *routine.nodes, *(self.end if is_reached else ())]
         specification = routine.specification
         specification.children = [

@@ -1,10 +1,18 @@
 """Calls across which arrays can stay on the device: those of offloaded routines, and of MPI."""
 
 from collections.abc import Collection
+from hashlib import sha256
 from typing import NamedTuple
 
 from psytrans import psyir as ir
-from psytrans.analysis import bind_arguments, effects_of, numeric_of, resolve_call
+from psytrans.analysis import (
+    Effects,
+    bind_arguments,
+    effects_of,
+    numeric_of,
+    resolve_call,
+    summary_of,
+)
 from psytrans.analysis.expression_effects import has_bindings, is_full_range, is_variable
 from psytrans.psyir import Operator
 
@@ -13,6 +21,7 @@ class Handover(NamedTuple):
     """A call of an offloaded routine, which takes over the device's data and hands it back."""
 
     call: ir.Call
+    routine: ir.Routine
     #: The arrays and structures that the callee sees where they are.
     in_place: list[ir.Reference]
     #: Those of them that the compiler copies if they turn out to have gaps.
@@ -23,21 +32,44 @@ def user_calls(node: ir.Node) -> list[ir.Call]:
     return [call for call in node.walk(ir.Call) if not isinstance(call, ir.IntrinsicCall)]
 
 
-def handover_in(statement: ir.Node, offloaded: Collection[ir.Routine]) -> Handover | None:
+def public_number(routine: ir.Routine) -> int | None:
+    """What stands for a routine in all files; None if callers there cannot hand over to it."""
+    if routine.is_program or isinstance(routine.host, ir.Routine) or routine.is_pure:
+        return None
+    if _works_before_entry(routine):
+        return None
+    name = f"{getattr(routine.host, 'name', '')}:{routine.name}:{routine.binding}".lower()
+    return int.from_bytes(sha256(name.encode("utf-8", "surrogateescape")).digest()[:7])
+
+
+def _may_be_offloaded(routine: ir.Routine) -> bool:
+    """For a routine of another file, only the run can tell."""
+    summary = summary_of(routine) if public_number(routine) else Effects()
+    return summary is None or any(
+        (last := write.variable.path[-1]) and last.is_array for write in summary.accesses
+    )
+
+
+def handover_in(
+    statement: ir.Node, offloaded: Collection[ir.Routine], other_files: bool = True
+) -> Handover | None:
     """The handover, if a statement is certain to enter one offloaded routine and nothing else."""
     if not isinstance(statement, ir.Call | ir.Assignment):
         return None
     calls = [call for call in user_calls(statement) if not call.is_pure]
     routines = resolve_call(calls[0]) if len(calls) == 1 else None
-    if not routines or len(routines) > 1 or routines[0] not in offloaded:
+    if not routines or len(routines) > 1:
         return None
     (call,), (routine,) = calls, routines
+    is_foreign = other_files and routine.root is not statement.root
+    if routine not in offloaded and not (is_foreign and _may_be_offloaded(routine)):
+        return None
     binding = bind_arguments(call, routine)
     if binding is None or "elemental" in routine.prefixes or _works_before_entry(routine):
         return None
     if call is not statement and not _is_always_called(call, statement):
         return None
-    found = Handover(call, [], [])
+    found = Handover(call, routine, [], [])
     for dummy, actual in binding.items():
         is_structure = isinstance(dummy.datatype.element, ir.DataTypeSymbol)
         if not dummy.is_array and not is_structure:

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from psytrans import psyir as ir
 from psytrans.analysis import Access, Mode, Variable, effects_of, may_overlap, numeric_of
-from psytrans.analysis.aliases import ANYTHING, GLOBALS, OUTSIDE, is_indirect
+from psytrans.analysis.aliases import ANYTHING, GLOBALS, OUTSIDE, STAND_INS, is_indirect
 from psytrans.analysis.expression_effects import is_variable
 from psytrans.fortran import parse_expression
 from psytrans.lowering.code import Expr
@@ -66,7 +66,9 @@ def subscripts_of(access: Access) -> tuple[ir.DataNode, ...]:
 class Residency:
     """Knows which variables of a file may be on the device, and so what host statements need."""
 
-    def __init__(self, variables: Iterable[Variable]) -> None:
+    def __init__(self, variables: Iterable[Variable], is_open: bool = False) -> None:
+        #: Whether routines of other files may leave arrays there too.
+        self.is_open = is_open
         self.variables = {v for v in variables if is_device_type(v.path[-1])}
         self._components = {v.path[-1] for v in self.variables if v.components}
         self._answers: dict[Variable, bool] = {}
@@ -79,6 +81,8 @@ class Residency:
     def _may_hold(self, variable: Variable) -> bool:
         path = variable.path
         last = path[-1]
+        if self.is_open and _is_seen_elsewhere(variable):
+            return True
         if last is not None and isinstance(last.datatype.element, ir.DataTypeSymbol):
             if self._components:
                 return True
@@ -126,7 +130,7 @@ class Residency:
             if access.variable in (GLOBALS, ANYTHING):
                 touches.append(FLUSH if access.variable == GLOBALS else FLUSH_ALL)
             elif action and access.variable != OUTSIDE and self.may_hold(access.variable):
-                place = _place_of(access, reach)
+                place = None if _is_repointed(access, reach) else _place_of(access, reach)
                 if place is None:
                     touches.append(FLUSH_ALL if is_device_type(access.variable.symbol) else FLUSH)
                 else:
@@ -169,6 +173,61 @@ class Residency:
                 yield Touch(action, place, reach.box([subscripts_of(access)], place.rank))
 
 
+def can_be_open(routines: Iterable[ir.Routine], on_device: Iterable[Variable]) -> bool:
+    """Whether a file's routines could find every array that another file leaves on the device."""
+    # Other files take a scalar component to be on the host.
+    if any(part and part.is_array for v in on_device for part in v.path[:-1] if _is_scalar(v)):
+        return False
+    used = {a.variable for routine in routines for a in effects_of(routine.nodes).accesses}
+    symbols = (v.symbol for v in used if v not in STAND_INS)
+    return not any(
+        s.has("common") or not (s.is_known or s.name.lower().startswith("mpi_")) for s in symbols
+    )
+
+
+def _is_scalar(variable: Variable) -> bool:
+    last = variable.path[-1]
+    return last is None or not last.is_array
+
+
+def _is_seen_elsewhere(variable: Variable) -> bool:
+    last = variable.path[-1]
+    if last is None:
+        return True
+    if isinstance(last.datatype.element, ir.DataTypeSymbol):
+        return is_indirect(variable) or _has_arrays(last.datatype.element)
+    is_own = variable.symbol.is_automatic and not variable.components
+    return is_device_type(last) and (is_indirect(variable) or (last.is_array and not is_own))
+
+
+def _has_arrays(datatype: ir.DataType, depth: int = 4) -> bool:
+    if not isinstance(datatype, ir.DataTypeSymbol):
+        return False
+    definitions = [n for n in datatype.definition.declarations if isinstance(n, ir.TypeDefinition)]
+    if not definitions or not depth or definitions[0].parent_type:
+        return True
+    parts = definitions[0].symbol_table.datasymbols
+    return any(part.is_array or _has_arrays(part.datatype.element, depth - 1) for part in parts)
+
+
+def _is_repointed(access: Access, reach: Reach) -> bool:
+    """Whether a pointer may have another target by the time of the access."""
+    if reach.statement.is_simple and not access.inner:
+        return False
+    is_pointer = any(part and part.has("pointer") for part in access.variable.path)
+    reshaped = (a.variable for a in reach.effects.writes if a.mode is Mode.RESHAPE)
+    return is_pointer and any(variable.holds(access.variable) for variable in reshaped)
+
+
+def _calls_unknown_code(block: ir.Node | None) -> bool:
+    is_opaque = isinstance(block, ir.CodeBlock)
+    return (
+        block is not None
+        and is_opaque
+        and any(a.variable == GLOBALS for a in effects_of(block).accesses)
+    )
+
+
 def _is_made_by_callee(access: Access) -> bool:
     """As opposed to a use in working out an argument that is itself an expression."""
     return isinstance(access.node, ir.Reference) or not access.is_exact
@@ -202,7 +261,7 @@ def _action_for(access: Access, statement: ir.Node) -> str:
             return "forget"
     # A callee may be offloaded too, and use the device before it writes on the host.
     call = access.node if type(access.node) is ir.Call else parent
-    is_called = type(call) is ir.Call and not call.is_pure
+    is_called = (type(call) is ir.Call and not call.is_pure) or _calls_unknown_code(call)
     return "release" if access.mode is Mode.RESHAPE or is_called else "host_writes"
 
 
@@ -227,7 +286,7 @@ def _with_subscripts(access: Access) -> Access:
     if not isinstance(parsed, ir.Reference) or not all(map(_is_data, parsed.components())):
         return access
     # The name may be an argument of a function, which is then given all that follows it.
-    if any(isinstance(other.symbol, ir.RoutineSymbol) for other in block.references):
+    if _calls_unknown_code(block):
         return access
     mode = Mode.WRITE if access.writes and is_device_type(parsed.components()[-1]) else access.mode
     return Access(Variable.of(parsed), mode, parsed, is_exact=False)

@@ -26,16 +26,10 @@ def offload_routines(chosen: list[ir.Routine], target: Target, fuse: bool = True
     """Offload routines, and those of their file that they call. Returns the lines of a summary."""
     trans = OpenCLTrans(device_kind=target.kind, reproducible=target.reproducible)
     reports = {routine: list(_offload(routine, trans, target, fuse)) for routine in in_turn(chosen)}
-    has_kernels = any(map(is_offloaded, reports))
     # A routine with no kernels may yet keep arrays on the device: for the routines that it calls,
     # or for its callers while it exchanges halos.
     for routine in reversed(reports):
-        if (
-            has_kernels
-            and not is_offloaded(routine)
-            and keeps_data(routine)
-            and attempt(trans, routine)
-        ):
+        if not is_offloaded(routine) and keeps_data(routine) and attempt(trans, routine):
             reports[routine].append(
                 f"{routine.location}: {routine.name}: keeps arrays on the device"
             )
@@ -68,11 +62,13 @@ def _offload(routine: ir.Routine, trans: OpenCLTrans, target: Target, fuse: bool
 
 
 def _summary(routine: ir.Routine, found: Survey) -> list[str]:
-    rows = [
-        (_line(node), _kept(routine, node, why))
+    # Inlining may have made several copies of one loop.
+    kept = {
+        (_line(node), why.code): _kept(routine, node, why)
         for node, why in found.kept.items()
         if not _holds_kernel(node, found)
-    ]
+    }
+    rows = [(line, text) for (line, _), text in kept.items()]
     for offload in found.offloads:
         kernel = offload.launches[0].kernel
         place = f"{kernel.path}:{kernel.lines[0]}"

@@ -41,7 +41,11 @@ def in_turn(chosen: list[ir.Routine]) -> Iterator[ir.Routine]:
     for routine in chosen:
         visit(routine)
     wanted = set(chosen)
-    for routine in reversed(finished):
+    while finished:
+        routine = finished.pop()
         if routine in wanted and routine.nodes:
             yield routine
-            wanted.update(callees_in_file(routine))
+            # Its turn may have copied routines in from other files.
+            for callee in callees_in_file(routine):
+                wanted.add(callee)
+                visit(callee)

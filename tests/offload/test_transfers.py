@@ -294,3 +294,68 @@ def test_components_of_an_array_of_structures(program, offload, kind):
     local = "type(cell), target :: cells(9)\nreal(8), pointer :: mass(:)"
     run = offload(program(body, real="a(n)", module=module, local=local), kind).checked()
     assert run.count("kernel") == 6
+
+
+def test_a_host_loop_that_moves_a_pointer_sees_current_values(program, offload):
+    body = "p => a\na = a + 1\nb = b + 2\ndo k = 1, 2\n print *, p(2)\n p => b\nend do"
+    local = "target :: a, b\nreal(8), pointer :: p(:)"
+    offload(program(body, real="a(n), b(n)", local=local)).checked()
+
+
+def test_a_function_in_an_output_list_sees_all_that_follows_an_element(source, offload):
+    text = """
+    program work
+      real :: a(9) = 0
+      a = a + 1
+      print *, third(a(2))
+    end program
+    function third(x)
+      dimension x(3)
+      third = x(3)
+    end function
+    """
+    offload(source(text)).checked()
+
+
+FIELDS = """
+module fields
+  real(8) :: source(50) = 1, seen = 0
+contains
+  subroutine work(u)
+    real(8), intent(inout) :: u(50)
+    do i = 1, 50; u(i) = mod(u(i) + source(i), 13d0); end do
+    seen = seen + source(3)
+  end subroutine
+end module
+"""
+DRIVER = """
+program work_steps
+  use fields
+  real(8) :: u(50) = 0
+  read *, n
+  do k = 1, n
+    source = source + k
+    call work(u)
+  end do
+  print *, u, seen
+end program
+"""
+
+
+@pytest.mark.parametrize("is_offloaded", [True, False])
+def test_arrays_stay_on_the_device_for_another_file_only_if_it_is_offloaded(
+    source, offload, is_offloaded
+):
+    case = source(DRIVER, files={"fields.f90": FIELDS})
+    if is_offloaded:
+        case.files["fields.f90"] = offload(source(FIELDS + "end\n")).text.replace("\nend\n", "\n")
+    built = offload(case, routines=["work_steps"])
+    few, many = built.checked(3), built.checked(13)
+    assert many.output == offload(source(FIELDS + DRIVER), routines=[]).run(13).output
+    assert many.bytes("download") - few.bytes("download") == 10 * (8 if is_offloaded else 400)
+
+
+def test_a_routine_copied_from_another_file_is_offloaded_too(source, offload):
+    fields = FIELDS.replace("do i = 1, 50; u(i) = mod(u(i) + source(i), 13d0); end do", "u = u + 1")
+    built = offload(source(DRIVER, files={"fields.f90": fields}), routines=["work_steps"])
+    assert built.checked(3).count("kernel") == 6

@@ -226,7 +226,7 @@ contains
       call store(copy, address, offset, staged + offset, copy%layout%element)
       call next_index(copy%layout, index, address)
     end do
-    call c_free(staged)
+    call free_bytes(staged)
     call record('download', copy%name, started, copy%valid%high)
   end subroutine
 
@@ -257,8 +257,8 @@ contains
                  staged + row*part%width, part%width)
     end do
     if (overwrites_patches) call stash_patches(copy, saved, restores=.true.)
-    call c_free(saved)
-    call c_free(staged)
+    call free_bytes(saved)
+    call free_bytes(staged)
     copy%fetch_count = copy%fetch_count + 1
     call record('download', copy%name, started, bytes)
   end subroutine

@@ -101,10 +101,10 @@ contains
     type(memory_block) :: oldest
     oldest = removed(pool, 1)
     call queue%check(cl_release_buffer(oldest%buffer), 'freeing device memory')
-    call c_free(oldest%twin)
+    call free_bytes(oldest%twin)
   end subroutine
 
-  ! Memory that starts at a page, for `c_free`.
+  ! Memory that starts at a page, for `free_bytes`.
   integer(long) function host_memory(queue, bytes) result(address)
     type(command_queue), intent(in) :: queue
     integer(long), intent(in) :: bytes

@@ -27,6 +27,8 @@ module psytrans_runtime
     integer(long) :: kernel = 0
     integer(c_int) :: argument_count = 0
     logical :: is_handing_over = .false.
+    ! The routines that have shown, by running, that they were offloaded.
+    integer(long), allocatable :: known(:)
     type(worker), pointer :: next => null()
   end type
 
@@ -39,7 +41,7 @@ module psytrans_runtime
     logical :: knows_receives
     integer :: lent_before
   contains
-    procedure :: enter, leave, hand_over, passes, wait, flush, flush_all
+    procedure :: enter, leave, knows, hand_over, passes, wait, flush, flush_all
     procedure :: host_reads, host_writes, release, fresh, forget, sends, receives
     procedure :: loses_track, completes
     procedure :: inquires => inquires_of, reads => reads_from, writes => writes_to
@@ -72,6 +74,7 @@ contains
     if (.not. associated(found)) then
       allocate (found)
       allocate (found%copies(0), found%kept(0), found%lent(0), found%operands(0), found%kernels(0))
+      allocate (found%known(0))
       found%thread = thread
       found%next => workers
       workers => found
@@ -93,9 +96,16 @@ contains
 
   ! Calls and returns
 
-  subroutine enter(psy)
+  ! A routine that other files can call gives a number that stands for its name.
+  subroutine enter(psy, routine)
     class(psy_frame), intent(out) :: psy
-    psy%own => this_worker()
+    integer(long), intent(in), optional :: routine
+    type(worker), pointer :: own
+    own => this_worker()
+    psy%own => own
+    if (present(routine)) then
+      if (.not. psy%knows(routine)) own%known = [own%known, routine]
+    end if
     psy%has_offloaded_caller = psy%own%is_handing_over
     psy%own%is_handing_over = .false.
     psy%knows_receives = .true.
@@ -103,10 +113,20 @@ contains
   end subroutine
 
   subroutine leave(psy)
-    class(psy_frame), intent(in) :: psy
+    class(psy_frame), intent(inout) :: psy
+    type(worker), pointer :: own
+    own => psy%own
     if (.not. psy%has_offloaded_caller) call psy%flush()
-    if (size(psy%own%lent) > psy%lent_before) psy%own%lent = psy%own%lent(:psy%lent_before)
+    ! Under a bare SAVE, recursive calls share one frame.
+    psy%has_offloaded_caller = .false.
+    if (size(own%lent) > psy%lent_before) own%lent = own%lent(:psy%lent_before)
   end subroutine
+
+  pure logical function knows(psy, routine)
+    class(psy_frame), intent(in) :: psy
+    integer(long), intent(in) :: routine
+    knows = any(psy%own%known == routine)
+  end function
 
   ! The next routine to be entered may leave its arrays on the device.
   subroutine hand_over(psy)
@@ -478,7 +498,7 @@ contains
     array = kept_at(own, memory)
     call own%release(array, discards=.true.)
     own%kept = pack(own%kept, own%kept%low /= array%first)
-    call c_free(array%first)
+    call free_bytes(array%first)
   end subroutine
 
   type(view) function kept_at(own, memory) result(array)

@@ -195,9 +195,10 @@ module psytrans_system
       import
     end function
 
-    integer(long) function c_memcpy(to, from, bytes) bind(c, name='memcpy')
+    type(c_ptr) function c_memcpy(to, from, bytes) bind(c, name='memcpy')
       import
-      integer(long), value :: to, from, bytes
+      type(c_ptr), value :: to, from
+      integer(long), value :: bytes
     end function
 
     integer(c_int) function c_allocate(address, alignment, bytes) bind(c, name='posix_memalign')
@@ -208,7 +209,7 @@ module psytrans_system
 
     subroutine c_free(address) bind(c, name='free')
       import
-      integer(long), value :: address
+      type(c_ptr), value :: address
     end subroutine
 
     integer(c_int) function c_page_size() bind(c, name='getpagesize')
@@ -249,7 +250,13 @@ contains
 
   subroutine copy_bytes(to, from, bytes)
     integer(long), intent(in) :: to, from, bytes
-    if (c_memcpy(to, from, bytes) /= to) error stop 'psytrans: memory could not be copied'
+    type(c_ptr) :: same
+    same = c_memcpy(transfer(to, c_null_ptr), transfer(from, c_null_ptr), bytes)
+  end subroutine
+
+  subroutine free_bytes(address)
+    integer(long), intent(in) :: address
+    call c_free(transfer(address, c_null_ptr))
   end subroutine
 
   ! Fortran's own output may be in the middle of a statement, or already closed.

@@ -13,12 +13,12 @@ module psytrans_table
 
   ! An array of the loop that is being offloaded.
   type, public :: operand
-    type(view) :: whole, part
+    type(view) :: whole = view(), part = view()
     character(64) :: name = ''
     integer :: mode = inquires
     ! The offset is in elements.
     integer(long) :: buffer = 0, offset = 0
-    type(memory_block) :: scratch
+    type(memory_block) :: scratch = memory_block()
   end type
 
   type, public :: data_table

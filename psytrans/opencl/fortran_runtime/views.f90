@@ -35,6 +35,9 @@ contains
   integer(long) function address_of(x)
     class(*), target :: x
     type(c_ptr) :: address
+    ! flang warns of C_LOC on a logical that is not C's, so those go through an implicit interface.
+    procedure(), pointer :: untyped
+    untyped => first_byte
     address = c_null_ptr
     select type (x)
     type is (integer(c_int64_t))
@@ -54,17 +57,28 @@ contains
     type is (complex(c_float))
       address = c_loc(x)
     type is (logical(c_int64_t))
-      address = c_loc(x)
+      call untyped(x, address)
     type is (logical(c_int32_t))
-      address = c_loc(x)
+      call untyped(x, address)
     type is (logical(c_int16_t))
-      address = c_loc(x)
+      call untyped(x, address)
     type is (logical(c_int8_t))
       address = c_loc(x)
     class default
       error stop 'psytrans: a variable has a type that the generated code does not expect'
     end select
     address_of = transfer(address, address_of)
+  end function
+
+  subroutine first_byte(x, address)
+    integer(c_int8_t) :: x
+    type(c_ptr), intent(out) :: address
+    address = byte_address(x)
+  end subroutine
+
+  type(c_ptr) function byte_address(x)
+    integer(c_int8_t), target :: x
+    byte_address = c_loc(x)
   end function
 
   ! `second` is the subscript of each dimension's second element, or of its last if it has fewer.
@@ -74,9 +88,10 @@ contains
     integer(long), intent(out) :: second(:)
     integer(long), intent(in), optional :: lower(:)
     v%rank = size(extent)
-    v%extent(:v%rank) = extent
+    ! gfortran gives an empty array of this sort a negative extent.
+    v%extent(:v%rank) = max(extent, 0_long)
     if (present(lower)) v%lower(:v%rank) = lower
-    second = min(extent, 2_long)
+    second = min(v%extent(:v%rank), 2_long)
   end subroutine
 
   subroutine locate(v, first, a, b, c, d, e, f, g)
