@@ -5,7 +5,8 @@ from pathlib import Path
 import pytest
 
 CASES = sorted(Path(__file__).with_name("cases").glob("*.f90"))
-OCLGRIND = ("oclgrind", "--data-races", "--uninitialized", "--check-api")
+# Its check for uninitialised values cannot follow optimised code.
+OCLGRIND = ("oclgrind", "--data-races", "--uninitialized", "--check-api", "--build-options", "-O0")
 
 
 @pytest.mark.parametrize("path", CASES, ids=lambda path: path.stem)
