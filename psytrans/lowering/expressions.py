@@ -60,16 +60,8 @@ class Expressions:
         numeric = type_of(node)
         if node.datatype.rank != 0:
             unsupported(node, "this operates on a whole array", _ARRAY_ADVICE)
-        is_shadowed = (
-            any(r.symbol in self.shadowed for r in node.walk(ir.Reference))
-            if self.shadowed
-            else False
-        )
-        if (
-            not isinstance(node, ir.Operation)
-            and not is_shadowed
-            and (value := value_of(node)) is not None
-        ):
+        value = None if isinstance(node, ir.Operation) else value_of(node)
+        if value is not None and not self._is_shadowed(node):
             return constant(value, numeric)
         match node:
             case ir.Reference():
@@ -84,6 +76,9 @@ class Expressions:
             case ir.Call():
                 return self._statement_function(node, numeric) or self.function(node)
         unsupported(node, "this kind of expression has no OpenCL form")
+
+    def _is_shadowed(self, node: ir.DataNode) -> bool:
+        return any(reference.symbol in self.shadowed for reference in node.walk(ir.Reference))
 
     def split(self, node: ir.Reference) -> tuple[Place, tuple[ir.DataNode, ...]]:
         """A reference as a place, and the subscripts that go to that place."""
@@ -123,6 +118,9 @@ class Expressions:
         for function in (node for node in definitions if isinstance(node, ir.StatementFunction)):
             values = [self.expression(argument) for argument in call.arguments]
             outer = self.shadowed
+            for name in function.value.walk(ir.Reference):
+                if name.symbol in outer and name.symbol not in function.dummies:
+                    unsupported(call, f"compilers disagree on which '{name.name}' this would use")
             self.shadowed = outer | dict(zip(function.dummies, values, strict=False))
             try:
                 return convert(self.expression(function.value), numeric)
@@ -199,22 +197,23 @@ class Expressions:
         self, place: Place, subscripts: Sequence[ir.DataNode], node: ir.Node
     ) -> list[tuple[Expr, Expr | None, Expr]]:
         """The start, stop and step in each dimension. A single subscript has no stop."""
-        spans: list[tuple[Expr, Expr | None, Expr]] = []
-        for at, index in enumerate(subscripts or [ir.Range.create() for _ in range(place.rank)]):
-            if not isinstance(index, ir.Range):
-                spans.append((self.expression(index), None, constant(1)))
-                continue
-            given = [
-                None if isinstance(b, ir.Placeholder) else self.expression(b)
-                for b in index.operands
-            ]
-            start, stop, step = given
-            if start is None or stop is None:
-                lower = self.fact(place, "lower", at, node)
-                start = start or lower
-                stop = stop or subtract(add(lower, self.fact(place, "extent", at, node)), 1)
-            spans.append((start, stop, step or constant(1)))
-        return spans
+        indices = subscripts or [ir.Range.create() for _ in range(place.rank)]
+        return [self.span(place, at, index, node) for at, index in enumerate(indices)]
+
+    def span(
+        self, place: Place, dimension: int, index: ir.DataNode, node: ir.Node
+    ) -> tuple[Expr, Expr | None, Expr]:
+        if not isinstance(index, ir.Range):
+            return self.expression(index), None, constant(1)
+        start, stop, step = (
+            None if isinstance(bound, ir.Placeholder) else self.expression(bound)
+            for bound in index.operands
+        )
+        if start is None or stop is None:
+            lower = self.fact(place, "lower", dimension, node)
+            start = start or lower
+            stop = stop or subtract(add(lower, self.fact(place, "extent", dimension, node)), 1)
+        return start, stop, step or constant(1)
 
 
 def constant_bounds(symbol: ir.Symbol) -> list[tuple[int, int]] | None:

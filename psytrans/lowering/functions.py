@@ -3,8 +3,17 @@
 from typing import NamedTuple
 
 from psytrans import psyir as ir
-from psytrans.analysis import Effects, Variable, bind_arguments, resolve_call, summary_of
+from psytrans.analysis import (
+    Effects,
+    Variable,
+    bind_arguments,
+    effects_of,
+    numeric_of,
+    resolve_call,
+    summary_of,
+)
 from psytrans.analysis.accesses import is_covered
+from psytrans.analysis.aliases import has_component
 from psytrans.analysis.arithmetic import INTEGER, LOGICAL
 from psytrans.analysis.calls import why_not_found
 from psytrans.analysis.expression_effects import is_variable
@@ -66,14 +75,20 @@ def callee_of(call: ir.Call) -> tuple[ir.Routine, dict[ir.Symbol, ir.DataNode]]:
     for dummy, actual in binding.items():
         if not dummy.is_array and actual.datatype.rank:
             unsupported(actual, "this is an array, and its dummy argument is a scalar")
-        if isinstance(dummy.datatype.element, ir.ScalarType) and not isinstance(
-            dummy, ir.RoutineSymbol
-        ):
-            if type_of(dummy, call) != type_of(actual):
-                unsupported(
-                    actual, f"this is {type_of(actual)}, but '{dummy.name}' is {type_of(dummy)}"
-                )
+        require_no_copy(dummy, call)
+        declared, given = numeric_of(dummy.datatype), numeric_of(actual.datatype)
+        is_data = isinstance(dummy.datatype.element, ir.ScalarType)
+        if is_data and not isinstance(dummy, ir.RoutineSymbol) and (not given or given != declared):
+            wanted = type_of(dummy, call)
+            unsupported(actual, f"this is {type_of(actual)}, but '{dummy.name}' is {wanted}")
     return routines[0], binding
+
+
+def require_no_copy(dummy: ir.Symbol, near: ir.Node) -> None:
+    """Arrays and structures are passed in place, so one with VALUE must stay as it is."""
+    if dummy.has("value") and not isinstance(dummy.datatype, ir.ScalarType):
+        if any(write.variable.symbol is dummy for write in effects_of(dummy.scope.nodes).writes):
+            unsupported(near, f"'{dummy.name}' has VALUE and is changed, so it needs a copy")
 
 
 class CallingScope(DeviceScope):
@@ -112,26 +127,31 @@ class CallingScope(DeviceScope):
                 value = _absent(parameter)
             else:
                 value = self._argument(need, binding.get(root), arrays.get(root), call)
-            if (
-                isinstance(parameter, Scalar)
-                and parameter.is_reference
-                and not isinstance(value, Address)
-            ):
-                if not isinstance(value, Scalar):
-                    held, variable = self.temporary(parameter.name, value.type), need.place.variable
-                    is_set = is_covered(variable, lowered.summary.defined)
-                    is_read = any(read.variable == variable for read in lowered.summary.exposed)
-                    before += [Set(held, value)] * (is_read or not is_set)
-                    after += [Set(value, held)] * isinstance(value, code.Element)
-                    value = held
-                value = Address(value.type, value)
+            if isinstance(parameter, Scalar) and parameter.is_reference:
+                is_copy = isinstance(binding.get(root), ir.Operation)
+                if not isinstance(value, Address) and (is_copy or not isinstance(value, Scalar)):
+                    value = self._copy(value, need.place.variable, lowered.summary, before, after)
+                value = Address(value.type, value) if isinstance(value, Scalar) else value
             arguments.append(value)
         result = lowered.function.result
-        return (
-            code.Invoke(result.type if result else INTEGER, lowered.function, tuple(arguments)),
-            before,
-            after,
-        )
+        invoke = code.Invoke(result.type if result else INTEGER, lowered.function, tuple(arguments))
+        return invoke, before, after
+
+    def _copy(
+        self, value: Expr, dummy: Variable, summary: Effects, before: list[Set], after: list[Set]
+    ) -> Scalar:
+        """A variable to pass in place of a value or an element, which is copied in and out."""
+        held = self.temporary(dummy.symbol.name, value.type)
+        if isinstance(value, code.Element):
+            # The callee may change a variable of the subscripts.
+            offset = self.temporary("offset", algebra.LONG)
+            before.append(Set(offset, value.offset))
+            value = code.Element(value.type, value.array, offset)
+            after.append(Set(value, held))
+        is_read = any(read.variable == dummy for read in summary.exposed)
+        if is_read or not is_covered(dummy, summary.defined):
+            before.append(Set(held, value))
+        return held
 
     def _argument(
         self, need: Need, actual: ir.DataNode | None, passed: Layout | None, call: ir.Call
@@ -184,7 +204,9 @@ class CallingScope(DeviceScope):
         first = whole.element([start for start, _, _ in spans]).offset
         ranges = [(at, span) for at, span in enumerate(spans) if span[1] is not None]
         strides = tuple(multiply(whole.strides[at], step) for at, (_, _, step) in ranges)
-        if is_sequence and not len(dummy.shape) == len(ranges) == 1:
+        if is_sequence and len(dummy.shape) == place.rank == 1 and not ranges:
+            strides = whole.strides
+        elif is_sequence and not len(dummy.shape) == len(ranges) == 1:
             if not (whole.is_contiguous and is_contiguous_section(subscripts)):
                 unsupported(actual, "this section is not contiguous, so passing it needs a copy")
             strides = (constant(1),)
@@ -231,6 +253,10 @@ class _FunctionScope(CallingScope):
         result = routine.return_symbol
         if result is not None and result.datatype.rank != 0:
             unsupported(routine, "this function's result is an array")
+        for dummy in routine.symbol_table.argument_list:
+            is_reset = dummy.has("allocatable") or has_component(dummy, "=", "=>", "allocatable")
+            if is_reset and dummy.intent is ir.Intent.WRITE:
+                unsupported(routine, f"'{dummy.name}' is reset on entry, as it is INTENT(OUT)")
         returned = self.scalar(Place.of(result), routine) if result else None
         assert returned is None or isinstance(returned, Scalar)
         name = self.leavable([RETURN, routine.end_label], "done")

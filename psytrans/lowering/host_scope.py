@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from psytrans import psyir as ir
-from psytrans.analysis import Numeric, ObstacleError, Variable, summary_of
+from psytrans.analysis import Numeric, ObstacleError, numeric_of, summary_of, value_of
 from psytrans.analysis.arithmetic import INTEGER, LOGICAL, LONG
 from psytrans.analysis.expression_effects import is_variable
 from psytrans.lowering.algebra import constant
@@ -12,7 +12,7 @@ from psytrans.lowering.expressions import constant_bounds, table_element, table_
 from psytrans.lowering.functions import callee_of
 from psytrans.lowering.naming import Namer
 from psytrans.lowering.places import Fact, Inquiry, Place, Stored, Written, type_of, unsupported
-from psytrans.lowering.plan import HostCall, Section
+from psytrans.lowering.plan import HostCall, Section, Table
 from psytrans.lowering.statements import Statements
 
 
@@ -62,25 +62,61 @@ class HostScope(Statements):
         if not isinstance(node, ir.Reference) or not is_variable(node):
             unsupported(node, "this array or structure is not a variable, so it needs a temporary")
         place, subscripts = self.split(node)
-        return Section(place, tuple(self.section(place, subscripts, node)) if subscripts else ())
+        if place.root.is_constant:
+            unsupported(node, "the host cannot pass on a named constant that is an array")
+        spans = [
+            self.array_section(index) if _is_vector(index) else self.span(place, at, index, node)
+            for at, index in enumerate(subscripts)
+        ]
+        return Section(place, tuple(spans))
+
+    def actual(self, node: ir.DataNode) -> Expr | Section:
+        """A scalar's value, or else the array or structure."""
+        if node.datatype.rank and (table := _table(node)):
+            return table
+        if node.datatype.rank or isinstance(node.datatype, ir.DataTypeSymbol):
+            return self.array_section(node)
+        return self.expression(node)
 
     def _call(self, call: ir.Call) -> HostCall:
         routine, binding = callee_of(call)
-        summary = summary_of(routine)
         arguments: list[tuple[ir.Symbol, Expr | Section]] = []
         returned = []
         for dummy, actual in binding.items():
-            if dummy.is_array or isinstance(dummy.datatype, ir.DataTypeSymbol):
-                arguments.append((dummy, self.array_section(actual)))
-                continue
-            value = self.expression(actual)
+            if _is_text(dummy) and not dummy.has("optional") and not actual.walk(ir.Call):
+                continue  # Such as a label for messages. Any use of it is refused where it stands.
+            is_element = dummy.is_array and not actual.datatype.rank
+            value = self.array_section(actual) if is_element else self.actual(actual)
             arguments.append((dummy, value))
-            writes = [write.variable for write in summary.writes] if summary else [Variable(dummy)]
-            if (
-                Variable(dummy) in writes
-                and isinstance(value, Stored)
-                and isinstance(actual, ir.Reference)
-            ):
+            if isinstance(value, Stored) and isinstance(actual, ir.Reference) and may_change(dummy):
                 returned.append((dummy, value))
         numeric = type_of(call) if routine.return_symbol else INTEGER
         return HostCall(numeric, routine, tuple(arguments), tuple(returned))
+
+
+def _is_text(symbol: ir.Symbol) -> bool:
+    numeric = numeric_of(symbol.datatype)
+    return numeric is not None and numeric.category is ir.Category.CHARACTER
+
+
+def _table(node: ir.DataNode) -> Table | None:
+    values = value_of(node)
+    if not isinstance(values, list):
+        return None
+    bounds = constant_bounds(node.symbol) if type(node) is ir.Reference else None
+    if bounds is None and node.datatype.rank != 1:
+        return None
+    extents = [extent for _, extent in bounds] if bounds else [len(values)]
+    return Table(type_of(node), tuple(values), tuple(extents))
+
+
+def _is_vector(index: ir.DataNode) -> bool:
+    return not isinstance(index, ir.Range) and bool(index.datatype.rank)
+
+
+def may_change(dummy: ir.Symbol) -> bool:
+    """Whether a routine may write the actual argument of one of its dummies."""
+    if dummy.has("value") or dummy.intent is ir.Intent.READ:
+        return False
+    summary = summary_of(dummy.scope)
+    return summary is None or any(write.variable.symbol is dummy for write in summary.writes)

@@ -114,7 +114,8 @@ class KernelScope(CallingScope):
         lower, upper = symbol.shape[at]
         declared = [lower] if what == "lower" else [lower, upper]
         key: Hashable = place, what, at
-        if all(isinstance(bound, ir.DataNode) for bound in declared):
+        is_declared = all(isinstance(bound, ir.DataNode) for bound in declared)
+        if is_declared and not isinstance(symbol, ir.AssociateName):
             values = [integer_value(bound) for bound in declared]
             form = linear(lower) if what == "lower" else linear(upper) - linear(lower) + 1
             if form.value is not None and (what == "extent" or values[0] is not None):

@@ -14,8 +14,9 @@ from psytrans.analysis import (
     is_live_after,
     numeric_of,
     parallelism_of,
+    value_of,
 )
-from psytrans.psyir import Operator
+from psytrans.psyir import Intrinsic, Operator
 
 
 @dataclass(frozen=True)
@@ -114,6 +115,9 @@ def _collapsible(loops: list[ir.Loop], reproducible: bool) -> ir.Loop | None:
         return None
     if any(invariance_obstacles(bound, [loops[0]]) for bound in inner.nodes[:3]):
         return None
+    # The host works out the bounds even if an outer loop makes no trip.
+    if any(map(_may_fail, inner.nodes[:3])):
+        return None
     if any(
         isinstance(loop, ir.ConcurrentLoop) and loop.variable in _named(inner) for loop in loops
     ):
@@ -134,6 +138,19 @@ def _collapsible(loops: list[ir.Loop], reproducible: bool) -> ir.Loop | None:
         ):
             return None
     return inner
+
+
+def _may_fail(bound: ir.Node) -> bool:
+    """Whether a bound could divide by zero, read what is absent, or call the user's code."""
+    for node in bound.walk(ir.DataNode):
+        is_division = getattr(node, "operator", None) is Operator.DIV
+        is_remainder = getattr(node, "intrinsic", None) in (Intrinsic.MOD, Intrinsic.MODULO)
+        if (is_division or is_remainder) and not value_of(node.nodes[-1]):
+            return True
+        symbol = getattr(node, "symbol", None)
+        if type(node) is ir.Call or (isinstance(symbol, ir.Symbol) and symbol.has("optional")):
+            return True
+    return False
 
 
 def _named(loop: ir.Loop) -> set[ir.Symbol]:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any, Literal
 
 from psytrans import psyir as ir
@@ -102,11 +103,14 @@ Bounds = tuple[tuple[Expr | None, Expr | None], ...]
 class Allocate(Statement):
     place: Place
     bounds: Bounds
+    source: Expr | Section | None = None
 
 
 @dataclass(frozen=True)
 class Deallocate(Statement):
     place: Place
+    #: False if another variable has taken the elements over.
+    frees: bool = True
 
 
 @dataclass(frozen=True)
@@ -114,7 +118,16 @@ class Section:
     """An array, a section or an element, as an actual argument: start, stop and step."""
 
     place: Place
-    spans: tuple[tuple[Expr, Expr | None, Expr], ...] = ()
+    #: A Section in place of a span is a vector subscript.
+    spans: tuple[tuple[Expr, Expr | None, Expr] | Section, ...] = ()
+
+
+@dataclass(frozen=True)
+class Table(Expr):
+    """A constant array, as an actual argument."""
+
+    values: tuple[Any, ...]
+    extents: tuple[int, ...]
 
 
 @dataclass(frozen=True)
@@ -123,6 +136,30 @@ class Point(Statement):
 
     pointer: Place
     target: Section
+
+
+@dataclass(frozen=True, eq=False)
+class Scoped(Statement):
+    """A BLOCK or an ASSOCIATE. The host makes its variables on entry."""
+
+    scope: ir.Scope
+    body: Body
+    #: What each associate name stands for.
+    names: tuple[tuple[ir.Symbol, Expr | Section], ...] = ()
+
+
+@dataclass(frozen=True)
+class Clock(Expr):
+    """What CPU_TIME or SYSTEM_CLOCK gives the argument of this name."""
+
+    reading: str
+
+
+@dataclass(frozen=True)
+class Print(Statement):
+    """List-directed output to the terminal."""
+
+    items: tuple[str | Expr | Section, ...]
 
 
 @dataclass(frozen=True)
@@ -146,8 +183,14 @@ class Declared:
     bounds: Bounds = ()
     initial: Any = None
     components: tuple[Declared, ...] = ()
+    #: Whether it is a pointer or a target, and so may share memory with others.
+    is_shared: bool = False
 
     @property
+    def is_output(self) -> bool:
+        return self.symbol.intent is ir.Intent.WRITE
+
+    @cached_property
     def is_deferred(self) -> bool:
         return bool(self.bounds) and self.bounds[0][0] is None
 

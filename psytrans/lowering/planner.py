@@ -4,20 +4,23 @@ from collections.abc import Callable
 
 from psytrans import psyir as ir
 from psytrans.analysis import Obstacle, ObstacleError, effects_of
-from psytrans.lowering.algebra import add, constant, greatest, trip_count, walk
+from psytrans.lowering.algebra import walk
+from psytrans.lowering.allocation import allocation, move_allocation, pointer_assignment
 from psytrans.lowering.code import Body, Expr, Set
 from psytrans.lowering.functions import Library
 from psytrans.lowering.host_scope import HostScope
 from psytrans.lowering.nests import find_nest
 from psytrans.lowering.offloading import NestOffload, offload_serially
+from psytrans.lowering.opaque import printed_items
 from psytrans.lowering.places import unsupported
 from psytrans.lowering.plan import (
-    Allocate,
-    Deallocate,
+    Clock,
     HostCall,
     Offload,
-    Point,
+    Print,
     RoutinePlan,
+    Scoped,
+    Section,
     Stop,
     Target,
     Unlowered,
@@ -85,15 +88,32 @@ class _RoutineScope(HostScope):
         if isinstance(node, ir.IntrinsicCall):
             return self._intrinsic_statement(node)
         if isinstance(node, ir.Assignment) and node.is_pointer:
-            pointer, target = self.array_section(node.lhs), self.array_section(node.rhs)
-            if pointer.spans or not pointer.place.rank:
-                unsupported(node, "only an array pointer with no new bounds can be assigned")
-            return (Point(pointer.place, target),)
+            return pointer_assignment(self, node)
         if isinstance(node, ir.CodeBlock) and node.kind in ("stop", "error stop"):
             return (Stop(f"{node.location}: {node.debug_string().strip()}"),)
-        if isinstance(node, ir.BlockConstruct) and node.symbol_table.datasymbols:
-            unsupported(node, "the host cannot declare the variables of a BLOCK")
+        if isinstance(node, ir.CodeBlock) and node.kind in ("print", "write"):
+            return (self._print(node),)
+        if isinstance(node, ir.BlockConstruct):
+            return (Scoped(node, super().statement(node)),)
+        if isinstance(node, ir.Associate) and node.form == "associate":
+            names = tuple((each.symbol, self._selected(each)) for each in node.associations)
+            end = self.leavable([("exit", node), node.end_label], "end")
+            return (Scoped(node, block(end, self.body(node.body)), names),)
         return super().statement(node)
+
+    def _print(self, node: ir.CodeBlock) -> Print:
+        items = printed_items(node)
+        try:
+            return Print(tuple(i if isinstance(i, str) else self.actual(i) for i in items))
+        except ObstacleError as error:
+            unsupported(node, error.obstacle.reason)  # An item has no place in the file.
+
+    def _selected(self, association: ir.Association) -> Expr | Section:
+        """A scalar variable is named by a Section with no spans, or with those of an element."""
+        selector = association.selector
+        if isinstance(selector, ir.Reference) and not selector.symbol.is_constant:
+            return self.array_section(selector)
+        return self.expression(selector)
 
     def _loop_anywhere(self, loop: ir.Loop | ir.WhileLoop) -> Body:
         """A parallel kernel; or else a host loop around some; or else a kernel of one work-item."""
@@ -130,32 +150,11 @@ class _RoutineScope(HostScope):
             return on_host
 
     def _intrinsic_statement(self, call: ir.IntrinsicCall) -> Body:
-        if not call.intrinsic.is_statement:
-            unsupported(call, f"{call.intrinsic.name} has no OpenCL form")
-        steps: list[Allocate | Deallocate | Set] = []
-        for argument in call.arguments:
-            if (argument.keyword or "").lower() == "stat":
-                status = self.expression(argument)
-                steps.append(Set(status, constant(0, status.type)))
-                continue
-            if argument.keyword or not isinstance(argument, ir.Reference):
-                unsupported(argument, "this option of an allocation is not supported")
-            place, subscripts = self.split(argument)
-            place.type(argument)
-            if not place.rank:
-                unsupported(argument, "only an array can be allocated")
-            if call.intrinsic is Intrinsic.ALLOCATE:
-                steps.append(Allocate(place, tuple(map(self._allocated_bounds, subscripts))))
-            else:
-                steps.append(Deallocate(place))
-        return tuple(steps)
-
-    def _allocated_bounds(self, node: ir.DataNode) -> tuple[Expr, Expr]:
-        if isinstance(node, ir.Range):
-            return bounds_pair(self.expression(node.start), self.expression(node.stop))
-        return bounds_pair(constant(1), self.expression(node))
-
-
-def bounds_pair(lower: Expr, upper: Expr) -> tuple[Expr, Expr]:
-    """The lower bound and the extent."""
-    return add(lower), greatest(trip_count(lower, upper, 1), 0)
+        if call.intrinsic.is_statement:
+            return allocation(self, call)
+        if call.intrinsic is Intrinsic.MOVE_ALLOC:
+            return move_allocation(self, call)
+        if call.intrinsic in (Intrinsic.CPU_TIME, Intrinsic.SYSTEM_CLOCK):
+            targets = {name: self.expression(node) for name, node in call.by_name.items()}
+            return tuple(Set(target, Clock(target.type, name)) for name, target in targets.items())
+        unsupported(call, f"{call.intrinsic.name} has no OpenCL form")

@@ -20,11 +20,10 @@ RETURN = "return"
 def block(name: str, body: Iterable[Statement]) -> Body:
     """Statements that may be left early. If none does so, they need no block."""
     body = tuple(body)
-    return (
-        (Block(name, body),)
-        if Leave(name) in (s for s in walk(body) if isinstance(s, Leave))
-        else body
-    )
+    for at, statement in enumerate(body):
+        if any(isinstance(item, Leave) and item.name == name for item in walk(statement)):
+            return (*body[:at], Block(name, body[at:]))
+    return body
 
 
 class Statements(Expressions):

@@ -5,23 +5,29 @@ from contextlib import AbstractContextManager
 from difflib import get_close_matches
 from functools import cache, partial
 from types import SimpleNamespace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyopencl as cl
 
 from psytrans import psyir as ir
-from psytrans.analysis import Variable, effects_of, may_overlap
-from psytrans.lowering import Offload, RoutinePlan, Target, evaluate
+from psytrans.analysis import Effects, Variable, effects_of, may_overlap
+from psytrans.lowering import Offload, RoutinePlan, Target
 from psytrans.lowering.algebra import walk
 from psytrans.lowering.plan import Declared
-from psytrans.opencl.arguments import ArgumentError, Binder, check_extents
+from psytrans.opencl.arguments import (
+    ArgumentError,
+    Binder,
+    constant_bounds_of,
+    fitted,
+    initial_value,
+)
 from psytrans.opencl.c_source import c_source
 from psytrans.opencl.devices import DeviceError
 from psytrans.opencl.memory import Array, RunError, dtype_of
 from psytrans.opencl.module_state import ModuleState
 from psytrans.opencl.python_expressions import NAMESPACE, attribute_of, is_static
-from psytrans.opencl.python_source import HostProgram
+from psytrans.opencl.python_source import HostProgram, bounds_use
 from psytrans.opencl.runtime import Run
 from psytrans.opencl.session import BuiltKernel, Session
 
@@ -35,6 +41,36 @@ class Result(SimpleNamespace):
         raise AttributeError(
             f"the routine writes no '{name}'; it writes {', '.join(vars(self)) or 'nothing'}"
         )
+
+
+class _Slot(NamedTuple):
+    """A variable that is bound for each call."""
+
+    name: str
+    variable: Declared
+    #: Its name in the frame, or in the model's state.
+    key: str
+    is_optional: bool
+    #: Whether the routine may change it, or the component with the given names.
+    is_written: Callable[..., bool]
+
+
+def _has_pointer(variable: Declared) -> bool:
+    return variable.symbol.has("pointer") or any(map(_has_pointer, variable.components))
+
+
+def _required(dummies: list[Declared], effects: Effects) -> list[str]:
+    """The names of the arguments that are neither optional nor mere outputs."""
+    needed = {read.variable.symbol for read in effects.exposed}
+    needed.update(symbol for variable in dummies for symbol in bounds_use(variable))
+    names = []
+    for variable in dummies:
+        symbol = variable.symbol
+        is_set = Variable(symbol) in effects.defined and not variable.bounds
+        is_output = symbol.intent is ir.Intent.WRITE or (is_set and symbol not in needed)
+        if not is_output and not symbol.has("optional"):
+            names.append(symbol.name.lower())
+    return names
 
 
 class LoadedRoutine:
@@ -70,40 +106,47 @@ class LoadedRoutine:
             for p in plans
             for loop, o in p.kept_loops.items()
         ]
-        self._dummies = {
-            s.name.lower(): program.declared(s, routine) for s in routine.symbol_table.argument_list
-        }
-        self._extents = compile(program.extents(routine), f"<extents of {routine.name}>", "eval")
-        self._statics = [program.declared(s, routine) for s in list(program.used) if is_static(s)]
-        for variable in self._statics:
-            state.require_one_layout(variable.symbol)
-        self._result = routine.return_symbol
         effects = effects_of(routine.nodes)
         self._written = {access.variable for access in effects.writes}
-        needed = {read.variable.symbol for read in effects.exposed} | program.in_bounds
-        self._may_omit = {
-            name
-            for name, variable in self._dummies.items()
-            if variable.symbol.intent is ir.Intent.WRITE
-            or (
-                variable.symbol not in needed
-                and Variable(variable.symbol) in effects.defined
-                and not variable.bounds
-            )
+        self._dummies = {
+            symbol.name.lower(): self._slot(program.declared(symbol, routine))
+            for symbol in routine.symbol_table.argument_list
         }
-        self._is_written = cache(self._may_write)
-        self._arguments = [(name, v, attribute_of(v.symbol)) for name, v in self._dummies.items()]
-        self._outputs = [entry for entry in self._arguments if self._is_written(entry[1].symbol)]
+        self._statics = self._static_slots(program, routine)
+        result = routine.return_symbol
+        self._result = result and self._slot(program.declared(result, routine))
+        self._required = _required([slot.variable for slot in self._dummies.values()], effects)
+        slots = (*self._dummies.values(), *self._statics)
+        self._has_pointers = any(_has_pointer(slot.variable) for slot in slots)
         namespace = dict(NAMESPACE)
         exec(compile(program.source, f"<host plan of {routine.name}>", "exec"), namespace)
-        self._function, self._namespace = namespace[program.functions[routine]], namespace
+        self._function, self._shape = namespace[program.functions[routine]], namespace["shape"]
         self._built: list[BuiltKernel] | None = None
+
+    def _slot(self, variable: Declared) -> _Slot:
+        symbol = variable.symbol
+        is_written = cache(partial(self._may_write, symbol))
+        return _Slot(
+            symbol.name, variable, attribute_of(symbol), symbol.has("optional"), is_written
+        )
+
+    def _static_slots(self, program: HostProgram, routine: ir.Routine) -> list[_Slot]:
+        """One for each variable, though each routine has its own name for a member of COMMON."""
+        slots: dict[str, _Slot] = {}
+        for symbol in filter(is_static, list(program.used)):
+            self._state.require_one_layout(symbol)
+            slot = self._slot(program.declared(symbol, routine))
+            if slot.key not in slots or slot.is_written():
+                slots[slot.key] = slot
+        return list(slots.values())
 
     def _may_write(self, symbol: ir.Symbol, *components: str) -> bool:
         variable = Variable(symbol, components)
-        is_reset = symbol.intent is ir.Intent.WRITE
-        return not symbol.has("value") and (
-            is_reset or any(may_overlap(variable, w) for w in self._written)
+        is_plain = isinstance(symbol.datatype.element, ir.ScalarType) and not symbol.has("pointer")
+        if is_plain and (symbol.has("value") or symbol.intent is ir.Intent.READ):
+            return False
+        return symbol.intent is ir.Intent.WRITE or any(
+            may_overlap(variable, written) for written in self._written
         )
 
     def __repr__(self) -> str:
@@ -143,88 +186,75 @@ class LoadedRoutine:
                     f"It takes: {', '.join(self._dummies)}"
                 )
             given[name] = value
-        missing = [
-            n
-            for n, v in self._dummies.items()
-            if n not in given and n not in self._may_omit and not v.symbol.has("optional")
-        ]
-        if missing:
+        if missing := [name for name in self._required if name not in given]:
             raise ArgumentError(f"{self.name} needs the argument(s) {', '.join(missing)}")
         return given
 
     def _run(self, run: Run, given: dict[str, Any]) -> Result:
-        binder, frame = Binder(run), SimpleNamespace(host=None)
-        self._bind(binder, frame, given)
+        binder, frame = Binder(run, self._has_pointers), SimpleNamespace(host=None)
+        self._bind_statics(binder)
+        self._bind_arguments(binder, frame, given)
         try:
             self._function(run, frame)
-            found = {
-                name: binder.result(variable, getattr(frame, key, None), given.get(name))
-                for name, variable, key in self._outputs
-            }
-            for variable in self._statics:
-                if self._is_written(variable.symbol):
-                    held = getattr(run.state, attribute_of(variable.symbol))
-                    value = binder.result(variable, held, self._state.value(variable))
-                    self._state.keep(variable, value, getattr(held, "lowers", None))
-            for step in binder.structures:
-                step()
+            return self._results(binder, frame, given)
         finally:
             run.close()
             for step in binder.afterwards:
                 step()
-        if self._result is not None:
-            found[self.name.lower()] = found[self._result.name.lower()] = getattr(
-                frame, attribute_of(self._result)
-            )
+
+    def _results(self, binder: Binder, frame: SimpleNamespace, given: dict[str, Any]) -> Result:
+        found = {}
+        for name, slot in self._dummies.items():
+            if slot.is_written():
+                is_absent = slot.is_optional and given.get(name) is None
+                held = None if is_absent else getattr(frame, slot.key)
+                found[name] = binder.result(slot.variable, held, given.get(name))
+        if slot_of_result := self._result:
+            name, variable, key, *_ = slot_of_result
+            value = binder.result(variable, getattr(frame, key), None)
+            found[self.name.lower()] = found[name.lower()] = value
+        for _, variable, key, _, is_written in self._statics:
+            if is_written():
+                held, before = getattr(binder.run.state, key), self._state.value(key, variable)
+                self._state.keep(key, binder.result(variable, held, before))
+        for step in binder.structures:
+            step()
         return Result(**found)
 
-    def _bind(self, binder: Binder, frame: SimpleNamespace, given: dict[str, Any]) -> None:
-        for variable in self._statics:
-            symbol = variable.symbol
-            value = self._state.value(variable)
-            held = binder.bind(symbol.name, variable, value, partial(self._is_written, symbol))
-            if isinstance(held, Array) and held.data:
-                wanted: list[Any] = [
-                    extent and evaluate(extent, lambda _: None) for _, extent in variable.bounds
-                ]
-                check_extents(symbol.name, symbol, tuple(held.extents), wanted)
-                held.lowers = self._state.lowers(variable) or held.lowers
-            setattr(binder.run.state, attribute_of(symbol), held)
-        for name, variable, key in self._arguments:
-            value = given.get(name)
-            if value is not None or (variable.is_deferred and not variable.symbol.has("optional")):
-                setattr(
-                    frame,
-                    key,
-                    binder.bind(name, variable, value, partial(self._is_written, variable.symbol)),
-                )
-            elif name in given and not variable.symbol.has("optional"):
-                raise ArgumentError(f"'{name}' is not optional, so it cannot be None")
-            else:
-                setattr(frame, key, None)
-        extents = eval(self._extents, self._namespace, {"run": binder.run, "v": frame})
-        for name, variable, key in self._arguments:
-            held = getattr(frame, key)
-            if isinstance(held, Array) and held.data:
-                check_extents(name, variable.symbol, tuple(held.extents), extents[name])
-            elif held is None and not variable.symbol.has("optional"):
-                setattr(frame, key, self._omitted(binder, name, variable, extents[name], given))
+    def _bind_statics(self, binder: Binder) -> None:
+        for name, variable, key, _, is_written in self._statics:
+            held = binder.bind(name, variable, self._state.value(key, variable), is_written)
+            if variable.bounds:
+                held = fitted(held, variable, constant_bounds_of(variable))
+            setattr(binder.run.state, key, held)
 
-    def _omitted(
-        self,
-        binder: Binder,
-        name: str,
-        variable: Declared,
-        extents: list[Any],
-        given: dict[str, Any],
-    ) -> Any:
-        """An output that the caller left out."""
-        if variable.type is None or None in extents:
-            raise ArgumentError(
-                f"{self.name} needs the argument {name}, as only the caller knows its shape"
-            )
-        value = np.zeros(
-            extents, bool if variable.type.is_logical else dtype_of(variable.type), order="F"
-        )
-        given[name] = value
-        return binder.bind(name, variable, value, lambda: True)
+    def _bind_arguments(
+        self, binder: Binder, frame: SimpleNamespace, given: dict[str, Any]
+    ) -> None:
+        for name, (_, variable, key, is_optional, is_written) in self._dummies.items():
+            held = value = given.get(name)
+            if value is not None or (variable.is_deferred and not is_optional):
+                held = binder.bind(name, variable, value, is_written)
+            elif name in given and not is_optional:
+                raise ArgumentError(f"'{name}' is not optional, so it cannot be None")
+            elif not is_optional and not variable.bounds:
+                given[name] = initial_value(variable)
+                held = binder.bind(name, variable, given[name], is_written)
+            setattr(frame, key, held)
+        self._shape(binder.run, frame, partial(self._fit, binder, given))
+
+    def _fit(
+        self, binder: Binder, given: dict[str, Any], name: str, held: Array | None, bounds: Any
+    ) -> Array | None:
+        """Check an array against its declaration. An output that was left out is made here."""
+        _, variable, _, is_optional, is_written = self._dummies[name]
+        if held is None and not is_optional:
+            shape = [extent for _, extent in bounds]
+            if variable.type is None or None in shape:
+                raise ArgumentError(
+                    f"{self.name} needs the argument {name}, as only the caller knows its shape"
+                )
+            dtype = bool if variable.type.is_logical else dtype_of(variable.type)
+            given[name] = np.zeros(shape, dtype, order="F")
+            held = binder.bind(name, variable, given[name], is_written)
+        return held and fitted(held, variable, bounds)

@@ -1,6 +1,9 @@
 """Arrays as the Python host holds them during a call."""
 
 from collections.abc import Sequence
+from contextlib import suppress
+from functools import cache
+from itertools import compress
 from math import prod
 from typing import Any
 
@@ -12,13 +15,15 @@ from psytrans.analysis.arithmetic import trip_count
 from psytrans.errors import PsytransError
 from psytrans.opencl.session import Session
 
-Span = tuple[int, int | None, int]
+#: A start, stop and step, with no stop for a single subscript; or the values of a vector subscript.
+Span = tuple[int, int | None, int] | list[int]
 
 
 class RunError(PsytransError):
     """The Fortran stopped, or did something that has no meaning."""
 
 
+@cache
 def dtype_of(numeric: Numeric) -> np.dtype[Any]:
     """How the device holds a type. A logical is an integer that is 0 or 1."""
     return np.dtype(
@@ -104,9 +109,9 @@ class Data:
 
 
 class Array:
-    """A Fortran array: contiguous elements with bounds. With no data, it is not allocated."""
+    """A Fortran array: elements with bounds. With no data, it is not allocated."""
 
-    __slots__ = ("data", "extents", "lowers", "name", "offset")
+    __slots__ = ("data", "extents", "lowers", "name", "offset", "picks")
 
     def __init__(
         self,
@@ -115,18 +120,17 @@ class Array:
         offset: int = 0,
         lowers: Sequence[int] = (),
         extents: Sequence[int] = (),
+        picks: Any = None,
     ) -> None:
-        self.name, self.data, self.offset, self.lowers, self.extents = (
-            name,
-            data,
-            offset,
-            lowers,
-            extents,
-        )
+        self.name, self.data, self.offset = name, data, offset
+        self.lowers, self.extents = lowers, extents
+        #: If the elements are not contiguous, a NumPy array of their positions in the data.
+        self.picks = picks
 
-    def become(self, other: "Array") -> None:
-        self.data, self.offset = other.data, other.offset
+    def become(self, other: "Array") -> "Array":
+        self.data, self.offset, self.picks = other.data, other.offset, other.picks
         self.lowers, self.extents = other.lowers, other.extents
+        return self
 
     @property
     def held(self) -> Data:
@@ -144,12 +148,34 @@ class Array:
         return self.data.on_device(writes) if self.data else None
 
     def position(self, indices: Sequence[int]) -> int:
-        position, stride, size = self.offset, 1, self.held.size
+        """Where an element is. A subscript may overrun into the next column, as in old codes."""
+        position, stride, room = 0, 1, self.held.size - self.offset
         for index, lower, extent in zip(indices, self.lowers, self.extents, strict=True):
             position, stride = position + (index - lower) * stride, stride * extent
-        if not 0 <= position < size:
+        if not 0 <= position < (room if self.picks is None else stride):
             raise RunError(f"{self.name}({', '.join(map(str, indices))}) is outside the array")
-        return position
+        if self.picks is None:
+            return self.offset + position
+        return int(self.picks[np.unravel_index(position, self.extents, order="F")])
+
+    def require(self, where: str, is_sequence: bool, *box: tuple[int, int] | None) -> None:
+        """Check the least and greatest subscripts that a kernel is about to use."""
+        size = self.held.size
+        for ends, lower, extent in zip(box, self.lowers, self.extents, strict=True):
+            if ends and not lower <= ends[0] <= ends[1] < lower + extent:
+                break
+        else:
+            return
+        reach = [ends or (lower, lower) for ends, lower in zip(box, self.lowers, strict=True)]
+        if is_sequence and size:
+            with suppress(RunError):
+                for corner in zip(*reach, strict=True):
+                    self.position(corner)
+                return
+        used = ", ".join("{}:{}".format(*ends) if ends else ":" for ends in box)
+        pairs = zip(self.lowers, self.extents, strict=True)
+        bounds = ", ".join(f"{lower}:{lower + extent - 1}" for lower, extent in pairs)
+        raise RunError(f"{where}: the loop uses {self.name}({used}), outside its bounds ({bounds})")
 
     def get(self, *indices: int) -> Any:
         return self.held.read(self.position(indices), 1).item()
@@ -157,13 +183,44 @@ class Array:
     def set(self, value: Any, *indices: int) -> None:
         self.held.write(self.position(indices), np.array([value], self.held.dtype))
 
+    def fill(self, values: Any) -> None:
+        self.held.write(self.offset, np.full(prod(self.extents), values, self.held.dtype))
+
     def values(self) -> Any:
         """A copy of the elements, with their shape."""
+        if self.picks is not None:
+            return self.held.read(0, self.held.size)[self.picks]
         return self.held.read(self.offset, prod(self.extents)).reshape(self.extents, order="F")
 
+    def within(self, memory: Any) -> Any:
+        """The elements as a NumPy view of `memory`, which holds all the data."""
+        if self.picks is None:
+            return memory[self.offset :][: prod(self.extents)].reshape(self.extents, order="F")
+        first = self.picks.flat[0]
+        seconds = (
+            self.picks.take(min(1, n - 1), axis).flat[0] for axis, n in enumerate(self.extents)
+        )
+        strides = [(second - first) * memory.itemsize for second in seconds]
+        return np.ndarray(self.extents, memory.dtype, memory, first * memory.itemsize, strides)
+
+    def is_like(self, other: "Array") -> bool:
+        is_in_place = self.data is other.data and self.picks is other.picks
+        shapes = [(a.offset, list(a.lowers), list(a.extents)) for a in (self, other)]
+        return is_in_place and shapes[0] == shapes[1]
+
+    def positions(self) -> Any:
+        """Where each element is in the data, as a NumPy array of this shape."""
+        if self.picks is not None:
+            return self.picks
+        return self.offset + np.arange(prod(self.extents)).reshape(self.extents, order="F")
+
     def overlaps(self, other: "Array") -> bool:
+        if self.data is None or self.data is not other.data:
+            return False
+        if self.picks is not None or other.picks is not None:
+            return bool(np.isin(self.positions(), other.positions()).any())
         ends = [array.offset + prod(array.extents) for array in (self, other)]
-        return self.data is other.data and self.offset < ends[1] and other.offset < ends[0]
+        return self.offset < ends[1] and other.offset < ends[0]
 
     def rebound(self, name: str, bounds: Sequence[tuple[int, int | None]]) -> "Array":
         """The same elements, as a dummy with these lower bounds and extents sees them."""
@@ -181,27 +238,38 @@ class Array:
             )
         return Array(name, self.data, self.offset, lowers, known)
 
-    def section(self, spans: Sequence[Span]) -> "Array | None":
-        """A section, or all that follows an element; None if the elements are not contiguous."""
-        ranges = [(start, stop, step) for start, stop, step in spans if stop is not None]
-        extents = [trip_count(*span) for span in ranges]
+    def section(self, spans: Sequence[Span]) -> "Array":
+        """A section, or all that follows an element."""
+        listed = [_subscripts(span) for span in spans]
+        is_kept = [isinstance(span, list) or span[1] is not None for span in spans]
+        extents = [len(each) for each in compress(listed, is_kept)]
         if 0 in extents:
             return Array(self.name, self.held, 0, [1] * len(extents), extents)
-        first = self.position([start for start, _, _ in spans])
-        stride, expected = 1, 1
-        for (start, stop, step), extent in zip(spans, self.extents, strict=True):
-            count = 1 if stop is None else trip_count(start, stop, step)
-            if count > 1 and stride * step != expected:
-                return None
-            stride, expected = stride * extent, expected * count
-        extents = extents or [self.held.size - first]
-        return Array(self.name, self.data, first, [1] * len(extents), extents)
+        first = self.position([each[0] for each in listed])
+        if not extents:
+            return Array(self.name, self.data, first, [1], [self.held.size - first])
+        if self.picks is None and self._is_run(listed):
+            self.position([each[-1] for each in listed])
+            return Array(self.name, self.data, first, [1] * len(extents), extents)
+        picker = [np.array(each) - lower for each, lower in zip(listed, self.lowers, strict=True)]
+        if any(p.min() < 0 or p.max() >= n for p, n in zip(picker, self.extents, strict=True)):
+            raise RunError(f"a section of '{self.name}' is outside the array")
+        picks = self.positions()[np.ix_(*picker)].reshape(extents)
+        return Array(self.name, self.data, 0, [1] * len(extents), extents, picks)
 
-    def picker(self, spans: Sequence[Span]) -> tuple[Any, ...]:
-        """The NumPy index of a section, within `values()`."""
-        picks: list[Any] = []
-        for (start, stop, step), lower in zip(spans, self.lowers, strict=True):
-            first = start - lower
-            end = None if stop is None else first + trip_count(start, stop, step) * step
-            picks.append(first if end is None else slice(first, end if end >= 0 else None, step))
-        return tuple(picks)
+    def _is_run(self, listed: list[Sequence[int]]) -> bool:
+        """Whether subscripts pick neighbouring elements, in order."""
+        stride, expected = 1, 1
+        for each, extent in zip(listed, self.extents, strict=True):
+            if len(each) > 1 and not (isinstance(each, range) and stride * each.step == expected):
+                return False
+            stride, expected = stride * extent, expected * len(each)
+        return True
+
+
+def _subscripts(span: Span) -> Sequence[int]:
+    if isinstance(span, list):
+        return span
+    start, stop, step = span
+    count = 1 if stop is None else trip_count(start, stop, step)
+    return range(start, start + count * step, step)

@@ -43,6 +43,7 @@ class Model:
         kind = device_kind or kind_of(self.device)
         self._target = Target("gpu" if kind == "gpu" else "cpu", reproducible)
         self._routines: dict[ir.Routine, LoadedRoutine] = {}
+        self._by_name: dict[str, LoadedRoutine] = {}
         self._lock = RLock()
         #: Module variables, as attributes that can be read and set.
         self.variables = ModuleState(tree)
@@ -77,6 +78,15 @@ class Model:
 
     def __getitem__(self, name: str) -> LoadedRoutine:
         """A routine, by "name" or "module.name"."""
+        if name not in self._by_name:
+            with self._lock:
+                routine = self._find(name)
+                if routine not in self._routines:
+                    self._routines[routine] = self._load(routine)
+                self._by_name[name] = self._routines[routine]
+        return self._by_name[name]
+
+    def _find(self, name: str) -> ir.Routine:
         found = [routine for key, routine in self._callable() if key == name.lower()]
         if len(found) != 1:
             known = [key for key, _ in self._callable() if "." not in key]
@@ -90,10 +100,7 @@ class Model:
                 else guess
             )
             raise UnknownNameError(f"{self._tree.name} has {problem} named '{name}'.{advice}")
-        with self._lock:
-            if found[0] not in self._routines:
-                self._routines[found[0]] = self._load(found[0])
-        return self._routines[found[0]]
+        return found[0]
 
     def _load(self, routine: ir.Routine) -> LoadedRoutine:
         self._prepare(routine, self._target)

@@ -1,18 +1,30 @@
 """Host expressions as Python, with Fortran's arithmetic."""
 
 from ctypes import c_float
-from math import inf, nan
+from math import inf, isfinite, nan
 from types import SimpleNamespace
 from typing import Any
+
+import numpy as np
 
 from psytrans import psyir as ir
 from psytrans.analysis import Numeric, Obstacle, ObstacleError, arithmetic
 from psytrans.lowering import algebra, code, plan
-from psytrans.lowering.naming import Namer
+from psytrans.lowering.declared import common_block
 from psytrans.lowering.places import Inquiry, Place, Stored, Written, unsupported
-from psytrans.opencl.memory import Array, RunError
-from psytrans.opencl.runtime import LeaveBlock
+from psytrans.opencl.memory import Array, RunError, dtype_of
+from psytrans.opencl.runtime import LeaveBlock, clock, print_list
 from psytrans.psyir import Category, Intrinsic, Operator
+
+
+def _whole(value: Any, numeric: Numeric) -> Any:
+    """A real as an integer. NaN and infinity give the least one, as on common processors."""
+    return (
+        arithmetic.convert(value, numeric)
+        if isfinite(value.real)
+        else -(2 ** (8 * numeric.kind - 1))
+    )
+
 
 #: All that generated code can name.
 NAMESPACE: dict[str, Any] = {
@@ -23,6 +35,11 @@ NAMESPACE: dict[str, Any] = {
     "Structure": SimpleNamespace,
     "arithmetic": arithmetic,
     "single": lambda value: c_float(value).value,
+    "clock": clock,
+    "whole": _whole,
+    "wrap": lambda value, half: (value + half) % (2 * half) - half,
+    "print_list": print_list,
+    "float32": np.float32,
     "inf": inf,
     "nan": nan,
     **{f"{c.name}{kind}": Numeric(c, kind) for c in Category for kind in (1, 2, 4, 8)},
@@ -37,14 +54,31 @@ def is_static(symbol: ir.Symbol) -> bool:
 
 
 def attribute_of(symbol: ir.Symbol) -> str:
-    """A variable's name in its frame, structure or the model's state."""
-    name = symbol.name.lower().replace("$", "S")
-    if common := symbol.clause("common"):
-        return f"{Namer().fresh(common.detail)}C{name}_"
-    if not is_static(symbol) or isinstance(symbol.scope, ir.TypeDefinition):
+    """A variable's name in its frame, structure or the model's state. Capitals join its parts."""
+    if common := symbol.has("common") and common_block(symbol):
+        block, members = common
+        return f"C{_plain(block)}C{members.index(symbol)}_"
+    name, scope = _plain(symbol.name), symbol.scope
+    if isinstance(scope, ir.TypeDefinition):
         return f"{name}_"
-    units = [getattr(node, "name", "") for node in symbol.scope.ancestors(include_self=True)][:-1]
-    return "M".join([*(Namer().fresh(unit) for unit in units), name]) + "_"
+    for node in scope.ancestors(include_self=True):
+        if not isinstance(node, ir.Routine | ir.Container):
+            name += f"B{node.position}"
+        elif not is_static(symbol) or isinstance(node, ir.FileContainer):
+            break
+        else:
+            name += f"M{_plain(node.name)}"
+    return f"{name}_"
+
+
+def _plain(name: str) -> str:
+    return name.lower().replace("$", "S")
+
+
+def routine_of(symbol: ir.Symbol) -> ir.Routine | None:
+    """The routine in whose frame a variable is."""
+    routine: ir.Routine | None = symbol.scope.ancestor(ir.Routine, include_self=True)
+    return routine
 
 
 def _type_name(numeric: Numeric) -> str:
@@ -63,25 +97,36 @@ class Expressions:
         used: dict[ir.Symbol, set[tuple[str, ...]]],
     ) -> None:
         self.routine, self.functions, self.used = routine, functions, used
+        #: The associate names of scalars and structures, with what each stands for.
+        self.aliases: dict[ir.Symbol, Place] = {}
+        #: The associate names of elements. Each is held as an array that starts there.
+        self.elements: set[ir.Symbol] = set()
+
+    def resolved(self, place: Place) -> Place:
+        return place.within(self.aliases[place.root]) if place.root in self.aliases else place
 
     def place(self, place: Place) -> str:
+        place = self.resolved(place)
         root, symbols = place.root, place.symbols
-        if any(symbol.is_array for symbol in symbols[:-1]) or isinstance(root, ir.AssociateName):
-            unsupported(
-                self.routine,
-                f"'{place}' is part of an array of structures, or an associate name",
-            )
+        if any(symbol.is_array for symbol in symbols[:-1]):
+            unsupported(self.routine, f"'{place}' is part of an array of structures")
         if not place.rank and symbols[-1].has("pointer", "allocatable"):
             unsupported(
                 self.routine, f"Python cannot hold '{place}', a scalar pointer or allocatable"
             )
-        self.used[root].add(place.variable.components)
-        frame = "run.state" if is_static(root) else "v" if root.scope is self.routine else "v.host"
-        return ".".join([frame, *map(attribute_of, symbols)])
+        if not isinstance(root, ir.AssociateName):
+            self.used[root].add(place.variable.components)
+        frame = "v" if routine_of(root) is self.routine else "v.host"
+        return ".".join(["run.state" if is_static(root) else frame, *map(attribute_of, symbols)])
+
+    def _indices(self, stored: Stored) -> str:
+        """The subscripts of an element; "" for a plain scalar."""
+        is_element = self.resolved(stored.place).root in self.elements
+        return "1" if is_element else self._listed(stored.indices)
 
     def assignment(self, target: code.Expr, value: str) -> str:
-        if isinstance(target, Stored) and target.indices:
-            return f"{self.place(target.place)}.set({value}, {self._listed(target.indices)})"
+        if isinstance(target, Stored) and (indices := self._indices(target)):
+            return f"{self.place(target.place)}.set({value}, {indices})"
         return f"{self.text(target)} = {value}"
 
     def _listed(self, operands: tuple[code.Expr, ...]) -> str:
@@ -99,9 +144,9 @@ class Expressions:
             case code.Scalar():
                 return expr.name
             case Stored():
-                if not expr.indices:
+                if not (indices := self._indices(expr)):
                     return self.place(expr.place)
-                value = f"{self.place(expr.place)}.get({self._listed(expr.indices)})"
+                value = f"{self.place(expr.place)}.get({indices})"
                 return f"bool({value})" if expr.type.is_logical else value
             case code.Element():
                 return f"{expr.array.values!r}[{self.text(expr.offset)}]"
@@ -120,7 +165,12 @@ class Expressions:
                 source = expr.operand.type
                 if source.category is expr.type.category and source.kind < expr.type.kind:
                     return self.text(expr.operand)
-                return f"arithmetic.convert({self.text(expr.operand)}, {_type_name(expr.type)})"
+                function = (
+                    "whole"
+                    if expr.type.is_integer and not source.is_integer
+                    else "arithmetic.convert"
+                )
+                return f"{function}({self.text(expr.operand)}, {_type_name(expr.type)})"
             case code.Builtin():
                 if expr.intrinsic in (Intrinsic.MAX, Intrinsic.MIN) and expr.type.is_integer:
                     return f"{expr.intrinsic.name.lower()}({self._listed(expr.operands)})"
@@ -131,6 +181,11 @@ class Expressions:
                 types = f"{_type_name(expr.type)}, {_type_name(expr.operands[0].type)}"
                 operands = self._listed(expr.operands)
                 return f"arithmetic.call(Intrinsic.{expr.intrinsic.name}, {types}, {operands})"
+            case plan.Table():
+                bounds = [(1, extent) for extent in expr.extents]
+                return f"run.table({dtype_of(expr.type).str!r}, {bounds}, {list(expr.values)!r})"
+            case plan.Clock():
+                return f"clock({expr.reading!r}, {_type_name(expr.type)})"
             case plan.HostCall():
                 return self._call(expr)
         assert isinstance(expr, code.Operation)
@@ -149,11 +204,14 @@ class Expressions:
             )
         if expr.type.kind == 4 and expr.type.is_real:
             return f"single({text})"
-        return (
-            f"arithmetic.convert({text}, COMPLEX4)"
-            if expr.type.is_complex and expr.type.kind == 4
-            else text
-        )
+        if expr.type.kind == 4 and expr.type.is_complex:
+            return f"arithmetic.convert({text}, COMPLEX4)"
+        # Hashes and random numbers rely on overflow. The sums of 64-bit indices are left alone.
+        if expr.type.is_integer and (
+            expr.type.kind < 8 or operator in (Operator.MUL, Operator.POW)
+        ):
+            return f"wrap({text}, {2 ** (8 * expr.type.kind - 1):#x})"
+        return text
 
     def _inquiry(self, inquiry: Inquiry) -> str:
         place = self.place(inquiry.place)
@@ -163,25 +221,34 @@ class Expressions:
             "offset": f"{place}.offset",
         }.get(inquiry.fact, f"{place}.{inquiry.fact}({inquiry.dimension})")
 
-    def spans(self, section: plan.Section) -> str:
-        listed = (
-            ", ".join(self.text(part) if part else "None" for part in span)
+    def section(self, section: plan.Section) -> str:
+        spans = [
+            f"{self.section(span)}.values().tolist()"
+            if isinstance(span, plan.Section)
+            else f"({', '.join(self.text(part) if part else 'None' for part in span)})"
             for span in section.spans
-        )
-        return f"[{', '.join(f'({span})' for span in listed)}]"
+        ]
+        whole = self.place(section.place)
+        return f"{whole}.section([{', '.join(spans)}])" if spans else whole
+
+    def value(self, thing: code.Expr | plan.Section) -> str:
+        return self.text(thing) if isinstance(thing, code.Expr) else self.section(thing)
+
+    def _actual(self, dummy: ir.Symbol, actual: code.Expr | plan.Section) -> str:
+        text = self.value(actual)
+        if dummy.is_array and not dummy.has("pointer", "allocatable"):
+            text = f"[{text}]"
+        if isinstance(actual, Stored | plan.Section) and dummy.has("optional"):
+            root = self.resolved(actual.place).root
+            if root.has("optional"):
+                return f"({text} if {self.place(Place.of(root))}present else None)"
+        return text
 
     def _call(self, call: plan.HostCall) -> str:
-        arguments = []
-        for dummy, actual in call.arguments:
-            if isinstance(actual, code.Expr):
-                value = self.text(actual)
-            else:
-                value = (
-                    f"({self.place(actual.place)}, {self.spans(actual)})"
-                    if actual.spans
-                    else self.place(actual.place)
-                )
-            arguments.append(f"{attribute_of(dummy)!r}: {value}")
+        arguments = [
+            f"{attribute_of(dummy)!r}: {self._actual(dummy, actual)}"
+            for dummy, actual in call.arguments
+        ]
         returned = [
             f"{attribute_of(dummy)!r}: {self._store(target)}" for dummy, target in call.returned
         ]
@@ -199,8 +266,7 @@ class Expressions:
 
     def _store(self, target: Stored) -> str:
         """A function that stores a value. The subscripts are evaluated before the call."""
-        if target.indices:
-            indices = self._listed(target.indices)
+        if indices := self._indices(target):
             return f"lambda x, at=({indices},): {self.place(target.place)}.set(x, *at)"
         owner, _, name = self.place(target.place).rpartition(".")
         return f"lambda x: setattr({owner}, {name!r}, x)"

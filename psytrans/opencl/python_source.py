@@ -2,13 +2,17 @@
 
 from collections import defaultdict
 from collections.abc import Iterable
+from functools import cache
+from graphlib import TopologicalSorter
 
 from psytrans import psyir as ir
-from psytrans.analysis import Obstacle, ObstacleError
+from psytrans.analysis import Obstacle, ObstacleError, Variable
 from psytrans.lowering import code, plan
 from psytrans.lowering.algebra import walk
-from psytrans.lowering.declared import declared
-from psytrans.lowering.places import Place, unsupported
+from psytrans.lowering.declared import declared, reset_components
+from psytrans.lowering.demands import demands_of
+from psytrans.lowering.functions import require_no_copy, takes_sequence
+from psytrans.lowering.places import Inquiry, Place, Stored, unsupported
 from psytrans.opencl.memory import dtype_of
 from psytrans.opencl.python_expressions import Expressions, attribute_of, is_static
 
@@ -19,50 +23,37 @@ class HostProgram:
     def __init__(self, plans: list[plan.RoutinePlan]) -> None:
         self.kernels: list[code.Kernel] = []
         self.functions = {each.routine: f"routine_{at}" for at, each in enumerate(plans)}
-        #: The components that are used, of any structure of a type.
+        #: The variables that are used, each with the components that are.
         self.used: dict[ir.Symbol, set[tuple[str, ...]]] = defaultdict(set)
-        #: The variables that the bounds of the first routine's dummies depend on.
-        self.in_bounds: set[ir.Symbol] = set()
+        #: Each dummy, with a variable that is passed to it.
+        self.passed: set[tuple[ir.Symbol, Variable]] = set()
+        self.demands = cache(demands_of)
         for symbol in plans[0].routine.symbol_table.argument_list:
-            self.used.setdefault(symbol, set())
-        printers = [_Routine(self, each) for each in plans]
-        bodies = [printer.body(printer.plan.body, 2) for printer in printers]
-        self._share_components(plans)
-        # Internal procedures come later, and add to the variables that their host must keep.
-        self.source = "\n".join(
-            p.function(body) for p, body in zip(printers[::-1], bodies[::-1], strict=True)
-        )
-
-    def _share_components(self, plans: list[plan.RoutinePlan]) -> None:
-        """A structure needs the components that any routine it is passed to uses."""
-        calls = [
-            item for each in plans for item in walk(each.body) if isinstance(item, plan.HostCall)
-        ]
-        pairs = [
-            (dummy, a.place.variable)
-            for call in calls
-            for dummy, a in call.arguments
-            if isinstance(a, plan.Section)
-        ]
-        for _ in plans:
-            for dummy, variable in pairs:
-                self.used[variable.symbol] |= {
-                    variable.components + path for path in self.used[dummy]
-                }
-
-    def extents(self, routine: ir.Routine) -> str:
-        """An expression for the declared extents of each dummy, None standing for any."""
-        used: dict[ir.Symbol, set[tuple[str, ...]]] = defaultdict(set)
-        speller, entries = Expressions(routine, self.functions, used), []
-        for symbol in routine.symbol_table.argument_list:
-            bounds = self.declared(symbol, routine).bounds
-            extents = ", ".join(speller.text(extent) if extent else "None" for _, extent in bounds)
-            entries.append(f"{symbol.name.lower()!r}: [{extents}]")
-        self.in_bounds = set(used)
-        return f"{{{', '.join(entries)}}}"
+            self.used[symbol].add(())
+        for symbol in (s for each in plans for s in each.routine.symbol_table.argument_list):
+            if symbol.intent is ir.Intent.WRITE and (components := reset_components(symbol)):
+                self.used[symbol] |= components
+        # Printing finds what is used, and what is declared depends on that.
+        printers, known = [_Routine(self, each) for each in plans], -1
+        while known != (known := sum(map(len, self.used.values()))):
+            self.kernels.clear()
+            functions = [printer.function() for printer in printers]
+            self.source = "\n".join([printers[0].shaping(), *functions])
+            for dummy, actual in self.passed:
+                self.used[actual.symbol] |= {actual.components + path for path in self.used[dummy]}
 
     def declared(self, symbol: ir.Symbol, near: ir.Node) -> plan.Declared:
         return declared(symbol, near, self.used[symbol])
+
+
+def bounds_use(variable: plan.Declared) -> list[ir.Symbol]:
+    """The variables that a declaration's bounds depend on."""
+    parts = walk(variable.bounds)
+    return [part.place.root for part in parts if isinstance(part, Stored | Inquiry)]
+
+
+def _indented(lines: Iterable[str], depth: int) -> list[str]:
+    return ["    " * depth + line for line in lines]
 
 
 class _Routine(Expressions):
@@ -70,33 +61,58 @@ class _Routine(Expressions):
         super().__init__(routine_plan.routine, program.functions, program.used)
         self.program, self.plan = program, routine_plan
 
-    def function(self, body: list[str]) -> str:
-        routine, entry, work_arrays = self.routine, [], list[str]()
-        done: set[ir.Symbol] = set()
+    def function(self) -> str:
+        routine = self.routine
         if routine.return_symbol:
             self.place(Place.of(routine.return_symbol))
-        # Describing one variable's bounds may bring in others.
-        while waiting := [
-            s for s in self.used if s.scope is routine and not is_static(s) and s not in done
-        ]:
-            done.update(waiting)
-            for symbol in waiting:
-                self._initial(self.program.declared(symbol, routine), "", [])
-        order = list(routine.symbol_table.entries.values())
-        for symbol in sorted(done, key=lambda s: (s.is_array, not s.is_argument, order.index(s))):
-            variable, name = self.program.declared(symbol, routine), f"v.{attribute_of(symbol)}"
+        lines = self._scoped(routine, self.plan.body, 1, True)
+        return "\n".join([f"def {self.functions[routine]}(run, v):", *lines, ""])
+
+    def shaping(self) -> str:
+        """A function that shows `fit` each array dummy, with its declared bounds."""
+        lines = ["def shape(run, v, fit):"]
+        for variable in self._variables(self.routine):
+            if variable.symbol.is_argument and variable.bounds:
+                name, key = variable.symbol.name.lower(), attribute_of(variable.symbol)
+                lines.append(
+                    f"    v.{key} = fit({name!r}, v.{key}, {self._bounds(variable.bounds)})"
+                )
+        return "\n".join([*lines, "    return\n"])
+
+    def _variables(self, scope: ir.Scope) -> list[plan.Declared]:
+        """The variables made on entry to a scope, each after those that its bounds use."""
+        own = [s for s in self.used if s.scope is scope and not is_static(s)]
+        variables = {symbol: self.program.declared(symbol, scope) for symbol in own}
+        order = TopologicalSorter({s: bounds_use(v) for s, v in variables.items()}).static_order()
+        return [variables[symbol] for symbol in order if symbol in variables]
+
+    def _scoped(self, scope: ir.Scope, body: code.Body, depth: int, is_certain: bool) -> list[str]:
+        """Statements, with the making and the freeing of their scope's variables."""
+        inner = self.body(body, depth, is_certain)
+        entry, work_arrays = [], list[str]()
+        for variable in self._variables(scope):
+            symbol = variable.symbol
+            name, is_result = f"v.{attribute_of(symbol)}", symbol is self.routine.return_symbol
             if symbol.is_argument:
                 entry += self._dummy(variable, name)
             else:
-                entry.append(f"{name} = {self._initial(variable, name, work_arrays)}")
-        lines = [f"def {self.functions[routine]}(run, v):", *(f"    {line}" for line in entry)]
-        lines += [
-            "    try:",
-            *body,
-            "    finally:",
-            f"        run.release({', '.join(work_arrays)})\n",
-        ]
-        return "\n".join(lines)
+                start = self._initial(variable, name, [] if is_result else work_arrays)
+                entry.append(f"{name} = {start}")
+        if work_arrays:
+            release = ["finally:", f"    run.release({', '.join(work_arrays)})"]
+            inner = [*_indented(["try:"], depth), *_indented(inner, 1), *_indented(release, depth)]
+        return [*_indented(entry, depth), *inner]
+
+    def _association(self, symbol: ir.Symbol, selected: code.Expr | plan.Section) -> str:
+        name = f"v.{attribute_of(symbol)}"
+        if isinstance(selected, code.Expr):
+            return f"{name} = {self.text(selected)}"
+        if not selected.place.rank:
+            self.aliases[symbol] = self.resolved(selected.place)
+            return f"# {symbol.name} is {selected.place}"
+        if not symbol.is_array:
+            self.elements.add(symbol)
+        return f"{name} = Array({symbol.name!r}).become({self.section(selected)})"
 
     def _bounds(self, bounds: plan.Bounds) -> str:
         pairs = (
@@ -106,23 +122,42 @@ class _Routine(Expressions):
         return f"[{', '.join(pairs)}]"
 
     def _dummy(self, variable: plan.Declared, name: str) -> list[str]:
-        symbol = variable.symbol
-        absent = f"Array({symbol.name!r})" if variable.bounds else "None"
-        lines = [
-            f"{name}present = getattr(v, {attribute_of(symbol)!r}, None) is not None"
-        ] * symbol.has("optional")
-        lines.append(
-            f"{name} = getattr(v, {attribute_of(symbol)!r}, None)"
-            + f" or {absent}" * bool(variable.bounds)
-        )
-        if variable.bounds and not variable.is_deferred:
-            lines.append(
-                f"{name} = {name}.rebound({symbol.name!r}, {self._bounds(variable.bounds)})"
-            )
-            lines += [f"{name}present = {name}.data is not None"] * symbol.has("optional")
-        elif variable.bounds and symbol.intent is ir.Intent.WRITE:
-            lines.append(f"{name}.data = None")
+        symbol, lines = variable.symbol, []
+        require_no_copy(symbol, self.routine)
+        takes_bounds = bool(variable.bounds) and not variable.is_deferred
+        if symbol.has("optional"):
+            # A kernel's arguments are worked out even if it will find that they are absent.
+            blank = f"Array({symbol.name!r})" if variable.bounds else self._blank(variable)
+            lines += [
+                f"{name}present = getattr(v, {attribute_of(symbol)!r}, None) is not None",
+                f"if not {name}present: {name} = {blank}",
+            ]
+            if takes_bounds:
+                lines.append(f"{name}present = {name}.data is not None")
+        if takes_bounds:
+            bounds = self._bounds(variable.bounds)
+            lines.append(f"{name} = {name}.rebound({symbol.name!r}, {bounds})")
+        elif symbol.intent is ir.Intent.WRITE:
+            lines += self._reset(variable, name)
         return lines
+
+    def _blank(self, variable: plan.Declared) -> str:
+        if variable.type is not None:
+            return f"Array({variable.symbol.name!r})" if variable.bounds else "0"
+        parts = (f"{attribute_of(part.symbol)}={self._blank(part)}" for part in variable.components)
+        return f"Structure({', '.join(parts)})"
+
+    def _reset(self, variable: plan.Declared, name: str) -> list[str]:
+        """INTENT(OUT) frees what is allocated, and gives components their default values."""
+        if variable.is_deferred:
+            frees = [f"run.release({name})"] if variable.symbol.has("allocatable") else []
+            return [*frees, f"{name}.data = None"]
+        if variable.initial is None:
+            parts = [(part, f"{name}.{attribute_of(part.symbol)}") for part in variable.components]
+            return [line for part, key in parts for line in self._reset(part, key)]
+        if variable.bounds:
+            return [f"{name}.fill({variable.initial!r})"]
+        return [f"{name} = {self._initial(variable, name, [])}"]
 
     def _initial(self, variable: plan.Declared, name: str, work_arrays: list[str]) -> str:
         """The value that a local starts with."""
@@ -134,36 +169,44 @@ class _Routine(Expressions):
             )
             return f"Structure({listed})"
         if not variable.bounds:
-            return self.text(self.constant(variable.initial or 0, variable.type))
-        work_arrays += [name] * (not variable.symbol.has("pointer"))
+            value = 0 if variable.initial is None else variable.initial
+            return self.text(self.constant(value, variable.type))
+        if not variable.symbol.has("pointer"):
+            work_arrays.append(name)
         if variable.is_deferred:
             return f"Array({label})"
-        dtype = dtype_of(variable.type).str
-        return (
-            f"run.array({label}, {dtype!r}, {self._bounds(variable.bounds)}, {variable.initial!r})"
-        )
+        dtype, bounds = dtype_of(variable.type).str, self._bounds(variable.bounds)
+        return f"run.array({label}, {dtype!r}, {bounds}, {variable.initial!r})"
+
+    def _actual(self, dummy: ir.Symbol, actual: code.Expr | plan.Section) -> str:
+        if isinstance(actual, plan.Section) and not dummy.is_array:
+            self.program.passed.add((dummy, self.resolved(actual.place).variable))
+        return super()._actual(dummy, actual)
 
     def body(
         self, statements: Iterable[code.Statement], depth: int, is_certain: bool = True
     ) -> list[str]:
         """`is_certain` is false under a condition, where what cannot run may never be reached."""
-        lines = [
-            line
-            for statement in statements
-            for line in self.statement(statement, depth, is_certain)
-        ]
+        lines = []
+        for statement in statements:
+            try:
+                lines += self.statement(statement, depth, is_certain)
+            except ObstacleError as error:
+                if is_certain:
+                    raise
+                message = cannot_run(error.obstacle, getattr(statement, "node", self.routine))
+                lines += _indented([f"raise RunError({message!r})"], depth)
         return lines or ["    " * depth + "pass"]
 
     def statement(self, statement: code.Statement, depth: int, is_certain: bool) -> list[str]:
         indent, text = "    " * depth, self.text
         match statement:
             case code.If():
-                lines = [
-                    f"{indent}if {text(statement.condition)}:",
-                    *self.body(statement.body, depth + 1, False),
-                ]
-                otherwise = [f"{indent}else:", *self.body(statement.otherwise, depth + 1, False)]
-                return lines + otherwise * bool(statement.otherwise)
+                return self._branches(statement, depth)
+            case plan.Scoped():
+                names = [self._association(*pair) for pair in statement.names]
+                inner = self._scoped(statement.scope, statement.body, depth, is_certain)
+                return [*_indented(names, depth), *inner]
             case code.While():
                 return [
                     f"{indent}while {text(statement.condition)}:",
@@ -188,9 +231,28 @@ class _Routine(Expressions):
                 ]
             case plan.Offload():
                 return self._offload(statement, depth)
-            case plan.Unlowered() if is_certain:
+            case plan.Unlowered():
                 raise ObstacleError(statement.obstacle)
         return [indent + self._simple(statement)]
+
+    def _branches(self, branch: code.If, depth: int) -> list[str]:
+        """A chain of branches stays flat, as Python limits indentation."""
+        indent, word, lines = "    " * depth, "if", []
+        rest: code.Body = (branch,)
+        while len(rest) == 1 and isinstance(rest[0], code.If):
+            lines.append(f"{indent}{word} {self.text(rest[0].condition)}:")
+            lines += self.body(rest[0].body, depth + 1, False)
+            word, rest = "elif", rest[0].otherwise
+        return [*lines, f"{indent}else:", *self.body(rest, depth + 1, False)] if rest else lines
+
+    def _printed(self, item: str | code.Expr | plan.Section) -> str:
+        if isinstance(item, str):
+            return repr(item)
+        if isinstance(item, plan.Section | plan.Table):
+            numeric = item.type if isinstance(item, plan.Table) else item.place.type(self.routine)
+            return f"{self.value(item)}.values()" + " != 0" * numeric.is_logical
+        is_single = item.type.is_real and item.type.kind == 4
+        return f"float32({self.text(item)})" if is_single else self.text(item)
 
     def _simple(self, statement: code.Statement) -> str:
         match statement:
@@ -200,39 +262,54 @@ class _Routine(Expressions):
                 return f"raise LeaveBlock({statement.name!r})"
             case plan.Stop():
                 return f"raise RunError({statement.message!r})"
-            case plan.Unlowered():
-                return f"raise RunError({cannot_run(statement.obstacle, statement.node)!r})"
-            case plan.Allocate() | plan.Deallocate():
-                array, is_pointer = (
-                    self.place(statement.place),
-                    statement.place.symbols[-1].has("pointer"),
-                )
-                if isinstance(statement, plan.Deallocate):
-                    return f"run.deallocate({array}, {is_pointer})"
-                dtype = dtype_of(statement.place.type()).str
-                bounds = self._bounds(statement.bounds)
-                return f"run.allocate({array}, {dtype!r}, {bounds}, {is_pointer})"
+            case plan.Allocate():
+                return self._allocate(statement)
+            case plan.Deallocate():
+                frees = statement.frees and not statement.place.symbols[-1].has("pointer")
+                return f"run.deallocate({self.place(statement.place)}, {frees})"
             case plan.Point():
-                pointer, target = self.place(statement.pointer), statement.target
-                return f"run.point({pointer}, {self.place(target.place)}, {self.spans(target)})"
+                return f"{self.place(statement.pointer)}.become({self.section(statement.target)})"
+            case plan.Print():
+                return f"print_list({', '.join(map(self._printed, statement.items))})"
             case plan.HostCall():
                 return self.text(statement)
         unsupported(None, f"the Python host has no form for {type(statement).__name__}")
 
+    def _allocate(self, step: plan.Allocate) -> str:
+        array, dtype = self.place(step.place), dtype_of(step.place.type()).str
+        bounds, is_pointer = self._bounds(step.bounds), step.place.symbols[-1].has("pointer")
+        source = step.source and self.value(step.source)
+        return f"run.allocate({array}, {dtype!r}, {bounds}, {is_pointer}, {source})"
+
     def _offload(self, offload: plan.Offload, depth: int) -> list[str]:
-        indent = "    " * depth
+        indent, where = "    " * depth, str(offload.node.location or self.routine.location)
+        lines = _indented(self._checks(offload, where), depth)
+        arguments = [argument for launch in offload.launches for argument in launch.arguments]
+        buffers = list(dict.fromkeys(a for a in arguments if isinstance(a, plan.Buffer)))
+        may_have_gaps = any(_may_have_gaps(buffer.place) for buffer in buffers)
+        if may_have_gaps:
+            uses = ", ".join(f"({self.place(b.place)}, {b.is_written})" for b in buffers)
+            lines.append(f"{indent}undo = run.close_gaps({where!r}, {uses})")
         if offload.disjoint:
-            tests = " or ".join(
-                f"{self.place(a)}.overlaps({self.place(b)})" for a, b in offload.disjoint
-            )
-            guarded = self._launches(offload, depth + 1)
-            return [
-                f"{indent}if {tests}:",
-                *self.body(offload.fallback, depth + 1),
-                f"{indent}else:",
-                *guarded,
-            ]
-        return self._launches(offload, depth)
+            tests = (f"{self.place(a)}.overlaps({self.place(b)})" for a, b in offload.disjoint)
+            (serial,) = offload.fallback
+            assert isinstance(serial, plan.Offload)
+            lines += [f"{indent}if {' or '.join(tests)}:", *self._launches(serial, depth + 1)]
+            lines += [f"{indent}else:", *self._launches(offload, depth + 1)]
+        else:
+            lines += self._launches(offload, depth)
+        return [*lines, f"{indent}for step in undo: step()"] if may_have_gaps else lines
+
+    def _checks(self, offload: plan.Offload, where: str) -> list[str]:
+        lines = []
+        for demand in self.program.demands(offload):
+            tests = " and ".join(f"{self.text(trips)} > 0" for trips in demand.trips)
+            lines.append(f"if {tests or True}:")
+            for place, box in demand.boxes:
+                ends = ", ".join(f"({self._listed(pair)})" if pair else "None" for pair in box)
+                is_sequence = not _may_have_gaps(place) and takes_sequence(place.symbols[-1])
+                lines.append(f"    {self.place(place)}.require({where!r}, {is_sequence}, {ends})")
+        return lines
 
     def _launches(self, offload: plan.Offload, depth: int) -> list[str]:
         indent = "    " * depth
@@ -269,6 +346,10 @@ class _Routine(Expressions):
             if isinstance(argument, plan.Scratch)
             else self.text(argument)
         )
+
+
+def _may_have_gaps(place: Place) -> bool:
+    return isinstance(place.array, ir.AssociateName) or place.symbols[-1].has("pointer")
 
 
 def cannot_run(obstacle: Obstacle, node: ir.Node) -> str:

@@ -38,6 +38,8 @@ class BuiltKernel:
         self.packers = [
             _packer(p.type) if isinstance(p, code.Scalar) else None for p in kernel.parameters
         ]
+        #: The bytes that each scalar parameter was last set to. Setting one is slow.
+        self.scalars: list[bytes | None] = [None] * len(self.packers)
 
 
 class Session:
@@ -71,11 +73,17 @@ class Session:
         return [BuiltKernel(kernel, program) for kernel in kernels]
 
     def launch(self, kernel: BuiltKernel, items: int, group_size: int, *arguments: Any) -> None:
-        set_argument = kernel.handle.set_arg
+        set_argument, scalars = kernel.handle.set_arg, kernel.scalars
         try:
             for position, (pack, value) in enumerate(zip(kernel.packers, arguments, strict=True)):
+                if pack is None:
+                    set_argument(position, value)
+                    continue
                 # An optional scalar that is absent has no value, and the kernel does not read it.
-                set_argument(position, pack(0 if value is None else value) if pack else value)
+                packed = pack(0 if value is None else value)
+                if packed != scalars[position]:
+                    set_argument(position, packed)
+                    scalars[position] = packed
             cl.enqueue_nd_range_kernel(self.queue, kernel.handle, (items,), (group_size,))
         except (cl.Error, struct.error) as error:
             raise DeviceError(
@@ -93,6 +101,9 @@ class Session:
                 f"an array of {size} bytes is more than this device's limit of {limit}"
             )
         self._stale = {}
+        spare_bytes = sum(each * len(buffers) for each, buffers in self._spare.items())
+        if spare_bytes > self.device.global_mem_size // 8:
+            self._spare.clear()
         return cl.Buffer(self.context, cl.mem_flags.READ_WRITE, size)
 
     def give_back(self, buffer: Any) -> None:

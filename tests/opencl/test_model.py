@@ -74,7 +74,7 @@ contains
     real(8) :: x(3)
     integer :: i
     do i = 1, 3; x(i) = 0; end do
-    print *, x
+    read *, x
   end subroutine
   subroutine shifted(a, offset)
     real(8), target :: a(9)
@@ -198,7 +198,7 @@ def test_stop_is_an_error_with_its_line(model):
 
 def test_a_statement_that_python_cannot_run_is_named_before_anything_runs(model):
     x = np.ones(3)
-    with pytest.raises(RefusalError, match=r"print \*, x"):
+    with pytest.raises(RefusalError, match=r"read \*, x"):
         model.noisy(x)
     assert x.all()
 
