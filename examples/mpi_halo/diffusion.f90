@@ -12,12 +12,13 @@ contains
     real(wp), intent(inout) :: u(nx,0:ny+1)
     real(wp) :: change(nx,ny)
     integer :: i, j, step, requests(4), error
+    integer, parameter :: world = mpi_comm_world
 
     do step = 1, steps
-      call mpi_irecv(u(1,0), nx, mpi_double_precision, west, 0, mpi_comm_world, requests(1), error)
-      call mpi_irecv(u(1,ny+1), nx, mpi_double_precision, east, 1, mpi_comm_world, requests(2), error)
-      call mpi_isend(u(1,ny), nx, mpi_double_precision, east, 0, mpi_comm_world, requests(3), error)
-      call mpi_isend(u(1,1), nx, mpi_double_precision, west, 1, mpi_comm_world, requests(4), error)
+      call mpi_irecv(u(1,0), nx, mpi_double_precision, west, 0, world, requests(1), error)
+      call mpi_irecv(u(1,ny+1), nx, mpi_double_precision, east, 1, world, requests(2), error)
+      call mpi_isend(u(1,ny), nx, mpi_double_precision, east, 0, world, requests(3), error)
+      call mpi_isend(u(1,1), nx, mpi_double_precision, west, 1, world, requests(4), error)
 
       ! This direction needs no halo, so it runs while the messages travel.
       do j = 1, ny

@@ -53,7 +53,8 @@ class Built:
             files = case.files | {f"{program}_{case.name}": text}
             for name, content in files.items():
                 (self.folder / name).write_bytes(content.encode("utf-8", "surrogateescape"))
-            compile_in(self.folder, "gfortran", *FLAGS, *files, *flags, *linked, "-o", program)
+            sources = [name for name in files if not name.endswith(".inc")]
+            compile_in(self.folder, "gfortran", *FLAGS, *sources, *flags, *linked, "-o", program)
 
     def run(self, n=7, program="offloaded", under=(), **settings):
         usual = {"PSYTRANS_OFFLOAD": "always", "PSYTRANS_PROFILE": "1", "OMP_NUM_THREADS": "3"}

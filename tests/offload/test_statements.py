@@ -276,3 +276,56 @@ def test_a_region_with_no_kernel_is_refused(program, body, code):
 def test_bad_options_are_mistakes_in_the_script(program, options):
     with pytest.raises(OptionError):
         OpenCLTrans().apply(program("a = 0", real="a(n)").routine(), options)
+
+
+AWKWARD = """\
+module shapes\r
+  implicit none\r
+  type base\r
+    real, allocatable :: v(:)\r
+  contains\r
+    procedure :: grow\r
+  end type\r
+  interface\r
+    module subroutine work(a)\r
+      real :: a(5)\r
+    end subroutine\r
+  end interface\r
+contains\r
+  subroutine grow(self)\r
+    class(base) :: self\r
+    self%v(:) = self%v + 1\r
+  end subroutine\r
+end module\r
+submodule (shapes) details\r
+contains\r
+  module subroutine work(a)\r
+    real :: a(5)\r
+    class(base), allocatable :: s\r
+    allocate(s); s%v = [1, 2, 3, 4, 5]\r
+    a = a + s%v; s%v(:) = 2*a ! déjà\r
+    !$ print *, a(2)\r
+    call s%grow()\r
+    select type (s)\r
+    type is (base)\r
+      s%v(:) = s%v + a\r
+      print *, s%v(3)\r
+    end select\r
+    a = a + 1\r
+    include 'show.inc'\r
+    a = a + s%v\r
+  end subroutine\r
+end submodule\r
+use shapes\r
+real :: a(5) = 1\r
+call work(a)\r
+print *, a\r
+end\r
+"""
+
+
+def test_objects_submodules_includes_and_conditional_lines(source, offload):
+    case = source(AWKWARD, files={"show.inc": "print *, a\n"})
+    built = offload(case)
+    assert built.checked().count("kernel") >= 4
+    assert "\n" not in built.text.replace("\r\n", "")

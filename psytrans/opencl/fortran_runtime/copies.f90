@@ -11,7 +11,7 @@ module psytrans_copies
   use psytrans_pool
   implicit none
   private
-  public :: use_on_device, use_on_host, download, protect
+  public :: use_on_device, use_on_host, download, protect, seal
 
   ! After so many small transfers between two kernels, one large one is cheaper.
   integer, parameter :: most_patches = 32
@@ -29,6 +29,7 @@ module psytrans_copies
     ! Whether it came from `psytrans_allocate`, and what the host may do with it now.
     logical :: is_kept = .false.
     integer(c_int) :: access = prot_read_write
+    logical :: was_sealed = .false.
     ! As offsets in the buffer: what it holds, what kernels may have changed, and what they
     ! wrote in full with nothing uploaded first, so that the twin says nothing there.
     type(span) :: valid, dirty, filled
@@ -46,12 +47,7 @@ contains
     type(span), intent(in) :: wanted
     logical, intent(in) :: writes, fills
     type(span) :: grown
-    integer :: at
-    do at = 1, copy%patch_count
-      call send_rows(copy, queue, copy%patches(at))
-    end do
-    copy%patch_count = 0
-    copy%fetch_count = 0
+    call send_patches(copy, queue)
     if (.not. covers(copy%valid, wanted)) then
       grown = joined_with(copy%valid, wanted)
       if (fills .and. adjoins(copy%valid, wanted) .and. adjoins(copy%filled, wanted)) then
@@ -66,6 +62,41 @@ contains
     end if
     if (writes) copy%dirty = joined_with(copy%dirty, wanted)
   end subroutine
+
+  subroutine send_patches(copy, queue)
+    type(device_copy), intent(inout) :: copy
+    type(command_queue), intent(inout) :: queue
+    integer :: at
+    do at = 1, copy%patch_count
+      call send_rows(copy, queue, copy%patches(at))
+    end do
+    copy%patch_count = 0
+    copy%fetch_count = 0
+  end subroutine
+
+  ! Protects a kept array from code that knows nothing of the device. False means that such code,
+  ! an MPI receive for one, has already changed it since it was uploaded.
+  logical function seal(copy, queue) result(is_sealed)
+    type(device_copy), intent(inout) :: copy
+    type(command_queue), intent(inout) :: queue
+    call send_patches(copy, queue)
+    is_sealed = copy%was_sealed
+    if (.not. is_sealed .and. copy%filled%high == 0) then
+      is_sealed = is_unchanged(copy%valid%low, copy%valid%high)
+    else if (.not. is_sealed) then
+      is_sealed = is_unchanged(copy%valid%low, copy%filled%low)
+      if (is_sealed) is_sealed = is_unchanged(copy%filled%high, copy%valid%high)
+    end if
+    if (is_sealed) call protect(copy, queue, merge(prot_none, prot_read, copy%dirty%high > 0))
+    copy%was_sealed = is_sealed
+  contains
+    logical function is_unchanged(low, high)
+      integer(long), intent(in) :: low, high
+      is_unchanged = high <= low
+      if (is_unchanged) return
+      is_unchanged = same_bytes(copy%reach%low + low, copy%memory%twin + low, high - low)
+    end function
+  end function
 
   ! Makes some elements current on the host. False means that the copy is not worth keeping.
   logical function use_on_host(copy, queue, part, writes) result(is_handled)

@@ -9,6 +9,8 @@ module psytrans_device
   type, public :: device_facts
     integer(long) :: id = 0, context = 0, compute_units = 0, memory = 0, largest_buffer = 0
     logical :: is_cpu = .false., has_doubles = .false., rounds_correctly = .false.
+    ! A simulator claims to be of every type, and does not follow values in the host's memory.
+    logical :: is_only_cpu = .false.
     character(256) :: name = ''
   end type
 
@@ -169,7 +171,7 @@ contains
     character(kind=c_char), target :: own(1024), maker(1024)
     integer(long), target :: doubles
     integer(c_int), target :: units
-    integer(long) :: length, maker_length, unused
+    integer(long) :: length, maker_length, types, unused
     character(*), parameter :: action = 'asking about a device'
     call queue%check(cl_device_info(id, cl_device_name, 1024_long, c_loc(own), length), action)
     call queue%check(cl_platform_info(platform, cl_platform_name, 1024_long, c_loc(maker), &
@@ -186,7 +188,9 @@ contains
     facts%has_doubles = doubles /= 0
     facts%memory = asked(cl_device_global_mem_size)
     facts%largest_buffer = asked(cl_device_max_mem_alloc_size)
-    facts%is_cpu = iand(asked(cl_device_type), cl_device_type_cpu) /= 0
+    types = asked(cl_device_type)
+    facts%is_cpu = iand(types, cl_device_type_cpu) /= 0
+    facts%is_only_cpu = facts%is_cpu .and. iand(types, cl_device_type_gpu) == 0
     facts%rounds_correctly = &
       iand(asked(cl_device_single_fp_config), cl_fp_correctly_rounded_divide_sqrt) /= 0
   contains

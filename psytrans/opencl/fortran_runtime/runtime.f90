@@ -5,9 +5,9 @@ module psytrans_runtime
   use psytrans_profile
   use psytrans_device
   use psytrans_views
-  use psytrans_pool
-  use psytrans_copies
   use psytrans_table
+  use psytrans_workers
+  use psytrans_kept
   implicit none
   private
   public :: psytrans_allocate, psytrans_fetch, psytrans_free
@@ -15,22 +15,6 @@ module psytrans_runtime
 
   ! In a box, a subscript beyond any bound.
   integer(long), parameter, public :: psy_far = huge(0_long)
-
-  ! All that belongs to one thread.
-  type, extends(data_table) :: worker
-    integer(long) :: thread = 0
-    type(operand), allocatable :: operands(:)
-    integer :: operand_count = 0
-    type(psy_program), pointer :: program => null()
-    ! OpenCL lets only one thread at a time set a kernel's arguments, so each has its own.
-    integer(long), allocatable :: kernels(:)
-    integer(long) :: kernel = 0
-    integer(c_int) :: argument_count = 0
-    logical :: is_handing_over = .false.
-    ! The routines that have shown, by running, that they were offloaded.
-    integer(long), allocatable :: known(:)
-    type(worker), pointer :: next => null()
-  end type
 
   ! One call of an offloaded routine.
   type psy_frame
@@ -56,43 +40,7 @@ module psytrans_runtime
   ! A driver's queue takes memory for every command that has not run.
   integer, parameter :: most_unfinished = 512
 
-  type(worker), pointer :: workers => null()
-  character(6) :: policy = ''
-
 contains
-
-  function this_worker() result(found)
-    type(worker), pointer :: found
-    integer(long) :: thread
-    thread = c_thread()
-    call lock()
-    found => workers
-    do while (associated(found))
-      if (found%thread == thread) exit
-      found => found%next
-    end do
-    if (.not. associated(found)) then
-      allocate (found)
-      allocate (found%copies(0), found%kept(0), found%lent(0), found%operands(0), found%kernels(0))
-      allocate (found%known(0))
-      found%thread = thread
-      found%next => workers
-      workers => found
-      if (policy == '') call read_policy(found%queue)
-    end if
-    call unlock()
-  end function
-
-  subroutine read_policy(queue)
-    type(command_queue), intent(in) :: queue
-    character(256) :: text
-    text = setting('PSYTRANS_OFFLOAD')
-    if (text == '') text = 'auto'
-    if (text /= 'auto' .and. text /= 'always' .and. text /= 'never') then
-      call queue%fail("PSYTRANS_OFFLOAD must be auto, always or never, not '"//trim(text)//"'")
-    end if
-    policy = text(:len(policy))
-  end subroutine
 
   ! Calls and returns
 
@@ -220,30 +168,6 @@ contains
 
   ! The arrays of the next loop, by number. One that is never given counts as empty.
 
-  subroutine reserve(own, number)
-    type(worker), intent(inout) :: own
-    integer, intent(in) :: number
-    type(operand), allocatable :: larger(:)
-    own%operand_count = max(own%operand_count, number)
-    if (number <= size(own%operands)) return
-    allocate (larger(2*number))
-    larger(:size(own%operands)) = own%operands
-    call move_alloc(larger, own%operands)
-  end subroutine
-
-  subroutine declare(own, number, name, mode, array, box)
-    type(worker), intent(inout) :: own
-    integer, intent(in) :: number, mode
-    character(*), intent(in) :: name
-    type(view), intent(in) :: array
-    integer(long), intent(in), optional :: box(:)
-    call reserve(own, number)
-    own%operands(number)%whole = array
-    own%operands(number)%part = boxed(array, box)
-    own%operands(number)%name = name
-    own%operands(number)%mode = mode
-  end subroutine
-
   subroutine inquires_of(psy, number, array)
     class(psy_frame), intent(in) :: psy
     integer, intent(in) :: number
@@ -337,7 +261,7 @@ contains
       if (offloads) then
         call choose_program(own, describe)
         call psy%kernel(first_kernel)
-        call own%place(operands, own%program%shares_memory .and. device%is_cpu)
+        call own%place(operands, own%program%shares_memory .and. device%is_only_cpu)
         return
       end if
       do k = 1, size(operands)
@@ -347,18 +271,6 @@ contains
     end associate
     call psy%done()
   end function
-
-  subroutine choose_program(own, describe)
-    type(worker), intent(inout) :: own
-    external :: describe
-    integer :: missing
-    if (associated(own%program)) then
-      if (associated(own%program%describe, describe)) return
-    end if
-    own%program => program_of(describe)
-    missing = own%program%kernels_before + size(own%program%kernels) - size(own%kernels)
-    if (missing > 0) own%kernels = [own%kernels, spread(0_long, 1, missing)]
-  end subroutine
 
   subroutine scratch(psy, number, bytes)
     class(psy_frame), intent(in) :: psy
@@ -399,14 +311,6 @@ contains
     if (present(f)) call set_argument(psy%own, f)
     if (present(g)) call set_argument(psy%own, g)
     if (present(h)) call set_argument(psy%own, h)
-  end subroutine
-
-  subroutine set_argument(own, value)
-    type(worker), intent(inout) :: own
-    class(*), intent(in), target :: value
-    call own%queue%check(cl_set_argument(own%kernel, own%argument_count, &
-                         storage_size(value, long)/8, address_of(value)), 'passing an argument')
-    own%argument_count = own%argument_count + 1
   end subroutine
 
   subroutine launch(psy, items, group_size)
@@ -459,58 +363,4 @@ contains
       own%has_overlaps = .false.
     end associate
   end subroutine
-
-  ! Arrays that stay on the device between calls
-
-  ! Memory for an array of `mold`'s type. While its values are only on the device, the host
-  ! cannot touch it: any attempt is a segmentation fault.
-  type(c_ptr) function psytrans_allocate(mold, extents) result(memory)
-    class(*), intent(in) :: mold
-    integer, intent(in) :: extents(:)
-    type(worker), pointer :: own
-    integer(long) :: bytes, page, address
-    own => this_worker()
-    page = c_page_size()
-    bytes = max(1_long, product(int(max(extents, 0), long)))*(storage_size(mold, long)/8)
-    address = host_memory(own%queue, (bytes + page - 1)/page*page)
-    own%kept = [own%kept, span(address, address + bytes)]
-    memory = transfer(address, memory)
-  end function
-
-  ! Lets the host use such an array, until it is next passed to an offloaded routine.
-  subroutine psytrans_fetch(memory, read_only)
-    type(c_ptr), intent(in) :: memory
-    logical, intent(in), optional :: read_only
-    type(worker), pointer :: own
-    logical :: is_written
-    own => this_worker()
-    is_written = .true.
-    if (present(read_only)) is_written = .not. read_only
-    call own%on_host(kept_at(own, memory), is_written)
-    call own%release_all(work_arrays_too=.false.)
-  end subroutine
-
-  subroutine psytrans_free(memory)
-    type(c_ptr), intent(in) :: memory
-    type(worker), pointer :: own
-    type(view) :: array
-    own => this_worker()
-    array = kept_at(own, memory)
-    call own%release(array, discards=.true.)
-    own%kept = pack(own%kept, own%kept%low /= array%first)
-    call free_bytes(array%first)
-  end subroutine
-
-  type(view) function kept_at(own, memory) result(array)
-    type(worker), intent(in) :: own
-    type(c_ptr), intent(in) :: memory
-    integer :: at
-    array%first = transfer(memory, array%first)
-    do at = 1, size(own%kept)
-      if (own%kept(at)%low == array%first) array%element = own%kept(at)%high - array%first
-    end do
-    if (array%element > 0) return
-    call say('psytrans: this memory did not come from psytrans_allocate on this thread')
-    error stop 1
-  end function
 end module psytrans_runtime

@@ -7,12 +7,13 @@ module psytrans_system
   integer, parameter :: long = c_intptr_t
 
   integer(c_int), parameter :: cl_true = 1, cl_false = 0, cl_platform_name = 2306, &
-    cl_device_type = 4096, cl_device_max_compute_units = 4098, cl_device_max_mem_alloc_size = 4112, &
+    cl_device_type = 4096, cl_device_max_compute_units = 4098, &
+    cl_device_max_mem_alloc_size = 4112, &
     cl_device_single_fp_config = 4123, cl_device_global_mem_size = 4127, cl_device_name = 4139, &
     cl_device_double_fp_config = 4146, cl_program_build_log = 4483, cl_device_not_found = -1
-  integer(long), parameter :: cl_device_type_cpu = 2, cl_device_type_all = 4294967295_long, &
-    cl_mem_read_write = 1, cl_mem_use_host_ptr = 8, cl_map_read = 1, &
-    cl_fp_correctly_rounded_divide_sqrt = 128
+  integer(long), parameter :: cl_device_type_cpu = 2, cl_device_type_gpu = 4, &
+    cl_device_type_all = 4294967295_long, cl_mem_read_write = 1, cl_mem_use_host_ptr = 8, &
+    cl_map_read = 1, cl_fp_correctly_rounded_divide_sqrt = 128
   integer(c_int), parameter :: prot_none = 0, prot_read = 1, prot_read_write = 3
 
   ! Each has its own body: gfortran 12 forgets VALUE in a PROCEDURE statement's interface.
@@ -201,6 +202,12 @@ module psytrans_system
       integer(long), value :: bytes
     end function
 
+    integer(c_int) function c_memcmp(a, b, bytes) bind(c, name='memcmp')
+      import
+      type(c_ptr), value :: a, b
+      integer(long), value :: bytes
+    end function
+
     integer(c_int) function c_allocate(address, alignment, bytes) bind(c, name='posix_memalign')
       import
       integer(long) :: address
@@ -253,6 +260,11 @@ contains
     type(c_ptr) :: same
     same = c_memcpy(transfer(to, c_null_ptr), transfer(from, c_null_ptr), bytes)
   end subroutine
+
+  logical function same_bytes(a, b, bytes)
+    integer(long), intent(in) :: a, b, bytes
+    same_bytes = c_memcmp(transfer(a, c_null_ptr), transfer(b, c_null_ptr), bytes) == 0
+  end function
 
   subroutine free_bytes(address)
     integer(long), intent(in) :: address

@@ -195,7 +195,8 @@ contains
       wanted = span(wanted%low - copy%reach%low, wanted%high - copy%reach%low)
       is_filled = is_dense(array%part)
     end if
-    call use_on_device(copy, queue, wanted, array%mode /= reads, array%mode == fills .and. is_filled)
+    is_filled = is_filled .and. array%mode == fills
+    call use_on_device(copy, queue, wanted, array%mode /= reads, is_filled)
   end subroutine
 
   subroutine give_buffer(copy, queue, pool, name)
@@ -280,7 +281,7 @@ contains
     do at = table%count, 1, -1
       associate (copy => table%copies(at))
         if (copy%is_kept .and. .not. work_arrays_too) then
-          call protect(copy, table%queue, merge(prot_none, prot_read, copy%dirty%high > 0))
+          if (.not. seal(copy, table%queue)) call drop(table, at, .false.)
         else if (work_arrays_too .or. .not. copy%is_work) then
           call drop(table, at, .false.)
         end if
