@@ -56,6 +56,8 @@ class Overlap(Enum):
 
 
 def overlap(a: Variable, b: Variable) -> Overlap:
+    if a.symbol is not b.symbol and stands_alone(a) and stands_alone(b):
+        return Overlap.NO
     if a.holds(b) or b.holds(a):
         return Overlap.YES
     return Overlap.MAYBE if _reaches(a, b) or _reaches(b, a) else Overlap.NO
@@ -63,6 +65,17 @@ def overlap(a: Variable, b: Variable) -> Overlap:
 
 def may_overlap(a: Variable, b: Variable) -> bool:
     return overlap(a, b) is not Overlap.NO
+
+
+def stands_alone(variable: Variable) -> bool:
+    """Whether it can overlap no other named variable, as most cannot."""
+    table = variable.symbol.table
+
+    def find() -> bool:
+        is_shared = is_indirect(variable) or _traits(variable).common is not None
+        return not is_shared and not variable.symbol.is_unresolved
+
+    return table is not None and table.specification.cached(variable, find)
 
 
 class _Traits(NamedTuple):

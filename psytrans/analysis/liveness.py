@@ -12,7 +12,10 @@ _Point = tuple[ir.Node, int | None]
 
 def is_live_after(statement: ir.Node, symbol: ir.Symbol) -> bool:
     """Whether any element of a variable, as it is when a statement ends, may be read later."""
-    return _Search(statement, symbol).finds_read((statement, None))
+    return statement.root.cached(
+        ("live after", statement, symbol),
+        lambda: _Search(statement, symbol).finds_read((statement, None)),
+    )
 
 
 def is_live_before(statement: ir.Node, symbol: ir.Symbol) -> bool:

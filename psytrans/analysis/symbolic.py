@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from psytrans import psyir as ir
 from psytrans.analysis.accesses import Access, Mode
-from psytrans.analysis.aliases import Variable, may_overlap
+from psytrans.analysis.aliases import Variable, may_overlap, stands_alone
 from psytrans.analysis.datatypes import numeric_of, value_of
 from psytrans.analysis.effects import effects_of, effects_on
 from psytrans.analysis.linear import Atom, Form, linear
@@ -211,9 +211,12 @@ class Values:
     def forget(self, writes: Iterable[Access], state: State) -> None:
         """Give up the values of whatever may be written."""
         for variable in {access.variable for access in writes if access.writes}:
+            is_simple = stands_alone(variable) and isinstance(
+                variable.symbol.datatype.element, ir.ScalarType
+            )
             affected = [
                 known
-                for known in state.values
+                for known in (() if is_simple else state.values)
                 if known != variable and may_overlap(known, variable)
             ]
             is_scalar = not variable.components and not variable.symbol.is_array
