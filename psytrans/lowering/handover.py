@@ -26,6 +26,8 @@ class Handover(NamedTuple):
     in_place: list[ir.Reference]
     #: Those of them that the compiler copies if they turn out to have gaps.
     copied_if_gaps: list[ir.Reference]
+    #: Those of them whose memory the call itself frees.
+    freed: set[ir.Reference]
 
 
 def user_calls(node: ir.Node) -> list[ir.Call]:
@@ -69,12 +71,14 @@ def handover_in(
         return None
     if call is not statement and not _is_always_called(call, statement):
         return None
-    found = Handover(call, routine, [], [])
+    found = Handover(call, routine, [], [], set())
     for dummy, actual in binding.items():
         is_structure = isinstance(dummy.datatype.element, ir.DataTypeSymbol)
         if not dummy.is_array and not is_structure:
             continue
         if not isinstance(actual, ir.Reference) or not is_variable(actual) or dummy.has("value"):
+            return None
+        if dummy.is_array and not dummy.shape:
             return None
         if dummy.is_array and not _is_passed_in_place(dummy, actual):
             if (
@@ -85,7 +89,7 @@ def handover_in(
                 return None
             found.copied_if_gaps.append(actual)
         if dummy.intent is ir.Intent.WRITE and (is_structure or dummy.has("allocatable")):
-            continue  # The call itself frees it.
+            found.freed.add(actual)
         found.in_place.append(actual)
     return found
 

@@ -10,7 +10,14 @@ from typing import NamedTuple
 
 from psytrans import psyir as ir
 from psytrans.analysis import Access, Mode, Variable, effects_of, may_overlap, numeric_of
-from psytrans.analysis.aliases import ANYTHING, GLOBALS, OUTSIDE, STAND_INS, is_indirect
+from psytrans.analysis.aliases import (
+    ANYTHING,
+    GLOBALS,
+    OUTSIDE,
+    STAND_INS,
+    is_indirect,
+    selected_by,
+)
 from psytrans.analysis.expression_effects import is_variable
 from psytrans.fortran import parse_expression
 from psytrans.lowering.code import Expr
@@ -43,12 +50,25 @@ _CLOCKS = (Intrinsic.SYSTEM_CLOCK, Intrinsic.CPU_TIME, Intrinsic.DATE_AND_TIME)
 
 
 def is_device_type(symbol: ir.Symbol | None) -> bool:
-    numeric = numeric_of(symbol.datatype) if symbol else None
-    return numeric is not None and numeric.kind <= 8
+    if symbol is None or isinstance(symbol, ir.RoutineSymbol):
+        return False
+    numeric = numeric_of(symbol.datatype)
+    is_text = numeric is not None and numeric.category is ir.Category.CHARACTER
+    return numeric is not None and numeric.kind <= 8 and not is_text
+
+
+def behind(variable: Variable) -> Variable:
+    """The same variable, under the name that it has outside any ASSOCIATE."""
+    symbol = variable.symbol
+    outer = selected_by(symbol) if isinstance(symbol, ir.AssociateName) else None
+    if outer is None:
+        return variable
+    return behind(Variable(outer.symbol, outer.components + variable.components))
 
 
 def is_assumed_size(place: Place) -> bool:
-    return place.array is not None and place.array.shape[-1].upper is ir.Extent.ASSUMED_SIZE
+    shape = place.array.shape if place.array else []
+    return bool(shape) and shape[-1].upper is ir.Extent.ASSUMED_SIZE
 
 
 def subscripts_of(access: Access) -> tuple[ir.DataNode, ...]:
@@ -69,13 +89,13 @@ class Residency:
     def __init__(self, variables: Iterable[Variable], is_open: bool = False) -> None:
         #: Whether routines of other files may leave arrays there too.
         self.is_open = is_open
-        self.variables = {v for v in variables if is_device_type(v.path[-1])}
+        self.variables = {behind(v) for v in variables if is_device_type(v.path[-1])}
         self._components = {v.path[-1] for v in self.variables if v.components}
         self._answers: dict[Variable, bool] = {}
 
     def may_hold(self, variable: Variable) -> bool:
         if variable not in self._answers:
-            self._answers[variable] = self._may_hold(variable)
+            self._answers[variable] = self._may_hold(behind(variable))
         return self._answers[variable]
 
     def _may_hold(self, variable: Variable) -> bool:
@@ -89,10 +109,9 @@ class Residency:
         elif last is not None and last.is_known:
             if isinstance(last.datatype.element, ir.ScalarType) and not is_device_type(last):
                 return False
-            if last in self._components:
+            if last in self._components or is_indirect(variable):
                 return True
-            is_plain = not is_indirect(variable) and not variable.symbol.has("common")
-            if is_plain and not last.is_array:
+            if not last.is_array and not variable.symbol.has("common"):
                 return False
         return any(may_overlap(variable, other) for other in self.variables)
 
@@ -104,7 +123,7 @@ class Residency:
         touches: list[Touch] = []
         settled: set[ir.Node] = set()
         if handover:
-            settled |= {handover.call, *handover.in_place}
+            settled |= {handover.call, *handover.in_place} - handover.freed
         for call in (call for node in nodes for call in user_calls(node)):
             if mpi_name(call) in MPI_BUFFERS or waits_for_own_requests(call):
                 settled |= {call, call.routine, *call.arguments}
@@ -176,7 +195,12 @@ class Residency:
 def can_be_open(routines: Iterable[ir.Routine], on_device: Iterable[Variable]) -> bool:
     """Whether a file's routines could find every array that another file leaves on the device."""
     # Other files take a scalar component to be on the host.
-    if any(part and part.is_array for v in on_device for part in v.path[:-1] if _is_scalar(v)):
+    if any(
+        part and part.is_array
+        for v in map(behind, on_device)
+        for part in v.path[:-1]
+        if _is_scalar(v)
+    ):
         return False
     used = {a.variable for routine in routines for a in effects_of(routine.nodes).accesses}
     symbols = (v.symbol for v in used if v not in STAND_INS)

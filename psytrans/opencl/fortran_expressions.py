@@ -211,8 +211,8 @@ class Expressions:
         guards, array = self.guards(place), place.array
         if array is None:
             return guards, f"{self.names.imported('psy_view')}({self.element(place)})"
-        if place.rank > MAX_RANK:
-            unsupported(self.near, f"'{place}' has more than {MAX_RANK} dimensions")
+        if not 0 < place.rank <= MAX_RANK:
+            unsupported(self.near, f"'{place}' may have more than {MAX_RANK} dimensions")
         whole = self.element(place, parts=place.symbols.index(array) + 1)
         lower = self.intrinsic("lbound", whole, "kind=8")
         has_own_spacing = array.has("pointer") or isinstance(array, ir.AssociateName)

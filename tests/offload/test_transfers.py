@@ -264,6 +264,46 @@ def test_a_new_array_at_an_old_address_is_not_mistaken_for_the_old(program, offl
     offload(program(body, real="a(n)", module=module, contains=contains), kind).checked()
 
 
+def test_the_caller_sees_an_array_that_its_callee_allocates(program, offload):
+    contains = """
+    subroutine make(x, y)
+      real(8), allocatable, intent(out) :: x(:)
+      real(8) :: y(:)
+      allocate(x(size(y)))
+      x(:) = 2*y
+    end subroutine
+    """
+    body = "do k = 1, 2\n call make(w, a)\n print *, w\nend do"
+    case = program(body, real="a(n)", local="real(8), allocatable :: w(:)", contains=contains)
+    assert offload(case).checked().count("kernel") == 2
+
+
+def test_structures_strings_and_procedures_beside_kernels(program, offload):
+    body = """
+    allocate(cells(n), name); name = 'abc'; action => rank_of
+    do i = 1, size(cells); cells(i)%id = i; end do
+    associate (id => cells%id)
+      id = id + 1
+    end associate
+    print *, cells(2)%id, name, action(a), rank_of(a)
+    """
+    module = "type cell\n integer :: id, other\nend type"
+    local = """
+    type(cell), allocatable :: cells(:)
+    character(3), pointer :: name
+    procedure(rank_of), pointer :: action
+    """
+    contains = """
+    integer function rank_of(x)
+      real(8) :: x(..), w(3)
+      w = 1
+      rank_of = rank(x) + nint(w(2))
+    end function
+    """
+    case = program(body, real="a(n)", module=module, local=local, contains=contains)
+    assert offload(case).checked().count("kernel") >= 2
+
+
 def test_swapping_pointers_moves_nothing(program, offload):
     body = """
     p => a; q => b

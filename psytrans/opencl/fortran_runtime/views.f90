@@ -32,6 +32,7 @@ module psytrans_views
 
 contains
 
+  ! It is 0 for a structure or a string, of whose arrays kernels use only the bounds.
   integer(long) function address_of(x)
     class(*), target :: x
     type(c_ptr) :: address
@@ -64,8 +65,6 @@ contains
       call untyped(x, address)
     type is (logical(c_int8_t))
       address = c_loc(x)
-    class default
-      error stop 'psytrans: a variable has a type that the generated code does not expect'
     end select
     address_of = transfer(address, address_of)
   end function
