@@ -88,6 +88,8 @@ class Expressions:
             unsupported(node, "this variable's declaration is not understood")
         if node.symbol.is_named_in("equivalence") or node.symbol.has("volatile"):
             unsupported(node, f"'{node.name}' is VOLATILE, or in an EQUIVALENCE")
+        if any(isinstance(symbol, ir.DataTypeSymbol) for symbol in symbols):
+            unsupported(node, "this names a parent type", "name the inherited component directly")
         picked: list[tuple[Expr, ...]] = []
         free: list[tuple[ir.DataNode, ...]] = []
         for part, symbol in zip(node.path, symbols, strict=True):

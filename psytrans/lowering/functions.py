@@ -16,7 +16,7 @@ from psytrans.analysis.accesses import is_covered
 from psytrans.analysis.aliases import has_component
 from psytrans.analysis.arithmetic import INTEGER, LOGICAL
 from psytrans.analysis.calls import why_not_found
-from psytrans.analysis.expression_effects import is_variable
+from psytrans.analysis.expression_effects import has_bindings, is_variable
 from psytrans.lowering import algebra, code
 from psytrans.lowering.algebra import constant, convert, greatest, multiply, trip_count
 from psytrans.lowering.code import Address, Array, Body, Expr, Scalar, Set, Space
@@ -73,6 +73,8 @@ def callee_of(call: ir.Call) -> tuple[ir.Routine, dict[ir.Symbol, ir.DataNode]]:
     if any(statement.kind == "entry" for statement in routines[0].stray_declarations):
         unsupported(call, f"'{routines[0].name}' has an ENTRY")
     for dummy, actual in binding.items():
+        if dummy.is_array and not dummy.shape:
+            unsupported(actual, f"the rank of '{dummy.name}' is not known")
         if not dummy.is_array and actual.datatype.rank:
             unsupported(actual, "this is an array, and its dummy argument is a scalar")
         require_no_copy(dummy, call)
@@ -89,6 +91,14 @@ def require_no_copy(dummy: ir.Symbol, near: ir.Node) -> None:
     if dummy.has("value") and not isinstance(dummy.datatype, ir.ScalarType):
         if any(write.variable.symbol is dummy for write in effects_of(dummy.scope.nodes).writes):
             unsupported(near, f"'{dummy.name}' has VALUE and is changed, so it needs a copy")
+
+
+def require_no_finalisation(scope: ir.Scope) -> None:
+    """FINAL routines run unseen, on entry and on leaving."""
+    for symbol in scope.symbol_table.datasymbols:
+        is_discarded = symbol.is_automatic or symbol.intent is ir.Intent.WRITE
+        if is_discarded and not symbol.has("pointer") and has_bindings(symbol.datatype.element):
+            unsupported(scope, f"'{symbol.name}' may have a FINAL routine")
 
 
 class CallingScope(DeviceScope):
@@ -253,6 +263,7 @@ class _FunctionScope(CallingScope):
         result = routine.return_symbol
         if result is not None and result.datatype.rank != 0:
             unsupported(routine, "this function's result is an array")
+        require_no_finalisation(routine)
         for dummy in routine.symbol_table.argument_list:
             is_reset = dummy.has("allocatable") or has_component(dummy, "=", "=>", "allocatable")
             if is_reset and dummy.intent is ir.Intent.WRITE:

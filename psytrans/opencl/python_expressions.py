@@ -1,6 +1,7 @@
 """Host expressions as Python, with Fortran's arithmetic."""
 
 from ctypes import c_float
+from itertools import takewhile
 from math import inf, isfinite, nan
 from types import SimpleNamespace
 from typing import Any
@@ -61,13 +62,12 @@ def attribute_of(symbol: ir.Symbol) -> str:
     name, scope = _plain(symbol.name), symbol.scope
     if isinstance(scope, ir.TypeDefinition):
         return f"{name}_"
-    for node in scope.ancestors(include_self=True):
-        if not isinstance(node, ir.Routine | ir.Container):
-            name += f"B{node.position}"
-        elif not is_static(symbol) or isinstance(node, ir.FileContainer):
-            break
-        else:
-            name += f"M{_plain(node.name)}"
+    nodes = list(scope.ancestors(include_self=True))
+    units = [node for node in nodes if isinstance(node, ir.Routine | ir.Container)]
+    for construct in takewhile(lambda node: node is not units[0], nodes):
+        name += f"B{construct.position}"
+    for unit in units[:-1] if is_static(symbol) else ():
+        name += f"M{_plain(unit.name)}"
     return f"{name}_"
 
 

@@ -11,7 +11,7 @@ from psytrans.lowering import code, plan
 from psytrans.lowering.algebra import walk
 from psytrans.lowering.declared import declared, reset_components
 from psytrans.lowering.demands import demands_of
-from psytrans.lowering.functions import require_no_copy, takes_sequence
+from psytrans.lowering.functions import require_no_copy, require_no_finalisation, takes_sequence
 from psytrans.lowering.places import Inquiry, Place, Stored, unsupported
 from psytrans.opencl.memory import dtype_of
 from psytrans.opencl.python_expressions import Expressions, attribute_of, is_static
@@ -88,6 +88,7 @@ class _Routine(Expressions):
 
     def _scoped(self, scope: ir.Scope, body: code.Body, depth: int, is_certain: bool) -> list[str]:
         """Statements, with the making and the freeing of their scope's variables."""
+        require_no_finalisation(scope)
         inner = self.body(body, depth, is_certain)
         entry, work_arrays = [], list[str]()
         for variable in self._variables(scope):

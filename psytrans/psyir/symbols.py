@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Hashable, Iterable
-from typing import TYPE_CHECKING, Any, ClassVar, cast
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, cast
 
 from psytrans.errors import SymbolError
 from psytrans.psyir import interfaces
@@ -33,6 +33,14 @@ from psytrans.psyir.types import (
 if TYPE_CHECKING:
     from psytrans.psyir.scopes import Routine
     from psytrans.psyir.symbol_table import SymbolTable
+
+
+class _Attributes(NamedTuple):
+    """What the declarations in a symbol's own scope say."""
+
+    clauses: tuple[Clause, ...]
+    words: frozenset[str]
+    is_understood: bool
 
 
 class Symbol(Named):
@@ -140,24 +148,37 @@ class Symbol(Named):
         definition = self.definition
         if definition.is_unresolved or definition.is_import:
             return False
-        entities = [node for node in definition.declarations if isinstance(node, Entity)]
-        return all(isinstance(entity.parent, Declaration) for entity in entities)
+        return definition._attributes.is_understood
 
     # Attributes
 
     @property
+    def _attributes(self) -> _Attributes:
+        if self.table is None:
+            return self._find_attributes()
+        return self.table.specification.cached(("attributes", self), self._find_attributes)
+
+    def _find_attributes(self) -> _Attributes:
+        entities = [node for node in self.declarations if isinstance(node, Entity)]
+        clauses = tuple(clause for entity in entities for clause in entity.clauses)
+        is_understood = all(isinstance(entity.parent, Declaration) for entity in entities)
+        return _Attributes(clauses, frozenset(clause.word for clause in clauses), is_understood)
+
+    @property
     def clauses(self) -> list[Clause]:
         """Every clause that applies to the entity, here or where it is defined."""
-        definition = self.definition
-        nodes = self.declarations + (definition.declarations if definition is not self else [])
-        return [clause for node in nodes if isinstance(node, Entity) for clause in node.clauses]
+        own, definition = self._attributes.clauses, self.definition
+        return list(own if definition is self else own + definition._attributes.clauses)
 
     def clause(self, *words: str) -> Clause | None:
         """Its first clause with one of the words, such as "dimension" or "pointer"."""
         return next((clause for clause in self.clauses if clause.word in words), None)
 
     def has(self, *words: str) -> bool:
-        return self.clause(*words) is not None
+        if not self._attributes.words.isdisjoint(words):
+            return True
+        definition = self.definition
+        return definition is not self and not definition._attributes.words.isdisjoint(words)
 
     def is_named_in(self, *statements: str) -> bool:
         """Whether a DATA, EQUIVALENCE, NAMELIST or other opaque declaration mentions it."""

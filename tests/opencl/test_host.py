@@ -163,6 +163,17 @@ BODIES = {
         """,
         {},
     ),
+    "a saved variable of an internal procedure": (
+        """
+        call count(); call count()
+        contains
+        subroutine count()
+          integer :: calls = 0
+          calls = calls + 1; m = m + calls
+        end subroutine
+        """,
+        {},
+    ),
     "associate": (
         """
         do i = 0, n; t(i) = i; end do
@@ -270,6 +281,13 @@ module store
     real(8) :: w(0:1)
     type(inner) :: counts
   end type
+  type, extends(inner) :: child
+  end type
+  type tracked
+    integer :: k
+  contains
+    final :: forget
+  end type
   type(field) :: kept
   real(8), allocatable, target :: levels(:,:)
   real(8), pointer :: now(:) => null(), edge(:) => null()
@@ -316,6 +334,24 @@ contains
   subroutine by_value(counts)
     type(inner), value :: counts
     counts%early = 0
+  end subroutine
+  subroutine finalised()
+    type(tracked) :: t
+    t%k = 1
+  end subroutine
+  subroutine forget(t)
+    type(tracked) :: t
+    kept%counts%late = 0
+  end subroutine
+  subroutine parent(c)
+    type(child) :: c
+    c%inner%early = c%early + 1
+  end subroutine
+  recursive subroutine any_rank(x)
+    integer :: x(..)
+  end subroutine
+  subroutine ranked()
+    call any_rank(kept%counts%late)
   end subroutine
   subroutine first(x)
     real(8), intent(out) :: x(2)
@@ -364,9 +400,13 @@ def test_list_directed_output_is_printed(model, capsys):
     assert capsys.readouterr().out == " it's, n: 3 1.0 2.5 T\n 0.1\n"
 
 
-def test_a_structure_that_would_need_a_copy_is_refused(model):
-    with pytest.raises(RefusalError, match="VALUE"):
-        model.by_value({"early": 1})
+@pytest.mark.parametrize(
+    ("routine", "words"),
+    [("by_value", "VALUE"), ("finalised", "FINAL"), ("parent", "parent type"), ("ranked", "rank")],
+)
+def test_what_would_be_wrong_is_refused(model, routine, words):
+    with pytest.raises(RefusalError, match=words):
+        model[routine]
 
 
 def test_nan_as_an_integer_is_no_error(model):
