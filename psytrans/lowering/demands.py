@@ -4,6 +4,7 @@ from collections import defaultdict
 from typing import NamedTuple
 
 from psytrans import psyir as ir
+from psytrans.analysis import Mode
 from psytrans.lowering.algebra import trip_count
 from psytrans.lowering.code import Expr
 from psytrans.lowering.places import Place
@@ -25,7 +26,7 @@ def demands_of(offload: Offload) -> list[Demand]:
     uses: dict[tuple[ir.Loop, ...], dict[Place, list[ir.Reference]]] = defaultdict(dict)
     for access in reach.effects.accesses:
         place, node = places.get(access.variable), access.node
-        if place is None or not isinstance(node, ir.Reference):
+        if place is None or access.mode is Mode.INQUIRE or not isinstance(node, ir.Reference):
             continue
         if place.array is place.symbols[-1] and reach.is_certain(access):
             loops = tuple(loop for loop in offload.node.walk(ir.Loop) if _repeats(loop, node))

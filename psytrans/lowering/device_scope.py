@@ -46,6 +46,12 @@ class Need(NamedTuple):
     what: Fact | Literal["value", "elements", "stride"]
     dimension: int = 0
 
+    @property
+    def name(self) -> str:
+        if self.what in ("lower", "extent", "stride"):
+            return f"{self.place} {self.what}{self.dimension + 1}"
+        return str(self.place) if self.what == "value" else f"{self.place} {self.what}"
+
 
 class DeviceScope(Statements):
     """Collects the parameters and variables of one kernel or function as its body is lowered."""
@@ -86,15 +92,8 @@ class DeviceScope(Statements):
 
     def parameter(self, need: Need, numeric: Numeric, is_reference: bool = False) -> Scalar:
         if need not in self.parameters:
-            is_numbered = need.what in ("lower", "extent", "stride")
-            suffix = (
-                ""
-                if need.what == "value"
-                else f" {need.what}{need.dimension + 1 if is_numbered else ''}"
-            )
-            self.parameters[need] = Scalar(
-                numeric, self.names.user(f"{need.place}{suffix}"), is_reference
-            )
+            name = self.names.user(need.name)
+            self.parameters[need] = Scalar(numeric, name, is_reference)
         found = self.parameters[need]
         assert isinstance(found, Scalar)
         return found

@@ -1,6 +1,7 @@
 """The scope of a kernel, and the map from the host's values to its parameters."""
 
 from collections.abc import Callable, Hashable, Iterable
+from typing import cast
 
 from psytrans import psyir as ir
 from psytrans.analysis import (
@@ -19,7 +20,7 @@ from psytrans.lowering.code import Array, Expr, Query, Scalar
 from psytrans.lowering.device_scope import Layout, Need
 from psytrans.lowering.functions import CallingScope, Library
 from psytrans.lowering.nests import can_be_vector
-from psytrans.lowering.places import Inquiry, Place, Stored, unsupported
+from psytrans.lowering.places import Fact, Inquiry, Place, Stored, unsupported
 from psytrans.lowering.plan import Buffer, Launch, Scratch, Target
 
 #: The least size of a kernel's arguments that OpenCL requires a device to take.
@@ -150,48 +151,43 @@ class KernelScope(CallingScope):
     ) -> Launch:
         """The finished kernel, with the host's argument for each of its parameters."""
         tested = {frozenset(pair) for pair in disjoint}
-        parameters: list[Scalar | code.Pointer] = []
-        arguments: list[Argument] = []
-        for need, parameter in self.parameters.items():
-            place = need.place
-            if isinstance(parameter, Array):
-                is_alone = not any(self._may_clash(place, other, tested) for other in self.arrays())
-                parameters.append(code.Pointer(parameter, self.is_written(place), is_alone))
-                arguments.append(Buffer(place, self.is_written(place)))
-                continue
-            parameters.append(parameter)
-            if need.what == "value":
-                arguments.append(Stored(parameter.type, place))
-            elif need.what != "elements" and need.what != "stride":
-                arguments.append(Inquiry(parameter.type, place, need.what, need.dimension))
-        for parameter, argument in self.extra.items():
-            parameters.append(
-                code.Pointer(parameter, True, True) if isinstance(parameter, Array) else parameter
-            )
-            arguments.append(argument)
+        pairs = [self._passing(need, held, tested) for need, held in self.parameters.items()]
+        for held, argument in self.extra.items():
+            parameter = code.Pointer(held, True, True) if isinstance(held, Array) else held
+            pairs.append((parameter, argument))
+        parameters = tuple(parameter for parameter, _ in pairs)
         sizes = (max(8, p.type.size) if isinstance(p, Scalar) else 8 for p in parameters)
         if sum(sizes) > MAX_ARGUMENT_BYTES:
             unsupported(self.node, "this uses more variables than a kernel can be passed")
         path, lines = source_range(self.node)
-        results = [write.variable.symbol for write in self.effects.writes]
-        kept = [
-            symbol.name
-            for symbol in results
-            if symbol not in self.private or symbol in self.reduced
-        ]
-        expression = functional_expression([self.node], kept)
-        statements = (*self.preamble, *body)
         kernel = code.Kernel(
             name,
-            tuple(parameters),
+            parameters,
             tuple(self.variables),
-            statements,
-            None,
-            lines,
-            path,
-            expression,
+            (*self.preamble, *body),
+            lines=lines,
+            path=path,
+            expression=self._expression(),
         )
-        return Launch(kernel, items, group_size, tuple(arguments))
+        return Launch(kernel, items, group_size, tuple(argument for _, argument in pairs))
+
+    def _passing(
+        self, need: Need, held: Scalar | Array, tested: set[frozenset[Variable]]
+    ) -> tuple[Scalar | code.Pointer, Argument]:
+        """The parameter that stands for a place, and the host's argument for it."""
+        place = need.place
+        if isinstance(held, Array):
+            is_written = self.is_written(place)
+            is_alone = not any(self._may_clash(place, other, tested) for other in self.arrays())
+            return code.Pointer(held, is_written, is_alone), Buffer(place, is_written)
+        if need.what == "value":
+            return held, Stored(held.type, place)
+        return held, Inquiry(held.type, place, cast(Fact, need.what), need.dimension)
+
+    def _expression(self) -> str:
+        written = (write.variable.symbol for write in self.effects.writes)
+        kept = [s.name for s in written if s not in self.private or s in self.reduced]
+        return functional_expression([self.node], kept)
 
     def _may_clash(self, place: Place, other: Place, tested: set[frozenset[Variable]]) -> bool:
         if other == place or not (self.is_written(place) or self.is_written(other)):

@@ -1,5 +1,7 @@
 """A loop, as kernels and the host's steps around them."""
 
+from itertools import product
+
 from psytrans import psyir as ir
 from psytrans.analysis import Obstacle, Reduction, effects_of, is_live_after, jump_obstacles
 from psytrans.analysis.arithmetic import LONG
@@ -144,59 +146,57 @@ class NestOffload:
         host_axes = [self._host_axis(loop) for loop in nest.loops]
         axes = [self._device_axis(*pair) for pair in zip(nest.loops, host_axes, strict=True)]
         prologue, body = scope.body(nest.prologue), scope.iteration(nest.loops[-1])
-        cost, is_innermost = (
-            max(1, cost_of(body)),
-            not nest.loops[-1].loop_body.walk((ir.Loop, ir.WhileLoop)),
-        )
-        is_vector = is_innermost and not any(scope.owns(place) for place in scope.layouts)
+        cost, is_vector = max(1, cost_of(body)), self._is_vector()
         body += self._last_values(axes[0])
-        starts = [
-            statement for reduction in nest.reductions for statement in self._start(reduction)
-        ]
+        work = [statement for reduction in nest.reductions for statement in self._start(reduction)]
         points = self._held("points", multiply(*(axis.trips for axis in host_axes)))
-        copy_bytes = add(
-            *(multiply(size, array.type.size) for array, size in scope.copies.values())
-        )
-        groups = self._held(
-            "groups", group_count(self.target, points, cost, self.group_size, copy_bytes)
-        )
+        groups = self._groups(points, cost)
         items = multiply(groups, self.group_size)
-        copies = {}
-        for place, (array, size) in scope.copies.items():
-            copies[place] = Scratch(
-                self.host.names.fresh(f"copies {place}"), array.type, multiply(items, size)
-            )
-            scope.extra[array] = copies[place]
-        work = [*starts, *distribute(scope, self.target, axes, prologue, body, is_vector)]
+        copies = self._copies(items)
+        work += distribute(scope, self.target, axes, prologue, body, is_vector)
         name = kernel_name(self.library, self.loop, nest.private)
         finishing = []
         for reduction in nest.reductions:
             place = Place.of(reduction.symbol)
             if place.rank:
                 finishing.append(self._finish_array(reduction, copies[place], items, name))
-            else:
-                partials = Scratch(self.host.names.fresh(f"partials {place}"), place.type(), groups)
-                value = scope.scalar(place, self.loop)
-                work += store_partial(
-                    scope, reduction.operator, value, scope.scratch(partials), self.group_size
-                )
-                finishing.append(self._finish_scalar(reduction, partials, name))
+                continue
+            partials = Scratch(self.host.names.fresh(f"partials {place}"), place.type(), groups)
+            value, array = scope.scalar(place, self.loop), scope.scratch(partials)
+            work += store_partial(scope, reduction.operator, value, array, self.group_size)
+            finishing.append(self._finish_scalar(reduction, partials, name))
         main = scope.launch(name, work, items, self.group_size, nest.disjoint)
-        places = scope.arrays()
-        disjoint = [
-            (a, b) for a in places for b in places if (a.variable, b.variable) in nest.disjoint
-        ]
+        pairs = product(scope.arrays(), repeat=2)
         return Offload(
             self.loop,
-            tuple(self.setup),
-            points,
-            (main, *finishing),
-            tuple(self.results),
-            self._final_counters(host_axes),
-            cost,
-            tuple(disjoint),
-            fallback,
+            setup=tuple(self.setup),
+            points=points,
+            launches=(main, *finishing),
+            results=tuple(self.results),
+            afterwards=self._final_counters(host_axes),
+            cost=cost,
+            disjoint=tuple((a, b) for a, b in pairs if (a.variable, b.variable) in nest.disjoint),
+            fallback=fallback,
         )
+
+    def _is_vector(self) -> bool:
+        """Whether the lowered body has neither a loop nor an array of its own."""
+        has_loop = self.nest.loops[-1].loop_body.walk((ir.Loop, ir.WhileLoop))
+        return not has_loop and not any(map(self.scope.owns, self.scope.layouts))
+
+    def _groups(self, points: Expr, cost: int) -> Expr:
+        sizes = (multiply(size, array.type.size) for array, size in self.scope.copies.values())
+        count = group_count(self.target, points, cost, self.group_size, add(*sizes))
+        return self._held("groups", count)
+
+    def _copies(self, items: Expr) -> dict[Place, Scratch]:
+        """Scratch memory for each work-item's own arrays."""
+        copies = {}
+        for place, (array, size) in self.scope.copies.items():
+            name = self.host.names.fresh(f"copies {place}")
+            copies[place] = Scratch(name, array.type, multiply(items, size))
+            self.scope.extra[array] = copies[place]
+        return copies
 
     def _result(self, scope: KernelScope, place: Place, value: Expr) -> Set:
         slot = Scratch(self.host.names.fresh(f"final {place}"), value.type, constant(1))
@@ -215,8 +215,9 @@ class NestOffload:
     def _final_counters(self, axes: list[Axis]) -> Body:
         inner: Body = ()
         for loop, axis in reversed(list(zip(self.nest.loops, axes, strict=True))):
-            own = [Set(axis.counter, axis.value(axis.trips))] * needs_final_value(loop, self.nest)
-            inner = (*own, *[code.If(below(0, axis.trips), inner)] * bool(inner))
+            inner = (code.If(below(0, axis.trips), inner),) if inner else ()
+            if needs_final_value(loop, self.nest):
+                inner = (Set(axis.counter, axis.value(axis.trips)), *inner)
         return inner
 
     def _start(self, reduction: Reduction) -> Body:
@@ -226,14 +227,10 @@ class NestOffload:
         if not place.rank:
             return (Set(scope.scalar(place, self.loop), neutral),)
         layout, index = scope.layout(place, self.loop), scope.temporary("index", LONG)
-        size, first = (
-            multiply(*map(layout.extent, range(place.rank))),
-            layout.element(layout.lowers),
-        )
+        size = multiply(*map(layout.extent, range(place.rank)))
+        first = layout.element(layout.lowers).offset
         return (
-            code.For(
-                index, first.offset, constant(1), size, (Set(at(layout.array, index), neutral),)
-            ),
+            code.For(index, first, constant(1), size, (Set(at(layout.array, index), neutral),)),
         )
 
     def _finishing_scope(self) -> KernelScope:

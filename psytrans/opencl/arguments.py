@@ -153,9 +153,8 @@ class Binder:
         for bound in self._arrays:
             if bound.given is given and (not variable.is_deferred or held.is_like(bound.array)):
                 return given
-        values = self._view(held)
-        if variable.type.is_logical and not variable.is_shared:
-            values = values.astype(bool)
+        is_bool = variable.type.is_logical and not variable.is_shared
+        values = held.values().astype(bool) if is_bool else self._view(held)
         if variable.is_deferred and any(lower != 1 for lower in held.lowers):
             values = values.view(BoundedArray)
             values.lowers = held.lowers

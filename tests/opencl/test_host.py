@@ -1,5 +1,8 @@
 """What the Python host does between kernels, compared with gfortran."""
 
+import gc
+from concurrent.futures import ThreadPoolExecutor
+
 import numpy as np
 import pytest
 
@@ -407,6 +410,22 @@ def test_list_directed_output_is_printed(model, capsys):
 def test_what_would_be_wrong_is_refused(model, routine, words):
     with pytest.raises(RefusalError, match=words):
         model[routine]
+
+
+def test_many_calls_from_several_threads_are_right_and_keep_nothing(model):
+    def calls(seed):
+        a, b = np.full(5, float(seed)), np.zeros(4)
+        return all((model.smooth(4, a, b).b == seed).all() for _ in range(250))
+
+    def live_objects():
+        gc.collect()
+        return len(gc.get_objects())
+
+    calls(0)
+    before = live_objects()
+    with ThreadPoolExecutor(4) as pool:
+        assert all(pool.map(calls, range(4)))
+    assert live_objects() < before + 200
 
 
 def test_nan_as_an_integer_is_no_error(model):

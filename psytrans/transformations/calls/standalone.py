@@ -55,6 +55,8 @@ class Standalone:
         #: The module's declarations that come along, each under the node that it stands for.
         self.declarations: list[tuple[ir.Node, ir.Node]] = []
         self.carried: set[ir.Symbol] = set()
+        #: The private variables that so far only lend their type to the index of an implied DO.
+        self.indices: set[ir.Symbol] = set()
 
     def build(self) -> ir.Routine:
         """The detached copy."""
@@ -145,6 +147,8 @@ class Standalone:
 
     def _provide(self, symbol: Any, user: ir.Node) -> None:
         """See that the copy has a symbol that means what one of the module's does."""
+        if symbol in self.indices and not _is_index(symbol, user):
+            _require_stateless(symbol, user)
         if symbol in self.symbols or getattr(symbol, "scope", None) is not self.module:
             return
         is_public = symbol.visibility is ir.Visibility.PUBLIC
@@ -161,6 +165,10 @@ class Standalone:
             local.is_unresolved = True
         elif is_public:
             self._import_from_the_module(symbol, local)
+        elif _is_index(symbol, user):
+            self.indices.add(symbol)
+            place = [*symbol.declarations, symbol.scope.specification.nodes[0]][0]
+            self._declare(place, clauses_for(symbol.datatype), ir.Entity(symbol=local))
         else:
             self._import_as_the_module_does(symbol, local)
             self._carry(symbol, local, user)
@@ -351,6 +359,11 @@ class Standalone:
 
 def _is_generic(symbol: ir.Symbol) -> bool:
     return symbol.is_generic or "(" in symbol.name
+
+
+def _is_index(symbol: ir.Symbol, user: ir.Node) -> bool:
+    loops = (node for node in user.ancestors(True) if isinstance(node, ir.ImpliedDo))
+    return any(loop.variable is symbol and not user.is_descendant_of(loop.bounds) for loop in loops)
 
 
 def _may_bring_unknown_names(use: ir.Use, table: ir.SymbolTable) -> bool:

@@ -288,6 +288,20 @@ def test_the_copy_is_found_again(library, name):
     assert first[0] is second[0]
 
 
+@pytest.mark.parametrize("index", ["integer :: i", "integer(long) i", ""])
+def test_a_private_table_may_be_built_with_a_private_index(library, index):
+    spec = f"""
+    private
+    public :: sub
+    integer, parameter :: long = 8
+    {index}
+    integer, parameter :: squares(9) = [(i*i + kind(i), i = 1, 9)]
+    """
+    case = library(spec=spec, routines=sub("n = squares(3) + sum([(i, i = 1, 2)])"))
+    KernelModuleInlineTrans().apply(first_call(case))
+    case.assert_runs_like_original()
+
+
 def test_a_module_that_was_not_found_is_used_by_the_copy_too(source):
     hidden = "module hidden\ninteger :: shift = 5, cells(2) = 3\nend module hidden\n"
     case = source(
@@ -337,6 +351,10 @@ REFUSED = {
     "data": ("split-state", {"routines": sub("k = n\ndata k /1/", "integer :: k")}),
     "old initialisation": ("split-state", {"routines": sub("k = n", "integer k /1/")}),
     "save in a block": ("split-state", {"routines": sub("block\ninteger :: k = 1\nend block")}),
+    "private variable that is also an index": (
+        "split-state",
+        {"spec": "integer, private :: i", "routines": sub("n = sum([(i, i = 1, 3)])\ni = i + n")},
+    ),
     "private variable": (
         "split-state",
         {"spec": "integer, private :: k", "routines": sub("n = k")},
