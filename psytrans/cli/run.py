@@ -3,6 +3,7 @@
 import io
 import sys
 import zipfile
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -54,18 +55,43 @@ def main(arguments: list[str]) -> int:
             with script.loaded():
                 script.transform(tree)
         routine = psytrans.load(tree, device_kind=options.device_kind)[options.routine]
-    result = routine(**inputs)
-    archive = io.BytesIO()
-    # `savez` itself would take an array named "file" for its own parameter.
-    with zipfile.ZipFile(archive, "w") as outputs:
-        for name, value in vars(result).items():
-            if value is not None:
-                with outputs.open(zipfile.ZipInfo(f"{name}.npy"), "w", force_zip64=True) as member:
-                    np.save(member, value, allow_pickle=False)
-    write_output(options.outputs, archive.getvalue())
-    written = ", ".join(vars(result)) or "nothing"
+    outputs = dict(_flattened(vars(routine(**_nested(inputs)))))
+    write_output(options.outputs, _archive(outputs))
+    written = ", ".join(outputs) or "nothing"
     print(f"{routine.name}: {len(routine.kernels)} kernel(s); wrote {written}", file=sys.stderr)
     return 0
+
+
+def _nested(inputs: dict[str, Any]) -> dict[str, Any]:
+    """Names such as "grid%dx" become the components of structures."""
+    arguments: dict[str, Any] = {}
+    for name, value in inputs.items():
+        *outer, last = name.lower().split("%")
+        holder = arguments
+        for part in outer:
+            holder = holder.setdefault(part, {}) if isinstance(holder, dict) else holder
+        if not isinstance(holder, dict) or last in holder:
+            raise PsytransError(f"the inputs give '{name}' more than one value")
+        holder[last] = value
+    return arguments
+
+
+def _flattened(values: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
+    for name, value in values.items():
+        if isinstance(value, dict):
+            yield from _flattened(value, f"{prefix}{name}%")
+        elif value is not None:
+            yield prefix + name, value
+
+
+def _archive(outputs: dict[str, Any]) -> bytes:
+    """`savez` itself would take an array named "file" for its own parameter."""
+    content = io.BytesIO()
+    with zipfile.ZipFile(content, "w") as archive:
+        for name, value in outputs.items():
+            with archive.open(zipfile.ZipInfo(f"{name}.npy"), "w", force_zip64=True) as member:
+                np.save(member, value, allow_pickle=False)
+    return content.getvalue()
 
 
 def _read_inputs(path: Path) -> dict[str, Any]:

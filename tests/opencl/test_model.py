@@ -237,6 +237,15 @@ def test_the_run_command(tmp_path):
     assert (failed.returncode, "not a .npz file" in failed.stderr) == (1, True)
 
 
+def test_the_run_command_names_components_with_percent_signs(tmp_path):
+    (tmp_path / "heat.f90").write_text(SOURCE)
+    np.savez(tmp_path / "in.npz", **{"f%n": 2, "F%v": np.ones(3), "f%total": 0})
+    words = ["run", "heat.f90", "--routine", "scale", "--inputs", "in.npz", "--outputs", "out.npz"]
+    assert command(*words, cwd=tmp_path).returncode == 0
+    with np.load(tmp_path / "out.npz") as outputs:
+        assert (outputs["f%v"].tolist(), outputs["f%total"]) == ([2, 2, 1], 2)
+
+
 def test_the_devices_command(tmp_path):
     assert "* " in command("devices", cwd=tmp_path).stdout
     assert "matches 'abacus'" in command("devices", cwd=tmp_path, PSYTRANS_DEVICE="abacus").stderr
