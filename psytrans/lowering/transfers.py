@@ -76,9 +76,11 @@ def subscripts_of(access: Access) -> tuple[ir.DataNode, ...]:
     node = access.node
     if not isinstance(node, ir.Reference) or Variable.of(node) != access.variable:
         return ()
-    if type(node.parent) is ir.Call and node.datatype.rank == 0:
-        # An element that is passed for an array gives the callee all that follows it.
-        if access.inner is None or access.inner.variable.symbol.is_array:
+    if type(node.parent) is ir.Call and not (mpi_name(node.parent) and node.datatype.rank):
+        # An element that is passed for an array gives the callee all that follows it, and old
+        # programs pass a column to the same end.
+        shape = access.inner.variable.symbol.shape if access.inner else None
+        if shape is None or (shape and shape[-1].upper is not ir.Extent.ATTRIBUTE):
             return ()
     return node.path[-1].indices
 

@@ -399,3 +399,8 @@ def test_a_routine_copied_from_another_file_is_offloaded_too(source, offload):
     fields = FIELDS.replace("do i = 1, 50; u(i) = mod(u(i) + source(i), 13d0); end do", "u = u + 1")
     built = offload(source(DRIVER, files={"fields.f90": fields}), routines=["work_steps"])
     assert built.checked(3).count("kernel") == 6
+
+
+def test_a_callee_may_read_past_the_column_that_it_is_passed(program, offload):
+    contains = "subroutine show(x)\n real(8) :: x(*)\n print *, x(1), x(9)\nend subroutine"
+    offload(program("a = a + 1\ncall show(a(:,1))", real="a(4,5)", contains=contains)).checked()
