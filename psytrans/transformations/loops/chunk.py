@@ -8,7 +8,7 @@ from psytrans.analysis import Obstacle, early_exits
 from psytrans.transformations.loops.base import LoopTrans
 from psytrans.transformations.loops.bodies import jumps_of, name_construct
 from psytrans.transformations.loops.directives import keeping_directives
-from psytrans.transformations.loops.iterations import Iterations, fits
+from psytrans.transformations.loops.iterations import WIDE, Iterations, fits, in_kind
 from psytrans.transformations.loops.legality import is_counter_live, loop_obstacles
 from psytrans.transformations.loops.surroundings import assign, enclose, settled, site_of
 from psytrans.transformations.primitives import declare, insert_before
@@ -54,22 +54,36 @@ def size_obstacles(loop: ir.Loop, size: int) -> Iterator[Obstacle]:
 def loop_over_chunks(loop: ir.Loop, iterations: Iterations, size: int) -> ir.Loop:
     """Limit a loop to one chunk, and return an empty loop that runs through the chunks."""
     counter, stride, build = loop.variable, iterations.stride, iterations.build
-    chunk = declare(loop, f"{counter.name}_out_var", counter.datatype)
+    name = f"{counter.name}_out_var"
     if stride and fits(size * stride, counter):
+        chunk = declare(loop, name, counter.datatype)
         bounds = build("start"), build("stop"), build("width", width=size * stride)
-        first = build("chunk", chunk=chunk)
-        # `min(chunk + reach, stop)` would overflow where the stop is near HUGE.
-        last = build("chunk + nearer(reach, stop - chunk)", chunk=chunk, reach=(size - 1) * stride)
+        first, last = build("chunk", chunk=chunk), _end_of(chunk, iterations, (size - 1) * stride)
     else:
         # The step of the chunks could overflow, so this counts trips instead.
-        span = build("(stop - start)/step")
-        trips = build("merge(span, none, runs)", span=span, none=-1, runs=iterations.has_trips())
-        bounds = build("zero", zero=0), trips, build("width", width=size)
-        first = build("start + chunk*step", chunk=chunk)
-        template = "start + (chunk + min(reach, span - chunk))*step"
-        last = build(template, chunk=chunk, reach=size - 1, span=span)
+        chunk = declare(loop, name, counter.datatype if iterations.holds_span else WIDE)
+        span = iterations.spanning("(stop - start)/step")
+        none, runs = in_kind(-1, chunk), iterations.has_trips()
+        trips = build("merge(span, none, runs)", span=span, none=none, runs=runs)
+        bounds = in_kind(0, chunk), trips, in_kind(size, chunk)
+        first = iterations.across("start + chunk*step", chunk=chunk)
+        template = "start + (chunk + min(reach, (stop - start)/step - chunk))*step"
+        last = iterations.across(template, chunk=chunk, reach=size - 1)
     loop.start_expr.replace_with(first)
     loop.stop_expr.replace_with(last)
     if loop.continues_parent:
         loop.continues_parent = False
     return ir.Loop.create(chunk, *bounds, [])
+
+
+def _end_of(chunk: ir.Symbol, iterations: Iterations, reach: int) -> ir.DataNode:
+    """`nearer(chunk + reach, stop)`, which as it stands would overflow near HUGE."""
+    if not reach:
+        template = "chunk"
+    elif iterations.holds_span:
+        template = "chunk + nearer(reach, stop - chunk)"
+    elif reach > 0:
+        template = "min(min(chunk, huge(chunk) - far) + far, stop)"
+    else:
+        template = "max(max(chunk, far - huge(chunk)) - far, stop)"
+    return iterations.build(template, chunk=chunk, reach=reach, far=abs(reach))

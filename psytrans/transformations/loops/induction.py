@@ -147,7 +147,9 @@ def _growing(
     for node in (atom.node for atom in growth.atoms() if atom.node is not None):
         if invariance_obstacles(node, [loop]) or effects_of(node).touching(loop.variable):
             raise _LeftAloneError
-    done = iterations.build("(counter - start)/step", counter=loop.variable)
+    # With a unit step, the variable travels at least as far as the counter.
+    build = iterations.build if iterations.stride in (1, -1) else iterations.across
+    done = build("(counter - start)/step", counter=loop.variable)
     old, size = statement.lhs, growth.expression()
     early, late = (
         simplified(iterations.build(template, old=old, done=done, by=size))

@@ -96,7 +96,8 @@ def _unroll(loop: ir.Loop, iterations: Iterations, factor: int) -> list[ir.Node]
         resume = iterations.moved(iterations.start, count - count % factor)
     else:
         # This leaves the second loop up to a whole group of trips, but cannot overflow.
-        resume = build("start + (further(stop, start) - start)/width*width", width=width)
+        template = "start + (further(stop, start) - start)/width*width"
+        resume = iterations.across(template, width=width)
     created: list[ir.Node] = [loop]
     if count is None or count % factor:
         body = bodies.copy_of(original, loop)

@@ -8,6 +8,7 @@ from psytrans.transformations import (
     LoopPeelTrans,
     LoopShiftTrans,
     LoopUnrollTrans,
+    OMPParallelLoopTrans,
 )
 
 DATA = {
@@ -88,6 +89,28 @@ def test_bounds_may_be_near_huge(program, runs_alike, name):
     for node in case.tree.walk(Loop):
         transformation().apply(node, **options)
     runs_alike(case, flags=["-O2"])
+
+
+@pytest.mark.parametrize("name", ["chunk", "unroll", "peel last"])
+def test_the_bounds_may_be_further_apart_than_the_counter_can_hold(program, runs_alike, name):
+    ranges = ["-m, m, 70000000", "m, -m, -70000000"]
+    short = ["-30000, 30000", "30000, n - 30000, -7"]
+    if name != "unroll":
+        ranges.append("-m, m, 70000000 + n")
+        short.append("-30000, 20000, 12000")
+    body = "m = 2000000000\n" + "".join(map(loop, ranges))
+    body += "".join(loop(bounds, "small", "_2") for bounds in short)
+    case = program(body, **DATA)
+    transformation, options = CHANGES[name]
+    for node in case.tree.walk(Loop):
+        transformation().apply(node, **options)
+    runs_alike(case)
+
+
+def test_chunks_with_unknown_bounds_are_independent(program, runs_alike):
+    case = program("do i = m, n; a(i) = i; end do", real="a(-9:n)", integer="m")
+    OMPParallelLoopTrans().apply(ChunkLoopTrans().apply(case.tree.walk(Loop)[0], chunksize=2))
+    runs_alike(case)
 
 
 def test_an_exit_leaves_all_the_chunks(program, runs_alike):
