@@ -121,3 +121,12 @@ def test_effects_on_one_local_follow_only_the_calls_that_reach_it(program, body,
     local = routine.symbol_table.lookup("x")
     assert names(effects_on(local, routine).writes) == "x" * is_written
     assert effects_of(routine).writes
+
+
+def test_reference_accesses_lists_the_uses_of_each_variable(program):
+    case = program("do i = 1, size(b); a(i) = a(i) + s; end do", real="a(n), b(n), s")
+    found = case.routine().children[0].reference_accesses()
+    assert list(map(str, found.all_signatures)) == ["a", "b", "i", "s"]
+    uses = {str(name): [use.access_type.name for use in found[name]] for name in found}
+    assert (uses["a"], uses["b"], uses["s"]) == (["READ", "WRITE"], ["INQUIRY"], ["READ"])
+    assert [name for name in "abis" if found.is_written(name)] == ["a", "i"]
