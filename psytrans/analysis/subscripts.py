@@ -85,6 +85,8 @@ class Subscripts(Values):
         ranges = [i for part in actual.path for i in part.indices if isinstance(i, ir.Range)]
         is_rising = all(self.form(section.step, state) == 1 for section in ranges)
         is_contiguous_range = is_rising and len(extents) == 2 * len(sections)
+        if not sections and (column := self._column(dummy, actual, indices, state, inner)):
+            sections, (indices, extents) = [0], column
         if (
             len(sections) != len(dummy.shape)
             or not is_contiguous_range
@@ -126,6 +128,35 @@ class Subscripts(Values):
                 outer.variable.symbol, outer.variable.components + variable.components
             )
         return View(variable, locate, bounds)
+
+    def _column(
+        self,
+        dummy: ir.Symbol,
+        actual: ir.Reference,
+        indices: tuple[Form, ...],
+        state: State,
+        inner: State,
+    ) -> tuple[tuple[Form, ...], list[Condition]] | None:
+        """An element passed for a vector, as the section that it stands for: `c(1,j)` for `x(n)`.
+
+        A vector that might run on into the next column has none.
+        """
+        is_element = type(actual) is ir.ArrayReference and actual.datatype.rank == 0
+        if not is_element or not actual.symbol.is_array or len(dummy.shape) != 1:
+            return None
+        lower, upper = dummy.shape[0]
+        declared = self.bounds(Variable.of(actual), state)
+        if not isinstance(upper, ir.DataNode) or not indices or len(declared) != len(indices):
+            return None
+        if ir.is_one(upper):
+            return None  # Old code writes `x(1)` for `x(*)`.
+        stop = indices[0] + self.form(upper, inner) - self.form(lower, inner)
+        room = declared[0][1] - stop
+        if len(indices) > 1 and (room.terms or room.constant < 0):
+            return None
+        index = self._anywhere(state)
+        extents = [Condition(">=", form=index - indices[0]), Condition(">=", form=stop - index)]
+        return (index, *indices[1:]), extents
 
     def _anywhere(self, state: State) -> Form:
         return Form(Atom("counter", next(self.serial)))

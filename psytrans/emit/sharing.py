@@ -23,6 +23,8 @@ from psytrans.emit.waivers import is_waived, symbols_named
 
 #: A thread's copies are on its stack. These are the most elements that one may have.
 MAX_REDUCED_ELEMENTS, MAX_PRIVATE_ELEMENTS = 1 << 16, 1 << 18
+#: A work array of at most this many elements is copied unasked, as a scalar is.
+MAX_SMALL_ELEMENTS = 64
 
 
 @dataclass
@@ -106,7 +108,8 @@ class _Planner:
         for bound in loop.nodes[:3]:
             yield from invariance_obstacles(bound, [loop])
         for symbol in found.private:
-            if symbol.is_array and not self.directive.privatise_arrays and symbol not in forced:
+            is_wanted = self.directive.privatise_arrays or symbol in forced
+            if symbol.is_array and not is_wanted and not _is_small(symbol):
                 reason = f"each iteration needs its own copy of the work array '{symbol.name}'"
                 advice = "pass privatise_arrays=True"
                 yield Obstacle("private-array", loop, reason, advice, symbol=symbol)
@@ -250,6 +253,11 @@ def _always_runs(loop: ir.Loop) -> bool:
     return (
         start is not None and stop is not None and step is not None and (stop - start) * step >= 0
     )
+
+
+def _is_small(symbol: ir.Symbol) -> bool:
+    size = _size(symbol)
+    return size is not None and size <= MAX_SMALL_ELEMENTS
 
 
 def _size(symbol: ir.Symbol) -> int | None:

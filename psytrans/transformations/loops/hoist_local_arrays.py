@@ -10,6 +10,7 @@ from psytrans.analysis import (
     Obstacle,
     ObstacleError,
     effects_of,
+    integer_value,
     may_reallocate,
     resolve_call,
     user_parallel_region,
@@ -99,7 +100,7 @@ def _arrays(routine: ir.Routine) -> list[ir.Symbol]:
         symbol
         for symbol in arrays
         if symbol.name.lower() not in named
-        and is_plain_local(symbol, routine, "allocatable")
+        and is_plain_local(symbol, routine, "allocatable", "target")
         and all(map(_is_indifferent, uses_of([routine], symbol)))
     ]
 
@@ -144,9 +145,9 @@ def _hoist(symbol: ir.Symbol, routine: ir.Routine) -> ir.Symbol:
     """Replace a local array by an allocatable one of the module."""
     module = routine.host
     assert module is not None
-    element = expressible(symbol.datatype.element, module)
+    element = _with_constant_length(symbol) or expressible(symbol.datatype.element, module)
     datatype = ir.ArrayType(element, [ir.Extent.DEFERRED] * len(symbol.shape))
-    table = module.symbol_table
+    table, is_target = module.symbol_table, symbol.has("target")
     # A module that was not read may have a name that the local one was hiding.
     names = [symbol.name] * (not table.unknown_sources() and not table.resolve(symbol.name))
     for name in (*names, table.next_available_name(f"{routine.name}_{symbol.name}")):
@@ -156,8 +157,21 @@ def _hoist(symbol: ir.Symbol, routine: ir.Routine) -> ir.Symbol:
                 use.substitute({symbol: hoisted})
             routine.symbol_table.remove(symbol)
             table.add(hoisted)
+            if is_target:
+                hoisted.redeclare(add=[ir.Clause(word="target")])
             return hoisted
     raise ObstacleError(Obstacle("name-clash", routine, f"'{symbol.name}' cannot be moved"))
+
+
+def _with_constant_length(symbol: ir.Symbol) -> ir.ScalarType | None:
+    """The type of a string of default kind, if its length is the same in every call."""
+    element = symbol.datatype.element
+    if not isinstance(element, ir.ScalarType) or element.intrinsic is not ir.Category.CHARACTER:
+        return None
+    length = integer_value(element.length) if isinstance(element.length, ir.DataNode) else None
+    if length is None or element.precision is not ir.Precision.UNDEFINED:
+        return None
+    return ir.ScalarType(ir.Category.CHARACTER, length=ir.integer(length))
 
 
 def _keep_allocated(array: ir.Symbol, routine: ir.Routine) -> list[ir.Node]:

@@ -103,6 +103,11 @@ def _is_known_on_entry(bound: ir.DataNode) -> bool:
 def _obstacles(symbol: ir.Symbol, loop: ir.Loop) -> Iterator[Obstacle]:
     routine, name = loop.ancestor(ir.Routine), symbol.name
     is_local = routine is not None and not routine.is_program and is_plain_local(symbol, routine)
+    # A component or a substring would be in the way of the new subscript.
+    element = symbol.datatype.element
+    is_local &= (
+        isinstance(element, ir.ScalarType) and element.intrinsic is not ir.Category.CHARACTER
+    )
     if routine is None or not is_local or len(symbol.shape) == MAX_RANK or symbol is loop.variable:
         yield Obstacle("not-local", loop, f"'{name}' is not a plain local variable of a routine")
         return

@@ -7,6 +7,7 @@ from psytrans.analysis import (
     Effects,
     Mode,
     Obstacle,
+    Reduction,
     Variable,
     dependences,
     directive_obstacles,
@@ -187,11 +188,23 @@ def _effects(part: ir.Loop | Sequence[ir.Node]) -> Effects:
 
 def _is_exact_reduction(symbol: ir.Symbol, parts: Sequence[ir.Loop | Sequence[ir.Node]]) -> bool:
     category = getattr(symbol.datatype.element, "intrinsic", None)
-    if category not in (ir.Category.INTEGER, ir.Category.BOOLEAN) or symbol.has("volatile"):
+    is_rounded = category not in (ir.Category.INTEGER, ir.Category.BOOLEAN)
+    if symbol.has("volatile"):
         return False
     loops = [part if isinstance(part, ir.Loop) else _loop_around(part) for part in parts]
     reductions = [reduction_of(loop, symbol) if loop else None for loop in loops]
-    return all(reductions) and len({found.operator for found in reductions if found}) == 1
+    exact = [found for found in reductions if found and (not is_rounded or _only_selects(found))]
+    return len(exact) == len(parts) and len({found.operator for found in exact}) == 1
+
+
+def _only_selects(reduction: Reduction) -> bool:
+    """MAX and MIN do not round. Unlike an IF, they leave open which zero or NaN they give."""
+    return reduction.operator in (Intrinsic.MAX, Intrinsic.MIN) and all(
+        isinstance(statement.rhs, ir.IntrinsicCall)
+        and statement.rhs.intrinsic is reduction.operator
+        and any(argument == statement.lhs for argument in statement.rhs.arguments)
+        for statement in reduction.statements
+    )
 
 
 def _loop_around(statements: Sequence[ir.Node]) -> ir.Loop | None:

@@ -56,12 +56,13 @@ def _is_one_element(symbol: ir.Symbol, loop: ir.Loop) -> bool:
     if not symbol.is_array or is_indirect(Variable.of(symbol)) or not numeric_of(symbol.datatype):
         return False
     body = loop.loop_body
-    uses = uses_of(body.nodes, symbol)
+    uses = _value_uses(symbol, loop)
     first, named = uses[0], set(uses)
     if first.datatype.rank != 0 or not all(use == first and _takes_scalar(use) for use in uses):
         return False
     for access in iteration_effects(loop).touching(symbol):
-        if access.node not in named or access.mode is Mode.RESHAPE:
+        is_unseen = access.node not in named and access.mode is not Mode.INQUIRE
+        if is_unseen or access.mode is Mode.RESHAPE:
             return False
     inner_counters = [getattr(n, "variable", None) for n in body.walk(ir.Node)]
     for index in first.indices:
@@ -71,6 +72,17 @@ def _is_one_element(symbol: ir.Symbol, loop: ir.Loop) -> bool:
     # Two references that are spelt alike may name the variables of different blocks.
     is_in_sight = not any(use.ancestor(ir.Scope, limit=loop) for use in uses)
     return is_in_sight and not is_live_after(loop, symbol)
+
+
+def _value_uses(symbol: ir.Symbol, loop: ir.Loop) -> list[ir.Reference]:
+    """The array keeps its declaration, so SIZE and its like can go on asking about it."""
+    accesses = iteration_effects(loop).touching(symbol)
+    asked = {access.node for access in accesses if access.mode is Mode.INQUIRE}
+    return [
+        use
+        for use in uses_of(loop.loop_body.nodes, symbol)
+        if use.indices or use not in asked or not isinstance(use.parent, ir.IntrinsicCall)
+    ]
 
 
 def _takes_scalar(use: ir.Reference) -> bool:
@@ -85,7 +97,7 @@ def _takes_scalar(use: ir.Reference) -> bool:
 def _scalarise(symbol: ir.Symbol, loop: ir.Loop) -> list[ir.Node]:
     scalar = declare(loop, f"{symbol.name}_scalar", symbol.datatype.element)
     created: list[ir.Node] = []
-    for use in uses_of(loop.loop_body.nodes, symbol):
+    for use in _value_uses(symbol, loop):
         created.append(ir.Reference(scalar))
         use.replace_with(created[-1])
     if any(read.variable.symbol is scalar for read in effects_of(loop.loop_body).exposed):

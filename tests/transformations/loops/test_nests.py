@@ -128,3 +128,13 @@ def test_tiles_of_tiles_are_still_understood(program, runs_alike):
         LoopTiling2DTrans().apply(loop, tilesize=size)
     LoopSwapTrans().apply(loop)
     runs_alike(case)
+
+
+def test_a_real_maximum_can_be_taken_in_any_order(program, runs_alike, refusal):
+    nest = "do j = 1, n; do i = 1, n\n{}\nend do; end do\n"
+    updates = "s = max(s, abs(c(i, j)))", "if (c(i, j) > s) s = c(i, j)", "s = s + c(i, j)"
+    case = program("".join(map(nest.format, updates)), real="c(n, n), s")
+    largest, *others = case.routine().walk(Loop, stop_type=Loop)
+    LoopSwapTrans().apply(largest)
+    assert {refusal(case, LoopSwapTrans, loop) for loop in others} == {"reversed-dependence"}
+    runs_alike(case)

@@ -159,3 +159,34 @@ def test_elements_that_are_set_before_the_loop_reach_every_part(program, runs_al
 def test_a_dimension_is_refused(program, refusal, body, name, code):
     case = program(body, **DATA)
     assert refusal(case, IncreaseRankLoopArraysTrans, first_loop(case), arrays=[name]) == code
+
+
+@pytest.mark.parametrize(
+    ("local", "use", "is_hoisted"),
+    [
+        ("character(3) :: w(n)", "w = 'abcd'; print *, w", True),
+        ("character(n) :: w(n)", "w = 'abcd'; print *, w", False),
+        ("type(plain) :: w(n)", "w%c = n; s = sum(w%c)", True),
+        ("type(preset) :: w(n)", "w%c = w%c + 1; s = sum(w%c)", False),
+        ("type(nested) :: w(n)", "w%inner%c = w%inner%c + 1; s = sum(w%inner%c)", False),
+        ("type(growing) :: w(2)", "allocate(w(1)%c(n)); s = size(w(1)%c)", False),
+        ("real, target :: w(n); real, pointer :: p(:)", "p => w; p = 2; s = sum(w)", True),
+    ],
+)
+def test_arrays_are_hoisted_unless_a_call_resets_them(program, runs_alike, local, use, is_hoisted):
+    module = """
+        type plain; integer :: c; end type
+        type preset; integer :: c = 5; end type
+        type nested; type(preset) :: inner; end type
+        type growing; integer, allocatable :: c(:); end type"""
+    case = program(use, integer="s", local=local, module=module)
+    HoistLocalArraysTrans().apply(case.routine())
+    assert ("w" not in case.routine().symbol_table) == is_hoisted
+    runs_alike(case, sizes=(3, 3, 5))
+
+
+def test_asking_for_its_size_does_not_keep_an_array_from_being_scalarised(program, runs_alike):
+    body = "do i = 1, n; w(i) = 2*a(i); a(i) = w(i) + size(w); end do"
+    case = program(body, real="a(n)", local="real(8) :: w(n)")
+    assert len(ScalarisationTrans().apply(first_loop(case))) == 2
+    runs_alike(case)

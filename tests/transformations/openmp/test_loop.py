@@ -18,10 +18,11 @@ from psytrans.transformations import (
     OMPParallelTrans,
     OMPTargetTrans,
     OptionError,
+    TransformationError,
 )
 
 DATA = {"real": "a(n), b(n), c(n, n), s", "integer": "m", "logical": "flag"}
-LOCAL = "real(8) :: t, w(4)"
+LOCAL = "real(8) :: t, w(4), v(n)"
 PARALLEL = OMPParallelLoopTrans(omp_schedule="static")
 REDUCE = {"enable_reductions": True}
 
@@ -38,7 +39,8 @@ REDUCE = {"enable_reductions": True}
         ("do i = 1, n; flag = flag .or. a(i) > 6; end do", REDUCE, "reduction(.or.:flag)"),
         ("w = 0\ndo i = 1, n; w(mod(i, 4) + 1) = w(mod(i, 4) + 1) + i; end do\ns = w(2)", REDUCE,
          "reduction(+:w)"),
-        ("do i = 1, n; w = b(i); a(i) = w(2); end do", {"privatise_arrays": True}, "private(w)"),
+        ("do i = 1, n; v = b(i); a(i) = v(2); end do", {"privatise_arrays": True}, "private(v)"),
+        ("do i = 1, n; w = b(i); a(i) = w(2); end do", {}, "private(w)"),
         ("do j = 1, n; do i = 1, n; c(i, j) = i; end do; end do", {"collapse": True},
          "collapse(2)"),
         ("do j = 1, n; do i = 1, j; c(i, j) = i; end do; end do", {"collapse": 2}, "private(i)"),
@@ -68,7 +70,7 @@ def test_clauses_keep_the_results_even_with_no_iteration(program, body, options,
         ("do i = 1, n; s = s + a(i); end do", {}, "reduction"),
         ("do i = 1, n; s = s*a(i); end do", {"reduction_ops": [Operator.ADD]}, "reduction"),
         ("do i = 1, n; a(:) = a(:) + i; end do", REDUCE, "carried-dependence"),
-        ("do i = 1, n; w = b(i); a(i) = w(2); end do", {}, "private-array"),
+        ("do i = 1, n; v = b(i); a(i) = v(2); end do", {}, "private-array"),
         ("do i = 1, n; if (a(i) > 0) exit; end do", {"force": True}, "jump-out"),
         ("k = n\ndo i = 1, k; k = i; a(i) = k; end do", {}, "not-invariant"),
         ("do concurrent (i = 1:n); a(i) = 0; end do", {"force": True}, "do-concurrent"),
@@ -219,3 +221,28 @@ def test_an_outer_parallel_loop_cannot_share_partial_sums(program):
     outer, inner = case.routine().walk(Loop)
     PARALLEL.apply(outer)
     assert refusal(case, PARALLEL, inner, reprod=True, **REDUCE) == "irreproducible"
+
+
+@pytest.mark.parametrize(
+    ("call", "extent", "is_parallel"),
+    [
+        ("c(1, j), n", "m", True),
+        ("c(2, j), n - 1", "m", True),
+        ("c(2, j), n", "m", False),
+        ("c(1, j), 2*n", "*", False),
+        ("c(1, j), 2*n", "1", False),
+        ("a(j), 2", "m", False),
+        ("a(2*j - 1), 2", "m", True),
+    ],
+)
+def test_an_element_passed_for_a_vector(program, call, extent, is_parallel):
+    scale = f"subroutine scale(x, m)\ninteger :: m, i\nreal(8) :: x({extent})\n"
+    scale += "do i = 1, m; x(i) = 2*x(i); end do\nend subroutine"
+    case = program(f"do j = 1, n/2; call scale({call}); end do", contains=scale, **DATA)
+    loop = case.routine().walk(Loop)[0]
+    if is_parallel:
+        PARALLEL.apply(loop)
+        case.assert_runs_like_original()
+    else:
+        with pytest.raises(TransformationError, match="carried-dependence"):
+            PARALLEL.apply(loop)
