@@ -97,6 +97,15 @@ def print_table(size, results):
         print(f"| {title} | | | " + " | ".join(cells) + " |")
 
 
+def print_chart(size, results):
+    """A Mermaid bar chart of --opencl, with a line for the best peer."""
+    ratios = [round(speed_ups(times)["--opencl"], 1) for times in results.values()]
+    print(f'\n```mermaid\nxychart-beta horizontal\n  title "--opencl, {size} inputs"')
+    print(f"  x-axis {json.dumps(list(results))}")
+    print(f'  y-axis "Speed-up over the best peer" 0 --> {math.ceil(max(ratios))}')
+    print(f"  bar {ratios}\n  line {[1] * len(ratios)}\n```")
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("workloads", nargs="*", type=Path, default=WORKLOADS)
@@ -114,6 +123,7 @@ def main():
                 results[size][workload.name] = times
     for size, table in results.items():
         print_table(size, table)
+        print_chart(size, table)
     if options.json:
         options.json.write_text(json.dumps(results, indent=1))
 
