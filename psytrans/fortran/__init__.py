@@ -1,6 +1,8 @@
 """Fortran text to PSyIR and back."""
 
+import resource
 import sys
+from contextlib import suppress
 
 from psytrans.fortran.project import Project
 from psytrans.fortran.read_expressions import MAX_OPERATORS
@@ -10,4 +12,18 @@ from psytrans.fortran.writer import Writer
 __all__ = ["Project", "Writer", "parse_expression", "parse_statements"]
 
 # A long sum is a deep tree, and printing or typing it takes a few frames for each operator.
-sys.setrecursionlimit(max(sys.getrecursionlimit(), 8 * MAX_OPERATORS))
+_FRAMES = 8 * MAX_OPERATORS
+_STACK_BYTES = 3000 * _FRAMES
+
+
+def _make_room() -> None:
+    """Allow that depth, with a stack on which endless recursion is an error and not a crash."""
+    sys.setrecursionlimit(max(sys.getrecursionlimit(), _FRAMES))
+    soft, hard = resource.getrlimit(resource.RLIMIT_STACK)
+    if 0 <= soft < _STACK_BYTES:
+        wanted = _STACK_BYTES if hard == resource.RLIM_INFINITY else min(_STACK_BYTES, hard)
+        with suppress(ValueError, OSError):  # Some systems fix the size at the start.
+            resource.setrlimit(resource.RLIMIT_STACK, (wanted, hard))
+
+
+_make_room()

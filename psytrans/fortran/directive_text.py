@@ -12,6 +12,8 @@ _SENTINEL = re.compile(r"[ \t]*\S(?:\$[a-z]{3}|\w{3}[$*]|ocl)", re.I)
 _TOKEN = re.compile(r"!.*|::|[\w$]+|\S")
 #: In these clauses the first word is syntax.
 _TAKES_KEYWORD = ("default", "schedule", "dist_schedule", "proc_bind", "order", "critical", "bind")
+#: In these, variables come before a colon. In others, an operator or a modifier does.
+_LISTS_FIRST = ("linear", "aligned")
 
 
 def wrap_directive(text: str, indent: str, file: SourceFile) -> list[str]:
@@ -65,6 +67,8 @@ class _Renamer:
         self.depth = 0
         #: The last two tokens.
         self.before = "", ""
+        #: The word before the outermost open bracket.
+        self.clause = ""
 
     def line(self, text: str) -> str:
         is_listing = False
@@ -73,11 +77,13 @@ class _Renamer:
             nonlocal is_listing
             word, (clause, previous) = match[0].lower(), self.before
             following = text[match.end() :].lstrip()[:1]
+            self.clause = previous if word == "(" and not self.depth else self.clause
             self.depth += (word == "(") - (word == ")")
             self.before = self.before if word == "&" else (previous, word)
-            is_listing = is_listing or word == "::"
+            is_listing = is_listing or word == "::" or previous == "assume_aligned"
             is_syntax = previous == "(" and clause in _TAKES_KEYWORD
-            is_syntax |= previous == "%" or (following == ":" and self.depth == 1)
+            is_syntax |= following == ":" and self.depth == 1 and self.clause not in _LISTS_FIRST
+            is_syntax |= previous == "%"
             is_syntax |= previous == following == "/"
             is_name = (self.depth > 0 or is_listing) and not is_syntax
             return self.new_names.get(word, match[0]) if is_name else match[0]

@@ -17,8 +17,14 @@ def mark_doubtful(scope: Scope) -> None:
     )
     if not (is_hidden or is_guarded):
         return
+    may_save = table.has_default("save") and not table.has_default("save", always=True)
     for symbol in list(table.entries.values()):
-        if (is_hidden and _could_gain_attributes(symbol)) or _depends_on_setting(symbol, is_type):
+        is_open = is_hidden and _could_gain_attributes(symbol)
+        if (
+            is_open
+            or (may_save and _saved_by_default(symbol))
+            or _depends_on_setting(symbol, is_type)
+        ):
             symbol.is_unresolved = True
     scope.specification.forget_own()
 
@@ -28,6 +34,11 @@ def _could_gain_attributes(symbol: Symbol) -> bool:
     if type(symbol) is not DataSymbol or symbol.is_import or symbol.is_constant:
         return False
     return not (symbol.is_argument and symbol.has(*TYPE_WORDS) and symbol.has("intent"))
+
+
+def _saved_by_default(symbol: Symbol) -> bool:
+    """Whether a variable is saved only because of a bare SAVE statement."""
+    return type(symbol) is DataSymbol and symbol.is_static and not symbol.has("save", "=", "=>")
 
 
 def _depends_on_setting(symbol: Symbol, is_component: bool) -> bool:

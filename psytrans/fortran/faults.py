@@ -14,27 +14,38 @@ _FIRST_WORD = re.compile(r"^[ \t\d]*(\w+)", re.M)
 _BLOCK_WORD = re.compile(r"\b(?:do|then|end\w*|subroutine|function|module|contains)\b", re.I)
 
 
-def check_use_cycles(parts: list[Part]) -> None:
-    """Raise SourceError if a module of this file ends up using itself, under every setting."""
-    modules = {
-        after_keyword(part.opener).lower(): part
-        for part in parts
-        if isinstance(part, Block) and part.kind == "module" and part.opener
-    }
-    uses = {name: _uses(module) for name, module in modules.items()}
-    try:
-        TopologicalSorter(uses).prepare()
-    except CycleError as error:
-        cycle = error.args[1][::-1]
-        reason = f"module '{cycle[0]}' ends up using itself: {' -> '.join(cycle)}"
-        raise SourceError(uses[cycle[0]][cycle[1]].location, reason) from None
+class UseGraph:
+    """The modules that have been read, each with the modules that it uses under every setting."""
+
+    def __init__(self) -> None:
+        self._uses: dict[str, dict[str, SourceText]] = {}
+
+    def add(self, parts: list[Part]) -> None:
+        """Add the modules of a file. Raise SourceError if one of them ends up using itself."""
+        waiting = []
+        for part in parts:
+            if isinstance(part, Block) and part.kind == "module" and part.opener:
+                waiting.append(name := after_keyword(part.opener).lower())
+                self._uses.setdefault(name, _uses(part))
+        reached = {}
+        while waiting:
+            if (name := waiting.pop()) in self._uses and name not in reached:
+                reached[name] = self._uses[name]
+                waiting += reached[name]
+        try:
+            TopologicalSorter({n: self._uses[n] for n in self._uses if n in reached}).prepare()
+        except CycleError as error:
+            cycle = error.args[1][::-1]
+            reason = f"module '{cycle[0]}' ends up using itself: {' -> '.join(cycle)}"
+            raise SourceError(self._uses[cycle[0]][cycle[1]].location, reason) from None
 
 
 def _uses(module: Block) -> dict[str, SourceText]:
     found = {}
     for part in module.sections[0].items:
         if isinstance(part, SourceText) and part.keyword == "use":
-            if name := _USED_MODULE.match(after_keyword(part)):
+            rest = after_keyword(part)
+            if not re.match(r"(?i),\s*intrinsic", rest) and (name := _USED_MODULE.match(rest)):
                 found[name[1].lower()] = part
     return found
 

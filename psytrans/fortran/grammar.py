@@ -6,7 +6,9 @@ in shape, most answers come from a cache.
 """
 
 import re
+import sys
 from functools import cache, lru_cache
+from importlib.util import find_spec, module_from_spec
 from typing import Any
 
 from psytrans.fortran.tokens import UnparsableError
@@ -37,9 +39,28 @@ def _first_mask(tree: Any) -> int | None:
     return position
 
 
+def _defer_package(name: str) -> None:
+    """Let a package's modules be imported, and run its `__init__` only if that is asked for a name.
+
+    fparser's looks up its own version among the installed packages: a tenth of a short run.
+    """
+    spec = None if name in sys.modules else find_spec(name)
+    if spec is None or (loader := spec.loader) is None:
+        return
+    package = sys.modules[name] = module_from_spec(spec)
+
+    def finish(attribute: str) -> Any:
+        del vars(package)["__getattr__"]
+        loader.exec_module(package)
+        return getattr(package, attribute)
+
+    vars(package)["__getattr__"] = finish
+
+
 @cache
 def _fparser() -> tuple[Any, Any, type[Exception]]:
-    # It takes 60 ms to load, and a file that a script leaves alone may never need it.
+    # It takes 30 ms to load, and a file that a script leaves alone may never need it.
+    _defer_package("fparser")
     from fparser.two import Fortran2003, Fortran2008, parser, utils
 
     parser.ParserFactory().create(std="f2008")

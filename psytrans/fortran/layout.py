@@ -89,18 +89,14 @@ def splice(source: SourceText, code: str) -> str | None:
     for tag, i, i_end, j, j_end in reversed(changes):
         if tag == "equal":
             continue
+        # Tokens such as `max(` lean on the next one, so the blank before them is the one to keep.
+        leans = _leans_right(new, j, j_end) or _leans_right(old, i, i_end)
         if tag == "replace":
-            start, stop, words = (
-                starts[i],
-                stops[i_end - 1],
-                code[new[j].start() : new[j_end - 1].end()],
-            )
-        elif i and j and "\n" not in text[stops[i - 1] : stops[i_end - 1]]:
-            start, stop, words = (
-                stops[i - 1],
-                stops[i_end - 1],
-                code[new[j - 1].end() : new[j_end - 1].end()],
-            )
+            start, stop = starts[i], stops[i_end - 1]
+            words = code[new[j].start() : new[j_end - 1].end()]
+        elif i and j and not leans and "\n" not in text[stops[i - 1] : stops[i_end - 1]]:
+            start, stop = stops[i - 1], stops[i_end - 1]
+            words = code[new[j - 1].end() : new[j_end - 1].end()]
         elif i_end < len(old) and j_end < len(new):
             start, stop, words = starts[i], starts[i_end], code[new[j].start() : new[j_end].start()]
         else:
@@ -109,6 +105,14 @@ def splice(source: SourceText, code: str) -> str | None:
             return None
         text = _join(_join(text[:start], words.replace(HOLLERITH, "")), text[stop:])
     return text if reads_as(text, code, source) else None
+
+
+def _leans_right(tokens: list[re.Match[str]], first: int, stop: int) -> bool:
+    """Whether a run of tokens has a blank before it, and none after it."""
+    if not 0 < first < stop < len(tokens) or tokens[stop][0] in (")", "]", ","):
+        return False
+    follows_blank = tokens[first - 1].end() < tokens[first].start()
+    return follows_blank and tokens[stop - 1].end() == tokens[stop].start()
 
 
 def _join(left: str, right: str) -> str:

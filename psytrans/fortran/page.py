@@ -11,6 +11,8 @@ from psytrans.fortran.groups import split_lines
 from psytrans.fortran.keywords import UNITS
 from psytrans.psyir.source import DIRECTIVE_LINE, SourceFile, SourceText
 
+_NEEDS_ITS_STATEMENT = re.compile(r"\S\$(?:omp|acc)[\s\w]*?\b(?:do|loop|simd|atomic)\b", re.I)
+
 
 class Page:
     """Accumulates the text of one file."""
@@ -31,6 +33,8 @@ class Page:
         self._removed: set[SourceText] = set()
         #: A statement whose leading lines have been written ahead of it.
         self._led: SourceText | None = None
+        #: The last `#endif`, if nothing has been written since.
+        self._endif: SourceText | None = None
 
     def take(self, start: int = 0, keep_comments: bool = True) -> str:
         """Remove the text from a chunk on. The comments of removed statements are put back."""
@@ -143,6 +147,7 @@ class Page:
         self, source: SourceText | None, code: str | None, indent: str, label: int | None
     ) -> None:
         """Add a statement. `code` is None if `source` still says what it should."""
+        self._check_follows_directive(source)
         if source is None:
             assert code is not None
             self.lines(layout.wrap(code, indent, label, self.file))
@@ -159,6 +164,16 @@ class Page:
             self.chunks.append(self._imported(text, source.file))
             self._open_after = source if text is source.text and not text.endswith("\n") else None
         self._close([source], shift)
+
+    def _check_follows_directive(self, source: SourceText | None) -> None:
+        """A directive in an #if group cannot move with the statement that it is meant for."""
+        endif, self._endif = self._endif, source if source and source.keyword == "#endif" else None
+        meant = endif.successor if endif and not self.is_for_display else None
+        if meant is None or (source and source.guarded_before == meant.guarded_before):
+            return
+        for line in filter(_NEEDS_ITS_STATEMENT.match, meant.guarded_before):
+            reason = f"this statement must stay right after the #if group that holds '{line}'"
+            raise GenerationError(f"{meant.location}: {reason}")
 
     def copy(self, sources: Iterable[SourceText]) -> None:
         """Add the statements of a whole unit of this file, which nothing has changed."""

@@ -66,7 +66,9 @@ class Preprocessor:
             elif item.word == "define":
                 self._define(excerpt, item.rest, macros)
             elif item.word == "undef":
-                macros.undefine(re.split(r"\W", item.rest)[0])
+                macros.undefine(name := re.split(r"\W", item.rest)[0])
+                # Code that tests it may not be moved past this line, as if it gave it a text.
+                excerpt.file.macros[name] = excerpt.file.macros.get(name) or [""]
             elif item.word.lower() == "include":
                 self._include(excerpt, item, macros)
 

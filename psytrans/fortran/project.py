@@ -3,11 +3,13 @@
 import os
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
 from psytrans.errors import SourceError
-from psytrans.fortran.faults import check_use_cycles, macros_may_hide_blocks
+from psytrans.fortran.attachment import attach_guarded_directives
+from psytrans.fortran.faults import UseGraph, macros_may_hide_blocks
 from psytrans.fortran.files import (
     PathLike,
     Preprocessed,
@@ -23,7 +25,7 @@ from psytrans.fortran.read_units import read_units
 from psytrans.fortran.structure import Builder, NestingError, Part
 from psytrans.fortran.variants import as_text, read_parts
 from psytrans.psyir import FileContainer, Include, Scope
-from psytrans.psyir.source import SourceFile
+from psytrans.psyir.source import DIRECTIVE_LINE, SourceFile
 
 
 class _Outline(NamedTuple):
@@ -114,18 +116,20 @@ class Project:
     def _input(self, outline: _Outline, tolerant: bool = False) -> FileContainer:
         if outline.file.fault and not tolerant:
             raise outline.file.fault
-        tree = outline.tree()
-        tree.library = library = Library(tree, self._index, self._dependency)
+        tree, uses = outline.tree(), UseGraph()
+        uses.add(outline.parts)
+        tree.library = library = Library(tree, self._index, partial(self._dependency, uses))
         library.included = outline.included
         self._files_read |= outline.included
         return tree
 
-    def _dependency(self, path: Path) -> FileContainer:
+    def _dependency(self, uses: UseGraph, path: Path) -> FileContainer:
         if path not in self._dependencies:
             outline = self._outline(self._load(str(path)), str(path), None)
             self._dependencies[path] = outline
             if path.parent != Path(__file__).parent:
                 self._files_read |= {path, *outline.included}
+        uses.add(self._dependencies[path].parts)
         return self._dependencies[path].tree()
 
     def _load(self, path: str) -> Preprocessed:
@@ -146,7 +150,9 @@ class Project:
         try:
             preprocessor.prepare(excerpt)
             parts, tail = _read_file(excerpt, preprocessor.missed_header)
-            check_use_cycles(parts)
+            UseGraph().add(parts)
+            if "#" in text and DIRECTIVE_LINE.search(text):
+                attach_guarded_directives(parts)
         except SourceError as fault:
             file = replace(file, fault=fault)
             parts, tail = [as_text(Excerpt(file, split_lines(text)))], ""

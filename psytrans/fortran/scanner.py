@@ -17,7 +17,7 @@ _FIXED_MARK = re.compile(r"""['"!;]|(?<![\w$])\d[\d ]*[hH]|(?<=[xX])\d+[hH]""")
 _FIXED_CONDITIONAL = re.compile(r"[!c*]\$[ \d]{3}.*\S", re.I)
 _TAB_FORMAT = re.compile(r"([ \d]{0,5})\t([1-9]?)")
 # These directives belong with what precedes them.
-_CLOSES = re.compile(r"\S+\s+(?:end|threadprivate|declare|routine|attributes)", re.I)
+CLOSING_DIRECTIVE = re.compile(r"\S+\s+(?:end|threadprivate|declare|routine|attributes)", re.I)
 _CONTINUES = re.compile(r"[!c*]\$\w{3}[^\s]", re.I)
 
 
@@ -132,7 +132,7 @@ def _share_lines(between: str, previous: SourceText | None) -> str:
     cut, continued = 0, False
     for match in DIRECTIVE_LINE.finditer(between) if previous else ():
         line = match[0].strip()
-        if not (_CLOSES.match(line) or (cut and (continued or _CONTINUES.match(line)))):
+        if not (CLOSING_DIRECTIVE.match(line) or (cut and (continued or _CONTINUES.match(line)))):
             break
         cut, continued = between.find("\n", match.end()) + 1, line.endswith("&")
     if previous and cut:

@@ -1,7 +1,7 @@
 """Nest a file's statements into blocks: units, constructs and #if groups."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import NamedTuple, Self
@@ -88,7 +88,7 @@ Part = Block | SourceText
 def searchable(statement: SourceText) -> str:
     """In lower case, all the text through which a statement can use a name."""
     text = statement.text if statement.is_pinned else ""
-    if statement.leading or statement.trailing:
+    if statement.leading or statement.trailing or statement.guarded_before:
         text += " ".join(statement.directives)
     if statement.keyword.endswith("include"):
         text += "".join(included_lines(statement.file.includes.get(statement.line)))
@@ -137,14 +137,15 @@ def _quoted(statement: SourceText) -> str:
 class Builder:
     """Classifies statements and arranges them in blocks, inside one that it never closes.
 
-    With `hidden_blocks`, an unknown statement may be a macro that opens or closes constructs. Only
-    a construct with no such statement inside is then whole; the rest are opaque statements.
+    With `hidden_blocks`, an unknown statement may be a macro that opens or closes constructs. A
+    construct that holds one is then whole only if the macro is indented within it, and its END
+    lines up with its first statement. The rest are opaque statements.
     """
 
     def __init__(self, base: Block, hidden_blocks: bool = False) -> None:
         self.stack, self.hidden_blocks = [base], hidden_blocks
-        #: The unit in which such a statement was last seen.
-        self._obscured: Block | None = None
+        #: The first lines of the blocks that hold such a statement.
+        self._obscured: set[int] = set()
 
     @classmethod
     def within(cls, kind: str, hidden_blocks: bool = False) -> Self:
@@ -219,16 +220,30 @@ class Builder:
         return statement
 
     def _allow_for_macros(self, statement: SourceText) -> str:
-        if not statement.keyword:
-            for at in reversed(range(1, len(self.stack))):
-                if self.stack[at].kind in _CONSTRUCTS:
-                    _dissolve(self.stack.pop(at), self.stack[at - 1])
-            self._obscured = self.enclosing
-        elif self.enclosing is self._obscured:
-            ended = _DIVIDES.get(statement.keyword, [statement.keyword.partition("end ")[2]])
-            if ended[0] in _CONSTRUCTS:
+        """Give up the constructs that a macro may have ended, and return the keyword to go by."""
+        keyword = statement.keyword
+        ended = _DIVIDES.get(keyword, [keyword.partition("end ")[2]])
+        if not keyword:
+            self._dissolve_while(lambda block: _depth(statement, block) <= 0)
+            self._obscured.update(block.line for block in self.stack)
+        elif ended[0] in _CONSTRUCTS:
+            self._dissolve_while(lambda block: _depth(statement, block) < 0, only_obscured=True)
+            block = self.enclosing
+            is_own = block.kind in ended and _depth(statement, block) == 0
+            if block.line in self._obscured and not is_own:
                 statement.keyword = ""
+        elif keyword in ("#else", "#endif"):
+            self._dissolve_while(lambda block: block is self.stack[-1], only_obscured=True)
+        elif keyword == "contains" or (keyword.startswith("end") and keyword != "end file"):
+            self._dissolve_while(lambda _: True, only_obscured=True)
         return statement.keyword
+
+    def _dissolve_while(self, test: Callable[[Block], bool], only_obscured: bool = False) -> None:
+        while (block := self.enclosing).kind in _CONSTRUCTS and block is not self.stack[0]:
+            if not test(block) or (only_obscured and block.line not in self._obscured):
+                return
+            at = self.stack.index(block)
+            _dissolve(self.stack.pop(at), self.stack[at - 1])
 
     def ends_loop(self, label: int) -> bool:
         return len(self.stack) > 1 and do_label(self.stack[-1].opener) == label
@@ -300,6 +315,12 @@ class Builder:
             opened = f"{_quoted(first)} (line {first.location.line})"
             reason = f"{_quoted(statement)} comes before the end of {opened}"
             raise NestingError(statement.location, reason)
+
+
+def _depth(statement: SourceText, block: Block) -> int:
+    """How many columns further in than a block's first statement another one stands."""
+    outer = block.opener.indent if block.opener else ""
+    return len(statement.indent.expandtabs()) - len(outer.expandtabs())
 
 
 def _dissolve(block: Block, parent: Block) -> None:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any, Self, cast
 
 from psytrans.errors import SourceError
@@ -107,13 +107,27 @@ class NameResolver:
                     index[reference.symbol].add(statement.kind)
         return dict(index)
 
-    def has_default(self, word: str) -> bool:
-        """Whether a bare SAVE or PRIVATE statement covers every name."""
-        return word in self.specification.cached("defaults", self._defaults)
+    def has_default(self, word: str, always: bool = False) -> bool:
+        """Whether a bare SAVE or PRIVATE covers every name under some setting, or under all."""
+        statements = self._defaults(word)
+        return bool(statements) and (not always or is_always_there(statements))
 
-    def _defaults(self) -> set[str]:
-        bare = [n for n in self.statements if isinstance(n, Declaration) and len(n.nodes) == 1]
-        return {clause.word for declaration in bare for clause in declaration.clauses}
+    def _defaults(self, word: str) -> list[Node]:
+        def find() -> list[Node]:
+            bare = (n for n in self.statements if isinstance(n, Declaration) and len(n.nodes) == 1)
+            return _saying(word, bare)
+
+        return self.specification.cached(("default", word), find)
+
+    def _is_public(self, symbol: Symbol) -> bool | None:
+        """None if that depends on the setting."""
+        public, private = (_saying(word, symbol.declarations) for word in ("public", "private"))
+        hiding = [*private, *self._defaults("private")]
+        if not hiding or not any(map(guards_of, [*public, *hiding])):
+            return symbol.visibility is Visibility.PUBLIC
+        if public:
+            return True if not private and _is_implied(public, symbol.declarations) else None
+        return False if _is_implied(hiding, symbol.declarations) else None
 
     # Host and use association
 
@@ -176,9 +190,12 @@ class NameResolver:
         if not symbol.unlisted_import:
             return not symbol.declarations or is_always_there(symbol.declarations)
         sources = self.wildcard_sources(symbol.unlisted_import[1])
-        return is_always_there(
-            use for use, other in sources if other.table and other.table._is_always_there(other)
-        )
+        return is_always_there(use for use, other in sources if self._is_always_exported(other))
+
+    @staticmethod
+    def _is_always_exported(symbol: Symbol) -> bool:
+        table = symbol.table
+        return bool(table and table._is_always_there(symbol) and table._is_public(symbol))
 
     def could_mean_otherwise(self, symbol: Symbol) -> bool:
         """Whether a name would still have a meaning where this table's symbol is not compiled."""
@@ -191,13 +208,13 @@ class NameResolver:
         return is_variable and self.may_type_implicitly()
 
     def exported(self, key: str) -> Symbol | None:
-        """The public symbol that this module gives to a USE of the name."""
-        if self.has_default("private") and key not in self.entries:
+        """The public symbol that this module gives to a USE of the name, under some setting."""
+        if key not in self.entries and self.has_default("private", always=True):
             return None
         symbol = self.entries.get(key) or self._import_unlisted(key)
         if symbol is None or isinstance(symbol, ContainerSymbol):
             return None
-        return symbol if symbol.visibility is Visibility.PUBLIC else None
+        return None if self._is_public(symbol) is False else symbol
 
     def definition_of(self, symbol: Symbol) -> Symbol:
         if not self.uses or symbol.is_unresolved:
@@ -211,7 +228,8 @@ class NameResolver:
         if symbol.unlisted_import:
             key = symbol.unlisted_import[1]
             every = list(self.wildcard_sources(key))
-            if any(guards_of(node) for use, other in every for node in (use, *other.declarations)):
+            is_guarded = any(guards_of(n) for u, other in every for n in (u, *other.declarations))
+            if is_guarded or not all(self._is_always_exported(other) for _, other in every):
                 sources = [(cast(Any, use.module), key) for use, _ in every]
         found = set()
         for module_symbol, name in sources:
@@ -265,7 +283,8 @@ class NameResolver:
         return any(may_declare(source, key) for source in self._exported_unknown_sources())
 
     def _exported_unknown_sources(self) -> list[str]:
-        return list(self.unseen) if self.has_default("private") else self.own_unknown_sources()
+        is_closed = self.has_default("private", always=True)
+        return list(self.unseen) if is_closed else self.own_unknown_sources()
 
     def as_unknown_source(self, module: str) -> str:
         """What stands for a module that a USE cannot be resolved to."""
@@ -284,7 +303,8 @@ class NameResolver:
         else:
             sources = [*self.unknown_sources(), *(file.symbol_table.unseen if file else ())]
             sources = [source for source in sources if may_declare(source, key)]
-        varies = any(map(guards_of, symbol.declarations)) or bool(symbol.imports and not sources)
+        varies = any(map(guards_of, [*symbol.declarations, *self._defaults("save")]))
+        varies |= bool((symbol.imports or symbol.unlisted_import) and not sources)
         return advice(sources, varies)
 
     def is_written_unseen(self, name: str) -> bool:
@@ -350,3 +370,14 @@ class NameResolver:
         return self.specification.cached(
             "implicit", lambda: [node for node in self.statements if isinstance(node, Implicit)]
         )
+
+
+def _saying(word: str, declarations: Iterable[Node]) -> list[Node]:
+    return [n for n in declarations if any(c.word == word for c in getattr(n, "clauses", ()))]
+
+
+def _is_implied(nodes: list[Node], others: Iterable[Node]) -> bool:
+    """Whether one of the nodes is compiled whenever any of the others is."""
+    needs, given = ([set(guards_of(node)) for node in run] for run in (nodes, others))
+    is_nested = bool(given) and all(any(need <= own for need in needs) for own in given)
+    return is_nested or is_always_there(nodes)

@@ -12,6 +12,10 @@ DIRECTIVE_LINE = re.compile(
 WORD = re.compile(r"[\w$]+")
 
 
+def directive_lines(text: str) -> list[str]:
+    return [line.strip() for line in DIRECTIVE_LINE.findall(text)]
+
+
 @dataclass(frozen=True)
 class SourceFile:
     """Where text came from, and the conventions that it follows."""
@@ -74,6 +78,9 @@ class SourceText:
     successor: "SourceText | None" = field(default=None, repr=False)
     #: Not 0 for a directive of a group that holds the variants of a region; see `fortran.variants`.
     variant_layer: int = 0
+    #: Directives that apply to it from beyond a `#` line, whose text that line owns.
+    guarded_before: tuple[str, ...] = ()
+    guarded_after: tuple[str, ...] = ()
 
     @property
     def location(self) -> Location:
@@ -106,4 +113,5 @@ class SourceText:
     @property
     def directives(self) -> list[str]:
         """The OpenMP, OpenACC and compiler directives attached to the statement."""
-        return [line.strip() for line in DIRECTIVE_LINE.findall(self.leading + self.trailing)]
+        own = directive_lines(self.leading + self.trailing)
+        return [*self.guarded_before, *own, *self.guarded_after]

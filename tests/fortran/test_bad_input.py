@@ -1,6 +1,8 @@
 """Malformed files, and the limits on size and nesting."""
 
 import random
+import subprocess
+import sys
 
 import pytest
 
@@ -150,3 +152,10 @@ end module
         tree.walk(ir.Node, declarations=True)
         assert psytrans.write(tree) == damaged
         psytrans.write(tree, reformat=True)
+
+
+def test_endless_recursion_in_a_script_is_an_error_and_not_a_crash():
+    script = "import psytrans\ndef f(n): return any(f(m) for m in [n])\nf(0)"
+    done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
+    assert done.returncode == 1
+    assert "RecursionError" in done.stderr

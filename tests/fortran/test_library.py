@@ -1,5 +1,8 @@
 """Modules and external routines in other files."""
 
+import subprocess
+import sys
+
 import pytest
 
 from psytrans import psyir as ir
@@ -100,10 +103,27 @@ def test_editing_one_input_does_not_change_what_the_next_sees(folder):
 
 def test_a_cycle_of_modules_in_several_files_is_an_error(read):
     files = {"lib/a.f90": "module a\nuse b\nend\n", "lib/b.f90": "module b\nuse a\nend\n"}
-    with pytest.raises(SourceError, match=r"\.f90:1: module '.' ends up using itself"):
+    with pytest.raises(SourceError, match=r"\.f90:2: module '.' ends up using itself"):
         read(USER.format("a"), files=files)
 
 
 def test_a_submodule_sees_its_parent_in_another_file(read):
     text = "submodule (kinds) q\ncontains\nsubroutine s\nreal(wp) x\nx = 1\nend\nend\n"
     assert kind_of_x(read(text, files={"lib/k.f90": KINDS})) == 8
+
+
+def test_fparser_is_whole_for_a_script_that_imports_it_after_a_parse():
+    script = """if True:
+        import sys, psytrans
+        psytrans.parse("x = a + 1; end").walk(psytrans.psyir.Node)
+        assert "fparser.two" in sys.modules and "importlib.metadata" not in sys.modules
+        import fparser.two.utils
+        assert fparser.__version__ and fparser.two.utils.Base
+    """
+    subprocess.run([sys.executable, "-c", script], check=True)
+
+
+def test_a_cycle_is_reported_even_if_the_name_is_found_before_it_closes(read):
+    files = {"lib/b.f90": "module b\nuse a, only: y\nreal :: x\nend\n"}
+    with pytest.raises(SourceError, match="a -> b -> a"):
+        read("module a\nuse b, only: x\nreal :: y = kind(x)\nend\n", files=files)

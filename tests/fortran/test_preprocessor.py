@@ -7,6 +7,7 @@ import psytrans
 from psytrans import psyir as ir
 from psytrans.errors import SourceError
 from psytrans.fortran import Project, parse_statements
+from psytrans.transformations import KernelModuleInlineTrans, TransformationError
 
 CHOICE = """
     program p
@@ -233,7 +234,7 @@ def test_a_failing_or_missing_preprocessor_is_an_error(folder, monkeypatch):
 
 
 @pytest.mark.parametrize("header", ["#define LOOP do j = 1, 3", '#include "absent.h"'])
-def test_only_blocks_with_no_macro_inside_are_trusted_if_blocks_do_not_match(read, header):
+def test_blocks_that_line_up_are_whole_around_one_that_a_macro_opens(read, header):
     tree = read(
         f"""
         {header}
@@ -251,10 +252,34 @@ def test_only_blocks_with_no_macro_inside_are_trusted_if_blocks_do_not_match(rea
         end
         """
     )
+    assert [loop.variable.name for loop in tree.walk(ir.Loop)] == ["k", "i"]
+    assert tree.walk(ir.Loop)[0].closing.line == 12
+    (choice,) = tree.walk(ir.IfBlock)
+    assert [type(node) for node in choice.if_body] == [ir.CodeBlock, ir.Loop, ir.CodeBlock]
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        "do k = 1, 2|LOOP|do i = 1, 2|end do|end do|end do",
+        "do k = 1, 2|  do i = 1, 2|  end do|END_LOOP",
+        "do k = 1, 2|  do i = 1, 2|  end do|  END_LOOP",
+        "LOOP|  do k = 1, 2|    do i = 1, 2|    end do|    END_LOOP|end do|LOOP|end do",
+    ],
+)
+def test_a_block_that_a_macro_may_end_is_opaque(read, body):
+    tree = read(f'#include "absent.h"|subroutine s|{body}|end|'.replace("|", "\n"))
     assert [loop.variable.name for loop in tree.walk(ir.Loop)] == ["i"]
-    assert not tree.walk(ir.IfBlock)
 
 
 def test_macros_do_not_excuse_an_unclosed_block_that_has_none():
     with pytest.raises(SourceError, match="before the end of 'do i"):
         Project().parse('#include "absent.h"\nsubroutine s\nLOOP\ndo i = 1, 2\nend\n')
+
+
+def test_a_condition_is_not_inlined_past_an_undef_of_its_macro(read):
+    callee = "module m|contains|subroutine s(x)|#ifdef A|x = 1|#endif|end|end|"
+    tree = read(f"{callee}#undef A|use m|call s(y)|end|".replace("|", "\n"))
+    with pytest.raises(TransformationError) as refusal:
+        KernelModuleInlineTrans().apply(tree.walk(ir.Call)[0])
+    assert refusal.value.code == "macro"

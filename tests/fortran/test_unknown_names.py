@@ -8,6 +8,11 @@ LIBRARY = {
     "lib/a.f90": "module a\nreal :: x\nend module\n",
     "lib/b.f90": "module b\ninteger :: x\nend module\n",
     "lib/c.F90": "module c\nimplicit none\n#ifdef A\nreal :: x\n#endif\nend module\n",
+    "lib/d.F90": "module d\n#ifdef A\nprivate\n#endif\nreal :: x\nend module\n",
+    "lib/e.F90": "module e\nreal :: x\n#ifdef A\nprivate :: x\n#endif\nend module\n",
+    "lib/f.F90": "module f\nprivate\nreal :: x\n#ifdef A\npublic :: x\n#endif\nend module\n",
+    "lib/g.F90": "module g\nimplicit none\n#ifdef A\nprivate\nreal :: x\n#endif\nend module\n",
+    "lib/h.F90": "module h\nuse a\n#ifdef A\nprivate\n#endif\nend module\n",
 }
 
 
@@ -34,6 +39,12 @@ def x(read):
         ("#ifdef A|use a|#endif", "implicit none|integer x"),
         ("!$ use a", "implicit none|integer x"),
         ("use c", "implicit none|integer x"),
+        ("use d", "implicit none|integer x"),
+        ("use e", "implicit none|integer x"),
+        ("use f", "implicit none|integer x"),
+        ("use h", "implicit none|integer x"),
+        ("use d", ""),
+        ("#ifdef A|save|#endif|real x", "implicit none"),
         ("#ifdef A|use a|#else|use b|#endif", "implicit none"),
         ("#ifdef A|use a|#else|use absent|#endif", "implicit none"),
         ("#ifdef A|use a, only: x|#else|real x|#endif", "implicit none"),
@@ -125,3 +136,9 @@ def test_a_module_that_varies_hides_only_the_names_that_it_may_declare(read):
 def test_the_advice_names_what_would_help(x, declarations, remedy):
     symbol = x(declarations, "")
     assert symbol.table.advice_on(symbol).endswith(remedy)
+
+
+def test_a_name_that_is_private_wherever_it_exists_hides_nothing(x):
+    symbol = x("use g", "implicit none|integer x")
+    assert symbol.is_known
+    assert symbol.scope.name == "m"

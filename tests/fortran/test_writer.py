@@ -330,3 +330,24 @@ def test_a_directive_turns_a_one_line_if_into_a_block(read):
     tree = read("subroutine s\n  if (a) x = x + 1\nend\n")
     output = with_directive(tree, tree.walk(ir.Assignment)[0], "omp atomic", None)
     assert "  if (a) then\n    !$omp atomic\n    x = x + 1\n  end if\n" in output
+
+
+@pytest.mark.parametrize(
+    ("old", "new"), [("n", "max(n, 2)"), ("max(n, 2)", "n"), ("n", "-n"), ("n", "(n + 1) * 2")]
+)
+def test_a_spliced_expression_gains_and_loses_no_blank(old, new):
+    tree = psytrans.parse(f"do i = 1, {old}\nend do\nend\n")
+    tree.walk(ir.Loop)[0].stop_expr.replace_with(parse_expression(new))
+    assert psytrans.write(tree) == f"do i = 1, {new}\nend do\nend\n"
+
+
+@pytest.mark.parametrize(
+    "directive",
+    ["!$omp simd linear({}:1)", "!$omp simd aligned(b, {} : 32)", "!dir$ assume_aligned {}:64"],
+)
+def test_a_name_before_a_colon_in_a_directive_follows_its_symbol(directive):
+    text = f"subroutine s({{}})\n{directive}\ndo i = 1, 2\nend do\nend\n"
+    tree = psytrans.parse(text.format("m", "m"))
+    table = tree.children[0].symbol_table
+    table.rename_symbol(table.lookup("m"), "other")
+    assert psytrans.write(tree) == text.format("other", "other")
