@@ -33,15 +33,23 @@ def user_statements(nodes: Iterable[ir.Node]) -> list[ir.Node]:
     return list(found.values())
 
 
+def keep_originals(nodes: Iterable[ir.Node]) -> None:
+    """Have statements remember what they say now, before their variables are replaced."""
+    for statement in (inner for node in nodes for inner in node.walk(ir.Statement)):
+        if statement.is_statement and _is_described(statement) and not statement.derived_from:
+            statement.derived_from = (statement.copy(),)
+
+
+def _is_described(node: ir.Node) -> bool:
+    is_known = isinstance(node, ir.Assignment | ir.Call | ir.Choice)
+    return is_known and bool(node.source) and not node.walk(ir.Loop)
+
+
 def _originals(node: ir.Node) -> Iterator[ir.Node]:
     if isinstance(node, ir.Statement) and node.derived_from:
         for original in node.derived_from:
             yield from _originals(original)
-    elif (
-        node.source
-        and isinstance(node, ir.Assignment | ir.Call | ir.Choice)
-        and not node.walk(ir.Loop)
-    ):
+    elif _is_described(node):
         yield node
     elif not node.is_simple:
         for part in node.nodes:
@@ -53,16 +61,37 @@ def _originals(node: ir.Node) -> Iterator[ir.Node]:
 
 def functional_expression(nodes: Iterable[ir.Node], results: Iterable[str]) -> str:
     """The values that some statements give to the named variables."""
-    builder = _Builder()
-    for statement in user_statements(nodes):
-        builder.statement(statement, None)
+    values = _values(nodes)
     wanted = {name.lower() for name in results}
-    outputs = {
-        name: term for name, (term, _) in builder.values.items() if name.partition("%")[0] in wanted
-    }
-    return _printed(
-        outputs or {name: term for name, (term, _) in list(builder.values.items())[-1:]}
-    )
+    outputs = {name: term for name, term in values.items() if name.partition("%")[0] in wanted}
+    return _printed(outputs or dict(list(values.items())[-1:]))
+
+
+def _values(nodes: Iterable[ir.Node]) -> dict[str, _Term]:
+    builder, statements = _Builder(), user_statements(nodes)
+    for at, statement in enumerate(statements):
+        # A scalar is computed for the element that is set next.
+        builder.point = next(filter(None, map(_point_of, statements[at:])), builder.point)
+        builder.statement(statement, None)
+    return {name: term for name, (term, _) in builder.values.items()}
+
+
+def _point_of(statement: ir.Node) -> str:
+    targets = (assignment.lhs for assignment in statement.walk(ir.Assignment))
+    points = (_name_and_subscripts(node)[1] for node in targets if isinstance(node, ir.Reference))
+    return next(filter(None, points), "")
+
+
+def name_for(node: ir.Node, written: Iterable[str]) -> str:
+    """The routine, and the first two of some variables that the user's own statements set.
+
+    Code that writes only stand-ins for the user's arrays is named after the last that it computes.
+    """
+    names = list(dict.fromkeys(name.lower() for name in written))
+    targets = [name.rpartition("%")[2] for name in _values([node])]
+    chosen = [name for name in names if name in targets] or targets[-1:] or names
+    routine = node.ancestor(ir.Routine)
+    return "_".join([routine.name.lower() if routine else "", *chosen[:2]])
 
 
 def source_range(node: ir.Node) -> tuple[str, tuple[int, int]]:
@@ -81,9 +110,9 @@ def source_range(node: ir.Node) -> tuple[str, tuple[int, int]]:
 
 def description(node: ir.Node, results: list[str]) -> str:
     """A comment for fused code: a name, the lines that it came from, and what it computes."""
-    routine, (_, (first, last)) = node.ancestor(ir.Routine), source_range(node)
-    name = "_".join([routine.name if routine else "", *list(dict.fromkeys(results))[:2]]).lower()
-    return f"{name}, fused from lines {first}-{last}:\n{functional_expression([node], results)}"
+    _, (first, last) = source_range(node)
+    heading = f"{name_for(node, results)}, fused from lines {first}-{last}:"
+    return f"{heading}\n{functional_expression([node], results)}"
 
 
 def _compact(nodes: Iterable[ir.Node]) -> str:
@@ -93,9 +122,8 @@ def _compact(nodes: Iterable[ir.Node]) -> str:
 def _name_and_subscripts(node: ir.Reference) -> tuple[str, str]:
     indices = [index for part in node.path for index in part.indices]
     subscripts = _compact(indices)
-    return "%".join(part.name.lower() for part in node.path), subscripts if subscripts.strip(
-        ":,"
-    ) else ""
+    name = "%".join(part.name.lower() for part in node.path)
+    return name, subscripts if subscripts.strip(":,") else ""
 
 
 class _Builder:
@@ -103,7 +131,8 @@ class _Builder:
         #: For each variable that has been set: its value, and the subscripts it was set at.
         self.values: dict[str, tuple[_Term, str]] = {}
         self._terms: dict[tuple[object, ...], _Term] = {}
-        self._point = ""
+        #: The subscripts of the element that is being computed.
+        self.point = ""
 
     def term(self, head: str, *operands: _Term, is_lookup: bool = False) -> _Term:
         """Equal terms are one object, which is how sharing is found."""
@@ -111,10 +140,7 @@ class _Builder:
 
     def statement(self, node: ir.Node, guard: _Term | None) -> None:
         if isinstance(node, ir.Choice):
-            targets = [
-                a.lhs for a in node.walk(ir.Assignment) if isinstance(a.lhs, ir.ArrayReference)
-            ]
-            self._point = _name_and_subscripts(targets[0])[1] if targets else self._point
+            self.point = _point_of(node) or self.point
             test = self.expression(node.condition)
             for body, holds in (
                 (node.if_body, test),
@@ -124,7 +150,7 @@ class _Builder:
                     for original in getattr(inner, "derived_from", ()) or [inner]:
                         self.statement(original, self.term("and", guard, holds) if guard else holds)
         elif isinstance(node, ir.Assignment) and isinstance(node.lhs, ir.Reference):
-            self._point = _name_and_subscripts(node.lhs)[1] or self._point
+            self.point = _name_and_subscripts(node.lhs)[1] or self.point
             self._set(node.lhs, self.expression(node.rhs), guard)
         elif isinstance(node, ir.Call):
             value = self.expression(node)
@@ -136,13 +162,11 @@ class _Builder:
         name, subscripts = _name_and_subscripts(target)
         old, old_subscripts = self.values.get(name, (self.term(name), subscripts))
         if guard is not None:
-            is_else = (
-                guard.head == "not" and old.head == "merge" and old.operands[2] is guard.operands[0]
-            )
-            value = self.term(
-                "merge",
-                *((old.operands[0], value, old.operands[2]) if is_else else (value, old, guard)),
-            )
+            is_merged = guard.head == "not" and old.head == "merge"
+            if is_merged and old.operands[2] is guard.operands[0]:
+                value = self.term("merge", old.operands[0], value, old.operands[2])
+            else:
+                value = self.term("merge", value, old, guard)
         elif old_subscripts not in (subscripts, "") and subscripts:
             value = self.term("update", old, self.term(f"[{subscripts}]"), value)
         self.values[name] = value, subscripts
@@ -150,19 +174,11 @@ class _Builder:
     def expression(self, node: ir.Node) -> _Term:
         if isinstance(node, ir.Reference):
             name, subscripts = _name_and_subscripts(node)
-            value, set_at = self.values.get(name, (self.term(name), self._point))
-            is_same = subscripts in ("", set_at) and (subscripts == self._point or not subscripts)
+            value, set_at = self.values.get(name, (self.term(name), self.point))
+            is_same = subscripts in ("", set_at) and (subscripts == self.point or not subscripts)
             return value if is_same else self.term(f"[{subscripts}]", value, is_lookup=True)
         if isinstance(node, ir.Operation):
-            operands, name = (
-                [self.expression(part) for part in node.nodes],
-                node.operator.name.lower(),
-            )
-            return (
-                operands[0]
-                if name in ("parentheses", "plus")
-                else self.term(_NAMES.get(name, name), *operands)
-            )
+            return self._operation(node)
         if isinstance(node, ir.Call):
             arguments = [
                 self.term(f"{a.keyword.lower()}=", self.expression(a))
@@ -172,6 +188,14 @@ class _Builder:
             ]
             return self.term(node.routine.name.lower(), *arguments)
         return self.term(_compact([node]))
+
+    def _operation(self, node: ir.Operation) -> _Term:
+        operands, name = [self.expression(part) for part in node.nodes], node.operator.name.lower()
+        if name in ("parentheses", "plus"):
+            return operands[0]
+        if name == "minus" and isinstance(node.nodes[0], ir.Literal):
+            return self.term(f"-{operands[0].head}")
+        return self.term(_NAMES.get(name, name), *operands)
 
 
 def _printed(outputs: dict[str, _Term]) -> str:

@@ -7,10 +7,12 @@ from psytrans import psyir as ir
 from psytrans.analysis import Obstacle
 from psytrans.transformations.base import OptionError, Transformation
 from psytrans.transformations.fusion.axis import find_axis
-from psytrans.transformations.fusion.builder import Builder
+from psytrans.transformations.fusion.builder import InStep, Staggered
 from psytrans.transformations.fusion.ordering import clear_the_way
+from psytrans.transformations.fusion.pieces import refuse
 from psytrans.transformations.fusion.shrinking import work_arrays
 from psytrans.transformations.fusion.stages import pipeline
+from psytrans.transformations.fusion.tiles import TilesAndSeams
 
 
 @dataclass(eq=False, kw_only=True)
@@ -48,24 +50,28 @@ class FuseNestsTrans(Transformation):
             )
         positions = [statement.position for statement in statements]
         is_one_list = all(statement.parent is statements[0].parent for statement in statements)
+        first = statements[0]
         if not is_one_list or positions != sorted(set(positions)):
-            yield Obstacle(
-                "wrong-target", statements[0], "the statements must be in one block, in order"
-            )
+            yield Obstacle("wrong-target", first, "the statements must be in one block, in order")
         elif any(set(statements).isdisjoint(loop.ancestors(include_self=True)) for loop in along):
             yield Obstacle("wrong-target", along[0], "the loops must be in the statements")
-        elif not isinstance(statements[0].scope, ir.Routine):
-            yield Obstacle(
-                "not-fusable", statements[0], "statements in an inner scope are not fused"
-            )
+        elif not isinstance(first.scope, ir.Routine):
+            yield Obstacle("not-fusable", first, "statements in an inner scope are not fused")
+        elif first.ancestor((ir.ConcurrentLoop, ir.Directive)):
+            reason = "threads could share the new variables, under a directive or DO CONCURRENT"
+            yield Obstacle("not-fusable", first, reason)
 
     def rewrite(self, statements: list[ir.Statement], along: list[ir.Loop]) -> list[ir.Loop]:
         nodes: list[ir.Node] = list(statements)
         axis = find_axis(nodes, along)
         stages = pipeline(nodes, axis, self.regroup)
-        before, after = clear_the_way(nodes)
-        arrays = work_arrays(stages, axis) if self.shrink else []
-        builder = Builder(stages, arrays, self.block, before, after)
-        if not any(stage.lag or stage.lead for stage in stages):
-            return builder.in_step()
-        return builder.tiles_and_seams() if self.parallel else builder.staggered()
+        between = clear_the_way(nodes)
+        late = [stage for stage in stages if stage.lag or stage.lead]
+        for stage in late if self.parallel and not self.regroup else ():
+            if stage.reduced:
+                refuse("regrouping", stage.statement, "the seams would reorder this reduction")
+        # Rows that wrap round would stop a loop along them from being vectorised.
+        shrinks = self.shrink and (self.block == 1 or not late)
+        arrays = work_arrays(stages, axis) if shrinks else []
+        builder = InStep if not late else TilesAndSeams if self.parallel else Staggered
+        return builder(stages, arrays, self.block, between).build()

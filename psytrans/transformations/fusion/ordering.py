@@ -5,33 +5,26 @@ from psytrans.analysis import (
     Access,
     Dependence,
     ObstacleError,
-    Variable,
     directive_obstacles,
     effects_of,
-    is_live_after,
     jump_obstacles,
 )
+from psytrans.transformations.fusion.pieces import outlasts
 
 
 def conflict_between(first: ir.Node, second: ir.Node) -> tuple[Access, Access] | None:
     """Two accesses that keep statements in order. A scalar that each uses for itself does not."""
 
-    def is_scratch(statement: ir.Node, variable: Variable) -> bool:
-        comes_in = any(read.variable == variable for read in effects_of(statement).exposed)
-        return not comes_in and not is_live_after(statement, variable.symbol)
+    def is_scratch(a: Access, b: Access) -> bool:
+        variable = a.variable
+        is_scalar = variable == b.variable and variable.symbol.is_scalar and not variable.components
+        return is_scalar and not outlasts(first, variable) and not outlasts(second, variable)
 
     def find() -> tuple[Access, Access] | None:
         later = effects_of(second).distinct()
         for a in effects_of(first).distinct():
-            for b in (b for b in later if (a.writes or b.writes) and a.conflicts_with(b)):
-                is_scalar = (
-                    a.variable == b.variable
-                    and a.variable.symbol.is_scalar
-                    and not a.variable.components
-                )
-                if not (
-                    is_scalar and is_scratch(first, a.variable) and is_scratch(second, a.variable)
-                ):
+            for b in later:
+                if (a.writes or b.writes) and a.conflicts_with(b) and not is_scratch(a, b):
                     return a, b
         return None
 
@@ -56,7 +49,6 @@ def clear_the_way(statements: list[ir.Node]) -> tuple[list[ir.Node], list[ir.Nod
             continue
         for obstacle in (*jump_obstacles([node]), *directive_obstacles([node])):
             raise ObstacleError(obstacle)
-        (
-            after if any(conflict_between(other, node) for other in (*passed, *after)) else before
-        ).append(node)
+        must_follow = any(conflict_between(other, node) for other in (*passed, *after))
+        (after if must_follow else before).append(node)
     return before, after

@@ -11,11 +11,14 @@ from psytrans.analysis import (
     effects_of,
     invariance_obstacles,
     numeric_of,
+    resolve_call,
     user_parallel_region,
 )
 from psytrans.analysis.aliases import is_indirect
-from psytrans.transformations.arrays.fuse_array_expressions import remove_unused
+from psytrans.analysis.calls import bind_arguments
+from psytrans.errors import SymbolError
 from psytrans.transformations.base import Transformation
+from psytrans.transformations.fusion.pieces import refuse
 from psytrans.transformations.primitives import replace_statement
 
 
@@ -30,50 +33,24 @@ class PropagateSizeTrans(Transformation):
     action = "substitute this value"
 
     def check(self, assignment: ir.Assignment) -> Iterator[Obstacle]:
-        routine, lhs, numeric = (
-            assignment.ancestor(ir.Routine),
-            assignment.lhs,
-            numeric_of(assignment.lhs),
-        )
-        is_scalar = (
-            numeric and numeric.is_integer and lhs.datatype.rank == 0 and not assignment.is_pointer
-        )
-        if (
-            routine is None
-            or type(lhs) is not ir.Reference
-            or not is_scalar
-            or numeric != numeric_of(assignment.rhs)
-        ):
-            yield Obstacle(
-                "wrong-target", assignment, "it must give an integer scalar a value of its own kind"
-            )
+        routine, lhs = assignment.ancestor(ir.Routine), assignment.lhs
+        if routine is None or type(lhs) is not ir.Reference or not _copies_integer(assignment):
+            reason = "it must give an integer scalar a value of its own kind"
+            yield Obstacle("wrong-target", assignment, reason)
             return
         symbol, effects = lhs.symbol, effects_of(routine.nodes)
-        is_own = (
-            symbol.scope is routine and symbol.is_automatic and symbol is not routine.return_symbol
-        )
-        if not is_own or is_indirect(Variable.of(symbol)) or routine.routines:
-            yield Obstacle(
-                "not-local", lhs, f"'{symbol.name}' may be seen outside these statements"
-            )
+        is_own = symbol.scope is routine and symbol.is_automatic and not routine.routines
+        if not is_own or symbol is routine.return_symbol or is_indirect(Variable.of(symbol)):
+            reason = f"'{symbol.name}' may be seen outside these statements"
+            yield Obstacle("not-local", lhs, reason)
         for access in effects.touching(symbol):
-            is_plain = (
-                type(access.node) is ir.Reference
-                and access.node.scope is routine
-                and not isinstance(access.node.parent, ir.CodeBlock)
-            )
-            if (
-                not is_plain
-                or (access.writes and access.node is not lhs)
-                or access in effects.exposed
-            ):
-                yield Obstacle(
-                    "other-value", access.node, f"{access} may give or see another value"
-                )
+            is_other = (access.writes and access.node is not lhs) or access in effects.exposed
+            if is_other or not _takes_any_value(access.node, routine):
+                reason = f"{access} may give or see another value"
+                yield Obstacle("other-value", access.node, reason)
             elif statement := access.node.ancestor(ir.Statement, excluding=ir.DataNode):
-                yield from directive_obstacles(
-                    [statement] * bool(statement.directives or user_parallel_region(statement))
-                )
+                if statement.directives or user_parallel_region(statement):
+                    yield from directive_obstacles([statement])
         if any(type(call) is ir.Call for call in assignment.rhs.walk(ir.Call)):
             yield Obstacle(
                 "side-effect", assignment.rhs, "the value would be computed again at each use"
@@ -83,10 +60,40 @@ class PropagateSizeTrans(Transformation):
     def rewrite(self, assignment: ir.Assignment) -> None:
         lhs = assignment.lhs
         assert isinstance(lhs, ir.Reference)
-        for reference in assignment.scope.walk(ir.Reference):
+        routine = assignment.scope
+        for reference in routine.walk(ir.Reference):
             if reference.symbol is lhs.symbol and reference is not lhs:
+                if _must_be_variable(reference):
+                    refuse("other-value", reference, "the callee is declared to change this")
                 value = assignment.rhs.copy()
                 is_passed = type(reference.parent) is ir.Call and isinstance(value, ir.Reference)
                 reference.replace_with(ir.parenthesise(value) if is_passed else value)
         replace_statement(assignment, [])
-        remove_unused([lhs.symbol])
+        try:
+            routine.symbol_table.remove(lhs.symbol)
+        except SymbolError as error:
+            refuse("not-local", routine, f"the value may still be needed: {error}")
+
+
+def _copies_integer(assignment: ir.Assignment) -> bool:
+    numeric = numeric_of(assignment.lhs)
+    is_scalar = assignment.lhs.datatype.rank == 0 and not assignment.is_pointer
+    is_integer = numeric is not None and numeric.is_integer
+    return is_scalar and is_integer and numeric == numeric_of(assignment.rhs)
+
+
+def _takes_any_value(node: ir.Node, routine: ir.Routine) -> bool:
+    """Whether an expression can stand for a use, with its names meaning what they did."""
+    if type(node) is not ir.Reference or node.scope is not routine:
+        return False
+    return not node.ancestor((ir.CodeBlock, ir.ImpliedDo, ir.Forall, ir.ConcurrentLoop))
+
+
+def _must_be_variable(actual: ir.Reference) -> bool:
+    """Whether it is passed for a dummy that is declared as written, even if it never is."""
+    call = actual.parent
+    if type(call) is not ir.Call:
+        return False
+    bindings = [bind_arguments(call, callee) or {} for callee in resolve_call(call) or ()]
+    dummies = [dummy for bound in bindings for dummy, given in bound.items() if given is actual]
+    return any(dummy.intent in (ir.Intent.WRITE, ir.Intent.READWRITE) for dummy in dummies)

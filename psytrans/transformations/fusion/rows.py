@@ -6,8 +6,9 @@ from psytrans import psyir as ir
 from psytrans.analysis import effects_of, linear
 from psytrans.analysis.linear import Form
 from psytrans.psyir import Intrinsic
-from psytrans.transformations.fusion.stages import Piece, Stage
-from psytrans.transformations.primitives import expression
+from psytrans.transformations.fusion.pieces import Piece
+from psytrans.transformations.fusion.stages import Stage
+from psytrans.transformations.primitives import expression, replace_statement
 
 
 def form(node: ir.DataNode | ir.Symbol) -> Form:
@@ -59,21 +60,17 @@ def restrict(
     own_stops = [] if known and _is_at_least(last, known[1]) else [last]
     start, stop = extreme([*own_starts, *starts], 1), extreme([*own_stops, *stops], -1)
     if not piece.is_loop:
-        row = piece.first
-        is_one_row = starts == stops
-        test = "r == a" if is_one_row else "a <= r .and. r <= b"
-        guard = ir.IfBlock.create(
-            expression(test, r=row, a=extreme(starts, 1), b=extreme(stops, -1)), []
-        )
+        test = "r == a" if starts == stops else "a <= r .and. r <= b"
+        holds = expression(test, r=piece.first, a=extreme(starts, 1), b=extreme(stops, -1))
+        guard = ir.IfBlock.create(holds, [])
         node.replace_with(guard)
         guard.if_body.addchild(node)
         return
     assert isinstance(node, ir.Loop)
-    is_cycled = bool(effects_of(node.loop_body).jumps)
-    if start == stop and type(start) is ir.Reference and not is_cycled and node.parent is not None:
-        # The loop would make exactly one trip.
+    makes_one_trip = start == stop and type(start) is ir.Reference
+    if makes_one_trip and not effects_of(node.loop_body).jumps and not node.end_label:
+        assert isinstance(start, ir.Reference)
         node.loop_body.substitute({node.variable: start.symbol})
-        body = node.loop_body.pop_all_children()
-        node.parent.children[node.position : node.position + 1] = body
+        replace_statement(node, node.loop_body.pop_all_children())
     else:
         node.start_expr, node.stop_expr = start, stop

@@ -7,7 +7,6 @@ from itertools import groupby
 from psytrans import psyir as ir
 from psytrans.analysis import (
     Obstacle,
-    ObstacleError,
     Variable,
     directive_obstacles,
     effects_of,
@@ -16,12 +15,15 @@ from psytrans.analysis import (
     is_live_after,
     parallelism_of,
 )
+from psytrans.analysis.functional import keep_originals
 from psytrans.analysis.linear import Form
 from psytrans.transformations.arrays.fuse_array_expressions import remove_unused
 from psytrans.transformations.base import Transformation
+from psytrans.transformations.fusion.pieces import refuse
+from psytrans.transformations.fusion.proofs import proven_around, renew
 from psytrans.transformations.fusion.rows import form
-from psytrans.transformations.fusion.stages import is_always_safe
-from psytrans.transformations.primitives import declare
+from psytrans.transformations.fusion.speculation import is_always_safe
+from psytrans.transformations.primitives import declare, replace_statement
 
 #: The longest loop whose scalars are given an element for each iteration.
 MAX_TRIPS = 256
@@ -70,11 +72,10 @@ class LoopSinkTrans(Transformation):
             reason = f"the loop is not known to have step 1 and at most {MAX_TRIPS} trips"
             yield Obstacle("unknown-length", loop, reason, "apply ChunkLoopTrans first")
         if found.reductions or found.live_out or body.jumps or body.labels or loop.construct_name:
-            yield Obstacle(
-                "not-distributable",
-                loop,
-                "it has a reduction, a jump, a name or a value that is read later",
-            )
+            reason = "it has a reduction, a jump, a name or a value that is read later"
+            yield Obstacle("not-distributable", loop, reason)
+        if loop.ancestor((ir.Directive, ir.ConcurrentLoop)):
+            yield Obstacle("not-distributable", loop, "it is under a directive or DO CONCURRENT")
         if any(not isinstance(symbol.datatype, ir.ScalarType) for symbol in found.private):
             yield Obstacle("not-distributable", loop, "it has a private array or structure")
         for bound in loop.nodes[:2]:
@@ -85,67 +86,52 @@ class LoopSinkTrans(Transformation):
             )
 
     def rewrite(self, loop: ir.Loop) -> list[ir.Node]:
-        span, schedule = _span(loop), loop.parent
-        assert span is not None
-        assert schedule is not None
-        proven = [
-            outer
-            for outer in loop.ancestors()
-            if isinstance(outer, ir.TileLoop) and outer.is_proven
-        ]
-        runs = _runs(loop.loop_body, loop)
-        crossing = [
-            s for s in parallelism_of(loop).private if any(_comes_in(run, s, runs) for run in runs)
-        ]
-        for inner in loop.loop_body.walk(ir.Loop):
-            if inner.variable in crossing:
-                reason = f"the last value of '{inner.variable.name}' is read after an inner loop"
-                raise ObstacleError(Obstacle("not-distributable", inner, reason))
-        created = []
-        for symbol in crossing:
-            lanes = declare(
-                loop, f"{symbol.name}_lanes", ir.ArrayType(symbol.datatype, [(0, span[1])])
-            )
-            for reference in loop.loop_body.walk(ir.Reference):
-                if reference.symbol is symbol:
-                    reference.replace_with(
-                        ir.ArrayReference(lanes, [(form(loop.variable) - span[0]).expression()])
-                    )
-            created.append(lanes.name)
+        proven, runs = proven_around(loop), _runs(loop.loop_body, loop)
+        private = parallelism_of(loop).private
+        crossing = [s for s in private if any(_comes_in(run, s, runs) for run in runs)]
+        keep_originals([loop])
+        created = [_give_lanes(symbol, loop) for symbol in crossing]
         for run in runs:
             parent, start = run[0].parent, run[0].position
             assert parent is not None
-            piece = ir.Loop.create(
-                loop.variable, loop.start_expr.copy(), loop.stop_expr.copy(), ir.integer(1), []
-            )
+            bounds = loop.start_expr.copy(), loop.stop_expr.copy(), ir.integer(1)
+            piece = ir.Loop.create(loop.variable, *bounds, [])
             parent.children[start : start + len(run)] = [piece]
             piece.loop_body.children = run
         nodes = loop.loop_body.pop_all_children()
-        schedule.children[loop.position : loop.position + 1] = nodes
+        replace_statement(loop, nodes)
         remove_unused([symbol for symbol in crossing if symbol.is_automatic])
         for outer in proven:
-            outer.prove([*outer.private, *created])
+            renew(outer, created)
         return nodes
+
+
+def _give_lanes(symbol: ir.Symbol, loop: ir.Loop) -> ir.Symbol:
+    """Put an array, with an element for each iteration of a loop, in a scalar's place there."""
+    span = _span(loop)
+    assert span is not None
+    lanes = declare(loop, f"{symbol.name}_lanes", ir.ArrayType(symbol.datatype, [(0, span[1])]))
+    for node in loop.loop_body.walk(ir.Node):
+        if any(named is symbol for named in node.symbols()):
+            if type(node) is not ir.Reference or symbol.has("allocatable"):
+                reason = f"'{symbol.name}' passes between loops, and an element cannot stand here"
+                refuse("not-distributable", node, reason)
+            lane = (form(loop.variable) - span[0]).expression()
+            node.replace_with(ir.ArrayReference(lanes, [lane]))
+    return lanes
 
 
 def _can_enclose(node: ir.Node, loop: ir.Loop) -> bool:
     """Whether a statement is a loop that all iterations of `loop` can go through together."""
-    if (
-        type(node) is not ir.Loop
-        or effects_of(node.loop_body).jumps
-        or is_live_after(node, node.variable)
-    ):
+    if type(node) is not ir.Loop or effects_of(node.loop_body).jumps:
         return False
-    around = [
-        outer.variable
-        for outer in node.ancestors()
-        if isinstance(outer, ir.Loop) and outer.is_descendant_of(loop)
-    ]
+    if is_live_after(node, node.variable) or not integer_value(node.step_expr):
+        return False
+    outers = [outer for outer in node.ancestors() if outer.is_descendant_of(loop)]
+    around = [outer.variable for outer in outers if isinstance(outer, ir.Loop)]
     fixed = effects_of(node.nodes[:3]).without(symbol.definition for symbol in around)
-    is_safe = all(
-        is_always_safe(bound, is_allocated=True)
-        for bound in node.walk(ir.DataNode, stop_type=(ir.Schedule, ir.DataNode))
-    )
+    bounds = node.start_expr, node.stop_expr
+    is_safe = all(is_always_safe(bound, is_allocated=True) for bound in bounds)
     return is_safe and not fixed.writes and fixed.conflict_with(effects_of(loop)) is None
 
 
@@ -163,5 +149,5 @@ def _runs(body: ir.Node, loop: ir.Loop) -> list[list[ir.Node]]:
 def _comes_in(run: list[ir.Node], symbol: ir.Symbol, runs: list[list[ir.Node]]) -> bool:
     """Whether a run reads a value of a scalar that differs between iterations, from another."""
     variable = Variable.of(symbol)
-    is_read = any(read.variable == variable for read in effects_of(run).exposed)
+    is_read = any(read.variable.symbol is variable.symbol for read in effects_of(run).exposed)
     return is_read and any(effects_of(other).write_to(variable) for other in runs)

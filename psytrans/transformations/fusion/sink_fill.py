@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from psytrans import psyir as ir
 from psytrans.analysis import (
+    Access,
     Mode,
     Obstacle,
     Variable,
@@ -13,9 +14,10 @@ from psytrans.analysis import (
     is_live_after,
     is_live_before,
     jump_obstacles,
+    may_overlap,
 )
 from psytrans.analysis.aliases import is_indirect
-from psytrans.analysis.footprints import footprints_of
+from psytrans.analysis.footprints import Footprint, footprints_of
 from psytrans.transformations.base import Transformation
 from psytrans.transformations.fusion.ordering import conflict_between
 
@@ -37,43 +39,31 @@ class SinkFillTrans(Transformation):
     def check(self, fill: ir.Statement, loop: ir.Loop) -> Iterator[Obstacle]:
         effects = effects_of(fill)
         arrays = {write.variable for write in effects.writes if write.variable.symbol.is_array}
-        if (
-            fill.parent is not loop.parent
-            or fill.position >= loop.position
-            or len(arrays) != 1
-            or not loop.loop_body.nodes
-        ):
-            yield Obstacle(
-                "wrong-target",
-                fill,
-                "it must fill one array, before the loop and in the same block",
-            )
+        is_before = fill.parent is loop.parent and fill.position < loop.position
+        is_in_order = not isinstance(loop, ir.ConcurrentLoop)
+        if not (is_before and is_in_order and len(arrays) == 1 and loop.loop_body.nodes):
+            reason = "it must fill one array, before a sequential loop in the same block"
+            yield Obstacle("wrong-target", fill, reason)
             return
         (array,) = arrays
         between = fill.siblings[fill.position : loop.position]
         yield from jump_obstacles([*between, loop])
         yield from directive_obstacles([fill, loop])
-        for node in between[1:]:
-            if conflict := conflict_between(fill, node):
+        for node in (*between[1:], *loop.nodes[:3]):
+            if conflict := _conflict(fill, node):
                 yield Obstacle("statements-between", node, f"{conflict[1]} must come after it")
-        if (
-            is_indirect(array)
-            or is_live_after(loop, array.symbol)
-            or any(a.mode is Mode.RESHAPE for a in effects.accesses)
-        ):
-            yield Obstacle(
-                "live-out", fill, f"'{array}' may be read after the loop, or is allocated here"
-            )
+        uses = effects_of([fill, loop]).touching(array.symbol)
+        is_reshaped = any(access.mode is Mode.RESHAPE for access in uses)
+        if is_reshaped or is_indirect(array) or is_live_after(loop, array.symbol):
+            reason = f"'{array}' may be read after the loop, or is allocated here"
+            yield Obstacle("live-out", fill, reason)
         for read in effects.exposed:
-            if read.variable == array or effects_of(loop).write_to(read.variable):
+            if may_overlap(read.variable, array) or effects_of(loop).write_to(read.variable):
                 yield Obstacle("not-invariant", read.node, f"the loop may change what {read} gives")
         for write in (write for write in effects.writes if write.variable != array):
             symbol = write.variable.symbol
-            if (
-                symbol is loop.variable.definition
-                or is_live_after(fill, symbol)
-                or is_live_before(loop.loop_body[0], symbol)
-            ):
+            is_read = is_live_after(fill, symbol) or is_live_before(loop.loop_body[0], symbol)
+            if is_read or symbol is loop.variable.definition:
                 yield Obstacle("live-out", write.node, f"the value from {write} is read later")
         yield from _carried_values(array, loop)
 
@@ -82,35 +72,34 @@ class SinkFillTrans(Transformation):
         return fill
 
 
+def _conflict(fill: ir.Node, node: ir.Node) -> tuple[Access, Access] | None:
+    if isinstance(node.parent, ir.Schedule):
+        return conflict_between(fill, node)
+    return effects_of(fill).conflict_with(effects_of(node))
+
+
 def _carried_values(array: Variable, loop: ir.Loop) -> Iterator[Obstacle]:
     """Every trip must write the same elements, and write them all before it reads any."""
-    body, changed = loop.loop_body.nodes, effects_of(loop)
-    reading = [
-        at for at, node in enumerate(body) if any(a.reads for a in effects_of(node).touching(array))
-    ]
-    for at, statement in enumerate(body):
-        for footprint in (
-            footprints_of([statement]) if effects_of(statement).write_to(array) else ()
-        ):
-            if footprint.access.variable != array or not footprint.access.writes:
-                continue
-            write = footprint.access.node
-            # What decides the elements: the subscripts, and the loops and IFs around the write.
-            around = [node for node in write.ancestors() if node.is_descendant_of(loop)]
-            deciding = [
-                part
-                for node in around
-                if isinstance(node, ir.Construct)
-                for part in node.nodes
-                if isinstance(part, ir.DataNode)
-            ]
-            counters = [node.variable.definition for node in around if isinstance(node, ir.Loop)]
-            inputs = effects_of([*deciding, *write.nodes]).without(counters)
-            is_fixed = (
-                footprint.is_exact
-                and not footprint.access.inner
-                and inputs.conflict_with(changed) is None
-            )
-            if not is_fixed or (reading and at >= reading[0]) or effects_of(loop.loop_body).jumps:
-                reason = f"a value from {footprint.access} may be read in a later trip"
-                yield Obstacle("carried-dependence", write, reason, proven=False)
+    is_read = False
+    for statement in loop.loop_body.nodes:
+        effects = effects_of(statement)
+        is_read |= any(access.reads for access in effects.touching(array))
+        for footprint in footprints_of([statement]) if effects.write_to(array) else ():
+            write = footprint.access
+            if write.writes and may_overlap(write.variable, array):
+                if is_read or not _is_same_in_each_trip(footprint, loop):
+                    reason = f"a value from {write} may be read in a later trip"
+                    yield Obstacle("carried-dependence", write.node, reason, proven=False)
+
+
+def _is_same_in_each_trip(footprint: Footprint, loop: ir.Loop) -> bool:
+    """The subscripts, and the loops and IFs around a write, decide which elements it writes."""
+    if not footprint.is_exact or footprint.access.inner or effects_of(loop.loop_body).jumps:
+        return False
+    write = footprint.access.node
+    around = [node for node in write.ancestors() if node.is_descendant_of(loop)]
+    parts = [part for node in around if isinstance(node, ir.Construct) for part in node.nodes]
+    deciding = [part for part in parts if not isinstance(part, ir.Schedule)]
+    deciding += [index for part in getattr(write, "path", ()) for index in part.indices]
+    counters = [node.variable.definition for node in around if isinstance(node, ir.Loop)]
+    return effects_of(deciding).without(counters).conflict_with(effects_of(loop)) is None

@@ -3,34 +3,36 @@
 from psytrans import psyir as ir
 from psytrans.analysis import effects_of, invariance_obstacles
 from psytrans.psyir import Intrinsic
-from psytrans.transformations.fusion.stages import is_always_safe
+from psytrans.transformations.fusion.speculation import is_always_safe
 from psytrans.transformations.primitives import declare, insert_after, insert_before
 
 Bounds = list[tuple[ir.DataNode, ir.DataNode]]
 
 
 def outermost_place(statements: list[ir.Node], expressions: list[ir.DataNode]) -> list[ir.Node]:
-    """The statements, or else the outermost loop around them in which the expressions are fixed."""
+    """The statements, or else the outermost loop around them in which the expressions are fixed.
+
+    It stops at an IF, whose test may be what says that the expressions have values.
+    """
     place = statements
     if not all(is_always_safe(node, is_allocated=False) for node in expressions):
         return place
     for loop in statements[0].ancestors():
-        if isinstance(loop, ir.Routine) or (
-            isinstance(loop, ir.Statement)
-            and not isinstance(loop, ir.Loop | ir.WhileLoop | ir.IfBlock)
-        ):
+        if isinstance(loop, ir.Routine):
             break
-        if isinstance(loop, ir.Loop | ir.WhileLoop):
-            effects = effects_of(loop)
-            if (
-                effects.jumps
-                or effects.labels
-                or loop.directives
-                or any(invariance_obstacles(node, [loop]) for node in expressions)
-            ):
+        if isinstance(loop, ir.Statement):
+            if not _can_hoist_from(loop, expressions):
                 break
             place = [loop]
     return place
+
+
+def _can_hoist_from(loop: ir.Statement, expressions: list[ir.DataNode]) -> bool:
+    if not isinstance(loop, ir.Loop | ir.WhileLoop) or loop.directives:
+        return False
+    effects = effects_of(loop)
+    varies = any(invariance_obstacles(node, [loop]) for node in expressions)
+    return not (effects.jumps or effects.labels or varies)
 
 
 def work_array(

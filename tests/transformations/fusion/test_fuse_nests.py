@@ -93,7 +93,7 @@ def test_an_array_that_is_set_before_or_read_after_stays_whole(program, body):
 def test_a_boundary_row_and_a_reduction_join_in(program):
     body = nest("1, n", "t(i,j) = a(i,j)") + "do i = 1, 3; t(i,0) = b(i,1); end do\n"
     case = program(body + nest("1, n", "s = s + t(i,j)*t(i,j-1)"), **GRID)
-    fuse(case, parallel=True)
+    fuse(case, parallel=True, regroup=True)
     assert "t" not in names(case)
     case.assert_runs_like_original(n=40)
 
