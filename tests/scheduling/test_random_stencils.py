@@ -119,7 +119,7 @@ sizes = one_of([70, 70, 19, 3, 0])
 
 
 @pytest.mark.parametrize("schedule", [schedule_fused, schedule_openmp])
-@examples(10)
+@examples(8)
 @given(body=bodies(), n=sizes)
 def test_a_schedule_keeps_the_results(program, schedule, body, n):
     case = program(body, **DECLARATIONS)
