@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import cache, lru_cache
-from itertools import accumulate, count
+from itertools import accumulate, count, product
 from typing import Any
 
 from psytrans import psyir as ir
@@ -181,12 +181,14 @@ def dependences(
     second: Iterable[ir.Node],
     when: Callable[[Instances], str] = lambda _: "true",
     ignore: Iterable[ir.Symbol] = (),
+    once: bool = False,
 ) -> Iterator[Dependence]:
     """The dependences from accesses within the nodes `first` to accesses within `second`.
 
     `region` is the run of statements that holds them all; loops outside it stand still. `when`
     limits the pairs of iterations, as in `lambda pair: pair.earlier(loop)`. Variables in `ignore`,
-    such as counters and private scalars, are left out.
+    such as counters and private scalars, are left out. With `once`, only the first dependence of
+    a variable on itself is looked for.
     """
     ignored = {symbol.definition for symbol in ignore}
     found = [f for f in footprints_of(region) if f.access.variable.symbol not in ignored]
@@ -195,17 +197,20 @@ def dependences(
         for other, later in sinks.items():
             writes = any(footprint.access.writes for footprint in (*earlier, *later))
             verdict = overlap(variable, other) if writes else Overlap.NO
-            for a in earlier if verdict is not Overlap.NO else ():
-                for b in later:
-                    if (a.access.writes or b.access.writes) and a.access.conflicts_with(b.access):
-                        if dependence := _test(a, b, verdict, when):
-                            yield dependence
+            for a, b in product(earlier, later) if verdict is not Overlap.NO else ():
+                if (a.access.writes or b.access.writes) and a.access.conflicts_with(b.access):
+                    if dependence := _test(a, b, verdict, when):
+                        yield dependence
+                        if once and variable == other:
+                            break
 
 
-def carried_dependences(loop: ir.Loop, ignore: Iterable[ir.Symbol] = ()) -> Iterator[Dependence]:
+def carried_dependences(
+    loop: ir.Loop, ignore: Iterable[ir.Symbol] = (), once: bool = False
+) -> Iterator[Dependence]:
     """The dependences from one iteration of a loop to a later one."""
     body = [loop.loop_body]
-    return dependences([loop], body, body, lambda pair: pair.earlier(loop), ignore)
+    return dependences([loop], body, body, lambda pair: pair.earlier(loop), ignore, once)
 
 
 def same_iterations(first: ir.Loop, second: ir.Loop) -> bool:

@@ -59,7 +59,7 @@ def _analyse(loop: ir.Loop, at_run_time: bool) -> Parallelism:
             result.private += [symbol for symbol in arrays if symbol.name in loop.private]
             return result
     blocked: set[ir.Symbol] = set()
-    for dependence in carried_dependences(loop, ignore=settled):
+    for dependence in carried_dependences(loop, ignore=settled, once=True):
         pair = dependence.first.variable, dependence.second.variable
         if at_run_time and overlap(*pair) is Overlap.MAYBE and all(map(_is_array, pair)):
             result.disjoint += [pair] * (pair not in result.disjoint)

@@ -148,7 +148,8 @@ class Shapes:
             is_whole = isinstance(value, ir.Reference) and not value.path[-1].indices
             own = self.bounds(value) if isinstance(value, ir.Reference) and is_whole else []
             return all(lower == 1 for lower, _ in (*bounds, *own)) and any(
-                all(excess(a, b) == 0 for a, (_, b) in zip(extents, bounds, strict=True))
+                len(extents) == len(bounds)
+                and all(excess(a, b) == 0 for a, (_, b) in zip(extents, bounds, strict=True))
                 for extents in self.spellings(value)
             )
         return False
