@@ -16,6 +16,9 @@ from psytrans.fortran.scanner import CLOSING_DIRECTIVE
 from psytrans.fortran.structure import Block, Part
 from psytrans.psyir.source import SourceText, directive_lines
 
+#: A closing directive counts for this many statements. Past them, its region seems to stay open.
+_MAX_CLOSED = 32
+
 
 class _Point(NamedTuple):
     """Over all settings, the directives that await a statement and the statements just passed."""
@@ -26,7 +29,7 @@ class _Point(NamedTuple):
     def joined(self, other: "_Point") -> "_Point":
         return _Point(
             tuple(dict.fromkeys(self.waiting + other.waiting)),
-            tuple(dict.fromkeys(self.last + other.last)),
+            tuple(dict.fromkeys(self.last + other.last))[:_MAX_CLOSED],
         )
 
 

@@ -3,9 +3,10 @@
 import re
 from collections.abc import Mapping
 
+from psytrans.errors import GenerationError
 from psytrans.fortran.groups import split_lines
 from psytrans.fortran.layout import FREE_WIDTH, WRAP_WIDTH
-from psytrans.psyir.source import DIRECTIVE_LINE, SourceFile
+from psytrans.psyir.source import DIRECTIVE_LINE, WORD, SourceFile
 
 _PIECE = re.compile(r"[^\s,(]+[,(]?\s*|.\s*")
 _SENTINEL = re.compile(r"[ \t]*\S(?:\$[a-z]{3}|\w{3}[$*]|ocl)", re.I)
@@ -41,6 +42,9 @@ def with_new_names(
 
     A directive that this makes too long is wrapped; with `wrap`, so is any other.
     """
+    for name in sorted(new_names.keys() & _broken_words(text.lower(), file)):
+        reason = f"'{name}' cannot be renamed, because a directive spells it in pieces"
+        raise GenerationError(f"{file.path}: {reason}")
     renamer, lines = _Renamer(new_names), split_lines(text)
     width = file.fixed_width if file.fixed_form else FREE_WIDTH
     for at, line in enumerate(lines):
@@ -57,6 +61,16 @@ def with_new_names(
         elif new != old:
             lines[at] = head + new.rstrip() + line[len(body) :]
     return "".join(lines)
+
+
+def _broken_words(text: str, file: SourceFile) -> set[str]:
+    """The words of directives that a line break cuts, or in fixed form a blank."""
+    lines = DIRECTIVE_LINE.findall(text)
+    if file.fixed_form:
+        joined = "".join(line[6 : file.fixed_width] for line in lines).replace(" ", "")
+    else:
+        joined = re.sub(r"&\s*!\$\w+\s*&", "", "\n".join(lines))
+    return set(WORD.findall(joined)) - set(WORD.findall(" ".join(lines)))
 
 
 class _Renamer:

@@ -24,9 +24,12 @@ class UseGraph:
         """Add the modules of a file. Raise SourceError if one of them ends up using itself."""
         waiting = []
         for part in parts:
-            if isinstance(part, Block) and part.kind == "module" and part.opener:
-                waiting.append(name := after_keyword(part.opener).lower())
-                self._uses.setdefault(name, _uses(part))
+            if isinstance(part, Block) and part.kind in ("module", "submodule") and part.opener:
+                header = after_keyword(part.opener).lower().replace(" ", "")
+                parent, _, name = header.lstrip("(").rpartition(")")
+                name = f"{parent.partition(':')[0]}:{name}" if parent else name
+                self._uses.setdefault(name, _uses(part) | ({parent: part.opener} if parent else {}))
+                waiting.append(name)
         reached = {}
         while waiting:
             if (name := waiting.pop()) in self._uses and name not in reached:

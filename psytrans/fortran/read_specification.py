@@ -4,6 +4,7 @@ import re
 from collections.abc import Callable
 from contextlib import suppress
 
+from psytrans.errors import SourceError
 from psytrans.fortran.deferral import deferred, included, opaque_statement, owning
 from psytrans.fortran.doubts import mark_doubtful
 from psytrans.fortran.keywords import ANYWHERE, ATTRIBUTES, TYPES, after_keyword, is_executable
@@ -47,6 +48,7 @@ from psytrans.psyir.source import WORD, SourceText
 from psytrans.psyir.unknown_sources import MacroText
 
 _DECLARING = TYPES | ATTRIBUTES
+_EXTENDS = re.compile(r"extends\s*\(\s*(\w+)", re.I)
 _BRACKETS = re.compile(r"\([^()]*\)")
 
 
@@ -304,11 +306,24 @@ class SpecificationReader:
                 opener.is_pinned = True
             else:
                 definition.fill([self._type_attribute(opener, run) for run in runs])
+            if parent := _EXTENDS.search(attributes):
+                self._require_earlier(parent[1], definition, opener)
 
         symbol = self.single.declare(name.strip(), DataTypeSymbol)
         symbol.specialise(DataTypeSymbol)
         node = TypeDefinition(symbol=symbol, parameters=bracket + parameters)
         return deferred(node, block, expand)
+
+    def _require_earlier(self, name: str, child: TypeDefinition, text: SourceText) -> None:
+        """A parent type comes first, so no chain of parents is endless."""
+        table = self.scope.symbol_table
+        parent = table.entries.get(name.lower())
+        nodes = parent.declarations if parent else ()
+        definitions = {node for node in nodes if isinstance(node, TypeDefinition)}
+        if definitions and parent and not parent.is_import:
+            first = next((n for n in table.statements if n is child or n in definitions), None)
+            if first is child:
+                raise SourceError(text.location, f"the parent type '{name}' is not defined yet")
 
     def _type_attribute(self, text: SourceText, run: Items) -> Clause:
         word, group = text_of(run[:1]).lower(), run[1] if len(run) > 1 else ()

@@ -87,7 +87,7 @@ Part = Block | SourceText
 
 def searchable(statement: SourceText) -> str:
     """In lower case, all the text through which a statement can use a name."""
-    text = statement.text if statement.is_pinned else ""
+    text = statement.spellings if statement.is_pinned else ""
     if statement.leading or statement.trailing or statement.guarded_before:
         text += " ".join(statement.directives)
     if statement.keyword.endswith("include"):

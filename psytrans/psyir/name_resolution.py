@@ -190,7 +190,9 @@ class NameResolver:
         if not symbol.unlisted_import:
             return not symbol.declarations or is_always_there(symbol.declarations)
         sources = self.wildcard_sources(symbol.unlisted_import[1])
-        return is_always_there(use for use, other in sources if self._is_always_exported(other))
+        sure = (use for use, other in sources if self._is_always_exported(other))
+        # Many paths of USE statements may lead to one module.
+        return bool(self._once(("always", symbol), lambda: is_always_there(sure)))
 
     @staticmethod
     def _is_always_exported(symbol: Symbol) -> bool:
@@ -317,7 +319,7 @@ class NameResolver:
         texts = [text for own in macros.values() for text in own]
         for node in self.node.parsed_where(key):
             if node.source and node.source.is_pinned and node.source.keyword != "#if":
-                texts.append(node.source.text)
+                texts.append(node.source.spellings)
         word = re.compile(rf"(?<![a-z$]){re.escape(key)}(?![\w$])", re.I)
         return any(map(word.search, texts))
 

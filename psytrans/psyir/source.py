@@ -99,6 +99,11 @@ class SourceText:
         return [word for word in words if word in self.file.macros]
 
     @property
+    def spellings(self) -> str:
+        """Text in which to look for a name. In fixed form, one may have blanks inside it."""
+        return f"{self.text} {self.code.replace(' ', '')}" if self.file.fixed_form else self.text
+
+    @property
     def indent(self) -> str:
         """The blanks before the first statement on its line. A label counts as blanks."""
         first = self

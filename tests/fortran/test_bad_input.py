@@ -159,3 +159,17 @@ def test_endless_recursion_in_a_script_is_an_error_and_not_a_crash():
     done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
     assert done.returncode == 1
     assert "RecursionError" in done.stderr
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("submodule (a:b) b|end", "ends up using itself"),
+        ("submodule (a:c) b|end|submodule (a:b) c|end", "ends up using itself"),
+        ("type, extends(t) :: t|end type|end", "'t' is not defined yet"),
+        ("type, extends(u) :: t|end type|type, extends(t) :: u|end type|end", "'u' is not defined"),
+    ],
+)
+def test_a_cycle_of_parents_is_an_error(read, text, message):
+    with pytest.raises(SourceError, match=message):
+        read(text.replace("|", "\n"))

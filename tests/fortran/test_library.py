@@ -127,3 +127,9 @@ def test_a_cycle_is_reported_even_if_the_name_is_found_before_it_closes(read):
     files = {"lib/b.f90": "module b\nuse a, only: y\nreal :: x\nend\n"}
     with pytest.raises(SourceError, match="a -> b -> a"):
         read("module a\nuse b, only: x\nreal :: y = kind(x)\nend\n", files=files)
+
+
+def test_a_name_that_arrives_by_countless_paths_is_followed_once(read):
+    rungs = "".join(f"module m{n}|use m{n - 1}|use m{n - 2}|end|" for n in range(2, 60))
+    tree = read(f"module m0|real x|end|module m1|end|{rungs}use m59|x = 1|end|".replace("|", "\n"))
+    assert tree.walk(ir.Assignment)[0].lhs.symbol.definition.scope.name == "m0"

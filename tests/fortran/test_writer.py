@@ -351,3 +351,23 @@ def test_a_name_before_a_colon_in_a_directive_follows_its_symbol(directive):
     table = tree.children[0].symbol_table
     table.rename_symbol(table.lookup("m"), "other")
     assert psytrans.write(tree) == text.format("other", "other")
+
+
+@pytest.mark.parametrize(
+    ("name", "line"),
+    [
+        ("case.f90", "!$omp flush(te&\n!$omp&mp)"),
+        ("case.f", "c$omp flush(te mp)"),
+        ("case.f", "c$    te mp = 2"),
+    ],
+)
+def test_a_name_that_is_spelt_in_pieces_is_not_left_behind_by_a_rename(read, name, line):
+    tree = read(f"      integer temp\n      temp = 1\n{line}\n      end\n", name)
+    table = tree.children[0].symbol_table
+
+    def renamed():
+        table.rename_symbol(table.lookup("temp"), "other")
+        return psytrans.write(tree)
+
+    with pytest.raises(psytrans.PsytransError, match="temp"):
+        renamed()
