@@ -257,12 +257,14 @@ def keeps_its_value(bound: ir.DataNode) -> bool:
     routine = bound.ancestor(ir.Routine)
     if not reads.accesses or routine is None:
         return not reads.accesses
-    constant = [
-        a
-        for a in reads.accesses
-        if a.variable.symbol.intent is ir.Intent.READ and not a.variable.components
-    ]
     symbols = {access.variable.symbol for access in reads.accesses}
-    return len(constant) == len(reads.accesses) or not any(
+    return all(map(_is_of_constant_argument, reads.accesses)) or not any(
         reads.conflict_with(effects_on(symbol, routine.nodes)) for symbol in symbols
     )
+
+
+def _is_of_constant_argument(access: Access) -> bool:
+    """INTENT(IN) protects a pointer's association, but not its target."""
+    symbol = access.variable.symbol
+    is_target_read = symbol.has("pointer") and access.reads
+    return symbol.intent is ir.Intent.READ and not access.variable.components and not is_target_read

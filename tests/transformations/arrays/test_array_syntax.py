@@ -234,3 +234,24 @@ def test_new_assignments_know_the_statement_that_they_compute(program):
     ArraySyntax2LoopsTrans().apply(case.routine())
     origins = [node.derived_from for node in case.routine().walk(Assignment)]
     assert {first.debug_string().strip() for (first,) in origins} == {"a = cshift(a, 1) + sum(b)"}
+
+
+def test_a_bound_may_change_through_a_pointer_of_intent_in(source):
+    case = source("""
+        program main
+          integer, pointer :: count
+          allocate(count, source=4)
+          call work(count)
+        contains
+          subroutine work(n)
+            integer, pointer, intent(in) :: n
+            integer :: w(n)
+            w = 1
+            n = 2
+            w(:) = 7
+            print *, w
+          end subroutine
+        end program""")
+    ArraySyntax2LoopsTrans().apply(case.routine())
+    assert "w(:) = 7" not in case.output()
+    case.assert_runs_like_original()
