@@ -88,8 +88,18 @@ def is_covered(variable: Variable, defined: frozenset[Variable]) -> bool:
     """Whether a variable is, or is part of, one of a set."""
     if variable in defined:
         return True
+    if not variable.components:
+        return False
     lengths = range(len(variable.components))
     return any(Variable(variable.symbol, variable.components[:n]) in defined for n in lengths)
+
+
+def _uncovered(reads: list[Access], defined: frozenset[Variable]) -> list[Access]:
+    if not defined:
+        return reads
+    # A large routine reads a few variables very many times.
+    covered = {v for v in {read.variable for read in reads} if is_covered(v, defined)}
+    return [read for read in reads if read.variable not in covered] if covered else reads
 
 
 @dataclass(eq=False)
@@ -125,7 +135,7 @@ class Effects:
             ways += [defined] * self.reaches_end
             defined = frozenset.intersection(*ways) if is_closed and ways else frozenset()
         self.accesses += other.accesses
-        self.exposed += [read for read in other.exposed if not is_covered(read.variable, defined)]
+        self.exposed += _uncovered(other.exposed, defined)
         self.jumps += [replace(jump, defined=jump.defined | defined) for jump in other.jumps]
         self.defined = defined | other.defined if other.defined else defined
         self.reaches_end = other.reaches_end and (self.reaches_end or bool(other.labels))

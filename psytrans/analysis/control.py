@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable, Iterator
+from functools import partial
 
 from psytrans import psyir as ir
 from psytrans.analysis.accesses import Access, Effects
@@ -80,40 +81,46 @@ def user_parallel_region(node: ir.Node) -> str | None:
 
     A variable that is new there would be shared between them.
     """
-    routine = node.ancestor(ir.Routine)
-    if routine is None:
-        return None
-    regions = routine.cached("user regions", lambda: _regions(routine))
-    return next(
-        (regions[outer] for outer in node.ancestors(include_self=True) if outer in regions), None
-    )
+    return next(_user_regions(node), None)
 
 
-def _regions(routine: ir.Routine) -> dict[ir.Node, str]:
+def _user_regions(node: ir.Node) -> Iterator[str]:
+    """The user's directives that govern a node, innermost first."""
+    for outer in node.ancestors(include_self=True):
+        body = outer.parent
+        if isinstance(outer, ir.Routine):
+            return
+        if isinstance(body, ir.Schedule):
+            if line := body.cached("user regions", partial(_governed, body)).get(outer):
+                yield line
+
+
+def _governed(body: ir.Schedule) -> dict[ir.Node, str]:
     governed: dict[ir.Node, str] = {}
-    for body in routine.walk(ir.Schedule):
-        open_regions: list[str] = []
-        for statement in body.nodes:
-            if open_regions:
-                governed[statement] = open_regions[-1]
-            texts = [
-                part
-                for n in statement.walk(ir.Statement, stop_type=ir.Construct)
-                for part in (n.source, n.closing)
-            ]
-            if isinstance(statement, ir.IfBlock) and statement.closing is None:
-                texts += [action.source for action in statement.if_body.nodes]
-            for line in (line for text in texts if text for line in text.directives):
-                match = _PARALLEL.match(line)
-                if match is None or _NO_REGION.match(match[3]):
-                    continue
-                on_one_loop = _ON_ONE_LOOP.match(match[3])
-                if not match[1] and (match[2] or on_one_loop):
-                    governed[statement] = line
-                    open_regions += [] if on_one_loop else [line]
-                elif match[2] and not on_one_loop and open_regions:
-                    open_regions.pop()
+    open_regions: list[str] = []
+    for statement in body.nodes:
+        if open_regions:
+            governed[statement] = open_regions[-1]
+        for line in statement.cached("directive lines", partial(_lines_of, statement)):
+            match = _PARALLEL.match(line)
+            if match is None or _NO_REGION.match(match[3]):
+                continue
+            on_one_loop = _ON_ONE_LOOP.match(match[3])
+            if not match[1] and (match[2] or on_one_loop):
+                governed[statement] = line
+                open_regions += [] if on_one_loop else [line]
+            elif match[2] and not on_one_loop and open_regions:
+                open_regions.pop()
     return governed
+
+
+def _lines_of(statement: ir.Node) -> list[str]:
+    """The directives that stand beside a statement, and not those inside it."""
+    parts = statement.walk(ir.Statement, stop_type=(ir.Construct, ir.DataNode))
+    texts = [text for part in parts for text in (part.source, part.closing)]
+    if isinstance(statement, ir.IfBlock) and statement.closing is None:
+        texts += [action.source for action in statement.if_body.nodes]
+    return [line for text in texts if text for line in text.directives]
 
 
 def user_orphaned_directive(routine: ir.Routine) -> str | None:
@@ -129,9 +136,7 @@ def user_orphaned_directive(routine: ir.Routine) -> str | None:
 
 
 def _is_in_user_team(node: ir.Node) -> bool:
-    routine = node.ancestor(ir.Routine, include_self=True)
-    regions = routine.cached("user regions", lambda: _regions(routine)) if routine else {}
-    return any("parallel" in regions.get(outer, "").lower() for outer in node.ancestors(True))
+    return any("parallel" in line.lower() for line in _user_regions(node))
 
 
 def routines_reached(statements: Iterable[ir.Node]) -> Iterator[tuple[ir.Call, ir.Routine]]:
