@@ -120,7 +120,9 @@ def _lines_of(statement: ir.Node) -> list[str]:
     texts = [text for part in parts for text in (part.source, part.closing)]
     if isinstance(statement, ir.IfBlock) and statement.closing is None:
         texts += [action.source for action in statement.if_body.nodes]
-    return [line for text in texts if text for line in text.directives]
+    # A directive before a `#` line is also listed by the statement that follows.
+    own = [text for text in texts if text and not text.keyword.startswith("#")]
+    return [line for text in own for line in text.directives]
 
 
 def user_orphaned_directive(routine: ir.Routine) -> str | None:

@@ -44,14 +44,26 @@ def is_overloaded(node: ir.Operation | ir.Assignment) -> bool:
     categories = {element.intrinsic for element in elements if isinstance(element, ir.ScalarType)}
     is_mixed = len(categories) > 1 and not categories.issubset(_NUMERIC)
     if isinstance(node, ir.Operation):
-        is_arithmetic = node.operator.precedence > ir.Operator.CONCAT.precedence
-        return bool(derived) or is_mixed or (is_arithmetic and not categories.issubset(_NUMERIC))
+        return bool(derived) or is_mixed or not categories.issubset(_operands_of(node.operator))
     if not derived and not is_mixed:
         return False
     scope = node.nearest_scope()
     return bool(scope and scope.symbol_table.resolve("assignment(=)")) or any(
         map(has_bindings, derived)
     )
+
+
+def _operands_of(operator: ir.Operator) -> tuple[ir.Category, ...]:
+    """The types for which the language itself defines an operator."""
+    if operator.is_logical:
+        return (ir.Category.BOOLEAN,)
+    if operator is ir.Operator.CONCAT:
+        return (ir.Category.CHARACTER,)
+    if operator in (ir.Operator.EQ, ir.Operator.NE):
+        return (*_NUMERIC, ir.Category.CHARACTER)
+    if operator.compares:
+        return ir.Category.INTEGER, ir.Category.REAL, ir.Category.CHARACTER
+    return _NUMERIC
 
 
 def has_bindings(datatype: ir.DataType, depth: int = 6) -> bool:

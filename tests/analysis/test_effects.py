@@ -9,8 +9,9 @@ from psytrans.analysis import (
     jump_obstacles,
     may_overlap,
     reduction_of,
+    user_parallel_region,
 )
-from psytrans.psyir import Loop
+from psytrans.psyir import Assignment, Loop
 
 DATA = {"real": "a(n), b(n), s, t"}
 
@@ -130,3 +131,25 @@ def test_reference_accesses_lists_the_uses_of_each_variable(program):
     uses = {str(name): [use.access_type.name for use in found[name]] for name in found}
     assert (uses["a"], uses["b"], uses["s"]) == (["READ", "WRITE"], ["INQUIRY"], ["READ"])
     assert [name for name in "abis" if found.is_written(name)] == ["a", "i"]
+
+
+@pytest.mark.parametrize(
+    ("operation", "is_the_users"),
+    [
+        *((text, True) for text in ("i .and. j", ".not. x", "p == p", "z < z", "i // j", "p + p")),
+        *((text, False) for text in ("p .and. p", "z == x", "i < x", "c // c", "c < c", "-z")),
+    ],
+)
+def test_an_operator_on_other_types_than_its_own_is_a_call(program, operation, is_the_users):
+    case = program(f"p = {operation}", real="x", logical="p", local="complex :: z; character :: c")
+    assert bool(effects_of(case.routine().children[0].rhs).writes) == is_the_users
+
+
+def test_a_region_under_a_condition_begins_and_ends(source):
+    guarded = "#ifdef THREADS\n!$omp {}\n#endif\n"
+    body = (
+        f"x = 1\n{guarded.format('parallel')}x = 2\n{guarded.format('end parallel')}x = 3\nx = 4\n"
+    )
+    case = source(f"subroutine work(x)\n{body}end\n", name="case.F90")
+    governed = [bool(user_parallel_region(node)) for node in case.tree.walk(Assignment)]
+    assert (governed[0], governed[1], governed[3]) == (False, True, False)
