@@ -82,6 +82,8 @@ def _end_of(chunk: ir.Symbol, iterations: Iterations, reach: int) -> ir.DataNode
         template = "chunk"
     elif iterations.holds_span:
         template = "chunk + nearer(reach, stop - chunk)"
+    elif chunk.scope.symbol_table.resolve("huge"):
+        return iterations.across("chunk + nearer(reach, stop - chunk)", chunk=chunk, reach=reach)
     elif reach > 0:
         template = "min(min(chunk, huge(chunk) - far) + far, stop)"
     else:

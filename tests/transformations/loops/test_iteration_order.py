@@ -113,6 +113,12 @@ def test_chunks_with_unknown_bounds_are_independent(program, runs_alike):
     runs_alike(case)
 
 
+def test_chunks_do_without_huge_where_it_is_a_variable(program, runs_alike):
+    case = program("do i = m, n; s = 2*s + i*huge; end do", integer="m, s, huge")
+    ChunkLoopTrans().apply(case.tree.walk(Loop)[0], chunksize=2)
+    runs_alike(case)
+
+
 def test_an_exit_leaves_all_the_chunks(program, runs_alike):
     case = program(loop("1, n", extra="if (i == 4) exit"), **DATA)
     ChunkLoopTrans().apply(case.tree.walk(Loop)[0], {"chunksize": 2})
