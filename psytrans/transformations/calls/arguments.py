@@ -283,17 +283,48 @@ def _extended(variable: ir.Reference, use: ir.Reference) -> ir.Reference:
 def _replace_in_text(use: ir.Reference, rewrite: Rewrite, name: str) -> None:
     """Opaque text holds only names, so a longer designator is spelt into it."""
     block, at = cast(ir.CodeBlock, use.parent), use.position
-    is_subscripted = block.pieces[at + 1].lstrip().startswith("(")
+    end, after = at + 1, block.pieces[at + 1]
+    is_subscripted = after.lstrip().startswith("(")
     _, new = rewrite(use)
     if is_subscripted and not _takes_same_subscripts(use, new, rewrite):
+        designator, end, after = _designator_in_text(use, name)
+        _, new = rewrite(designator)
+    named = {s for node in new.walk(ir.Node) for s in node.symbols()}
+    symbols = {symbol.name.lower(): symbol for symbol in named}
+    if len(symbols) < len(named):
         raise _opaque(use, name)
-    symbols = {s.name.lower(): s for node in new.walk(ir.Node) for s in node.symbols()}
     pieces, nodes = mentions(
         new.debug_string(), 0, lambda word, *_: ir.Reference(symbols[word.lower()])
     )
-    around = block.pieces[at] + pieces[0], *pieces[1:-1], pieces[-1] + block.pieces[at + 1]
-    block.pieces = (*block.pieces[:at], *around, *block.pieces[at + 2 :])
-    block.children[at : at + 1] = nodes
+    around = block.pieces[at] + pieces[0], *pieces[1:-1], pieces[-1] + after
+    block.pieces = (*block.pieces[:at], *around, *block.pieces[end + 1 :])
+    block.children[at:end] = nodes
+
+
+def _designator_in_text(use: ir.Reference, name: str) -> tuple[ir.Reference, int, str]:
+    """Parse `x(i, j)` in an I/O statement. Also give the piece in which it ends, and its rest."""
+    block, text, depth = cast(ir.CodeBlock, use.parent), "", 0
+    # A function might take an element for the array that starts there.
+    calls = any(isinstance(mention.symbol, ir.RoutineSymbol) for mention in block.references)
+    if block.kind not in ("print", "write", "read") or calls or not use.symbol.is_array:
+        raise _opaque(use, name)
+    parts: dict[str, ir.Symbol] = {}
+    for at in range(use.position, len(block.nodes)):
+        mention, piece = block.nodes[at], block.pieces[at + 1]
+        if not isinstance(mention, ir.Reference) or not isinstance(mention.symbol, ir.DataSymbol):
+            break
+        if parts and mention.symbol is use.symbol:
+            break
+        parts[f"name{at}"] = mention.symbol
+        text += f"name{at}"
+        for column, character in enumerate(piece, start=1):
+            if character in "'\"%":
+                raise _opaque(use, name)
+            text += character
+            depth += (character == "(") - (character == ")")
+            if character == ")" and not depth:
+                return cast(ir.Reference, expression(text, **parts)), at + 1, piece[column:]
+    raise _opaque(use, name)
 
 
 def _takes_same_subscripts(use: ir.Reference, whole: ir.DataNode, rewrite: Rewrite) -> bool:

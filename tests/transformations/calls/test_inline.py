@@ -371,10 +371,10 @@ REFUSED = {
         sub("v, k", "integer k", "real(8) v(k, 2)", "v(1, 2) = 0"),
         "real(8) :: w(m, 2)",
     ),
-    "shifted subscripts in text": (
+    "nested shifted subscripts in text": (
         "opaque-argument",
         "call f(a)",
-        sub("v", "real(8) v(0:)", "print *, v(1)"),
+        sub("v", "real(8) v(0:)", "print *, v(int(v(1)))"),
     ),
     "shorter string": (
         "argument-length",
@@ -488,3 +488,22 @@ def test_a_statement_that_is_not_understood_needs_permission(program):
         InlineTrans().apply(calls(case)[0])
     InlineTrans().apply(calls(case)[0], permit_codeblocks=True)
     assert case.tree.log[-1].overruled == ["opaque-statement"]
+
+
+def test_subscripts_are_shifted_in_input_and_output(program):
+    show = """
+        subroutine show(x, l, m)
+          real(8) :: x(-1:)
+          integer :: l(0:), m, i
+          character(3) :: text
+          text = '4 5'
+          read (text, *) x(0), l(1)
+          print *, 'x(', x(m - & ! the one before
+            & 1), x(2:), x(m:0:-2)
+          write (*, '(9f8.2)') (x(i), i = -1, 2), x (l(1))
+        end subroutine"""
+    body = "do i = 1, 2; call show(c(i, :), p(2:), 3); end do"
+    case = program(body, real="c(n, n)", integer="p(n)", contains=show)
+    InlineTrans().apply(case.routine().walk(Call)[0])
+    assert "call show" not in case.output()
+    case.assert_runs_like_original()
