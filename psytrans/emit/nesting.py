@@ -137,6 +137,13 @@ def thread_obstacles(statements: Sequence[ir.Node]) -> Iterator[Obstacle]:
     for access in threadprivate_accesses(effects_of(statements)):
         reason = f"'{access.variable}' is THREADPRIVATE, so each thread would use its own"
         yield Obstacle("threadprivate", access.node, reason, symbol=access.variable.symbol)
+    for access in effects_of(statements).distinct():
+        symbol = access.variable.symbol
+        length = getattr(symbol.datatype.element, "length", None)
+        if symbol.is_array and isinstance(length, ir.Range):
+            reason = f"'{symbol.name}' has a deferred length, which gfortran loses in a region"
+            advice = "declare its length"
+            yield Obstacle("deferred-length", access.node, reason, advice, symbol=symbol)
     for call, routine in routines_reached(statements):
         unbound = (d for d in ir.directives_in(routine) if not d.ancestor(ir.Directive))
         line = next((d.spelling for d in unbound if is_collective(d)), None)

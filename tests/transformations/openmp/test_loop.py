@@ -246,3 +246,10 @@ def test_an_element_passed_for_a_vector(program, call, extent, is_parallel):
     else:
         with pytest.raises(TransformationError, match="carried-dependence"):
             PARALLEL.apply(loop)
+
+
+def test_an_array_of_deferred_length_stays_out_of_a_region(program):
+    body = "z = ['ab', 'cd']\ndo i = 1, 2; if (z(i) == 'cd') a(i) = 0; end do"
+    case = program(body, local="character(len=:), allocatable :: z(:)", **DATA)
+    with pytest.raises(TransformationError, match="deferred-length"):
+        PARALLEL.apply(case.routine().walk(Loop)[0])
