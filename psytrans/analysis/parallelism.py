@@ -55,7 +55,8 @@ def _analyse(loop: ir.Loop, at_run_time: bool) -> Parallelism:
     settled = [counter, *(symbol for symbol in scalars if _settle(loop, symbol, body, result))]
     if isinstance(loop, ir.TileLoop) and loop.is_proven:
         arrays = [symbol for symbol in written.values() if symbol and symbol.is_array]
-        if len(settled) - 1 + len(arrays) == len(written):
+        others = (write for write in body.writes if local_symbol(write) not in set(settled))
+        if all(local_symbol(write) and _holds_array(write.variable) for write in others):
             result.private += [symbol for symbol in arrays if symbol.name in loop.private]
             return result
     blocked: set[ir.Symbol] = set()
@@ -72,6 +73,10 @@ def _analyse(loop: ir.Loop, at_run_time: bool) -> Parallelism:
         if not (symbol and symbol.is_array and _settle(loop, symbol, body, result)):
             result.obstacles.append(_carried(dependence, loop, symbol, body))
     return result
+
+
+def _holds_array(variable: Variable) -> bool:
+    return any(symbol is not None and symbol.is_array for symbol in variable.path)
 
 
 def _is_array(variable: Variable) -> bool:
