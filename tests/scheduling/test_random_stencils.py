@@ -141,6 +141,7 @@ def test_kernels_keep_the_results(program, kind, body, n):
     case = program(body, **DECLARATIONS)
     expected = run_fortran(case.folder, {case.name: case.source}, stdin=f"{n}\n").split()
     a, b = (first_values((8, n + 6, 7), position) for position in (1, 2))
-    s = first_values((1,), 3).reshape(())
-    psytrans.load(case.tree, device_kind=kind).work(n, a, b, s)
+    s = int(first_values((1,), 3)[0])
+    result = psytrans.load(case.tree, device_kind=kind).work(n, a, b, s)
+    s = getattr(result, "s", s)  # A scalar comes back only if the routine may change it.
     assert [n, *a.ravel("F"), *b.ravel("F"), s] == list(map(int, expected))
