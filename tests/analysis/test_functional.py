@@ -1,7 +1,8 @@
 import pytest
 
 import psytrans
-from psytrans.analysis.functional import functional_expression
+from psytrans.analysis.functional import functional_expression, name_for
+from psytrans.transformations import FuseNestsTrans
 
 
 @pytest.mark.parametrize(
@@ -42,3 +43,16 @@ def test_a_fused_kernel_leads_back_to_its_source(program):
     assert kernel.expression == "let t0 = add(a, cshift(b, 1)) in s = sum(mul(t0, t0))"
     assert kernel.lines == (first, first + 1)
     assert f"// {kernel.expression}\n" in routine.source
+
+
+def test_fused_code_is_described_by_the_users_names(program):
+    body = """
+    do j = 0, n+1; do i = 1, n; x = -2*a(i,j); t(i,j) = x*x; end do; end do
+    do j = 1, n; do i = 1, n; a(i,j) = t(i,j-1) + t(i,j+1); end do; end do
+    """
+    routine = program(body, real="a(n,0:n+1)", local="real(8) :: t(n,0:n+1), x").routine()
+    tiles, _ = FuseNestsTrans(parallel=True).apply(routine.children[:], routine.children[0])
+    assert name_for(tiles, ["t_rows", "a"]) == name_for(tiles, ["t_rows"]) == "work_a"
+    assert functional_expression([tiles], ["a"]) == (
+        "let t0 = neg(mul(2, a)), t1 = mul(t0, t0) in a = add(t1[i,j-1], t1[i,j+1])"
+    )
