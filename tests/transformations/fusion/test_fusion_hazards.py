@@ -258,3 +258,9 @@ def test_a_size_that_a_directive_names_stays(program):
     body = "k = n + 1\n!$omp parallel num_threads(k)\n!$omp end parallel\nx = 1\ns = k"
     case = make(program, body)
     assert_refused(case, "not-local", PropagateSizeTrans(), case.routine().walk(Assignment)[0])
+
+
+def test_tiles_that_write_a_component_are_independent(program):
+    case = make(program, **HAZARDS["components"])
+    tiles, _ = FuseNestsTrans(parallel=True).apply(loops_of(case), loops_of(case)[0])
+    assert parallelism_of(tiles).obstacles == []
