@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 from psytrans import psyir as ir
 from psytrans.analysis.accesses import Access, Effects, Mode
-from psytrans.analysis.aliases import Variable, is_indirect
+from psytrans.analysis.aliases import ANYTHING, GLOBALS, Variable, is_indirect
 from psytrans.analysis.calls import bind_arguments, resolve_call
 from psytrans.analysis.datatypes import numeric_of
 from psytrans.analysis.effects import effects_of, iteration_effects
@@ -264,6 +264,8 @@ class _Walker(Subscripts):
             a.inner and a.inner.variable.path[-1] and a.inner.variable.path[-1].is_array
             for a in own
         )
+        # A driver that reaches unknown routines is long to follow, and may touch anything anyway.
+        is_useful &= not any(a.variable in (GLOBALS, ANYTHING) for a in own)
         if binding is None or not is_useful or any(routine is caller for caller in self.calling):
             return False
         written = tuple(access for access in effects_of(routine.nodes).distinct() if access.writes)

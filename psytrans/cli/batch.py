@@ -8,6 +8,7 @@ from pathlib import Path
 
 from psytrans.cli.files import STANDARD_OUTPUT, write_output
 from psytrans.cli.pipeline import Pipeline, Result
+from psytrans.cli.plan import require_unread
 from psytrans.cli.progress import ProgressBar
 from psytrans.cli.workers import Finished, run_isolated
 from psytrans.errors import PsytransError
@@ -64,6 +65,7 @@ def _save(output: Path, result: Result) -> tuple[str, str]:
     if result.error:
         return "failed", result.error
     try:
+        require_unread(output, result.dependencies)
         return "written" if write_output(output, result.content) else "unchanged", ""
     except PsytransError as error:
         return "failed", str(error)

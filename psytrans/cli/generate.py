@@ -12,7 +12,7 @@ from psytrans.cli.depfile import depfile_content
 from psytrans.cli.files import STANDARD_OUTPUT, write_output
 from psytrans.cli.flags import config_from, generator_parser, project_from
 from psytrans.cli.pipeline import Pipeline
-from psytrans.cli.plan import UsageError, plan_outputs
+from psytrans.cli.plan import UsageError, plan_outputs, require_unread
 from psytrans.cli.script import Script
 from psytrans.compat import using_project
 from psytrans.config import using_config
@@ -54,6 +54,7 @@ def _generate_one(pipeline: Pipeline, source: Path, output: Path) -> dict[Path, 
         sys.stdout.flush()
         print(result.error, file=sys.stderr)
         return {}
+    require_unread(output, result.dependencies)
     write_output(output, result.content)
     return {output: result.dependencies}
 

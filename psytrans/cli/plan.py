@@ -8,7 +8,7 @@ from pathlib import Path
 from psytrans.cli.files import STANDARD_OUTPUT
 from psytrans.cli.flags import wants_recipe
 from psytrans.config import Config, config_file
-from psytrans.errors import SourceError
+from psytrans.errors import PsytransError, SourceError
 from psytrans.fortran.files import SUFFIXES
 
 
@@ -89,6 +89,12 @@ def _require_no_overwriting(read: list[Path | None], written: list[Path | None])
         if _real(path) in uses:
             raise UsageError(f"writing {path} would overwrite {uses[_real(path)]}")
         uses[_real(path)] = "another output"
+
+
+def require_unread(output: Path, dependencies: tuple[Path, ...]) -> None:
+    """Which modules and include files a run reads is known only once it has read them."""
+    if _real(output) in map(_real, dependencies):
+        raise PsytransError(f"writing {output} would overwrite a file that this run reads")
 
 
 def _real(*parts: Path | str) -> Path:

@@ -5,6 +5,7 @@ from itertools import product
 from psytrans import psyir as ir
 from psytrans.analysis import Obstacle, Reduction, effects_of, is_live_after, jump_obstacles
 from psytrans.analysis.arithmetic import LONG
+from psytrans.analysis.functional import name_for
 from psytrans.lowering import code
 from psytrans.lowering.algebra import (
     add,
@@ -35,12 +36,9 @@ _ASSUMED_TRIPS = 64
 
 def kernel_name(library: Library, node: ir.Statement, skipped: frozenset[ir.Symbol]) -> str:
     """The routine, and the first things that the kernel writes. No OpenCL built-in ends so."""
-    routine = node.ancestor(ir.Routine)
     written = [a.variable for a in effects_of(node).writes if a.variable.symbol not in skipped]
-    names = list(
-        dict.fromkeys([variable.symbol.name, *variable.components][-1] for variable in written)
-    )
-    return library.names.fresh("_".join([routine.name if routine else "", *names[:2]]), "_kernel")
+    names = [[variable.symbol.name, *variable.components][-1] for variable in written]
+    return library.names.fresh(name_for(node, names), "_kernel")
 
 
 def cost_of(body: Body) -> int:

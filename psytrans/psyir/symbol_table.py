@@ -4,10 +4,11 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from itertools import count
 from typing import Any, TypeVar, cast
 
-from psytrans.errors import SymbolError
+from psytrans.errors import PsytransError, SymbolError
 from psytrans.psyir.binding import bindings_for, is_implicit
 from psytrans.psyir.declarations import (
     RENAME,
@@ -25,7 +26,7 @@ from psytrans.psyir.interfaces import ImportInterface, Visibility
 from psytrans.psyir.intrinsics import Intrinsic
 from psytrans.psyir.name_resolution import NameResolver
 from psytrans.psyir.node import Node
-from psytrans.psyir.statements import IntrinsicName, Schedule
+from psytrans.psyir.statements import Call, IntrinsicName, Schedule
 from psytrans.psyir.symbols import ContainerSymbol, DataSymbol, Symbol
 
 S = TypeVar("S", bound=Symbol)
@@ -271,6 +272,7 @@ class SymbolTable(NameResolver):
         if symbol.table is not self or symbol.unlisted_import or not _can_rename(symbol):
             raise SymbolError(f"'{symbol.name}' cannot be renamed: it is declared elsewhere")
         self._require_all_uses_seen(symbol)
+        self._require_no_keyword(symbol)
         users = [node for node, other in self.nodes_naming(symbol.name) if other is symbol]
         with transaction():
             if is_implicit(symbol) and isinstance(symbol, DataSymbol):
@@ -288,6 +290,17 @@ class SymbolTable(NameResolver):
                 f"'{symbol.name}' may be used in a macro, an include file or other text that "
                 "cannot be edited"
             )
+
+    def _require_no_keyword(self, symbol: Symbol) -> None:
+        if not (self.node and symbol.written_as and symbol.is_argument):
+            return
+        for call in self.node.root.walk(Call):
+            keywords = [keyword.lower() for keyword in call.argument_names if keyword]
+            if type(call) is Call and symbol.name.lower() in keywords:
+                with suppress(PsytransError):
+                    if self.node not in call.get_callees():
+                        continue
+                raise SymbolError(f"{call.location}: this call has '{symbol.name}' as a keyword")
 
     def _check_visible(self, symbol: Symbol, name: str, node: Node) -> None:
         scope = node.nearest_scope()

@@ -223,3 +223,17 @@ def test_one_file_loads_no_heavy_library(shell):
     loaded = {line.rpartition("|")[2].strip() for line in report.splitlines()}
     assert "psytrans.psyir" in loaded
     assert not loaded & {"numpy", "pyopencl", "islpy", "rich", "multiprocessing"}
+
+
+def test_a_module_that_the_run_reads_is_not_overwritten(shell):
+    kinds = "module kinds\ninteger, parameter :: wp = 8\nend\n"
+    shell.write("kinds.f90", kinds)
+    shell.write(
+        "user.f90",
+        "module user\nuse kinds\ncontains\nsubroutine s(a)\nreal(wp) :: a(9)\na = 1\nend\nend\n",
+    )
+    done = shell("--openmp", "-I", ".", "-o", "kinds.f90", "user.f90", status=1)
+    assert "would overwrite" in done.stderr
+    assert shell.read("kinds.f90") == kinds
+    for _ in range(2):  # An earlier output on the include path is no input.
+        shell("--openmp", "-I", ".", "-o", "out.f90", "user.f90")

@@ -183,3 +183,11 @@ def test_imports_visibility_and_arguments_are_written(tree, work):
         "real, intent(out) :: s",
     ):
         assert f"{line}\n" in output
+
+
+def test_a_dummy_that_a_call_names_keeps_its_name():
+    text = "module m\ncontains\nsubroutine s(a, n)\nend\nsubroutine t\ncall s(1., n=2)\nend\nend\n"
+    table = psytrans.parse(text).walk(ir.Routine)[0].symbol_table
+    table.rename_symbol(table.lookup("a"), "b")
+    with pytest.raises(psytrans.errors.SymbolError, match="keyword"):
+        table.rename_symbol(table.lookup("n"), "k")

@@ -193,8 +193,9 @@ class Copies:
 def set_access(symbol: ir.Symbol, visibility: ir.Visibility | None, guard: Guard) -> None:
     """Make a new name public or private, under the conditions in which it exists."""
     module, word = symbol.scope, (visibility or ir.Visibility.PRIVATE).value
-    default = "private" if module.symbol_table.has_default("private") else "public"
-    if word != default and not module.parent_name:
+    is_private = word == "private"
+    is_default = module.symbol_table.has_default("private", always=is_private) == is_private
+    if not is_default and not module.parent_name:
         statement = ir.Declaration([ir.Clause(word=word), ir.Entity(symbol=symbol)])
         module.specification.addchild(guarded(statement, guard))
 

@@ -35,7 +35,9 @@ def hidden_names(nodes: Iterable[ir.Node]) -> dict[str, ir.Node]:
     for node in nodes:
         if (source := node.source) is None:
             continue
-        texts = [text for macro in source.macros for text in source.file.macro_texts(macro)]
+        in_directives = WORD.findall(" ".join(source.directives))
+        macros = [*source.macros, *(word for word in in_directives if word in source.file.macros)]
+        texts = [text for macro in macros for text in source.file.macro_texts(macro)]
         words = set(WORD.findall(" ".join(texts).lower()))
         if source.is_pinned and isinstance(node, ir.CodeBlock):
             code = re.sub(r"!(?!\$).*", "", source.text).lower()

@@ -58,7 +58,10 @@ def _may_save(block: ir.CodeBlock) -> bool:
 def obstacles_to_moving(routine: ir.Routine, destination: ir.Scope) -> Iterator[Obstacle]:
     """Why a routine's text could not be compiled in another module."""
     nodes = routine.walk(ir.Node, declarations=True)
-    yield from _preprocessor_obstacles(routine, nodes, cast(ir.FileContainer, destination.file))
+    groups = [node for node in routine.ancestors() if isinstance(node, ir.ConditionalGroup)]
+    guards = [branch for group in groups for branch in group.branches]
+    file = cast(ir.FileContainer, destination.file)
+    yield from _preprocessor_obstacles(routine, [*nodes, *guards], file)
     length = getattr(routine.return_symbol and routine.return_symbol.datatype, "length", None)
     if isinstance(length, ir.Placeholder) and length.text == "*":
         reason = "only an external function can take its length from the caller"

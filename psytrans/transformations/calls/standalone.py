@@ -371,7 +371,7 @@ def _may_bring_unknown_names(use: ir.Use, table: ir.SymbolTable) -> bool:
     if module is None:
         return True
     inner = module.symbol_table
-    return bool(inner.own_unknown_sources()) and not inner.has_default("private")
+    return bool(inner.own_unknown_sources()) and not inner.has_default("private", always=True)
 
 
 def _only_sets_access(node: ir.Node) -> bool:

@@ -471,3 +471,55 @@ def test_the_example_runs(tmp_path):
     assert "call tally(" in done.stdout
     files = {name: (folder / name).read_text() for name in ("stencils.f90", "heat.f90")}
     assert run_fortran(tmp_path, files | {"heat.f90": done.stdout}) == run_fortran(tmp_path, files)
+
+
+GUARDED = """
+module m
+contains
+#ifdef A
+subroutine two(y)
+y = 1
+end
+#else
+subroutine two(y)
+y = 2
+end
+#endif
+end
+#undef A
+program p
+use m
+call two(y)
+print *, y
+end
+"""
+IN_DIRECTIVE = """
+#define VAR t
+module m
+contains
+subroutine fill(a)
+real :: a(9), t
+!$omp parallel do private(VAR)
+do i = 1, 9
+t = i
+a(i) = t
+end do
+end
+subroutine outer(a)
+real :: a(9), t
+t = 1
+call fill(a)
+a = a + t
+end
+end
+"""
+
+
+@pytest.mark.parametrize(
+    ("text", "transformation"), [(GUARDED, KernelModuleInlineTrans), (IN_DIRECTIVE, InlineTrans)]
+)
+def test_a_macro_outside_the_statements_keeps_its_meaning(source, text, transformation):
+    case = source(text, name="case.F90")
+    with pytest.raises(TransformationError, match="macro"):
+        transformation().apply(case.tree.walk(Call)[0])
+    assert case.output() == case.source
