@@ -67,10 +67,11 @@ def _offloads(routines: list[ir.Routine], target: Target) -> list[Offload]:
 def _handed_over(routines: list[ir.Routine], other_files: bool) -> set[Variable]:
     """The arrays that offloaded routines are passed, and those that they pass to each other."""
     variables: set[Variable] = set()
+    offloaded = set(routines)
     for routine in routines:
         dummies = routine.symbol_table.argument_list
         variables |= {Variable.of(dummy) for dummy in dummies if dummy.is_array}
         for statement in own_nodes(routine, ir.Statement):
-            if handover := handover_in(statement, routines, other_files):
+            if handover := handover_in(statement, offloaded, other_files):
                 variables |= set(map(Variable.of, handover.in_place))
     return variables

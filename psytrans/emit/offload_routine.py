@@ -1,7 +1,7 @@
 """The edits to one offloaded routine: launches, and what keeps the host's memory current."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Iterable, Mapping, Set
 
 from psytrans import psyir as ir
 from psytrans.analysis import ObstacleError, Variable, is_live_before
@@ -24,7 +24,7 @@ class RoutineEdits:
     def __init__(
         self,
         routine: ir.Routine,
-        offloaded: Collection[ir.Routine],
+        offloaded: Set[ir.Routine],
         launches: Mapping[ir.Node, tuple[Offload, Program]],
         residency: Residency,
     ) -> None:

@@ -1,6 +1,6 @@
 """Calls across which arrays can stay on the device: those of offloaded routines, and of MPI."""
 
-from collections.abc import Collection
+from collections.abc import Set
 from hashlib import sha256
 from typing import NamedTuple
 
@@ -53,7 +53,7 @@ def _may_be_offloaded(routine: ir.Routine) -> bool:
 
 
 def handover_in(
-    statement: ir.Node, offloaded: Collection[ir.Routine], other_files: bool = True
+    statement: ir.Node, offloaded: Set[ir.Routine], other_files: bool = True
 ) -> Handover | None:
     """The handover, if a statement is certain to enter one offloaded routine and nothing else."""
     if not isinstance(statement, ir.Call | ir.Assignment):
