@@ -26,6 +26,8 @@ def _fuse_block(body: ir.Node, may_regroup: bool) -> None:
         elif is_sequential(statement):
             for inner in (part for part in statement.nodes if isinstance(part, ir.Schedule)):
                 _fuse_block(inner, may_regroup)
+        elif _split_side_by_side(statement):
+            done.remove(statement)
         else:
             while _fuse_with_next(statement):
                 pass
@@ -45,6 +47,16 @@ def _as_columns(statements: list[ir.Node], may_regroup: bool) -> list[ir.Loop]:
             except TransformationError:
                 break
     return []
+
+
+def _split_side_by_side(nest: ir.Node) -> bool:
+    """Loops that stand side by side in another would each run whole in one work-item."""
+    for loop in nest.walk(ir.Loop):
+        inner = [node for node in loop.loop_body.nodes if isinstance(node, ir.Loop)]
+        if len(inner) > 1 and not any(map(is_sequential, (loop, *inner))):
+            if attempt(transformations.LoopFissionTrans(), loop, at=inner[0].position + 1):
+                return True
+    return False
 
 
 def _fuse_with_next(loop: ir.Node) -> bool:

@@ -1,6 +1,7 @@
 """Fixtures that run the real command in a scratch folder."""
 
 import os
+import signal
 import subprocess
 import sys
 from pathlib import Path
@@ -46,7 +47,12 @@ class Shell:
         """Run the command and check its exit status. The user must not get a traceback."""
         options = {"stdout": subprocess.PIPE, "errors": "surrogateescape"} | options
         done = subprocess.run(
-            [*self.COMMAND, *arguments], stderr=subprocess.PIPE, timeout=120, **options
+            [*self.COMMAND, *arguments],
+            stderr=subprocess.PIPE,
+            timeout=120,
+            # A background job inherits an ignored Ctrl-C.
+            preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+            **options,
         )
         assert done.returncode == status, done.stderr
         assert "Traceback" not in done.stderr or "internal error" in done.stderr, done.stderr

@@ -252,5 +252,5 @@ def test_the_devices_command(tmp_path):
 
 
 def test_with_no_driver_the_message_says_how_to_get_one(tmp_path):
-    done = command("devices", cwd=tmp_path, OCL_ICD_VENDORS=str(tmp_path))
+    done = command("devices", cwd=tmp_path, OCL_ICD_VENDORS=str(tmp_path), OCL_ICD_FILENAMES="")
     assert (done.returncode, "pocl-opencl-icd" in done.stderr) == (1, True)

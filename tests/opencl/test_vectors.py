@@ -106,6 +106,7 @@ def test_the_driver_vectorises(loops, tmp_path, monkeypatch):
     # PoCL reads this once, so the kernels are run by another process.
     monkeypatch.setenv("POCL_CACHE_DIR", str(tmp_path / "pocl"))
     monkeypatch.setenv("PYOPENCL_NO_CACHE", "1")
+    monkeypatch.setenv("PSYTRANS_DEVICE", "cpu")
     subprocess.run([sys.executable, "-c", RUN, case.path], check=True)
     kernels = psytrans.load(case.tree, device_kind="cpu", fuse=False).work.kernels
     loop_kernels = [kernel for kernel in kernels if "total" not in kernel.name]

@@ -13,6 +13,16 @@ subroutine run(n, m, a, c)
   do j = 1, m; do i = 1, n; c(i, j) = t({row}, j) + 1; end do; end do
 end subroutine
 """
+SIDE_BY_SIDE = """
+subroutine run(n, m, a, c)
+  integer :: n, m, i, j
+  real(8) :: a(n, m), c(n, m), t(n, m)
+  do j = 1, m
+    do i = 1, n; t(i, j) = 2*a(i, j); end do
+    do i = 1, n; c(i, j) = t(n + 1 - i, j) + 1; end do
+  end do
+end subroutine
+"""
 COLUMNS = """
 subroutine run(n, m, a, c)
   integer :: n, m, i, k
@@ -33,9 +43,10 @@ end subroutine
     [
         (CHAIN.format(row="i"), 1, lambda a: 2 * a + 1),
         (CHAIN.format(row="n + 1 - i"), 2, lambda a: 2 * a[::-1] + 1),
+        (SIDE_BY_SIDE, 2, lambda a: 2 * a[::-1] + 1),
         (COLUMNS, 1, lambda a: a.cumsum(1)[:, ::-1].cumsum(1)[:, ::-1]),
     ],
-    ids=["pointwise nests share a kernel", "other points need a second", "a column is one item"],
+    ids=["pointwise", "other points", "side by side", "columns"],
 )
 def test_nests_fuse_only_while_every_point_stays_independent(source, launches, expected):
     model = psytrans.load(psytrans.parse(source), device_kind="gpu")
