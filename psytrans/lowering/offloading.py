@@ -17,9 +17,9 @@ from psytrans.lowering.algebra import (
     operation,
     subtract,
     trip_count,
-    walk,
 )
 from psytrans.lowering.code import Body, Expr, Set
+from psytrans.lowering.costs import ASSUMED_TRIPS, Cost
 from psytrans.lowering.distribution import GPU_GROUP_SIZE, Axis, distribute, group_count
 from psytrans.lowering.functions import Library
 from psytrans.lowering.host_scope import HostScope
@@ -30,32 +30,12 @@ from psytrans.lowering.plan import Launch, Offload, Scratch, Target
 from psytrans.lowering.reducing import at, gather, identity, store_partial
 from psytrans.psyir import Operator
 
-#: The trips that a loop of unknown length is taken to make, when costs are estimated.
-_ASSUMED_TRIPS = 64
-
 
 def kernel_name(library: Library, node: ir.Statement, skipped: frozenset[ir.Symbol]) -> str:
     """The routine, and the first things that the kernel writes. No OpenCL built-in ends so."""
     written = [a.variable for a in effects_of(node).writes if a.variable.symbol not in skipped]
     names = [[variable.symbol.name, *variable.components][-1] for variable in written]
     return library.names.fresh(name_for(node, names), "_kernel")
-
-
-def cost_of(body: Body) -> int:
-    """A rough count of the operations that some code makes."""
-    total = 0
-    for item in walk(body):
-        if isinstance(item, code.For | code.While):
-            trips = getattr(item, "trips", None)
-            count = trips.value if isinstance(trips, code.Constant) else _ASSUMED_TRIPS
-            total += max(0, count - 1) * cost_of(item.body)
-        elif isinstance(item, code.Invoke):
-            total += cost_of(item.function.body)
-        elif isinstance(item, code.Element) or (
-            isinstance(item, code.Operation | code.Builtin) and item.type != LONG
-        ):
-            total += 1
-    return total
 
 
 def offload_serially(
@@ -144,7 +124,7 @@ class NestOffload:
         host_axes = [self._host_axis(loop) for loop in nest.loops]
         axes = [self._device_axis(*pair) for pair in zip(nest.loops, host_axes, strict=True)]
         prologue, body = scope.body(nest.prologue), scope.iteration(nest.loops[-1])
-        cost, is_vector = max(1, cost_of(body)), self._is_vector()
+        cost, is_vector = Cost(nest.loops), self._is_vector()
         body += self._last_values(axes[0])
         work = [statement for reduction in nest.reductions for statement in self._start(reduction)]
         points = self._held("points", multiply(*(axis.trips for axis in host_axes)))
@@ -172,7 +152,7 @@ class NestOffload:
             launches=(main, *finishing),
             results=tuple(self.results),
             afterwards=self._final_counters(host_axes),
-            cost=cost,
+            cost=cost.on_host(self.host.written),
             disjoint=tuple((a, b) for a, b in pairs if (a.variable, b.variable) in nest.disjoint),
             fallback=fallback,
         )
@@ -182,9 +162,9 @@ class NestOffload:
         has_loop = self.nest.loops[-1].loop_body.walk((ir.Loop, ir.WhileLoop))
         return not has_loop and not any(map(self.scope.owns, self.scope.layouts))
 
-    def _groups(self, points: Expr, cost: int) -> Expr:
+    def _groups(self, points: Expr, cost: Cost) -> Expr:
         sizes = (multiply(size, array.type.size) for array, size in self.scope.copies.values())
-        count = group_count(self.target, points, cost, self.group_size, add(*sizes))
+        count = group_count(self.target, points, cost.assumed(), self.group_size, add(*sizes))
         return self._held("groups", count)
 
     def _copies(self, items: Expr) -> dict[Place, Scratch]:
@@ -261,7 +241,7 @@ class NestOffload:
         axis = Axis(index, constant(0), constant(1), given)
         work = distribute(scope, self.target, [axis], (), (combined,), is_vector=False)
         groups = greatest(
-            group_count(self.target, size, _ASSUMED_TRIPS, self.group_size, constant(0)), 1
+            group_count(self.target, size, ASSUMED_TRIPS, self.group_size, constant(0)), 1
         )
         name = self.library.names.fresh(f"{name.removesuffix('_kernel')} total", "_kernel")
         return scope.launch(name, work, multiply(groups, self.group_size), self.group_size)

@@ -71,7 +71,7 @@ class Offload(Statement):
     results: tuple[tuple[Stored, Scratch], ...] = ()
     afterwards: Body = ()
     #: A rough count of the operations at each point.
-    cost: int = 1
+    cost: Expr | None = None
     #: Unless each of these pairs of arrays is disjoint, `fallback` runs instead.
     disjoint: tuple[tuple[Place, Place], ...] = ()
     fallback: Body = ()

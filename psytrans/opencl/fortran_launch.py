@@ -114,7 +114,7 @@ class LaunchPrinter(Expressions):
             program,
             first_kernel,
             self.text(convert(offload.points, LONG)),
-            min(max(offload.cost, 1), 2**30),
+            self.text(convert(offload.cost or 1, LONG)),
             " .or. ".join(overlaps),
         )
         on_device = self.body(offload.setup[len(early) :])

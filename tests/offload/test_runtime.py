@@ -208,3 +208,10 @@ def test_a_kept_array_cannot_be_read_stale(source, offload):
     assert run.status != 0
     assert run.output == ""
     assert "SIGSEGV" in run.errors
+
+
+def test_auto_counts_the_trips_of_inner_loops(program, offload, kind):
+    body = "do i = 1, 4\nb(i) = 0\ndo j = 1, n; b(i) = mod(3*b(i) + j, 1001); end do\nend do"
+    built = offload(program(body, integer="b(4)"), kind)
+    launches = [built.checked(n, PSYTRANS_OFFLOAD="auto").count("kernel") for n in (999, 1999999)]
+    assert launches == [0, 1]

@@ -35,8 +35,10 @@ module psytrans_runtime
     procedure, nopass :: compute_units
   end type
 
-  ! How many operations pay for a launch.
-  integer(long), parameter :: least_operations = 100000
+  ! How many operations pay for a launch and the wait for it.
+  integer(long), parameter :: least_operations = 6000000
+  ! Fewer do if there are this many points, since their data is not in cache.
+  integer(long), parameter :: many_points = 250000
   ! A driver's queue takes memory for every command that has not run.
   integer, parameter :: most_unfinished = 512
 
@@ -248,14 +250,15 @@ contains
   logical function offloads(psy, describe, first_kernel, points, cost, overlaps)
     class(psy_frame), intent(inout) :: psy
     external :: describe
-    integer, intent(in) :: first_kernel, cost
-    integer(long), intent(in) :: points
+    integer, intent(in) :: first_kernel
+    integer(long), intent(in) :: points, cost
     logical, intent(in), optional :: overlaps
     integer :: k
     associate (own => psy%own, operands => psy%own%operands(:psy%own%operand_count))
       offloads = points > 0 .and. policy /= 'never'
       if (present(overlaps)) offloads = offloads .and. .not. overlaps
-      if (offloads .and. policy == 'auto' .and. points < least_operations/cost) then
+      if (offloads .and. policy == 'auto' .and. points < many_points .and. &
+          cost < least_operations/max(points, 1_long)) then
         offloads = own%prefers_device(operands)
       end if
       if (offloads) then
