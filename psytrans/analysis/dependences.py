@@ -26,6 +26,8 @@ from psytrans.analysis.symbolic import (
 #: How hard isl tries on one question. Its time can grow exponentially with the MINs and MODs.
 MAX_OPERATIONS = 300_000
 
+Wanted = Callable[[Access, Access], bool]
+
 
 @dataclass(frozen=True)
 class Dependence:
@@ -181,14 +183,14 @@ def dependences(
     second: Iterable[ir.Node],
     when: Callable[[Instances], str] = lambda _: "true",
     ignore: Iterable[ir.Symbol] = (),
-    once: bool = False,
+    wanted: Wanted = lambda *_: True,
 ) -> Iterator[Dependence]:
     """The dependences from accesses within the nodes `first` to accesses within `second`.
 
     `region` is the run of statements that holds them all; loops outside it stand still. `when`
     limits the pairs of iterations, as in `lambda pair: pair.earlier(loop)`. Variables in `ignore`,
-    such as counters and private scalars, are left out. With `once`, only the first dependence of
-    a variable on itself is looked for.
+    such as counters and private scalars, are left out. So is a pair of accesses that is not
+    `wanted` when its turn comes.
     """
     ignored = {symbol.definition for symbol in ignore}
     found = [f for f in footprints_of(region) if f.access.variable.symbol not in ignored]
@@ -198,19 +200,17 @@ def dependences(
             writes = any(footprint.access.writes for footprint in (*earlier, *later))
             verdict = overlap(variable, other) if writes else Overlap.NO
             for a, b in product(earlier, later) if verdict is not Overlap.NO else ():
-                if (a.access.writes or b.access.writes) and a.access.conflicts_with(b.access):
-                    if dependence := _test(a, b, verdict, when):
-                        yield dependence
-                        if once and variable == other:
-                            break
+                if (a.access.writes or b.access.writes) and wanted(a.access, b.access):
+                    if a.access.conflicts_with(b.access) and (met := _test(a, b, verdict, when)):
+                        yield met
 
 
 def carried_dependences(
-    loop: ir.Loop, ignore: Iterable[ir.Symbol] = (), once: bool = False
+    loop: ir.Loop, ignore: Iterable[ir.Symbol] = (), wanted: Wanted = lambda *_: True
 ) -> Iterator[Dependence]:
     """The dependences from one iteration of a loop to a later one."""
     body = [loop.loop_body]
-    return dependences([loop], body, body, lambda pair: pair.earlier(loop), ignore, once)
+    return dependences([loop], body, body, lambda pair: pair.earlier(loop), ignore, wanted)
 
 
 def same_iterations(first: ir.Loop, second: ir.Loop) -> bool:

@@ -60,15 +60,22 @@ def _analyse(loop: ir.Loop, at_run_time: bool) -> Parallelism:
             result.private += [symbol for symbol in arrays if symbol.name in loop.private]
             return result
     blocked: set[ir.Symbol] = set()
-    for dependence in carried_dependences(loop, ignore=settled, once=True):
-        pair = dependence.first.variable, dependence.second.variable
-        if at_run_time and overlap(*pair) is Overlap.MAYBE and all(map(_is_array, pair)):
-            result.disjoint += [pair] * (pair not in result.disjoint)
+
+    def is_tested_later(first: Access, second: Access) -> bool:
+        pair = first.variable, second.variable
+        return at_run_time and overlap(*pair) is Overlap.MAYBE and all(map(_is_array, pair))
+
+    def is_news(first: Access, second: Access) -> bool:
+        if is_tested_later(first, second):
+            return (first.variable, second.variable) not in result.disjoint
+        return _written_symbol(first, second) not in blocked
+
+    for dependence in carried_dependences(loop, ignore=settled, wanted=is_news):
+        first, second = dependence.first, dependence.second
+        if is_tested_later(first, second):
+            result.disjoint.append((first.variable, second.variable))
             continue
-        key = next(a for a in (dependence.first, dependence.second) if a.writes).variable.symbol
-        if key in blocked:
-            continue
-        blocked.add(key)
+        blocked.add(key := _written_symbol(first, second))
         symbol = written.get(key)
         if not (symbol and symbol.is_array and _settle(loop, symbol, body, result)):
             result.obstacles.append(_carried(dependence, loop, symbol, body))
@@ -77,6 +84,10 @@ def _analyse(loop: ir.Loop, at_run_time: bool) -> Parallelism:
 
 def _holds_array(variable: Variable) -> bool:
     return any(symbol is not None and symbol.is_array for symbol in variable.path)
+
+
+def _written_symbol(first: Access, second: Access) -> ir.Symbol:
+    return (first if first.writes else second).variable.symbol
 
 
 def _is_array(variable: Variable) -> bool:
