@@ -1,5 +1,6 @@
 """Variables, and the one answer to whether two of them can share storage."""
 
+from collections.abc import Callable
 from enum import Enum
 from math import prod
 from typing import Any, NamedTuple
@@ -105,8 +106,15 @@ def _traits(variable: Variable) -> _Traits:
     return symbol.table.specification.cached(("traits", variable), find) if symbol.table else find()
 
 
-def has_component(symbol: ir.Symbol | None, *words: str, depth: int = 4) -> bool:
+def has_component(symbol: ir.Symbol | None, *words: str) -> bool:
     """Whether a structure may have a component, at any level, with one of some attributes."""
+    return any_component(symbol, lambda part: part.has(*words))
+
+
+def any_component(
+    symbol: ir.Symbol | None, matches: Callable[[ir.Symbol], bool], depth: int = 4
+) -> bool:
+    """Whether a structure may have a matching component, at any level."""
     element = symbol.datatype.element if symbol else None
     if not isinstance(element, ir.DataTypeSymbol):
         return False
@@ -114,7 +122,7 @@ def has_component(symbol: ir.Symbol | None, *words: str, depth: int = 4) -> bool
     if not definitions or not depth or definitions[0].parent_type:
         return True
     parts = definitions[0].symbol_table.datasymbols
-    return any(part.has(*words) or has_component(part, *words, depth=depth - 1) for part in parts)
+    return any(matches(part) or any_component(part, matches, depth - 1) for part in parts)
 
 
 def is_indirect(variable: Variable) -> bool:

@@ -15,6 +15,7 @@ from psytrans.analysis.aliases import (
     GLOBALS,
     OUTSIDE,
     STAND_INS,
+    any_component,
     is_indirect,
     selected_by,
 )
@@ -221,19 +222,9 @@ def _is_seen_elsewhere(variable: Variable) -> bool:
     if last is None:
         return True
     if isinstance(last.datatype.element, ir.DataTypeSymbol):
-        return is_indirect(variable) or _has_arrays(last.datatype.element)
+        return is_indirect(variable) or any_component(last, lambda part: part.is_array)
     is_own = variable.symbol.is_automatic and not variable.components
     return is_device_type(last) and (is_indirect(variable) or (last.is_array and not is_own))
-
-
-def _has_arrays(datatype: ir.DataType, depth: int = 4) -> bool:
-    if not isinstance(datatype, ir.DataTypeSymbol):
-        return False
-    definitions = [n for n in datatype.definition.declarations if isinstance(n, ir.TypeDefinition)]
-    if not definitions or not depth or definitions[0].parent_type:
-        return True
-    parts = definitions[0].symbol_table.datasymbols
-    return any(part.is_array or _has_arrays(part.datatype.element, depth - 1) for part in parts)
 
 
 def _is_repointed(access: Access, reach: Reach) -> bool:
