@@ -1,0 +1,1 @@
+"""The GOcean API: invokes and kernel metadata, turned into ordinary PSyIR."""

@@ -1,0 +1,1 @@
+"""Tools that show what was done to a program, and check and tune the result."""
