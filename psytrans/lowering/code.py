@@ -189,3 +189,5 @@ class Kernel(Function):
     path: str = ""
     #: What it computes, as a functional expression.
     expression: str = ""
+    #: The bytes that its vector loops work on at once; None for the usual number.
+    vector_bytes: int | None = None

@@ -160,6 +160,7 @@ class KernelScope(CallingScope):
         if sum(sizes) > MAX_ARGUMENT_BYTES:
             unsupported(self.node, "this uses more variables than a kernel can be passed")
         path, lines = source_range(self.node)
+        region = self.node.ancestor(ir.OpenCLRegion)
         kernel = code.Kernel(
             name,
             parameters,
@@ -168,6 +169,7 @@ class KernelScope(CallingScope):
             lines=lines,
             path=path,
             expression=self._expression(),
+            vector_bytes=region.vector_bytes if region else None,
         )
         return Launch(kernel, items, group_size, tuple(argument for _, argument in pairs))
 

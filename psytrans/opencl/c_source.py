@@ -29,10 +29,10 @@ _SPELLINGS = {
 _PRIMARY, _UNARY, _CONDITIONAL = 9, 8, 0
 _LEVELS = {"*": 7, "/": 7, "+": 6, "-": 6, "<": 5, "<=": 5, ">": 5, ">=": 5, "==": 4, "!=": 4}
 _LEVELS |= {"&&": 2, "||": 1}
-#: A vector loop works on this many bytes of its widest type at once.
+#: A vector loop works on this many bytes of its widest type at once, unless its kernel says.
 _VECTOR_BYTES = 64
 #: Without this, LLVM splits each vector in two even where a register would hold it.
-_WHOLE_REGISTERS = f"__attribute__((min_vector_width({8 * _VECTOR_BYTES})))\n"
+_WHOLE_REGISTERS = "__attribute__((min_vector_width({})))\n"
 #: A call stops a loop from being vectorised, so functions of up to this many nodes are inlined.
 _MOST_INLINED = 4000
 
@@ -41,6 +41,7 @@ def c_source(kernels: Iterable[code.Kernel], target: Target) -> str:
     """A whole program: the kernels, with the functions and tables that they use."""
     printer = _Printer(target)
     for kernel in kernels:
+        printer.vector_bytes = kernel.vector_bytes or _VECTOR_BYTES
         printer.function(kernel)
     text = "\n".join(
         [
@@ -84,6 +85,7 @@ class _Printer:
         #: How many nodes each function has with its callees inlined.
         self.sizes: dict[str, int] = {}
         self.vector: VectorLoop | None = None
+        self.vector_bytes = _VECTOR_BYTES
         self.tables: dict[str, str] = {}
         self.functions: dict[str, str] = {}
 
@@ -104,7 +106,7 @@ class _Printer:
             origin = f"{function.path.rpartition('/')[2]}:{first}" + f"-{last}" * (last > first)
             notes = [origin, *function.expression.splitlines()]
             head = "".join(f"// {_as_comment(note)}\n" for note in notes)
-            head += _WHOLE_REGISTERS * self.for_cpu + "kernel void"
+            head += _WHOLE_REGISTERS.format(8 * self.vector_bytes) * self.for_cpu + "kernel void"
         parameters = ",".join(f"\n    {self._parameter(p)}" for p in function.parameters) or "void"
         self.functions[function.name] = f"{head} {function.name}({parameters})\n{{\n" + "\n".join(
             [*lines, "}\n"]
@@ -185,7 +187,7 @@ class _Printer:
         lines += [f"{indent}  {each.before}" for each in folds]
         if loop.is_vector:
             sizes = [e.type.size for e in walk(loop.body) if isinstance(e, code.Element)]
-            width = _VECTOR_BYTES // max(4, *sizes) if sizes else 8
+            width = self.vector_bytes // max(4, *sizes or [8])
             lines.append(f"{indent}  #pragma clang loop vectorize(enable) vectorize_width({width})")
         return [
             *lines,

@@ -241,6 +241,8 @@ class OpenCLRegion(RegionDirective):
     reproducible: bool = attribute(False)
     #: The size of a work-group on a GPU; None for the usual one.
     local_size: int | None = attribute()
+    #: The bytes that a vector loop on a CPU works on at once; None for the usual number.
+    vector_bytes: int | None = attribute()
 
 
 def directives_in(node: Node) -> list[Directive]:

@@ -1,19 +1,45 @@
 """The recipe behind --opencl and `psytrans.load`."""
 
+from dataclasses import replace
+from typing import Any
+
 from psytrans import psyir as ir
 from psytrans.lowering import Target
+from psytrans.scheduling.choices import DEFAULTS, Choices
 from psytrans.scheduling.fusion import fuse_nests
 from psytrans.scheduling.gpu import fuse_for_gpu
 from psytrans.scheduling.steps import (
+    attempt,
     expose_loops,
     inline_loops,
     localise_array_syntax,
     with_callees,
 )
+from psytrans.transformations.opencl import OpenCLTrans
 
 
-def schedule_for_device(routine: ir.Routine, target: Target, fuse: bool = True) -> None:
+def schedule_for_device(
+    routine: ir.Routine, target: Target, fuse: bool = True, choices: Choices = DEFAULTS
+) -> None:
+    """Schedule a routine for the Python host, which needs a mark only to carry kernels' options."""
+    restructure(routine, target, choices if fuse else replace(choices, fuse=False))
+    if kernel_options(choices) and not routine.walk(ir.OpenCLRegion):
+        attempt(marker(target, choices), routine)
+
+
+def kernel_options(choices: Choices) -> dict[str, Any]:
+    chosen = {name: getattr(choices, name) for name in ("local_size", "vector_bytes")}
+    return {name: value for name, value in chosen.items() if value != getattr(DEFAULTS, name)}
+
+
+def marker(target: Target, choices: Choices) -> OpenCLTrans:
+    options = kernel_options(choices)
+    return OpenCLTrans(device_kind=target.kind, reproducible=target.reproducible, **options)
+
+
+def restructure(routine: ir.Routine, target: Target, choices: Choices) -> None:
     """Get a routine, and those of its file that it calls, into the form that lowers best."""
+    fuse = choices.fuse
     if fuse:
         inline_loops(routine)
     localise_array_syntax(routine)
@@ -24,4 +50,4 @@ def schedule_for_device(routine: ir.Routine, target: Target, fuse: bool = True) 
     if target.kind == "gpu":
         fuse_for_gpu(routine, may_regroup=not target.reproducible)
     else:
-        fuse_nests(routine, parallel=True, may_regroup=not target.reproducible)
+        fuse_nests(routine, parallel=True, may_regroup=not target.reproducible, choices=choices)

@@ -3,15 +3,16 @@
 from psytrans import psyir as ir
 from psytrans import transformations
 from psytrans.analysis import effects_of, parallelism_of
+from psytrans.scheduling.choices import Choices
 from psytrans.scheduling.grouping import candidate_groups
 from psytrans.scheduling.steps import attempt
 from psytrans.transformations import TransformationError
 
 
-def fuse_nests(routine: ir.Routine, parallel: bool, may_regroup: bool) -> None:
+def fuse_nests(routine: ir.Routine, parallel: bool, may_regroup: bool, choices: Choices) -> None:
     """With `parallel`, what is fused stays, or becomes, a loop of independent iterations."""
     propagate_sizes(routine)
-    _fuse_block(routine, parallel, may_regroup, is_in_tile=False)
+    _fuse_block(routine, parallel, may_regroup, choices, is_in_tile=False)
 
 
 def propagate_sizes(routine: ir.Routine) -> None:
@@ -28,7 +29,9 @@ def is_sequential(loop: ir.Node) -> bool:
     return not isinstance(loop, ir.Loop) or bool(parallelism_of(loop, at_run_time=True).obstacles)
 
 
-def _fuse_block(body: ir.Node, parallel: bool, may_regroup: bool, is_in_tile: bool) -> None:
+def _fuse_block(
+    body: ir.Node, parallel: bool, may_regroup: bool, choices: Choices, is_in_tile: bool
+) -> None:
     done: set[ir.Node] = set()
     if not is_in_tile:
         _sink_fills(body)
@@ -38,12 +41,16 @@ def _fuse_block(body: ir.Node, parallel: bool, may_regroup: bool, is_in_tile: bo
         if not statement.walk(ir.Loop) or getattr(statement, "is_directive", False):
             continue
         groups = candidate_groups(waiting, may_regroup)
-        group = next((g for g in groups if not (is_in_tile and g.is_innermost)), None)
+        groups = [group for group in groups if not (is_in_tile and group.is_innermost)]
+        group = (
+            groups[min(choices.direction * (not is_in_tile), len(groups) - 1)] if groups else None
+        )
         try:
             loops = group and transformations.FuseNestsTrans().apply(
                 group.statements,
                 group.along,
-                block=group.block,
+                block=group.block(choices),
+                tile_rows=choices.tile_rows,
                 parallel=parallel,
                 regroup=may_regroup,
                 why=group.why,
@@ -55,10 +62,10 @@ def _fuse_block(body: ir.Node, parallel: bool, may_regroup: bool, is_in_tile: bo
             if group.is_innermost:
                 _sink_columns(loops[0])
             elif group.is_in_step and not is_in_tile:
-                _fuse_block(loops[0].loop_body, False, may_regroup, is_in_tile=True)
+                _fuse_block(loops[0].loop_body, False, may_regroup, choices, is_in_tile=True)
         elif is_in_tile or not parallel or is_sequential(statement):
             for inner in (part for part in statement.nodes if isinstance(part, ir.Schedule)):
-                _fuse_block(inner, parallel, may_regroup, is_in_tile)
+                _fuse_block(inner, parallel, may_regroup, choices, is_in_tile)
 
 
 def _sink_columns(tiles: ir.Loop) -> None:

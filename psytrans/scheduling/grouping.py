@@ -12,6 +12,7 @@ from psytrans.analysis import (
     is_live_after,
     parallelism_of,
 )
+from psytrans.scheduling.choices import Choices
 from psytrans.transformations.fusion.axis import Axis, dimensions_along, find_axis
 from psytrans.transformations.fusion.ordering import clear_the_way
 from psytrans.transformations.fusion.shrinking import work_arrays
@@ -23,8 +24,6 @@ _WINDOW, _PATIENCE = 48, 8
 _EXTENT = 100
 #: A direction that is known to be shorter than this is not worth fusing along.
 _LEAST_ROWS = 16
-#: The elements in a block along the first dimension: of many-dimensional arrays, and of vectors.
-_COLUMNS, _VECTOR_BLOCK = 64, 1024
 
 
 @dataclass
@@ -33,13 +32,19 @@ class Group:
 
     statements: list[ir.Node]
     along: list[ir.Loop]
-    block: int
+    #: The rank of the largest array.
+    rank: int
     #: Whether the direction is the contiguous one.
     is_innermost: bool
     is_in_step: bool
     #: The elements of memory traffic that it saves, after allowing for the form that it takes.
     gain: float
     why: str
+
+    def block(self, choices: Choices) -> int:
+        if not self.is_innermost:
+            return 1
+        return choices.columns if self.rank > 1 else choices.vector_block
 
 
 def candidate_groups(statements: list[ir.Node], may_regroup: bool) -> list[Group]:
@@ -134,10 +139,9 @@ def _weighed(stages: list[Stage], axis: Axis) -> Group:
     notes.append(
         "no row waits for another" if is_in_step else "later loops lag rather than recompute"
     )
-    block = 1 if not is_innermost else _COLUMNS if rank > 1 else _VECTOR_BLOCK
     statements = [stage.statement for stage in stages]
     return Group(
-        statements, pieces, block, is_innermost, is_in_step, saved * weight, "; ".join(notes)
+        statements, pieces, rank, is_innermost, is_in_step, saved * weight, "; ".join(notes)
     )
 
 

@@ -1,6 +1,7 @@
 """The recipe behind --opencl: schedule and mark routines, and say what became of their loops."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 from psytrans import psyir as ir
 from psytrans.analysis import Obstacle
@@ -15,17 +16,22 @@ from psytrans.emit.offload_survey import (
 )
 from psytrans.lowering import Target
 from psytrans.lowering.functions import Library
-from psytrans.scheduling.device import schedule_for_device
+from psytrans.scheduling.choices import DEFAULTS, Choices
+from psytrans.scheduling.device import marker, restructure
 from psytrans.scheduling.order import in_turn
 from psytrans.scheduling.steps import attempt
 from psytrans.transformations import TransformationError
 from psytrans.transformations.opencl import OpenCLTrans
 
 
-def offload_routines(chosen: list[ir.Routine], target: Target, fuse: bool = True) -> list[str]:
+def offload_routines(
+    chosen: list[ir.Routine], target: Target, fuse: bool = True, choices: Choices = DEFAULTS
+) -> list[str]:
     """Offload routines, and those of their file that they call. Returns the lines of a summary."""
-    trans = OpenCLTrans(device_kind=target.kind, reproducible=target.reproducible)
-    reports = {routine: list(_offload(routine, trans, target, fuse)) for routine in in_turn(chosen)}
+    trans, choices = marker(target, choices), choices if fuse else replace(choices, fuse=False)
+    reports = {
+        routine: list(_offload(routine, trans, target, choices)) for routine in in_turn(chosen)
+    }
     # A routine with no kernels may yet keep arrays on the device: for the routines that it calls,
     # or for its callers while it exchanges halos.
     for routine in reversed(reports):
@@ -37,7 +43,9 @@ def offload_routines(chosen: list[ir.Routine], target: Target, fuse: bool = True
     return [line for routine in in_file_order for line in reports[routine]]
 
 
-def _offload(routine: ir.Routine, trans: OpenCLTrans, target: Target, fuse: bool) -> Iterator[str]:
+def _offload(
+    routine: ir.Routine, trans: OpenCLTrans, target: Target, choices: Choices
+) -> Iterator[str]:
     """A routine that would have no kernel is left as it was."""
     if obstacle := next(routine_obstacles(routine), None):
         if own_nodes(routine, ir.Loop):
@@ -47,7 +55,7 @@ def _offload(routine: ir.Routine, trans: OpenCLTrans, target: Target, fuse: bool
     try:
         with ir.transaction():
             if not is_offloaded(routine):
-                schedule_for_device(routine, target, fuse)
+                restructure(routine, target, choices)
             try:
                 found = survey_of(trans.apply(routine))
             except TransformationError:

@@ -29,6 +29,8 @@ class OpenCLTrans(RegionTrans):
 
     #: The work-items in a work-group on a GPU. The sizes in a list are multiplied.
     local_size: int | Sequence[int] | None = None
+    #: The bytes that a vector loop on a CPU works on at once: 16, 32, 64 or 128.
+    vector_bytes: int | None = None
     #: "cpu" or "gpu", and whether results must stay bit for bit. By default, as configured.
     device_kind: str | None = None
     reproducible: bool | None = None
@@ -60,7 +62,11 @@ class OpenCLTrans(RegionTrans):
         sizes = [] if size is None else list(size) if isinstance(size, list | tuple) else [size]
         if not all(type(each) is int and each > 0 for each in sizes):
             raise OptionError(f"{self.name}: 'local_size' must be 1 or more, not {size!r}")
+        if self.vector_bytes not in (None, 16, 32, 64, 128):
+            wanted = "must be 16, 32, 64 or 128"
+            raise OptionError(f"{self.name}: 'vector_bytes' {wanted}, not {self.vector_bytes!r}")
         return ir.OpenCLRegion(
+            vector_bytes=self.vector_bytes and int(self.vector_bytes),
             device_kind=kind,
             reproducible=config.reproducible if self.reproducible is None else self.reproducible,
             local_size=prod(sizes) if sizes else None,

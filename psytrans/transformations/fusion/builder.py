@@ -42,9 +42,6 @@ class Builder:
         self._slots: dict[tuple[int, int], ir.Symbol] = {}
         self._looked_up: set[tuple[Piece, ir.Symbol]] = set()
 
-    def build(self) -> list[ir.Loop]:
-        raise NotImplementedError
-
     def _bounds(self, array: WorkArray) -> Bounds:
         bounds = bounds_of(array.symbol, self.near)
         return [(lower.expression(), upper.expression()) for lower, upper in bounds]

@@ -36,6 +36,8 @@ class FuseNestsTrans(Transformation):
     #: Whether the result must have independent iterations. If the statements use neighbouring
     #: rows, it is then two loops: one over tiles, and one that finishes the seams between them.
     parallel: bool = False
+    #: The most blocks of rows in such a tile.
+    tile_rows: int = 64
     #: Whether work arrays shrink. On a GPU, whole arrays keep neighbouring accesses together.
     shrink: bool = True
     #: Whether a reduction's terms may be combined in another order.
@@ -44,10 +46,11 @@ class FuseNestsTrans(Transformation):
     why: str = ""
 
     def check(self, statements: list[ir.Statement], along: list[ir.Loop]) -> Iterator[Obstacle]:
-        if type(self.block) is not int or self.block < 1:
-            raise OptionError(
-                f"{self.name}: 'block' must be a positive integer, not {self.block!r}"
-            )
+        for name, value in (("block", self.block), ("tile_rows", self.tile_rows)):
+            if type(value) is not int or value < 1:
+                raise OptionError(
+                    f"{self.name}: '{name}' must be a positive integer, not {value!r}"
+                )
         positions = [statement.position for statement in statements]
         is_one_list = all(statement.parent is statements[0].parent for statement in statements)
         first = statements[0]
@@ -73,5 +76,6 @@ class FuseNestsTrans(Transformation):
         # Rows that wrap round would stop a loop along them from being vectorised.
         shrinks = self.shrink and (self.block == 1 or not late)
         arrays = work_arrays(stages, axis) if shrinks else []
-        builder = InStep if not late else TilesAndSeams if self.parallel else Staggered
-        return builder(stages, arrays, self.block, between).build()
+        if late and self.parallel:
+            return TilesAndSeams(stages, arrays, self.block, between).build(self.tile_rows)
+        return (Staggered if late else InStep)(stages, arrays, self.block, between).build()

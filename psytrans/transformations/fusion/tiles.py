@@ -12,8 +12,8 @@ from psytrans.transformations.fusion.stages import Stage
 from psytrans.transformations.fusion.storage import outermost_place, work_array
 from psytrans.transformations.primitives import expression, insert_before, statements
 
-#: A tile has this many rows, unless that would leave fewer than _LEAST_TILES of them.
-_TILE_ROWS, _LEAST_TILES = 64, 8
+#: Tiles are made shorter if there would be fewer than this many.
+_LEAST_TILES = 8
 
 _FILL_SLOT_TABLE = """do j = first, last
   p = mod(k, rows)
@@ -29,7 +29,7 @@ class TilesAndSeams(Builder):
     So nothing is computed twice, and arrays may be updated in place.
     """
 
-    def build(self) -> list[ir.Loop]:
+    def build(self, most_rows: int) -> list[ir.Loop]:
         tile, row, rows = self._counter("tile"), self._counter("row"), self._counter("tile_rows")
         start, length = form(tile), form(rows)
         tiles = self._loop(ir.TileLoop, tile, self.first, self.last, length)
@@ -40,7 +40,7 @@ class TilesAndSeams(Builder):
         sizes = [bound for bounds in self.bounds.values() for pair in bounds for bound in pair]
         sizes += [self.first.expression(), self.last.expression()]
         place = outermost_place([tiles, seams], sizes)
-        self._set_tile_rows(rows, place)
+        self._set_tile_rows(rows, most_rows, place)
         if self.arrays:
             self._shrink_arrays(rows, place)
         for stage in self.stages:
@@ -64,7 +64,7 @@ class TilesAndSeams(Builder):
         for piece in stage.pieces:
             restrict(twins[piece.node], piece, [start - stage.lag], [start + (stage.lead - 1)])
 
-    def _set_tile_rows(self, rows: ir.Symbol, place: list[ir.Node]) -> None:
+    def _set_tile_rows(self, rows: ir.Symbol, most: int, place: list[ir.Node]) -> None:
         distances = [distance for _, piece in self._pieces() for _, distance in piece.uses]
         reach = max(s.lag for s in self.stages) + max(s.lead for s in self.stages)
         _put_before(
@@ -72,7 +72,7 @@ class TilesAndSeams(Builder):
             "rows = max(least, min(most, share))",
             rows=rows,
             least=2 * (reach + max(distances) - min(distances)) + self.block,
-            most=_TILE_ROWS * self.block,
+            most=most * self.block,
             share=expression("n/t + 1", n=(self.last - self.first).expression(), t=_LEAST_TILES),
         )
 
