@@ -9,7 +9,8 @@ from psytrans.config import Config, ConfigError, current_config
 from psytrans.emit import sketch, write
 from psytrans.fortran import Project
 from psytrans.fortran.files import PathLike
-from psytrans.psyir import FileContainer, Node, ScalarType, services
+from psytrans.psyir import FileContainer, Node, ScalarType, Symbol, SymbolTable, services
+from psytrans.psyir.addresses import address_of, node_at
 
 if TYPE_CHECKING:
     from psytrans.opencl.model import Model
@@ -79,6 +80,7 @@ def load(
     # pyopencl and NumPy take 300 ms to load, which the generator never pays.
     from psytrans.opencl.model import Model
     from psytrans.scheduling import schedule_for_device
+    from psytrans.scheduling.choices import Choices
 
     if device_kind not in (None, "cpu", "gpu"):
         raise ConfigError(f"'device_kind' must be cpu or gpu, not {device_kind!r}")
@@ -89,7 +91,7 @@ def load(
         tree = read(source, include_dirs, defines=defines, config=config)
     return Model(
         tree,
-        partial(schedule_for_device, fuse=config.fuse if fuse is None else fuse),
+        partial(schedule_for_device, choices=Choices(fuse=config.fuse if fuse is None else fuse)),
         config.device if device is None else str(device),
         device_kind or ("gpu" if config.device_kind == "gpu" else None),
         config.reproducible if reproducible is None else reproducible,
@@ -100,6 +102,8 @@ class _Services:
     """What the methods of nodes need from the layers above them."""
 
     text = staticmethod(sketch)
+    address = staticmethod(address_of)
+    find = staticmethod(node_at)
 
     @cached_property
     def _analysis(self) -> Any:
@@ -118,6 +122,12 @@ class _Services:
 
     def accesses(self, node: Node) -> Any:
         return self._analysis.accesses_by_variable(node)
+
+    def edited(self, owner: Any) -> None:
+        table = owner.table if isinstance(owner, Symbol) else owner
+        node = table.node if isinstance(table, SymbolTable) else table
+        if isinstance(node, Node) and isinstance(node.root, FileContainer):
+            import_module("psytrans.transformations.log").note_edit(node)
 
 
 services.install(_Services())

@@ -43,7 +43,7 @@ def _cores() -> int:
 
 def _share_start_up(pipeline: Pipeline) -> None:
     """Do once, before forking, what each file's process would otherwise do for itself."""
-    if pipeline.script or pipeline.options.reformat:
+    if pipeline.steps.script or pipeline.options.reformat:
         parse_expression("a + b")  # Loads fparser.
         # A file that cannot be read fails only the inputs that need to search it.
         with suppress(PsytransError):

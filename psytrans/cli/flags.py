@@ -20,6 +20,8 @@ import psytrans
 from psytrans.cli import SUBCOMMANDS
 from psytrans.config import Config, load_config
 from psytrans.fortran import Project
+from psytrans.tools.script import Script
+from psytrans.tools.steps import SCHEDULES, Steps
 
 #: PSyclone's flags for what psytrans always does, or has no need of.
 HARMLESS = (
@@ -69,7 +71,7 @@ def generator_parser() -> Parser:
     add("inputs", nargs="*", type=Path, metavar="FILE_OR_DIR", help="the Fortran to transform")
     add("-v", "--version", action="version", version=f"psytrans version: {psytrans.__version__}")
     add_step_flags(parser)
-    _add_recipe_flags(parser)
+    add_schedule_flags(parser)
     add_device_flags(parser)
     _add_output_flags(parser)
     add_reading_flags(parser)
@@ -92,9 +94,10 @@ def add_step_flags(parser: Parser) -> None:
         metavar="TEXT",
         help="more arguments for trans(), such as \"tile: 32, names: ['a']\"",
     )
+    add("--replay", type=Path, metavar="STEPS.json", help="take the steps of a recorded log")
 
 
-def _add_recipe_flags(parser: Parser) -> None:
+def add_schedule_flags(parser: Parser) -> None:
     group = parser.add_argument_group("transforming automatically, after any script")
     add, add_one_of = group.add_argument, group.add_mutually_exclusive_group().add_argument
     add_one_of("--openmp", action="store_true", help="share loops out among threads")
@@ -114,8 +117,24 @@ def _add_recipe_flags(parser: Parser) -> None:
     )
 
 
-def wants_recipe(options: Namespace) -> bool:
-    return bool(options.fuse or options.openmp or options.opencl)
+def schedule_from(options: Namespace) -> str | None:
+    return next((name for name in reversed(SCHEDULES) if getattr(options, name, None)), None)
+
+
+def steps_from(options: Namespace) -> Steps:
+    """What `add_step_flags`, and `add_schedule_flags` if the command has those, ask for."""
+    recording = None
+    if options.replay:
+        from psytrans.tools.record import Recording
+
+        recording = Recording.read(options.replay)
+    return Steps(
+        options.script and Script(options.script, options.script_kwargs),
+        recording,
+        schedule_from(options),
+        getattr(options, "routines", ()),
+        is_one_of_many=bool(getattr(options, "out_dir", None)),
+    )
 
 
 def _add_output_flags(parser: Parser) -> None:
@@ -125,6 +144,7 @@ def _add_output_flags(parser: Parser) -> None:
     add_one_of("--out-dir", type=Path, metavar="DIR", help="the folder for many files' results")
     add("-j", "--jobs", type=_positive, metavar="N", help="files at once (default: one a core)")
     add("--depfile", type=Path, metavar="FILE", help="list the files read, for Make or Ninja")
+    add("--record", type=Path, metavar="STEPS.json", help="save the log, for --replay and diff")
     add("--reformat", action="store_true", help="print every statement from the tree")
     add(
         "-l",

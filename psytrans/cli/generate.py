@@ -10,10 +10,9 @@ from pathlib import Path
 
 from psytrans.cli.depfile import depfile_content
 from psytrans.cli.files import STANDARD_OUTPUT, write_output
-from psytrans.cli.flags import config_from, generator_parser, project_from
+from psytrans.cli.flags import config_from, generator_parser, project_from, steps_from
 from psytrans.cli.pipeline import Pipeline
 from psytrans.cli.plan import UsageError, plan_outputs, require_unread
-from psytrans.cli.script import Script
 from psytrans.compat import using_project
 from psytrans.config import using_config
 from psytrans.errors import PsytransError
@@ -30,8 +29,8 @@ def main(arguments: list[str]) -> int:
         parser.error(str(error))
     _start_logging(options)
     project = project_from(options, config)
-    script = Script(options.script, options.script_kwargs) if options.script else None
-    pipeline = Pipeline(options, config, project, script)
+    pipeline = Pipeline(options, config, project, steps_from(options))
+    script = pipeline.steps.script
     with using_config(config), using_project(project), script.loaded() if script else nullcontext():
         if options.out_dir:
             # multiprocessing is slow to load, and one file does without it.

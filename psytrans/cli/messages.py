@@ -8,6 +8,7 @@ from traceback import FrameSummary
 import psytrans
 from psytrans.compat import MissingNameError, suggestion
 from psytrans.errors import InternalError, PsytransError
+from psytrans.tools.script import ended_early
 
 _PACKAGE = Path(psytrans.__file__).parent
 _MAX_SCRIPT_FRAMES = 6
@@ -69,8 +70,7 @@ def _lacking_attribute(error: BaseException) -> str:
 
 def _summary(error: BaseException) -> str:
     if isinstance(error, SystemExit):
-        reason = error.code if isinstance(error.code, str) else f"exit status {error.code or 0}"
-        return f"The script ended early: {reason}"
+        return ended_early(error)
     return "".join(traceback.format_exception_only(error)).rstrip()
 
 

@@ -1,13 +1,14 @@
 """What the generator does to one file."""
 
 import logging
+import sys
 from argparse import Namespace
 from pathlib import Path
 from typing import NamedTuple
 
-from psytrans.cli.flags import wants_recipe
+from psytrans.cli.files import write_output
 from psytrans.cli.messages import describe
-from psytrans.cli.script import Script
+from psytrans.cli.plan import require_unread
 from psytrans.config import Config, config_file
 from psytrans.emit import write
 from psytrans.errors import Location, SourceError
@@ -15,6 +16,7 @@ from psytrans.fortran import Project
 from psytrans.fortran.files import read_text
 from psytrans.fortran.layout import FREE_WIDTH
 from psytrans.psyir import FileContainer
+from psytrans.tools.steps import Steps
 
 _log = logging.getLogger("psytrans")
 
@@ -31,17 +33,12 @@ class Pipeline(NamedTuple):
     options: Namespace
     config: Config
     project: Project
-    script: Script | None
+    steps: Steps
 
     def transform(self, tree: FileContainer) -> None:
         """Every step between reading and writing, in order."""
-        if self.script:
-            self.script.transform(tree)
-        # Scheduling and lowering take time to load, and other runs do without them.
-        if wants_recipe(self.options):
-            from psytrans.cli.recipes import apply_recipe
-
-            apply_recipe(tree, self.options, self.config)
+        for line in self.steps.apply(tree):
+            print(line, file=sys.stderr)
         if self.options.dump:
             from psytrans.cli.dump import dump
 
@@ -60,7 +57,7 @@ class Pipeline(NamedTuple):
             return Result(error=describe(error, source))
 
     def _text(self, source: Path) -> str:
-        if self.script and self.script.skips(source):
+        if self.steps.script and self.steps.script.skips(source):
             _log.info("%s: copied, because it is in FILES_TO_SKIP", source)
             return read_text(source)
         if self.options.limit == "all":
@@ -70,16 +67,29 @@ class Pipeline(NamedTuple):
             self.transform(tree)
         finally:
             for step in tree.log:
-                place = (step.targets and step.targets[0].location) or source
-                refusal = step.refusal and f" [{step.refusal}]"
-                _log.info("%s: %s %s%s", place, step.transformation, step.outcome, refusal)
+                _log.info("%s: step %s", source, step)
         wraps = self.options.limit != "off"
-        return write(tree, reformat=self.options.reformat, wrap_long_lines=wraps)
+        text = write(tree, reformat=self.options.reformat, wrap_long_lines=wraps)
+        if self.options.record:
+            self._record(tree, source)
+        return text
+
+    def _record(self, tree: FileContainer, source: Path) -> None:
+        from psytrans.tools.record import Recording
+
+        path, steps = self.options.record, self.steps
+        recording = Recording.of(tree, steps.replay.schedule if steps.replay else steps.schedule)
+        require_unread(path, self._dependencies(source))
+        write_output(path, recording.as_json().encode())
+        if reason := recording.why_not_replayable():
+            print(f"{path}: this log can be compared but not replayed: {reason}", file=sys.stderr)
 
     def _dependencies(self, source: Path) -> tuple[Path, ...]:
-        others = {*self.project.files_read, *(self.script.files() if self.script else ())}
-        if settings := config_file(self.options.config):
-            others.add(settings)
+        others = {
+            *self.project.files_read,
+            *(self.steps.script.files() if self.steps.script else ()),
+        }
+        others.update(filter(None, [config_file(self.options.config), self.options.replay]))
         for path in sorted(others):
             _log.debug("%s: depends on %s", source, path)
         return (source, *sorted(others - {source}))

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from psytrans.cli.files import STANDARD_OUTPUT
-from psytrans.cli.flags import wants_recipe
+from psytrans.cli.flags import schedule_from
 from psytrans.config import Config, config_file
 from psytrans.errors import PsytransError, SourceError
 from psytrans.fortran.files import SUFFIXES
@@ -22,10 +22,12 @@ def plan_outputs(options: Namespace, config: Config) -> dict[Path, Path]:
         raise UsageError("name a Fortran file to transform, or try --help")
     if options.script_kwargs and not options.script:
         raise UsageError("--script-kwargs needs a script; name it with -s")
-    if options.routines and not wants_recipe(options):
+    if options.routines and not schedule_from(options):
         raise UsageError("--routine needs --fuse, --openmp or --opencl")
     if options.dump_file and (options.out_dir or not options.dump):
         raise UsageError("--dump-file needs --dump, and is for one input at a time")
+    if options.out_dir and (options.record or options.replay):
+        raise UsageError("--record and --replay are for one input at a time")
     if options.out_dir:
         plan = _plan_folder(options.inputs, options.out_dir)
         _require_unsearched(options.out_dir, plan, config)
@@ -36,8 +38,8 @@ def plan_outputs(options: Namespace, config: Config) -> dict[Path, Path]:
     else:
         plan = {options.output or STANDARD_OUTPUT: options.inputs[0]}
     _require_no_overwriting(
-        read=[*plan.values(), options.script, config_file(options.config)],
-        written=[*plan, options.depfile, options.log_file, options.dump_file],
+        read=[*plan.values(), options.script, options.replay, config_file(options.config)],
+        written=[*plan, options.depfile, options.log_file, options.dump_file, options.record],
     )
     return plan
 

@@ -19,8 +19,8 @@ from psytrans.cli.flags import (
     add_step_flags,
     config_from,
     project_from,
+    steps_from,
 )
-from psytrans.cli.script import Script
 from psytrans.compat import using_project
 from psytrans.config import using_config
 from psytrans.errors import PsytransError
@@ -42,7 +42,7 @@ def main(arguments: list[str]) -> int:
     for add_flags in (add_step_flags, add_device_flags, add_reading_flags, add_config_flags):
         add_flags(parser)
     options = parser.parse_args(arguments)
-    for source in filter(None, (options.file, options.inputs, options.script)):
+    for source in filter(None, (options.file, options.inputs, options.script, options.replay)):
         if options.outputs.resolve() == source.resolve():
             parser.error(f"the outputs would overwrite {source}")
     config = config_from(options)
@@ -50,10 +50,7 @@ def main(arguments: list[str]) -> int:
     project = project_from(options, config)
     with using_config(config), using_project(project):
         tree = project.read(options.file)
-        if options.script:
-            script = Script(options.script, options.script_kwargs)
-            with script.loaded():
-                script.transform(tree)
+        steps_from(options).apply(tree)
         routine = psytrans.load(tree, device_kind=options.device_kind)[options.routine]
     outputs = dict(_flattened(vars(routine(**_nested(inputs)))))
     write_output(options.outputs, _archive(outputs))

@@ -87,6 +87,8 @@ class LoadedRoutine:
         routine = plans[0].routine
         program = HostProgram(plans)
         self.name, self._state, self._session, self._lock = routine.name, state, session, lock
+        #: The host plans, its own first, and what they were made for.
+        self.plans, self.target = plans, target
         #: Its kernels, each with a `name`, an `expression` and the `lines` that it came from.
         self.kernels = program.kernels
         #: The OpenCL C, and the Python that launches it.

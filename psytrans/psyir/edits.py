@@ -1,9 +1,11 @@
 """The one door for edits: every change to a tree or a symbol table goes through `store`."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from contextvars import ContextVar
 from typing import Any, NamedTuple, Protocol
+
+from psytrans.psyir import services
 
 ABSENT: Any = object()
 
@@ -15,6 +17,10 @@ class Editable(Protocol):
         """Drop every cached fact that a change to one entry may have outdated."""
 
 
+class Interruption(BaseException):
+    """Ends the work on a tree early. Unlike an error, it keeps the edits made so far."""
+
+
 class _Change(NamedTuple):
     owner: Editable
     mapping: dict[str, Any]
@@ -23,6 +29,7 @@ class _Change(NamedTuple):
 
 
 _journal: ContextVar[list[_Change] | None] = ContextVar("journal", default=None)
+_is_accounted_for: ContextVar[bool] = ContextVar("accounted for", default=False)
 
 
 def _put(mapping: dict[str, Any], key: str, value: Any) -> None:
@@ -34,11 +41,23 @@ def _put(mapping: dict[str, Any], key: str, value: Any) -> None:
 
 def store(owner: Editable, mapping: dict[str, Any], key: str, value: Any) -> None:
     """Set `mapping[key]`, or delete it if the value is ABSENT, so that it can be undone."""
+    if not _is_accounted_for.get():
+        services.provider.edited(owner)
     journal = _journal.get()
     if journal is not None:
         journal.append(_Change(owner, mapping, key, mapping.get(key, ABSENT)))
     _put(mapping, key, value)
     owner.changed(key)
+
+
+@contextmanager
+def accounted_for() -> Iterator[None]:
+    """The block's edits need no entry of their own in the log."""
+    token = _is_accounted_for.set(True)
+    try:
+        yield
+    finally:
+        _is_accounted_for.reset(token)
 
 
 @contextmanager
@@ -49,8 +68,12 @@ def transaction(*, keep: bool = True) -> Iterator[None]:
     token = _journal.set(journal)
     kept = False
     try:
-        yield
+        with nullcontext() if keep else accounted_for():
+            yield
         kept = keep
+    except Interruption:
+        kept = keep
+        raise
     finally:
         _journal.reset(token)
         if not kept:

@@ -264,6 +264,11 @@ class Node:
         origin = self.origin
         return origin.location if origin else None
 
+    @property
+    def address(self) -> str:
+        """A short name such as `step.loop2`, by which the file's `find` gives the node."""
+        return services.provider.address(self)
+
     # Editing
 
     def edit(self, field: str, value: Any) -> None:

@@ -4,13 +4,16 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable
+from copy import deepcopy
 from typing import Any, Protocol, Self, TypeVar, cast
 
 from psytrans.errors import GenerationError, SymbolError
+from psytrans.psyir import services
 from psytrans.psyir.declarations import Declares, Interface, Specification
 from psytrans.psyir.edits import transaction
 from psytrans.psyir.equivalence import key_but_for_names
 from psytrans.psyir.fields import attribute
+from psytrans.psyir.log import Log
 from psytrans.psyir.node import Node
 from psytrans.psyir.source import SourceFile, SourceText
 from psytrans.psyir.statements import CodeBlock, Schedule, Statement
@@ -354,12 +357,15 @@ class FileContainer(Container):
 
     def __init__(self, name: str, children: Iterable[Node] = (), **fields: Any) -> None:
         super().__init__(name, children, **fields)
-        #: Every step that a transformation has taken on this tree, in order.
-        self.log: list[Any] = []
+        self.log = Log()
 
     def finish_copy(self, clones: dict[Any, Any]) -> None:
         super().finish_copy(clones)
-        clones[self].log = list(self.log)
+        clones[self].log = deepcopy(self.log)
+
+    def find(self, address: str) -> Any:
+        """The node that has an address, such as "step.loop2"."""
+        return services.provider.find(self, address)
 
     def find_module(self, name: str) -> Container | None:
         """A module of this file or the include paths. A submodule is "ancestor:name"."""

@@ -11,7 +11,8 @@ from typing import Any, ClassVar, Self, get_args, get_origin, get_type_hints
 from psytrans import psyir as ir
 from psytrans.analysis.obstacles import Obstacle, ObstacleError, RefusalError
 from psytrans.errors import GenerationError, PsytransError, SymbolError
-from psytrans.transformations.log import Step, Target, recording
+from psytrans.psyir.log import Step
+from psytrans.transformations.log import as_logged, recording
 
 
 class TransformationError(RefusalError):
@@ -76,9 +77,9 @@ class Transformation:
             for obstacle in configured._obstacles(targets, wanted):
                 if not configured.overrules(obstacle):
                     raise ObstacleError(obstacle)
-                step.overruled.append(obstacle.code)
+                step.overruled += {obstacle.code}.difference(step.overruled)
             created = configured.rewrite(*targets)
-            step.created = tuple(map(Target.of, _nodes_in([created])))
+            step.created = as_logged(_nodes_in([created]))
         return created
 
     def _targets(
@@ -119,7 +120,10 @@ class Transformation:
             if types[name] in (bool, "bool") and not isinstance(value, bool):
                 raise OptionError(f"{self.name}: '{name}' must be True or False, not {value!r}")
         configured = copy(self)
-        vars(configured).update(options)
+        # An option is read more than once, which would drain a generator.
+        vars(configured).update(
+            {name: list(v) if isinstance(v, Iterator) else v for name, v in options.items()}
+        )
         return configured
 
     def _chosen_options(self) -> dict[str, Any]:
@@ -154,6 +158,17 @@ def _as_statements(target: Any) -> list[Any]:
     return nodes
 
 
+def _briefly(target: Any) -> Any:
+    """The shortest way to give a region."""
+    if not isinstance(target, list) or not target or not isinstance(target[0], ir.Node):
+        return target
+    body = target[0].parent
+    if len(target) == 1:
+        return target[0]
+    is_whole = isinstance(body, ir.Schedule) and list(map(id, body.nodes)) == list(map(id, target))
+    return body if is_whole else target
+
+
 def _nodes_in(values: Iterable[Any]) -> list[ir.Node]:
     listed = (v if isinstance(v, Iterable) and not isinstance(v, ir.Node) else [v] for v in values)
     return [node for nodes in listed for node in nodes if isinstance(node, ir.Node)]
@@ -166,10 +181,16 @@ def _step(
     """Run a transformation's work as one logged step that either completes or is undone."""
     nodes = _nodes_in(targets)
     subject = nodes[0] if nodes else None
-    step = Step(transformation.name, tuple(map(Target.of, nodes)), options)
+    step = Step(transformation.name)
+    if keep:
+        step.arguments, step.options = as_logged(list(map(_briefly, targets))), as_logged(options)
+        step.is_builtin = type(transformation).__module__.startswith("psytrans.")
     headline = f"{transformation.name} cannot {transformation.action}"
     try:
-        with recording(step, subject.root if subject and keep else None), ir.transaction(keep=keep):
+        with (
+            recording(step, None if subject is None else subject.root, keep),
+            ir.transaction(keep=keep),
+        ):
             try:
                 for node in nodes:
                     _require_editable(node)
@@ -184,7 +205,6 @@ def _step(
     except TransformationError as refusal:
         step.outcome, step.refusal = "refused", refusal.code
         raise
-    step.outcome = "applied"
 
 
 def _require_editable(node: ir.Node) -> None:
@@ -197,7 +217,11 @@ def _require_editable(node: ir.Node) -> None:
 def _as_one_step(apply: Callable[..., Any]) -> Callable[..., Any]:
     @wraps(apply)
     def logged(self: Transformation, *arguments: Any, **keywords: Any) -> Any:
-        with _step(self, arguments, keywords, keep=True):
+        targets = [each for each in arguments if not isinstance(each, dict | None)]
+        given = [each for each in (*arguments, keywords.get("options")) if isinstance(each, dict)]
+        options = {name: value for each in (*given, keywords) for name, value in each.items()}
+        options.pop("options", None)
+        with _step(self, targets, options, keep=True):
             return apply(self, *arguments, **keywords)
 
     return logged

@@ -1,67 +1,109 @@
-"""The record of every step taken on a tree. It is kept in `FileContainer.log`."""
+"""Keeping `FileContainer.log`: the steps of transformations, and a script's direct edits."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Iterable, Iterator, Set
+from contextlib import contextmanager, suppress
 from contextvars import ContextVar
-from dataclasses import dataclass, field
+from enum import Enum
 from typing import Any
 
 from psytrans import psyir as ir
-from psytrans.errors import Location
-
-
-@dataclass(frozen=True)
-class Target:
-    """A node as it was when a step began."""
-
-    kind: str
-    name: str
-    location: Location | None
-    #: Positions among `parts`, from the root down.
-    path: tuple[int, ...]
-
-    @classmethod
-    def of(cls, node: ir.Node) -> "Target":
-        path = []
-        for inner in node.ancestors(include_self=True):
-            siblings = inner.parent.parts(True) if inner.parent else ()
-            path += [at for at, sibling in enumerate(siblings) if sibling is inner]
-        named = node.routine if isinstance(node, ir.Call) else getattr(node, "variable", node)
-        return cls(
-            type(node).__name__, getattr(named, "name", ""), node.location, tuple(path[::-1])
-        )
-
-
-@dataclass
-class Step:
-    """One use of a transformation."""
-
-    transformation: str
-    targets: tuple[Target, ...]
-    #: The options that differ from their defaults.
-    options: dict[str, Any]
-    #: "applied", "refused" or "failed".
-    outcome: str = "failed"
-    #: The code of the obstacle, if it was refused.
-    refusal: str = ""
-    #: The codes of the obstacles that the user's options overruled.
-    overruled: list[str] = field(default_factory=list)
-    created: tuple[Target, ...] = ()
-    #: The steps that it took in turn.
-    steps: list["Step"] = field(default_factory=list)
-
+from psytrans.psyir.addresses import unit_address
+from psytrans.psyir.edits import Interruption, accounted_for, store
+from psytrans.psyir.log import EDIT, Step, Target, Unrecorded
 
 _current: ContextVar[Step | None] = ContextVar("step", default=None)
+_last_wanted: ContextVar[int | None] = ContextVar("last step", default=None)
+
+
+def as_logged(value: Any) -> Any:
+    """A target or option as plain data, which later edits cannot change."""
+    if isinstance(value, ir.Node):
+        return Target(value.address, value.location, _outline(value))
+    if value is None or isinstance(value, bool | int | float | str | ir.Operator | ir.Intrinsic):
+        return value
+    if isinstance(value, dict):
+        return {str(key): as_logged(item) for key, item in value.items()}
+    if isinstance(value, Set):
+        return sorted(map(as_logged, value), key=repr)
+    if isinstance(value, Iterable) and not isinstance(value, Iterator):
+        return [as_logged(item) for item in value]
+    if hasattr(value, "__index__"):
+        return int(value)  # NumPy's integers.
+    name = None if isinstance(value, Enum) else getattr(value, "name", None)
+    return name if isinstance(name, str) else Unrecorded(type(value).__name__)
+
+
+def _outline(node: ir.Node) -> str:
+    if isinstance(node, ir.Container | ir.Routine):
+        return ""  # Its address is its name.
+    named = node.routine if isinstance(node, ir.Call) else getattr(node, "variable", node)
+    written = {getattr(each.lhs, "name", "?").lower() for each in node.walk(ir.Assignment)}
+    words = [type(node).__name__, getattr(named, "name", "").lower()]
+    return " ".join(filter(None, [*words, "writing" * bool(written), ", ".join(sorted(written))]))
 
 
 @contextmanager
-def recording(step: Step, root: ir.Node | None) -> Iterator[None]:
-    """Log a step, in the step that is under way or else in its tree; with no root, nowhere."""
-    if root is not None:
-        enclosing = _current.get()
-        (enclosing.steps if enclosing else getattr(root, "log", [])).append(step)
+def recording(step: Step, root: ir.Node | None, keep: bool) -> Iterator[None]:
+    """Log a step, in the step that is under way or else in its tree. A trial is logged nowhere."""
+    enclosing = _current.get()
+    if not keep:
+        pass
+    elif enclosing:
+        _append(enclosing.steps, step)
+    elif isinstance(root, ir.FileContainer):
+        _begin(root, step)
+    else:
+        # It belongs to no tree, so whatever it does to one is logged there as the script's own.
+        yield
+        return
     token = _current.set(step)
     try:
-        yield
+        with accounted_for():
+            yield
+        _settle(step)
     finally:
         _current.reset(token)
+
+
+def note_edit(node: ir.Node) -> None:
+    """Log an edit that no transformation made. A run of them is one step."""
+    tree = node.root
+    assert isinstance(tree, ir.FileContainer)
+    step = tree.log[-1] if tree.log else None
+    if step is None or (step.transformation, step.outcome) != (EDIT, "applied"):
+        _begin(tree, step := Step(EDIT))
+        _settle(step)
+    # Counting statements for each of thousands of edits would be slow, so the routine must do.
+    unit = next(filter(None, map(unit_address, node.ancestors(include_self=True))))
+    place = Target(unit, node.location)
+    if place not in step.arguments[-8:]:
+        step.arguments.append(place)
+
+
+@contextmanager
+def stopping_after(number: int) -> Iterator[None]:
+    """End the block just before it would take a later step, and keep what it has done."""
+    token = _last_wanted.set(number)
+    try:
+        with suppress(Interruption):
+            yield
+    finally:
+        _last_wanted.reset(token)
+
+
+def _begin(tree: ir.FileContainer, step: Step) -> None:
+    last = _last_wanted.get()
+    if last is not None and len(tree.log) >= last:
+        raise Interruption
+    _append(tree.log, step)
+
+
+def _append(steps: list[Step], step: Step) -> None:
+    steps.append(step)
+    step.number = len(steps)
+
+
+def _settle(step: Step) -> None:
+    """Mark a step as applied, for as long as no transaction around it is rolled back."""
+    step.outcome = "undone"
+    store(step, vars(step), "outcome", "applied")

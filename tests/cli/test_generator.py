@@ -214,7 +214,10 @@ def test_the_log_has_each_step_and_the_script_s_own_records(shell):
     shell.script("Mine().apply(psyir.walk(Loop)[0])", top)
     assert shell("-s", "script.py", "model.f90").stderr == ""
     shell("-s", "script.py", "model.f90", "--log-level", "info", "--log-file", "log")
-    assert shell.read("log") == "INFO mine: hello\nINFO psytrans: model.f90:4: Mine applied\n"
+    assert (
+        shell.read("log")
+        == "INFO mine: hello\nINFO psytrans: model.f90: step 1 Mine(work.loop1@4)\n"
+    )
 
 
 def test_one_file_loads_no_heavy_library(shell):

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 import psytrans
-from psytrans.cli.script import Script
+from psytrans.tools.script import Script
 
 RUN = ("-s", "script.py", "model.f90", "-o", "out.f90")
 

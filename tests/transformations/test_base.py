@@ -121,7 +121,7 @@ def test_the_log_has_the_target_options_and_what_was_overruled(case):
     (step,) = case.tree.log
     assert (step.transformation, step.outcome) == ("SetStep", "applied")
     assert (step.options, step.overruled) == ({"force": True}, ["has-step"])
-    assert (step.targets[0].name, step.targets[0].location.line) == ("j", 9)
+    assert (step.targets[0].outline, step.targets[0].location.line) == ("Loop j", 9)
 
 
 def test_a_subclass_that_overrides_apply_gets_rollback_and_the_log(case):

@@ -5,14 +5,14 @@ import inspect
 import io
 import sys
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager, nullcontext, suppress
 from pathlib import Path
 from types import ModuleType
 from typing import Any
 
-from psytrans.cli.messages import describe
 from psytrans.compat import psyclone_imports
 from psytrans.errors import PsytransError
+from psytrans.fortran.files import PathLike
 from psytrans.psyir import FileContainer, separate_loop_types
 
 _MODULE_NAME = "__script__"
@@ -21,11 +21,12 @@ _MODULE_NAME = "__script__"
 class Script:
     """A Python file with a function `trans(psyir, **keywords)`."""
 
-    def __init__(self, path: Path, keywords: dict[str, Any]) -> None:
-        self.path, self.keywords = path, keywords
+    def __init__(self, path: PathLike, keywords: dict[str, Any] | None = None) -> None:
+        self.path, self.keywords = Path(path), keywords or {}
+        self._is_loaded = False
         self.module = ModuleType(_MODULE_NAME)
         self.module.__file__ = str(path)
-        self._folder = path.resolve().parent
+        self._folder = self.path.resolve().parent
         self._earlier_modules = set(sys.modules)
 
     @contextmanager
@@ -37,8 +38,10 @@ class Script:
             with psyclone_imports(), separate_loop_types():
                 self._execute()
                 self._check_protocol()
+                self._is_loaded = True
                 yield
         finally:
+            self._is_loaded = False
             for name in [_MODULE_NAME, *self._modules_beside()]:
                 del sys.modules[name]
             sys.path[:] = [entry for entry in sys.path if entry != str(self._folder)]
@@ -47,10 +50,11 @@ class Script:
         return source.name in getattr(self.module, "FILES_TO_SKIP", ())
 
     def transform(self, tree: FileContainer) -> None:
-        try:
-            self.module.trans(tree, **self.keywords)
-        finally:
-            _flush_open_files()
+        with nullcontext() if self._is_loaded else self.loaded():
+            try:
+                self.module.trans(tree, **self.keywords)
+            finally:
+                _flush_open_files()
 
     def files(self) -> list[Path]:
         """The script, and the modules beside it that it has imported so far."""
@@ -70,7 +74,7 @@ class Script:
         try:
             exec(code, vars(self.module))
         except SystemExit as error:
-            raise PsytransError(describe(error)) from None
+            raise PsytransError(ended_early(error)).with_traceback(error.__traceback__) from None
         finally:
             _flush_open_files()
 
@@ -95,6 +99,11 @@ class Script:
             if is_beside and top != "psytrans":
                 found[name] = file
         return found
+
+
+def ended_early(error: SystemExit) -> str:
+    reason = error.code if isinstance(error.code, str) else f"exit status {error.code or 0}"
+    return f"The script ended early: {reason}"
 
 
 def _flush_open_files() -> None:

@@ -1,0 +1,64 @@
+"""What is done to a tree between reading and writing it."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+from psytrans.config import current_config
+from psytrans.errors import PsytransError, SourceError
+from psytrans.psyir import FileContainer, Routine
+from psytrans.tools.script import Script
+
+if TYPE_CHECKING:
+    from psytrans.tools.record import Recording
+
+SCHEDULES = ("fuse", "openmp", "opencl")
+
+
+@dataclass(frozen=True)
+class Steps:
+    """A script and then an automatic schedule, or else a recorded log that stands for both."""
+
+    script: Script | None = None
+    replay: "Recording | None" = None
+    #: One of SCHEDULES.
+    schedule: str | None = None
+    #: The routines that the schedule is limited to, with those that they call.
+    routines: Sequence[str] = ()
+    #: Whether a file may lack those routines, being one of many.
+    is_one_of_many: bool = False
+
+    def __post_init__(self) -> None:
+        if self.schedule not in (None, *SCHEDULES):
+            raise PsytransError(f"the schedule must be one of {', '.join(SCHEDULES)}")
+        if self.replay and (self.script or self.schedule not in (None, self.replay.schedule)):
+            other = "a script" if self.script else f"--{self.schedule}, which it was not made with"
+            raise PsytransError(f"{self.replay.name}: a log is replayed alone, not with {other}")
+
+    def apply(self, tree: FileContainer) -> list[str]:
+        """Transform a tree under the current settings. Returns the lines of a summary."""
+        # Replaying, scheduling and lowering take time to load, and other runs do without them.
+        if self.replay:
+            from psytrans.tools.replay import replay
+
+            replay(tree, self.replay)
+            return []
+        if self.script:
+            self.script.transform(tree)
+        if not self.schedule:
+            return []
+        from psytrans.scheduling.automatic import schedule_routines
+
+        return schedule_routines(self.chosen(tree), self.schedule, current_config())
+
+    def chosen(self, tree: FileContainer) -> list[Routine]:
+        from psytrans.scheduling.order import entry_points
+
+        routines = [routine for routine in tree.walk(Routine) if not routine.is_interface_body]
+        wanted = {name.lower() for name in self.routines}
+        if not wanted:
+            return entry_points(routines)
+        missing = wanted - {routine.name.lower() for routine in routines}
+        if missing and not self.is_one_of_many:
+            raise SourceError(tree.conventions.path, f"there is no routine '{min(missing)}' here")
+        return [routine for routine in routines if routine.name.lower() in wanted]
