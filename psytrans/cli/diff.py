@@ -3,8 +3,7 @@
 from pathlib import Path
 
 from psytrans.cli.flags import Parser
-from psytrans.tools.log_diff import log_differences
-from psytrans.tools.record import Recording
+from psytrans.tools.diff import diff
 
 _EXAMPLE = """The exit status is 0 if they are the same, and 1 if not.
 
@@ -21,11 +20,7 @@ def main(arguments: list[str]) -> int:
         epilog=_EXAMPLE,
     )
     parser.add_argument("files", nargs=2, type=Path, metavar="FILE")
-    files = parser.parse_args(arguments).files
-    logs = [file.suffix.lower() == ".json" for file in files]
-    if any(logs) and not all(logs):
-        parser.error("a recorded log can be compared only with another, whose name ends in .json")
-    lines = log_differences(*map(Recording.read, files))
+    lines = diff(*parser.parse_args(arguments).files)
     for line in lines:
         print(line)
     return 1 if lines else 0

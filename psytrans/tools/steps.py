@@ -62,3 +62,8 @@ class Steps:
         if missing and not self.is_one_of_many:
             raise SourceError(tree.conventions.path, f"there is no routine '{min(missing)}' here")
         return [routine for routine in routines if routine.name.lower() in wanted]
+
+
+def schedule(tree: FileContainer, kind: str, routines: Sequence[str] = ()) -> list[str]:
+    """Do to a tree what --fuse, --openmp or --opencl does. Returns the lines of a summary."""
+    return Steps(schedule=kind, routines=routines).apply(tree)

@@ -1,0 +1,26 @@
+"""Comparing two logs, or two source files."""
+
+from pathlib import Path
+
+from psytrans.errors import PsytransError
+from psytrans.fortran.files import PathLike
+from psytrans.psyir import FileContainer
+from psytrans.tools.log_diff import log_differences
+from psytrans.tools.record import Recording
+
+
+def diff(first: PathLike | FileContainer, second: PathLike | FileContainer) -> list[str]:
+    """What differs, as lines to print; nothing if they are the same.
+
+    A tree stands for its log, as a file whose name ends in .json does.
+    """
+    logs = [_log(first), _log(second)]
+    if logs[0] and logs[1]:
+        return log_differences(logs[0], logs[1])
+    raise PsytransError("a log can be compared only with another, whose name ends in .json")
+
+
+def _log(item: PathLike | FileContainer) -> Recording | None:
+    if isinstance(item, FileContainer):
+        return Recording.of(item)
+    return Recording.read(item) if Path(item).suffix.lower() == ".json" else None
