@@ -12,6 +12,7 @@ EXAMPLES = Path(__file__).parents[1] / "examples"
     [
         (["demo.py", "50"], "The answer is right"),
         (["api.py"], "kappa = mixing_inlined_("),
+        (["match_schedule/by_hand.py"], "The logs match.\nSo does the Fortran"),
         (["-m", "pytest", "-p", "no:cacheprovider", "opencl"], "4 passed"),
     ],
 )

@@ -1,5 +1,6 @@
 """Comparing two logs, or two source files."""
 
+from dataclasses import replace
 from pathlib import Path
 
 from psytrans.errors import PsytransError
@@ -14,13 +15,13 @@ def diff(first: PathLike | FileContainer, second: PathLike | FileContainer) -> l
 
     A tree stands for its log, as a file whose name ends in .json does.
     """
-    logs = [_log(first), _log(second)]
+    logs = [_log(first, "first"), _log(second, "second")]
     if logs[0] and logs[1]:
         return log_differences(logs[0], logs[1])
     raise PsytransError("a log can be compared only with another, whose name ends in .json")
 
 
-def _log(item: PathLike | FileContainer) -> Recording | None:
+def _log(item: PathLike | FileContainer, which: str) -> Recording | None:
     if isinstance(item, FileContainer):
-        return Recording.of(item)
+        return replace(Recording.of(item), name=f"the {which} tree")
     return Recording.read(item) if Path(item).suffix.lower() == ".json" else None

@@ -158,15 +158,15 @@ def _as_statements(target: Any) -> list[Any]:
     return nodes
 
 
-def _briefly(target: Any) -> Any:
-    """The shortest way to give a region."""
+def _briefly(target: Any, is_region: bool) -> Any:
+    """The shortest way to give a list of nodes."""
     if not isinstance(target, list) or not target or not isinstance(target[0], ir.Node):
         return target
     body = target[0].parent
     if len(target) == 1:
         return target[0]
     is_whole = isinstance(body, ir.Schedule) and list(map(id, body.nodes)) == list(map(id, target))
-    return body if is_whole else target
+    return body if is_whole and is_region else target
 
 
 def _nodes_in(values: Iterable[Any]) -> list[ir.Node]:
@@ -183,7 +183,8 @@ def _step(
     subject = nodes[0] if nodes else None
     step = Step(transformation.name)
     if keep:
-        step.arguments, step.options = as_logged(list(map(_briefly, targets))), as_logged(options)
+        step.arguments = [as_logged(_briefly(t, is_region=not at)) for at, t in enumerate(targets)]
+        step.options = as_logged(options)
         step.is_builtin = type(transformation).__module__.startswith("psytrans.")
     headline = f"{transformation.name} cannot {transformation.action}"
     try:

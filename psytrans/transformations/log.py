@@ -7,6 +7,7 @@ from enum import Enum
 from typing import Any
 
 from psytrans import psyir as ir
+from psytrans.errors import Location
 from psytrans.psyir.addresses import unit_address
 from psytrans.psyir.edits import Interruption, accounted_for, store
 from psytrans.psyir.log import EDIT, Step, Target, Unrecorded
@@ -18,7 +19,7 @@ _last_wanted: ContextVar[int | None] = ContextVar("last step", default=None)
 def as_logged(value: Any) -> Any:
     """A target or option as plain data, which later edits cannot change."""
     if isinstance(value, ir.Node):
-        return Target(value.address, value.location, _outline(value))
+        return Target(value.address, _place(value), _outline(value))
     if value is None or isinstance(value, bool | int | float | str | ir.Operator | ir.Intrinsic):
         return value
     if isinstance(value, dict):
@@ -31,6 +32,15 @@ def as_logged(value: Any) -> Any:
         return int(value)  # NumPy's integers.
     name = None if isinstance(value, Enum) else getattr(value, "name", None)
     return name if isinstance(name, str) else Unrecorded(type(value).__name__)
+
+
+def _place(node: ir.Node) -> Location | None:
+    """A generated statement is placed at the first of the user's that it holds or computes."""
+    for statement in [] if node.source else node.walk(ir.Statement):
+        for original in (statement, *statement.derived_from):
+            if original.source:
+                return original.location
+    return node.location
 
 
 def _outline(node: ir.Node) -> str:

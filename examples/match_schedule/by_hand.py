@@ -1,0 +1,42 @@
+"""Write a schedule by hand, and edit it until it is the one that --openmp finds."""
+
+from pathlib import Path
+
+import psytrans
+from psytrans.psyir import Loop
+from psytrans.transformations import FuseNestsTrans, LoopFuseTrans, OMPParallelLoopTrans
+
+SOURCE = Path(__file__).with_name("smooth.f90")
+
+
+def fuse_the_outer_loops(tree):
+    first, second = tree.walk(Loop, stop_type=Loop)
+    OMPParallelLoopTrans().apply(LoopFuseTrans().apply(first, second))
+
+
+def fuse_the_nests_and_shrink_flux(tree):
+    """The diff showed another transformation, which also keeps only one row of `flux`."""
+    loops = tree.walk(Loop, stop_type=Loop)
+    (fused,) = FuseNestsTrans().apply(loops, along=loops, parallel=True, regroup=True)
+    OMPParallelLoopTrans().apply(fused, privatise_arrays=True)
+
+
+def choose_the_same_options(tree):
+    """The diff showed that only options still differed."""
+    loops = tree.walk(Loop, stop_type=Loop)
+    (fused,) = FuseNestsTrans().apply(loops, along=loops, parallel=True, regroup=True)
+    share = OMPParallelLoopTrans(omp_schedule="static")
+    share.apply(fused, privatise_arrays=True, enable_reductions=True)
+
+
+automatic = psytrans.read(SOURCE)
+psytrans.schedule(automatic, "openmp")
+
+for attempt in (fuse_the_outer_loops, fuse_the_nests_and_shrink_flux, choose_the_same_options):
+    mine = psytrans.read(SOURCE)
+    attempt(mine)
+    differences = psytrans.diff(mine, automatic)
+    print(f"\n{attempt.__name__}:", *differences or ["The logs match."], sep="\n")
+
+if psytrans.write(mine) == psytrans.write(automatic):
+    print("So does the Fortran, byte for byte.")
