@@ -32,6 +32,7 @@ bench: venv
 	@.ci/install-packages $(PACKAGES)
 	$(BIN)/python benchmarks/tool.py $(if $(PSYCLONE),--psyclone $(PSYCLONE))
 	$(BIN)/python benchmarks/generated_code.py $(if $(PSYCLONE),--psyclone $(PSYCLONE))
+	$(BIN)/python benchmarks/maths.py
 
 lint: venv
 	$(BIN)/ruff check .

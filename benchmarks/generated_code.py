@@ -6,22 +6,16 @@ import math
 import os
 import statistics
 import tempfile
-import time
 from functools import partial
 from pathlib import Path
 
-import numpy as np
+from bandwidth import main_kernel_bandwidth, triad_bandwidth
 from workload import PSYTRANS, WORKLOADS, Program, captured_call, run_from_python
 
 import psytrans
 
 PEERS = ("gfortran", "autopar", "psyclone")
 OURS = ("--fuse", "--openmp", "--opencl", "load")
-TRIAD = """subroutine triad(n, a, b, c)
-  integer :: n, i
-  real(8) :: a(n), b(n), c(n)
-  do i = 1, n; a(i) = b(i) + 3*c(i); end do
-end subroutine"""
 
 
 def recipes(psyclone, device_kind):
@@ -58,7 +52,8 @@ def measure(workload, options, folder):
         )
         timers["load"]()
         rounds = [{name: timer() for name, timer in timers.items()} for _ in range(options.rounds)]
-        yield size, {name: min(times[name] for times in rounds) for name in timers}
+        best = {name: min(times[name] for times in rounds) for name in timers}
+        yield size, best | {"GB/s": main_kernel_bandwidth(timers["load"])}
 
 
 def speed_ups(times):
@@ -67,19 +62,9 @@ def speed_ups(times):
     return {name: (times["gfortran"] if name == "--fuse" else best) / times[name] for name in OURS}
 
 
-def triad_bandwidth(device_kind, size=2**24):
-    model = psytrans.load(psytrans.parse(TRIAD), device_kind=device_kind)
-    arrays, times = [model.to_device(np.ones(size)) for _ in range(3)], []
-    for _ in range(8):
-        began = time.perf_counter()
-        model.triad(size, *arrays)
-        times.append(time.perf_counter() - began)
-    return model.device.name, 3 * 8 * size / min(times) / 1e9
-
-
-def print_table(size, results):
-    print(f"\n| {size} | gfortran | Best peer | " + " | ".join(f"`{name}`" for name in OURS) + " |")
-    print("|---" * (3 + len(OURS)) + "|")
+def print_table(size, results, triad):
+    heads = [size, "gfortran", "Best peer", *(f"`{name}`" for name in OURS), "Of a triad"]
+    print(f"\n| {' | '.join(heads)} |\n{'|---' * len(heads)}|")
     ratios = {name: speed_ups(times) for name, times in results.items()}
     for name, times in results.items():
         best = min(times[peer] for peer in PEERS if peer in times)
@@ -87,6 +72,7 @@ def print_table(size, results):
             f"{times['gfortran']:.3f} s",
             f"{best:.3f} s",
             *(f"{r:.1f}x" for r in ratios[name].values()),
+            f"{times['GB/s'] / triad:.0%}",
         ]
         print(f"| {name} | " + " | ".join(cells) + " |")
     for title, summary in (("Geometric mean", statistics.geometric_mean), ("Worst", min)):
@@ -94,7 +80,7 @@ def print_table(size, results):
             f"**{summary([max(row[ours], 1e-9) for row in ratios.values()]):.2f}x**"
             for ours in OURS
         ]
-        print(f"| {title} | | | " + " | ".join(cells) + " |")
+        print(f"| {title} | | | " + " | ".join(cells) + " | |")
 
 
 def print_chart(size, results):
@@ -115,14 +101,15 @@ def main():
     parser.add_argument("--rounds", type=int, default=3)
     parser.add_argument("--json", type=Path, help="also save the times here")
     options = parser.parse_args()
-    print("{}: a triad moves {:.0f} GB/s".format(*triad_bandwidth(options.device_kind)))
+    device, triad = triad_bandwidth(options.device_kind)
+    print(f"{device}: a triad moves {triad:.0f} GB/s")
     results = {size: {} for size in options.sizes}
     for workload in options.workloads:
         with tempfile.TemporaryDirectory() as folder:
             for size, times in measure(workload.resolve(), options, Path(folder)):
                 results[size][workload.name] = times
     for size, table in results.items():
-        print_table(size, table)
+        print_table(size, table, triad)
         print_chart(size, table)
     if options.json:
         options.json.write_text(json.dumps(results, indent=1))

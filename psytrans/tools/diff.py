@@ -8,6 +8,7 @@ from psytrans.fortran.files import PathLike
 from psytrans.psyir import FileContainer
 from psytrans.tools.log_diff import log_differences
 from psytrans.tools.record import Recording
+from psytrans.tools.token_diff import differences
 
 
 def diff(first: PathLike | FileContainer, second: PathLike | FileContainer) -> list[str]:
@@ -18,7 +19,9 @@ def diff(first: PathLike | FileContainer, second: PathLike | FileContainer) -> l
     logs = [_log(first, "first"), _log(second, "second")]
     if logs[0] and logs[1]:
         return log_differences(logs[0], logs[1])
-    raise PsytransError("a log can be compared only with another, whose name ends in .json")
+    if isinstance(first, FileContainer) or isinstance(second, FileContainer) or any(logs):
+        raise PsytransError("a log can be compared only with another, whose name ends in .json")
+    return differences(Path(first), Path(second))
 
 
 def _log(item: PathLike | FileContainer, which: str) -> Recording | None:

@@ -174,3 +174,10 @@ def test_diff_tells_two_edits_of_one_statement_apart(shell, record):
         body = f"psyir.walk(Assignment)[0].rhs.replace_with(integer({value}))"
         record(body, name=f"{value}.json")
     assert "different programs" in shell("diff", "2.json", "3.json", status=1).stdout
+
+
+def test_diff_compares_sources_by_their_tokens(shell):
+    shell.write("spaced.f90", shell.MODEL.replace("a(i) = 1", "A(i)=1  ! one"))
+    shell.write("two.f90", shell.CHANGED)
+    shell("diff", "model.f90", "spaced.f90")
+    assert "two.f90:5" in shell("diff", "model.f90", "two.f90", status=1).stdout
