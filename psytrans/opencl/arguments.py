@@ -215,7 +215,7 @@ class Binder:
             raise ArgumentError(f"'{name}' is written, but its array is broadcast")
         is_native = value.dtype == dtype and flags.aligned
         if variable.type.is_logical and is_native:
-            is_native = bool(((value == 0) | (value == 1)).all())
+            is_native = value.view(f"u{value.itemsize}").max(initial=0) <= 1
         may_alias = is_native and variable.is_shared and self._has_pointers
         if may_alias and (array := self._part(name, variable, value)):
             self._is_alone(name, value, is_written, array.data)
@@ -223,7 +223,8 @@ class Binder:
         is_direct = self._is_alone(name, value, is_written) and is_native and flags.f_contiguous
         packed = value
         if not is_direct:
-            packed = np.array(value != 0 if variable.type.is_logical else value, dtype, order="F")
+            plain = value.astype(bool, copy=False) if variable.type.is_logical else value
+            packed = np.array(plain, dtype, order="F")
             if is_written:
                 self.afterwards.append(lambda: np.copyto(value, packed, casting="unsafe"))
         data = self.run.data(dtype, value.size, np.asarray(packed).ravel("F"))
