@@ -13,6 +13,7 @@ _TOOLS = {
     "record": "record",
     "replay": "replay",
     "schedule": "steps",
+    "verify": "verify",
 }
 
 __all__ = ["PsytransError", "__version__", "load", "parse", "read", "write", *_TOOLS]

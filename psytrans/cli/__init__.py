@@ -12,6 +12,7 @@ from psytrans.cli.messages import describe
 #: Each is a module of this package with `main(arguments: list[str]) -> int`, and its summary.
 SUBCOMMANDS = {
     "run": "run a routine through pyopencl, on arrays from a .npz file",
+    "verify": "run a file before and after transforming it, and compare the results",
     "diff": "compare two recorded logs, or two source files",
     "runtime": "write the Fortran module that --opencl output uses",
     "devices": "list the OpenCL devices",

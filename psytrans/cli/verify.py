@@ -1,0 +1,171 @@
+"""`psytrans verify`: run a file before and after transforming it, and compare the results."""
+
+import math
+import re
+import shlex
+from argparse import ArgumentTypeError, Namespace
+from pathlib import Path
+from typing import Any
+
+from psytrans.cli.flags import (
+    Parser,
+    add_config_flags,
+    add_device_flags,
+    add_reading_flags,
+    add_schedule_flags,
+    add_step_flags,
+    config_from,
+    project_from,
+    steps_from,
+)
+from psytrans.compat import using_project
+from psytrans.config import current_config, using_config
+from psytrans.tools.npz import read_npz
+from psytrans.tools.verify import Driver, Inputs, Tolerance, VerifyError
+from psytrans.tools.verify.bench import HOSTS
+from psytrans.tools.verify.call import choose_inputs
+from psytrans.tools.verify.check import Check
+from psytrans.tools.verify.inputs import DEFAULT_SIZE
+
+_EXAMPLES = """examples:
+  psytrans verify model.f90 --opencl --routine step --size nx=64 --size ny=48 --set dt=0.01
+  psytrans verify model.f90 -s script.py --routine step --inputs in.npz
+  FFLAGS=-O3 psytrans verify model.f90 --openmp -I src --driver main.f90
+
+FC, FFLAGS and LDFLAGS give the compiler and its flags; the default is gfortran -O2."""
+
+
+def main(arguments: list[str]) -> int:
+    description = "Run a file before and after transforming it, and compare the results."
+    parser = Parser("psytrans verify", description=description, epilog=_EXAMPLES)
+    add = parser.add_argument
+    add("file", type=Path, metavar="FILE", help="the Fortran to transform")
+    add("--no-bisect", action="store_true", help="do not look for the step that is at fault")
+    for add_flags in (add_step_flags, add_schedule_flags, add_device_flags, add_bench_flags):
+        add_flags(parser)
+    add_reading_flags(parser)
+    add_config_flags(parser)
+    options = parser.parse_args(arguments)
+    if options.script_kwargs and not options.script:
+        parser.error("--script-kwargs needs a script; name it with -s")
+    if options.host == "python" and (options.openmp or options.driver):
+        parser.error("--host python runs one routine as OpenCL, so not with --openmp or --driver")
+    steps = steps_from(options)
+    if not (steps.script or steps.replay or steps.schedule or options.host == "python"):
+        parser.error("say what to verify: -s, --replay, --fuse, --openmp or --opencl")
+    config = config_from(options)
+    project = project_from(options, config)
+    inputs = inputs_from(options, parser)
+    check = Check(options.file, project, steps, inputs, options.host, bisects=not options.no_bisect)
+    with using_config(config), using_project(project):
+        report = check.run(**bench_options(options))
+    print(report)
+    return 0 if report.agrees else 1
+
+
+def add_bench_flags(parser: Parser) -> None:
+    """The flags that `inputs_from` and `bench_options` use, and --host."""
+    many: dict[str, Any] = {"action": "append", "default": []}
+    add = parser.add_argument_group("inputs for one routine, which --routine names").add_argument
+    add("--inputs", type=Path, metavar="IN.npz", help="arguments and module variables, by name")
+    add(
+        "--size",
+        **many,
+        type=_size,
+        metavar="[NAME=]N",
+        help="an integer's value, or an array's shape such as u=0:9,20; "
+        f"with no name, every other size (default: {DEFAULT_SIZE})",
+    )
+    add(
+        "--set",
+        **many,
+        type=_setting,
+        metavar="NAME=VALUE",
+        help="a value, a range LOW:HIGH for random ones, 'permutation' or 'absent'",
+    )
+    add("--seed", type=_whole, metavar="N", help="for the random values (default: 0)")
+
+    add = parser.add_argument_group("or your own program").add_argument
+    add("--driver", **many, type=Path, metavar="FILE", help="its source (repeatable)")
+    add("--driver-args", type=_words, default=[], metavar="TEXT", help="its arguments")
+    add("--stdin", type=Path, metavar="FILE", help="its standard input")
+    add("--data", **many, type=Path, metavar="PATH", help="a file or folder that it reads")
+
+    add = parser.add_argument_group("building, running and comparing").add_argument
+    add("--host", choices=HOSTS, default=HOSTS[0], help="what launches kernels (default: fortran)")
+    add("--with", **many, dest="others", type=Path, metavar="FILE", help="another source to link")
+    add("--rtol", type=_amount, metavar="X", help="the error allowed, relative to each value")
+    add("--atol", type=_amount, metavar="X", help="the error allowed, in absolute terms")
+    add("--ignore", **many, metavar="REGEX", help="printed lines, or files, not to compare")
+    add("--time-limit", type=_amount, metavar="SECONDS", help="for each run")
+    add("--keep", type=Path, metavar="DIR", help="keep the sources and programs in this folder")
+
+
+def inputs_from(options: Namespace, parser: Parser) -> Inputs | Driver | None:
+    """None if no flag speaks of inputs."""
+    sizes = dict(options.size)
+    size = sizes.pop("", None)
+    given = read_npz(options.inputs) if options.inputs else {}
+    if options.inputs and not given:
+        raise VerifyError(f"{options.inputs}: this file holds no arrays")
+    try:
+        return choose_inputs(
+            Inputs(given, sizes, size, dict(options.set), options.seed),
+            Driver(options.driver, options.driver_args, options.stdin, options.data),
+        )
+    except VerifyError as error:
+        parser.error(str(error))
+
+
+def bench_options(options: Namespace) -> dict[str, Any]:
+    """Keywords for `Bench`, under the current settings."""
+    return {
+        "tolerance": Tolerance(options.rtol, options.atol, current_config().reproducible),
+        "ignore": options.ignore,
+        "others": options.others,
+        "time_limit": options.time_limit,
+        "folder": options.keep,
+    }
+
+
+def _size(text: str) -> tuple[str, Any]:
+    name, _, shape = text.rpartition("=")
+    if not name:
+        return "", _whole(shape)
+    try:
+        extents = [tuple(map(int, part.split(":"))) for part in re.split("[,x]", shape)]
+        dimensions = [each[0] if len(each) == 1 else each for each in extents]
+        if all(len(each) <= 2 for each in extents):
+            return name.strip(), dimensions[0] if list(map(len, extents)) == [1] else dimensions
+    except ValueError:
+        pass
+    raise ArgumentTypeError(f"expected N, NAME=N or a shape such as NAME=0:9,20, not {text!r}")
+
+
+def _setting(text: str) -> tuple[str, Any]:
+    name, has_value, value = text.partition("=")
+    if not name or not has_value:
+        raise ArgumentTypeError(f"expected NAME=VALUE, not {text!r}")
+    return name.strip(), None if value == "absent" else value
+
+
+def _whole(text: str) -> int:
+    if not text.isdecimal():
+        raise ArgumentTypeError(f"expected a whole number, not {text!r}")
+    return int(text)
+
+
+def _amount(text: str) -> float:
+    try:
+        if 0 <= float(text) < math.inf:
+            return float(text)
+    except ValueError:
+        pass
+    raise ArgumentTypeError(f"expected a number, 0 or more, not {text!r}")
+
+
+def _words(text: str) -> list[str]:
+    try:
+        return shlex.split(text)
+    except ValueError as error:
+        raise ArgumentTypeError(f"{text!r} cannot be split into words: {error}") from None

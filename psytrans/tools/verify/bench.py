@@ -1,0 +1,190 @@
+"""Builds and runs the original and any transformed versions of it, all on the same inputs."""
+
+import os
+import tempfile
+from collections.abc import Sequence
+from copy import copy
+from pathlib import Path
+from typing import Any, Self
+
+from psytrans import psyir as ir
+from psytrans.config import current_config
+from psytrans.emit import write
+from psytrans.errors import PsytransError
+from psytrans.fortran import Project
+from psytrans.opencl.fortran_expressions import RUNTIME_MODULE
+from psytrans.tools.verify.compiler import BuildError, Compiler
+from psytrans.tools.verify.differences import Tolerance
+from psytrans.tools.verify.errors import VerifyError
+from psytrans.tools.verify.experiments import DriverExperiment, Experiment, RoutineExperiment
+from psytrans.tools.verify.inputs import Driver, Inputs
+from psytrans.tools.verify.judge import Comparison, Judge
+from psytrans.tools.verify.process import Outcome, openmp_settings
+from psytrans.tools.verify.program import Builder
+from psytrans.tools.verify.python_host import run_through_pyopencl
+
+HOSTS = ("fortran", "python")
+#: Seconds for the original. Another version gets 20 times what that took, and at least the least.
+_USUAL_LIMIT, _LEAST_LIMIT = 600.0, 10.0
+_KERNEL_BUILD_LIMIT = 120.0
+
+
+class Bench:
+    """A context manager, which removes what it has built unless it is given a `folder`.
+
+    `others` are more files to link. `directives` are the flags, from `directive_flags`, that the
+    versions will need: the original is built with them too, so that `!$` lines count in both.
+    """
+
+    def __init__(
+        self,
+        path: Path,
+        project: Project,
+        routine: str | None,
+        inputs: Inputs | Driver,
+        *,
+        tolerance: Tolerance | None = None,
+        ignore: Sequence[str] = (),
+        others: Sequence[Path] = (),
+        directives: Sequence[str] = (),
+        time_limit: float | None = None,
+        folder: Path | None = None,
+    ) -> None:
+        self._config, self._directives = current_config(), tuple(directives)
+        self._tolerance = tolerance or Tolerance(is_exact=self._config.reproducible)
+        self._ignore, self._time_limit = ignore, time_limit
+        self._original_limit = time_limit or _USUAL_LIMIT
+        #: The text of the original.
+        self.text = write(project.read(path))
+        self._scratch = None if folder else tempfile.TemporaryDirectory(prefix="psytrans-verify-")
+        self.folder = Path(self._scratch.name if self._scratch else _new_folder(folder))
+        self.compiler = Compiler(self.folder, project, self._config.reproducible)
+        files = [*others, *(inputs.files if isinstance(inputs, Driver) else ())]
+        self._builder = Builder(path, project, self.compiler, files)
+        self._routine = routine
+        self._start(inputs)
+
+    def _start(self, inputs: Inputs | Driver) -> None:
+        self.experiment: Experiment = (
+            DriverExperiment(self._builder, self.folder, inputs)
+            if isinstance(inputs, Driver)
+            else RoutineExperiment(self._builder, self.folder, inputs, self._routine)
+        )
+        self._originals: dict[tuple[int, int | None], Outcome] = {}
+        self._judge = Judge(self.experiment, self._tolerance, self._ignore, self._run_original)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *error: object) -> None:
+        if self._scratch:
+            self._scratch.cleanup()
+
+    def with_inputs(self, inputs: Inputs) -> Self:
+        """The same builds, for other values of the same arguments, which should take as long."""
+        twin = copy(self)
+        twin._original_limit = 2 + 50 * max(run.seconds for run in self._originals.values())
+        twin._start(inputs)
+        return twin
+
+    def original(self, repeats: int = 0, threads: int | None = None) -> Outcome:
+        """The original's outcome. It is a VerifyError if that fails."""
+        key = repeats, threads if isinstance(self.experiment, DriverExperiment) else None
+        if key not in self._originals:
+            if not self._originals:
+                self._require_valid_inputs()
+            outcome = self._run_original(repeats, key[1])
+            if outcome.failure and repeats and outcome.calls:
+                outcome = self._run_original(0, key[1])  # It can be called only once.
+            self._require_success(outcome)
+            self._originals[key] = outcome
+        return self._originals[key]
+
+    def run(
+        self,
+        tree: ir.FileContainer,
+        host: str = "fortran",
+        repeats: int = 0,
+        *,
+        time_limit: float | None = None,
+        threads: int | None = None,
+        offload: str = "always",
+        count_launches: bool = False,
+    ) -> Outcome:
+        """Build a version, and call it once, then `repeats` times more for its best time.
+
+        Whatever goes wrong with that version is the outcome's `failure`. Counting the Fortran
+        host's launches makes it wait for each. The Python host takes the tree as it is scheduled.
+        """
+        original = self.original(repeats, threads)
+        repeats = repeats if len(original.calls) > 1 else 0
+        limit = time_limit or self._time_limit
+        usual = max(_LEAST_LIMIT, 20 * (1 + repeats) * original.seconds)
+        if host == "python":
+            if not isinstance(self.experiment, RoutineExperiment):
+                raise VerifyError("the Python host runs one routine, so it cannot have a driver")
+            subject, values = self.experiment.subject, self.experiment.values
+            limit = limit or usual + _KERNEL_BUILD_LIMIT
+            return run_through_pyopencl(tree, subject, values, self._config, 1 + repeats, limit)
+        try:
+            text = write(tree)
+        except PsytransError as error:
+            return Outcome(f"cannot be written:\n{error}", was_built=False)
+        flags = dict.fromkeys([*self._directives, *directive_flags(tree)])
+        try:
+            program = self._builder.build(text, list(flags))
+        except BuildError as error:
+            return Outcome(f"cannot be built: {error}", was_built=False)
+        settings = self._settings(threads) | {"PSYTRANS_OFFLOAD": offload}
+        if RUNTIME_MODULE in text.lower():
+            usual += _KERNEL_BUILD_LIMIT
+            settings["PSYTRANS_PROFILE"] = str(int(count_launches))
+        return self.experiment.run(program, settings, limit or usual, repeats)
+
+    def compare(self, outcome: Outcome, repeats: int = 0, threads: int | None = None) -> Comparison:
+        """An outcome beside the original's. It is a VerifyError if they agree on nothing at all."""
+        return self._judge.compare(self.original(repeats, threads), outcome)
+
+    def _settings(self, threads: int | None) -> dict[str, str]:
+        wanted = os.environ.get("OMP_NUM_THREADS", "")
+        usual = int(wanted) if wanted.isdecimal() else len(os.sched_getaffinity(0))
+        return openmp_settings(threads or max(2, usual)) | {"PSYTRANS_DEVICE": self._config.device}
+
+    def _run_original(
+        self, repeats: int = 0, threads: int | None = None, checks: Sequence[str] = (), **how: Any
+    ) -> Outcome:
+        try:
+            program = self._builder.build(self.text, [*self._directives, *checks])
+        except BuildError as error:
+            raise VerifyError(
+                f"the original cannot be built: {error}\n{self.experiment.build_advice}"
+            ) from None
+        settings = self._settings(threads)
+        return self.experiment.run(program, settings, self._original_limit, repeats, **how)
+
+    def _require_valid_inputs(self) -> None:
+        """Inputs that lead outside an array would make any comparison meaningless."""
+        is_own_choice = any("check" in flag for flag in self.compiler.user_flags)
+        if self.experiment.has_guesses and self.compiler.is_gnu and not is_own_choice:
+            self._require_success(self._run_original(checks=["-O0", "-fcheck=bounds,pointer"]))
+
+    def _require_success(self, outcome: Outcome) -> None:
+        if outcome.failure:
+            lines = [f"the original {outcome.failure}", outcome.complaints]
+            raise VerifyError("\n".join(filter(None, [*lines, self.experiment.run_advice])))
+
+
+def directive_flags(tree: ir.FileContainer) -> list[str]:
+    """The compiler's flags for the directives that transformations have added."""
+    directives = ir.directives_in(tree)
+    kinds = {"-fopenmp": ir.OMPDirective, "-fopenacc": ir.ACCDirective}
+    return [flag for flag, kind in kinds.items() if any(isinstance(d, kind) for d in directives)]
+
+
+def _new_folder(parent: Any) -> str:
+    """A folder of its own, so that nothing of the user's is overwritten."""
+    try:
+        parent.mkdir(parents=True, exist_ok=True)
+        return os.path.abspath(tempfile.mkdtemp(prefix="verify-", dir=parent))
+    except OSError as error:
+        raise VerifyError(f"{parent}: cannot be written: {error.strerror}") from None

@@ -1,0 +1,134 @@
+"""`psytrans.verify`: the whole check as one call, for a test suite."""
+
+import shlex
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import replace
+from os import PathLike as AnyPath
+from pathlib import Path
+from typing import Any
+
+from psytrans import psyir as ir
+from psytrans.compat import using_project
+from psytrans.config import Config, current_config, using_config
+from psytrans.fortran import Project
+from psytrans.fortran.files import PathLike
+from psytrans.tools.npz import read_npz
+from psytrans.tools.record import Recording
+from psytrans.tools.script import Script
+from psytrans.tools.steps import Steps
+from psytrans.tools.verify.check import Check
+from psytrans.tools.verify.differences import Tolerance
+from psytrans.tools.verify.errors import VerifyError
+from psytrans.tools.verify.inputs import Driver, Inputs
+from psytrans.tools.verify.report import MismatchError, Report
+
+Paths = PathLike | Iterable[PathLike]
+
+
+def verify(
+    path: PathLike,
+    routine: str | None = None,
+    *,
+    script: PathLike | Callable[..., object] | None = None,
+    script_kwargs: Mapping[str, Any] | None = None,
+    replay: PathLike | None = None,
+    schedule: str | None = None,
+    host: str = "fortran",
+    inputs: PathLike | Mapping[str, Any] | None = None,
+    size: int | Mapping[str, Any] | None = None,
+    values: Mapping[str, Any] | None = None,
+    seed: int | None = None,
+    driver: Paths = (),
+    driver_args: str | Sequence[str] = (),
+    stdin: PathLike | None = None,
+    data: Paths = (),
+    ignore: str | Sequence[str] = (),
+    rtol: float | None = None,
+    atol: float | None = None,
+    include_dirs: Paths = (),
+    sources: Paths = (),
+    defines: Mapping[str, str | None] | None = None,
+    preprocess: bool = False,
+    free_form: bool | None = None,
+    device_kind: str | None = None,
+    reproducible: bool | None = None,
+    fuse: bool | None = None,
+    config: Config | None = None,
+    time_limit: float | None = None,
+    bisect: bool = True,
+    keep: PathLike | None = None,
+) -> Report:
+    """Run a file before and after transforming it, and raise MismatchError if the two differ.
+
+    `script` is a script's file or a function of the tree, and `schedule` is "fuse", "openmp" or
+    "opencl". The rest follow the flags of `psytrans verify`: `values` is --set, and `sources` is
+    --with. If no comparison can be made, the error is a VerifyError.
+    """
+    __tracebackhide__ = True  # pytest then shows the report, and not this function.
+    if device_kind not in (None, "cpu", "gpu"):
+        raise VerifyError(f"'device_kind' must be cpu or gpu, not {device_kind!r}")
+    config = config or current_config()
+    settings: dict[str, Any] = {
+        "device_kind": device_kind,
+        "reproducible": reproducible,
+        "fuse": fuse,
+    }
+    config = replace(config, **{k: value for k, value in settings.items() if value is not None})
+    config = replace(config, include_dirs=(*_paths(include_dirs), *config.include_dirs))
+    project = Project(
+        config.include_dirs,
+        free_form,
+        config.fixed_line_length,
+        defines=defines,
+        preprocess=preprocess,
+        ignore_files=config.ignore_files,
+    )
+    keywords = dict(script_kwargs or {})
+    steps = Steps(
+        None if script is None or callable(script) else Script(Path(script), keywords),
+        Recording.read(Path(replay)) if replay else None,
+        schedule,
+        [routine] if routine else [],
+    )
+
+    def transform(tree: ir.FileContainer) -> None:
+        if callable(script):
+            script(tree, **keywords)
+
+    words = shlex.split(driver_args) if isinstance(driver_args, str) else map(str, driver_args)
+    chosen = choose_inputs(
+        Inputs(
+            read_npz(Path(inputs)) if isinstance(inputs, str | AnyPath) else inputs or {},
+            size if isinstance(size, Mapping) else {},
+            None if isinstance(size, Mapping) else size,
+            values or {},
+            seed,
+        ),
+        Driver(_paths(driver), tuple(words), Path(stdin) if stdin else None, _paths(data)),
+    )
+    with using_config(config), using_project(project):
+        report = Check(Path(path), project, steps, chosen, host, transform, bisect).run(
+            tolerance=Tolerance(rtol, atol, config.reproducible),
+            ignore=[ignore] if isinstance(ignore, str) else ignore,
+            others=_paths(sources),
+            time_limit=time_limit,
+            folder=Path(keep) if keep else None,
+        )
+    if not report.agrees:
+        raise MismatchError(report)
+    return report
+
+
+def choose_inputs(inputs: Inputs, driver: Driver) -> Inputs | Driver | None:
+    """Whichever of the two the user has said anything about."""
+    has_inputs = bool(inputs.given) or replace(inputs, given={}) != Inputs()
+    has_driver = any(vars(driver).values())
+    if has_inputs and has_driver:
+        raise VerifyError(
+            "a driver makes its own inputs: leave out --inputs, --size, --set, --seed"
+        )
+    return inputs if has_inputs else driver if has_driver else None
+
+
+def _paths(paths: Paths) -> tuple[Path, ...]:
+    return (Path(paths),) if isinstance(paths, str | AnyPath) else tuple(map(Path, paths))

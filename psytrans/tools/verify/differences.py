@@ -1,0 +1,185 @@
+"""Comparing the variables that two versions leave.
+
+A real may be out by a small fraction of its own size, never of the array's, so that an error in a
+small element is not lost among large ones. That is too strict where terms cancel, so an element may
+also be out by as much as the original's own value moves when only its rounding changes.
+"""
+
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from psytrans.tools.verify.variables import Item, Value, Values
+
+
+@dataclass(frozen=True)
+class Tolerance:
+    """Two reals agree if they differ by at most `atol + rtol*abs(original)`."""
+
+    rtol: float | None = None
+    atol: float | None = None
+    #: Whether they must agree bit for bit, unless either of those is given.
+    is_exact: bool = False
+
+    @property
+    def is_default(self) -> bool:
+        return self.rtol is None and self.atol is None
+
+    def relative(self, dtype: Any) -> float:
+        if self.rtol is not None or self.is_exact:
+            return self.rtol or 0.0
+        return 4e-6 if np.finfo(dtype).eps > 1e-10 else 1e-12
+
+
+class Difference(NamedTuple):
+    """How one output compares."""
+
+    #: A variable, "standard output", or a file.
+    name: str
+    #: The elements or printed values that were compared, and those that do not agree.
+    compared: int
+    wrong: int
+    #: The largest error among the wrong elements, or else among all: absolute, and relative.
+    error: float = 0.0
+    relative: float = 0.0
+    #: The element with that error, such as "u(0,17)", and its two values.
+    place: str = ""
+    original: str = ""
+    transformed: str = ""
+
+
+def difference(
+    item: Item, expected: Value, found: Value, tolerance: Tolerance, noise: Any = 0.0
+) -> Difference:
+    """`noise` is a further allowance for each element."""
+    if _layout(expected) != _layout(found):
+        return Difference(
+            item.name, 1, 1, np.inf, np.inf, item.name, *map(_layout, (expected, found))
+        )
+    if expected.data is None or item.type is None or not expected.data.size:
+        return Difference(item.name, 0, 0)
+    a, b = (_comparable(item, value.data) for value in (expected, found))
+    is_same = are_same(a, b)
+    error = np.where(is_same, 0, distance(a, b))
+    if a.dtype.kind not in "fc":
+        is_wrong = ~is_same
+    elif tolerance.is_exact and tolerance.is_default:
+        signs = [np.signbit(part(a)) != np.signbit(part(b)) for part in (np.real, np.imag)]
+        is_wrong = ~is_same | (np.logical_or(*signs) & ~np.isnan(a))
+    else:
+        # Beneath the least normal number there is no relative accuracy.
+        least = np.finfo(a.dtype).tiny if tolerance.atol is None else tolerance.atol
+        with np.errstate(all="ignore"):
+            allowed = least + tolerance.relative(a.dtype) * np.abs(a) + noise
+        is_wrong = ~is_same & ((error > allowed) | np.isinf(error))
+    wrong = int(is_wrong.sum())
+    if not wrong and not error.any():
+        return Difference(item.name, a.size, 0)
+    at = int(np.argmax(np.where(is_wrong, error, -1) if wrong else error))
+    offsets = np.unravel_index(at, expected.data.shape, order="F")
+    index = tuple(int(n) + lower for n, lower in zip(offsets, expected.lowers, strict=True))
+    size = float(abs(a[at])) if a.dtype.kind in "ifc" else 1.0
+    relative = float(error[at]) / size if 0 < size < np.inf else np.inf
+    shown = shown_value(a[at]), shown_value(b[at])
+    return Difference(
+        item.name, a.size, wrong, float(error[at]), relative, item.element(index), *shown
+    )
+
+
+def are_same(a: Any, b: Any) -> Any:
+    if a.dtype.kind == "c":
+        return are_same(a.real, b.real) & are_same(a.imag, b.imag)
+    return (a == b) | ((a != a) & (b != b))
+
+
+def distance(a: Any, b: Any) -> Any:
+    """Infinite between NaN and a number."""
+    if a.dtype.kind not in "ifc":
+        return np.ones(a.shape)
+    with np.errstate(all="ignore"):
+        wide = np.result_type(a, np.float64)
+        gap = np.abs(a.astype(wide) - b.astype(wide))
+    return np.where(np.isnan(gap), np.inf, gap)
+
+
+def changed(item: Item, before: Values, after: Values) -> Any:
+    """The new values of the elements that a call changed; None if it changed nothing."""
+    old, new = before.get(item.name), after.get(item.name, Value(None))
+    if new.data is None or item.type is None:
+        return None
+    data = _comparable(item, new.data)
+    if old is None or _layout(old) != _layout(new):
+        return data
+    if item.type.is_logical and not item.rank and item.symbol.intent.value == "out":
+        return data  # It has one chance in two of being set to what it was.
+    kept = are_same(_comparable(item, old.data), data)
+    return None if kept.all() else data[~kept]
+
+
+def shown_value(value: Any) -> str:
+    if isinstance(value, bool | np.bool_):
+        return ".true." if value else ".false."
+    return repr(value.decode(errors="replace")) if isinstance(value, bytes) else str(value)
+
+
+def _comparable(item: Item, data: Any) -> Any:
+    flat = np.asarray(data).ravel("F")
+    return flat != 0 if item.type and item.type.is_logical else flat
+
+
+def _layout(value: Value) -> str:
+    if value.data is None:
+        return "unallocated"
+    pairs = zip(value.lowers, value.data.shape, strict=True)
+    bounds = ",".join(f"{lower}:{lower + n - 1}" if n else "1:0" for lower, n in pairs)
+    return f"bounds ({bounds})" if bounds else "allocated"
+
+
+# Rounding noise
+
+
+def nudged(values: Values, seed: int) -> Values:
+    """The values with their reals a few units out in the last place.
+
+    Those with few digits, such as the 0 and 1 of a mask, stay: code may test them for equality.
+    """
+    random, found = np.random.default_rng(seed), dict(values)
+    for name, (data, lowers) in values.items():
+        if data is not None and data.dtype.kind in "fc":
+            steps = random.choice([-3, -2, -1, 1, 2, 3], data.shape)
+            with np.errstate(all="ignore"):
+                moved = data * (1 + steps * np.finfo(data.dtype).eps)
+                stays = (data * 256 == np.round(data * 256)) & (np.abs(data) < 256)
+            moved = np.where(stays | ~np.isfinite(moved), data, moved)
+            found[name] = Value(moved.astype(data.dtype), lowers)
+    return found
+
+
+def movement(expected: Values, probes: list[tuple[float, Values]]) -> dict[str, Any]:
+    """For each real output, the most that each element moves in any probe, times its weight."""
+    found: dict[str, Any] = {}
+    for name, value in expected.items():
+        if value.data is None or value.data.dtype.kind not in "fc":
+            continue
+        data = value.data.ravel("F")
+        for weight, probe in probes:
+            if name in probe and _layout(probe[name]) == _layout(value):
+                gap = distance(data, probe[name].data.ravel("F"))
+                found[name] = np.maximum(
+                    found.get(name, 0), weight * np.where(np.isinf(gap), 0, gap)
+                )
+    return found
+
+
+def noise_ceiling(data: Any, inputs: Values) -> float:
+    """The most that rounding may excuse, so that unstable inputs cannot excuse everything."""
+    eps = float(np.finfo(data.dtype).eps)
+    reals = (v.data for v in inputs.values() if v.data is not None and v.data.dtype.kind in "fc")
+    return float(
+        max(eps ** (1 / 3) * _largest(data), 100 * eps * max(map(_largest, reals), default=1))
+    )
+
+
+def _largest(data: Any) -> float:
+    return float(np.abs(data).max(initial=0, where=np.isfinite(data)))

@@ -1,0 +1,156 @@
+"""The two ways to run a version: as one call of a routine, or under the user's own program."""
+
+import os
+import shutil
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from psytrans import psyir as ir
+from psytrans.scheduling.order import callees_in_file, entry_points
+from psytrans.tools.verify.differences import nudged, shown_value
+from psytrans.tools.verify.errors import VerifyError, needs_driver
+from psytrans.tools.verify.harness import END_OF_FIRST_CALL, ROUNDING_MODES, Harness
+from psytrans.tools.verify.inputs import Driver, Inputs, Maker
+from psytrans.tools.verify.process import Outcome, execute
+from psytrans.tools.verify.program import Builder
+from psytrans.tools.verify.variables import Subject
+
+_FINDING = "Other sources are found with -I, or named with --with. FFLAGS and LDFLAGS are used."
+_MAX_SHOWN = 12
+
+
+class RoutineExperiment:
+    build_advice = f"{_FINDING} If the fault is in code named vfy_, use --driver."
+
+    def __init__(self, builder: Builder, folder: Path, inputs: Inputs, name: str | None) -> None:
+        self._folder = folder
+        self.subject = Subject(find_routine(builder.tree, name), builder.compiler.default_real)
+        maker = Maker(self.subject, inputs)
+        self.values, self.invented = maker.values, maker.invented
+        self.has_guesses = inputs.allows_random or bool(self.invented)
+        self._harness = builder.harness = Harness(self.subject, self.values)
+        #: The routine, and the values that were chosen for it.
+        self.description = self._describe(inputs)
+        self.run_advice = (
+            f"It was {self.description}. Give it other inputs with --size, --set or --inputs, "
+            "or call it from a --driver."
+        )
+
+    def _describe(self, inputs: Inputs) -> str:
+        if not self.invented:
+            return f"{self.subject.routine.name}, on the given inputs"
+        shown = []
+        for item in self.invented:
+            data = self.values[item.name].data
+            if not data.ndim and item.type and item.type.is_integer:
+                shown.append(f"{item.name}={shown_value(data[()])}")
+        listed = ", ".join(shown[:_MAX_SHOWN] + ["..."] * (len(shown) > _MAX_SHOWN))
+        signs = " of both signs" * inputs.is_signed
+        text = f"{self.subject.routine.name}, on random inputs{signs} (seed {inputs.seed or 0}"
+        return f"{text}; {listed})" if listed else f"{text})"
+
+    def run(
+        self,
+        program: Path,
+        settings: Mapping[str, str],
+        time_limit: float,
+        repeats: int = 0,
+        rounding: str = "nearest",
+        nudge: int | None = None,
+    ) -> Outcome:
+        """`nudge` is a seed for changing the last bits of the inputs."""
+        with _empty_folder(self._folder) as folder:
+            values = self.values if nudge is None else nudged(self.values, nudge)
+            self._harness.write_inputs(folder / "vfy_inputs", values)
+            (folder / "vfy_plan").write_text(f"{1 + repeats} {ROUNDING_MODES.index(rounding)}\n")
+            outcome = execute([program], folder, settings, time_limit)
+            outcome.printed = outcome.printed.partition(END_OF_FIRST_CALL)[0]
+            clock = folder / "vfy_times"
+            rows = map(str.split, clock.read_text().splitlines() if clock.exists() else [])
+            times = [int(ticks) / int(rate) for ticks, rate in rows]
+            for turn in range(min(2, len(times))):
+                outcome.calls.append(self._harness.read_outputs(folder / f"vfy_outputs{turn + 1}"))
+        if len(times) <= repeats:
+            outcome.failure = outcome.failure or f"stopped, with exit status {outcome.status}"
+            outcome.failure += f", in call {len(times) + 1}" * bool(times)
+            outcome.complaints = outcome.complaints or "\n".join(outcome.printed.splitlines()[-4:])
+        outcome.seconds = min(times[1:] or times, default=outcome.seconds)
+        return outcome
+
+
+class DriverExperiment:
+    build_advice = _FINDING
+    run_advice = "It runs in an empty folder: name the files that it reads with --data."
+    has_guesses = False
+
+    def __init__(self, builder: Builder, folder: Path, driver: Driver) -> None:
+        self._folder, self._driver = folder, driver
+        for path in filter(None, [*driver.files, *driver.data, driver.stdin]):
+            if not os.access(path, os.R_OK):
+                raise VerifyError(f"{path}: cannot be read")
+        names = [str(path) for path in driver.files] or [builder.tree.conventions.path]
+        self.description = f"the program {' '.join([*names, *driver.arguments])}"
+
+    def run(
+        self, program: Path, settings: Mapping[str, str], time_limit: float, repeats: int = 0
+    ) -> Outcome:
+        with _empty_folder(self._folder) as folder:
+            for path in self._driver.data:
+                is_inside = not path.is_absolute() and ".." not in path.parts
+                copy = folder / (path if is_inside else path.resolve().name)
+                copy.parent.mkdir(parents=True, exist_ok=True)
+                if path.is_dir():
+                    shutil.copytree(path, copy, dirs_exist_ok=True, ignore=self._own_files)
+                else:
+                    shutil.copy2(path, copy)
+            before = _stamps(folder)
+            command = [str(program), *self._driver.arguments]
+            outcome = execute(command, folder, settings, time_limit, self._driver.stdin)
+            written = sorted(path for path, at in _stamps(folder).items() if before.get(path) != at)
+            outcome.files = {str(path.relative_to(folder)): path.read_bytes() for path in written}
+        return outcome
+
+    def _own_files(self, folder: str, names: list[str]) -> list[str]:
+        return [name for name in names if Path(folder, name).resolve() == self._folder.resolve()]
+
+
+Experiment = RoutineExperiment | DriverExperiment
+
+
+def find_routine(tree: ir.FileContainer, name: str | None) -> ir.Routine:
+    """The routine with a name, or "module.name"; with none, the one that no other calls."""
+    path, forms = tree.conventions.path, ("subroutine", "function")
+    routines = [r for r in tree.walk(ir.Routine) if not r.is_interface_body]
+    outer = [r for r in routines if r.form in forms and not isinstance(r.host, ir.Routine)]
+    if name is None:
+        found = entry_points(outer)
+        called = [callee for caller in found for callee in callees_in_file(caller)]
+        found = [r for r in found if not any(r is callee for callee in called)] or found
+    else:
+        found = [r for r in routines if name.lower() in (r.name.lower(), _full_name(r))]
+        if not found:
+            raise VerifyError(f"{path}: there is no routine '{name}' here")
+    if len(found) != 1:
+        known = ", ".join(_full_name(r) if name else r.name for r in found) or "there is none"
+        raise VerifyError(f"{path}: name the routine to call with --routine ({known})")
+    if not any(found[0] is routine for routine in outer):
+        raise needs_driver(f"{found[0].location}: verify cannot call '{name}' by itself")
+    return found[0]
+
+
+def _full_name(routine: ir.Routine) -> str:
+    return f"{getattr(routine.host, 'name', '')}.{routine.name}".lower()
+
+
+@contextmanager
+def _empty_folder(parent: Path) -> Iterator[Path]:
+    with TemporaryDirectory(prefix="run-", dir=parent) as name:
+        folder = Path(name, "here")
+        folder.mkdir()
+        yield folder
+
+
+def _stamps(folder: Path) -> dict[Path, int]:
+    return {path: path.stat().st_mtime_ns for path in folder.rglob("*") if path.is_file()}

@@ -1,0 +1,317 @@
+"""A program that loads a routine's inputs from a file, calls it, and saves all its variables.
+
+The code for a module's routine or variables goes into that module, where private names can be seen.
+It is BIND(C), which lets the program call it even if the module hides every name by default.
+
+In the files, each variable has a header of 8-byte integers (whether it is there, the length of a
+string, its lower bounds and its upper bounds), and then its elements or components.
+"""
+
+from collections.abc import Iterator
+from itertools import count
+from math import prod
+from pathlib import Path
+from typing import Any, BinaryIO
+
+import numpy as np
+
+from psytrans import psyir as ir
+from psytrans.analysis import integer_value, value_of
+from psytrans.tools.verify.errors import needs_driver
+from psytrans.tools.verify.variables import Item, Subject, Value, Values
+
+#: The line that is printed after the first call. What follows it is not compared.
+END_OF_FIRST_CALL = "<psytrans: end of the first call>"
+ROUNDING_MODES = ("nearest", "up", "down")
+
+_MAIN = f"""\
+program vfy_main
+use, intrinsic :: ieee_arithmetic
+implicit none
+integer :: calls, mode, turn, source, sink, times
+integer(8) :: ticks, rate
+interface
+{{interfaces}}
+end interface
+open (newunit=source, file='vfy_plan', action='read')
+read (source, *) calls, mode
+close (source)
+open (newunit=times, file='vfy_times')
+call system_clock(count_rate=rate)
+do turn = 1, calls
+open (newunit=source, file='vfy_inputs', access='stream', action='read')
+sink = 0
+if (turn <= 2) open (newunit=sink, file='vfy_outputs'//achar(48 + turn), access='stream')
+{{loads}}
+if (mode == 1) call ieee_set_rounding_mode(ieee_up)
+if (mode == 2) call ieee_set_rounding_mode(ieee_down)
+call vfy_call(source, sink, ticks)
+close (source)
+if (sink /= 0) then
+{{saves}}
+close (sink)
+end if
+write (times, *) ticks, rate
+flush (times)
+if (turn == 1) print '(a)', '{END_OF_FIRST_CALL}'
+end do
+end program"""
+_TRANSFER = ["integer :: vfy_in, vfy_out", "integer(8) :: vfy_ticks"]
+_LOCALS = [
+    "intrinsic :: allocated, associated, int, lbound, len, system_clock, ubound",
+    "integer(8) :: vfy_has, vfy_len, vfy_lo(15), vfy_hi(15), vfy_start",
+    f"integer :: {', '.join(f'vfy_i{n}' for n in range(15))}",
+]
+
+
+class Harness:
+    """The Fortran that calls one routine, with some of its optional arguments."""
+
+    def __init__(self, subject: Subject, values: Values) -> None:
+        self._subject = subject
+        #: The statements to add to each module, by its lower-case name.
+        self.additions: dict[str, list[str]] = {}
+        #: The program, with the routines that belong to no module.
+        self.main: list[str] = []
+        names = ["vfy_call"]
+        self._add(subject.routine.host, "vfy_call", self._call(values))
+        for number, (home, items) in enumerate(subject.statics.items()):
+            common = _common(home, items) if isinstance(home, str) else []
+            for verb, transfer in (("load", _load), ("save", _save)):
+                body = [line for item in items for line in transfer(item, item.symbol.name)]
+                names.append(f"vfy_{verb}{number}")
+                self._add(home, names[-1], [*common, *_TRANSFER, *_LOCALS, *body])
+        calls = [f"call {name}(source, sink, ticks)" for name in names]
+        self.main += _MAIN.format(
+            interfaces="\n".join(line for name in names for line in _routine(name, _TRANSFER)),
+            loads="\n".join(calls[1::2]),
+            saves="\n".join(calls[2::2]),
+        ).splitlines()
+
+    def _add(self, home: Any, name: str, body: list[str]) -> None:
+        is_module = isinstance(home, ir.Container)
+        lines = self.additions.setdefault(home.name.lower(), []) if is_module else self.main
+        lines += _routine(name, body)
+
+    def _call(self, values: Values) -> list[str]:
+        routine, result = self._subject.routine, self._subject.result
+        arguments = self._subject.arguments
+        local = dict(zip([*arguments, result], (f"vfy_{n}" for n in count()), strict=False))
+        own = [*arguments, *filter(None, [result])]
+        uses = [line for item in own for line in _import(item, routine.host)]
+        lines = [*dict.fromkeys(uses), *_TRANSFER, *_LOCALS]
+        for item in own:
+            is_pointer = item.symbol.has("pointer") and item is not result
+            storage = "pointer" if is_pointer else "allocatable, target"
+            storage += ", contiguous" * (is_pointer and item.rank > 0)
+            declared = _type(item, routine.host, ":")
+            lines.append(f"{declared}, {storage} :: {local[item]}{_colons(item.rank)}")
+        if routine.host is None:
+            lines += _interface(self._subject)
+        for item in arguments:
+            lines += _load(item, local[item], is_local=True)
+        actuals = ", ".join(
+            f"{item.symbol.name}={local[item]}"
+            for item in arguments
+            if values[item.name].data is not None or not item.symbol.has("optional")
+        )
+        return [
+            *lines,
+            "call system_clock(vfy_start)",
+            f"{f'{local[result]} =' if result else 'call'} {routine.name}({actuals})",
+            "call system_clock(vfy_ticks)",
+            "vfy_ticks = vfy_ticks - vfy_start",
+            "if (vfy_out == 0) return",
+            *(line for item in own for line in _save(item, local[item], is_local=True)),
+        ]
+
+    def write_inputs(self, path: Path, values: Values) -> None:
+        with path.open("wb") as file:
+            for item in self._subject.inputs:
+                _write(file, item, values)
+
+    def read_outputs(self, path: Path) -> Values:
+        values: Values = {}
+        with path.open("rb") as file:
+            for item in self._subject.outputs:
+                _read(file, item, values)
+        return values
+
+
+# Declarations
+
+
+def _routine(name: str, body: list[str]) -> list[str]:
+    return [f"subroutine {name}(vfy_in, vfy_out, vfy_ticks) bind(c)", *body, "end subroutine"]
+
+
+def _colons(rank: int) -> str:
+    return f"({','.join(':' * rank)})" if rank else ""
+
+
+def _import(item: Item, host: Any) -> list[str]:
+    kind: Any = item.symbol.datatype.element
+    if item.type or kind.definition.scope is host:
+        return []
+    name = kind.definition.name
+    return [f"use {kind.definition.scope.name}, only: {_type_name(item, host)} => {name}"]
+
+
+def _type_name(item: Item, host: Any) -> str:
+    kind: Any = item.symbol.datatype.element
+    return f"{'' if kind.definition.scope is host else 'vfy_'}{kind.definition.name}"
+
+
+def _type(item: Item, host: Any, open_length: str) -> str:
+    if item.type is None:
+        is_class = item.symbol.has("class") and (item.is_deferred or open_length == "*")
+        return f"{'class' if is_class else 'type'}({_type_name(item, host)})"
+    if item.is_text:
+        length = _length(item)
+        is_open = length is None or (open_length == ":" and not item.is_deferred)
+        return f"character({(':' if item.is_deferred else open_length) if is_open else length})"
+    return str(item.type)
+
+
+def _interface(subject: Subject) -> list[str]:
+    """An external routine's interface, which assumed-shape and optional arguments need."""
+    routine, result = subject.routine, subject.result
+    own = [*subject.arguments, *filter(None, [result])]
+    lines = list(dict.fromkeys(line for item in own for line in _import(item, None)))
+    for item in own:
+        words = ("optional", "value", "allocatable", "pointer", "contiguous", "target")
+        attributes = "".join(f", {word}" for word in words if item.symbol.has(word))
+        attributes += ", intent(out)" * (item.symbol.intent is ir.Intent.WRITE)
+        uppers = {upper for _, upper in item.symbol.shape if isinstance(upper, ir.Extent)}
+        if uppers - {ir.Extent.ASSUMED_SIZE} or not item.rank:
+            shape = _colons(item.rank)
+        else:
+            shape = _constant_shape(item) if item is result else f"({'1,' * (item.rank - 1)}*)"
+        lines.append(f"{_type(item, None, '*')}{attributes} :: {item.name}{shape}")
+    dummies = ", ".join(item.name for item in subject.arguments)
+    header = f"{routine.form} {routine.name}({dummies}) {routine.binding}"
+    return ["interface", header, *lines, f"end {routine.form}", "end interface"]
+
+
+def _constant_shape(item: Item) -> str:
+    pairs = [(value_of(lower), value_of(upper)) for lower, upper in item.symbol.shape]
+    if any(None in pair for pair in pairs):
+        raise needs_driver(f"verify cannot declare '{item.name}', whose bounds are not constant")
+    return f"({','.join(f'{lower}:{upper}' for lower, upper in pairs)})" if pairs else ""
+
+
+def _common(block: str, items: list[Item]) -> list[str]:
+    lines = [line for item in items for line in _import(item, None)]
+    for item in items:
+        shape = f"{_colons(item.rank)}" if item.is_deferred else _constant_shape(item)
+        pointer = ", pointer" * item.is_deferred
+        lines.append(f"{_type(item, None, '*')}{pointer} :: {item.symbol.name}{shape}")
+    return [*lines, f"common /{block}/ {', '.join(item.symbol.name for item in items)}"]
+
+
+# Transfers
+
+
+def _load(item: Item, place: str, is_local: bool = False) -> Iterator[str]:
+    rank = item.rank
+    if item.symbol.has("pointer"):
+        yield f"nullify ({place})"
+    elif item.is_deferred:
+        yield f"if (allocated({place})) deallocate ({place})"
+    yield f"read (vfy_in) vfy_has, vfy_len, vfy_lo(:{rank}), vfy_hi(:{rank})"
+    yield "if (vfy_has == 1) then"
+    if item.is_deferred or is_local:
+        bounds = ",".join(f"vfy_lo({n + 1}):vfy_hi({n + 1})" for n in range(rank))
+        is_fixed = item.is_deferred and _length(item) is not None
+        length = "character(vfy_len) :: " if item.is_text and not is_fixed else ""
+        yield f"allocate ({length}{place}{f'({bounds})' * bool(rank)})"
+    if item.type:
+        yield f"read (vfy_in) {place}"
+    elif rank:
+        yield from (f"read (vfy_in) {each}" for each in _elements(item, place))
+    else:
+        for part in item.parts:
+            yield from _load(part, f"{place}%{part.symbol.name}")
+    yield "end if"
+
+
+def _save(item: Item, place: str, is_local: bool = False) -> Iterator[str]:
+    is_pointer = item.symbol.has("pointer") and (item.symbol.is_argument or not is_local)
+    inquiry = "associated" if is_pointer else "allocated"
+    yield f"if ({f'{inquiry}({place})' if item.is_deferred or is_local else '.true.'}) then"
+    length = f"int(len({place}), 8)" if item.is_text else "0_8"
+    bounds = f", int(lbound({place}), 8), int(ubound({place}), 8)" * bool(item.rank)
+    yield f"write (vfy_out) 1_8, {length}{bounds}"
+    if item.type:
+        yield f"write (vfy_out) {place}"
+    elif item.rank:
+        yield from (f"write (vfy_out) {each}" for each in _elements(item, place))
+    else:
+        for part in item.parts:
+            yield from _save(part, f"{place}%{part.symbol.name}")
+    yield from ["else", f"write (vfy_out) (0_8, vfy_i0=1, {2 + 2 * item.rank})", "end if"]
+
+
+def _elements(array: Item, place: str) -> Iterator[str]:
+    """For each component of an array of structures, an implied DO over all its elements."""
+    for leaf in _leaves(array):
+        text = ""
+        loops: list[str] = []
+        for item in leaf.path[len(array.path) - 1 :]:
+            text += place if item is array else f"%{item.symbol.name}"
+            first = len(loops)
+            for at, (lower, upper) in enumerate(item.symbol.shape, 1):
+                ends = f"lbound({place},{at}), ubound({place},{at})"
+                loops.append(ends if item is array else f"{value_of(lower)}, {value_of(upper)}")
+            counters = ",".join(f"vfy_i{n}" for n in range(first, len(loops)))
+            text += f"({counters})" if counters else ""
+        for number, ends in enumerate(loops):
+            text = f"({text}, vfy_i{number}={ends})"
+        yield text
+
+
+def _leaves(array: Item) -> list[Item]:
+    return [part for part in array.walk() if part.type]
+
+
+def _write(file: BinaryIO, item: Item, values: Values) -> None:
+    data, lowers = values.get(item.name, Value(None))
+    if data is None:
+        file.write(np.zeros(2 + 2 * item.rank, np.int64).tobytes())
+        return
+    uppers = np.add(lowers, data.shape) - 1
+    file.write(np.array([1, data.dtype.itemsize, *lowers, *uppers], np.int64).tobytes())
+    if item.type or item.rank:
+        for leaf in _leaves(item):
+            file.write(values[leaf.name].data.tobytes("F"))
+    else:
+        for part in item.parts:
+            _write(file, part, values)
+
+
+def _read(file: BinaryIO, item: Item, values: Values) -> None:
+    has, length, *bounds = np.fromfile(file, np.int64, 2 + 2 * item.rank).tolist()
+    if not has:
+        values[item.name] = Value(None)
+        return
+    if not item.type and not item.rank:
+        values[item.name] = Value(np.empty((), item.dtype()))
+        for part in item.parts:
+            _read(file, part, values)
+        return
+    for part in item.walk():
+        pairs = list(zip(bounds[: item.rank], bounds[item.rank :], strict=True))
+        for inner in part.path[len(item.path) :]:
+            pairs += [(value_of(lower), value_of(upper)) for lower, upper in inner.symbol.shape]
+        shape = tuple(max(0, upper - lower + 1) for lower, upper in pairs)
+        width = length if part is item or not part.is_text else _length(part)
+        if part.type is None or (part.is_text and not width):
+            data = np.zeros(shape, part.dtype())
+        else:
+            data = np.fromfile(file, part.dtype(width or 1), prod(shape)).reshape(shape, order="F")
+        values[part.name] = Value(data, tuple(lower for lower, _ in pairs))
+
+
+def _length(item: Item) -> int | None:
+    """A string's length, if it is constant."""
+    return integer_value(item.length) if item.length else 1

@@ -1,0 +1,95 @@
+"""Comparing the text that two versions print: word for word, but numbers within a tolerance."""
+
+import re
+from collections.abc import Callable, Sequence
+from decimal import Decimal
+from itertools import zip_longest
+from math import inf, isfinite
+
+import numpy as np
+
+from psytrans.tools.verify.differences import Difference, Tolerance
+
+# Fortran drops the E from an exponent of three digits.
+_REAL = r"(?:\d+\.\d*|\.\d+)(?:[edq][-+]?\d+|[-+]\d{3}(?![\d.]))?|\d+[edq][-+]?\d+"
+_TOKEN = re.compile(rf"[-+]?(?:{_REAL}|\d+|(?:nan|infinity|inf)\b)|[^\W\d]\w*|\S", re.I)
+_IS_REAL = re.compile(rf"[-+]?(?:{_REAL})", re.I)
+_IS_FINITE = re.compile(r"[-+]?\.?\d")
+_IS_UNDEFINED = re.compile(r"[-+]?(?:nan|infinity|inf)", re.I)
+#: A line may differ from run to run if it says that it is about time.
+TIMING = re.compile(
+    r"time|timing|sec|elapsed|wall|cpu|clock|took|speed|rate|flop|mop|\bm?s\b|b/s|date", re.I
+)
+#: A default real prints no more digits than this.
+_SINGLE_DIGITS = 9
+
+
+def compare_text(
+    name: str,
+    expected: str,
+    found: str,
+    tolerance: Tolerance,
+    is_ignored: Callable[[str], object],
+    probes: Sequence[tuple[float, str]] = (),
+) -> Difference:
+    """`probes` are weights, and what the original prints when its rounding is changed."""
+    lines = [_lines(text, is_ignored) for text in (expected, found)]
+    others = [(weight, dict(_lines(text, is_ignored))) for weight, text in probes]
+    count = wrong = 0
+    worst, rank = Difference(name, 0, 0), (False, 0.0)
+    for (number, old), (_, new) in zip_longest(*lines, fillvalue=(0, "(no such line)")):
+        olds = _TOKEN.findall(old)
+        count += len(olds)
+        if old == new:
+            continue
+        nearby = [(weight, _TOKEN.findall(text.get(number, ""))) for weight, text in others]
+        for at, (a, b) in enumerate(zip_longest(olds, _TOKEN.findall(new), fillvalue="")):
+            moved = [w * _gap(a, t[at])[0] for w, t in nearby if len(t) == len(olds) > at]
+            error, size, allowed = _gap(a, b, tolerance)
+            is_wrong = error > allowed + max(filter(isfinite, moved), default=0)
+            wrong += is_wrong
+            if (is_wrong, error) > rank:
+                rank, place = (is_wrong, error), f"line {number}" if number else "the end"
+                relative = error / size if size else inf
+                worst = Difference(name, 0, 0, error, relative, place, old.strip(), new.strip())
+    return worst._replace(compared=count, wrong=wrong)
+
+
+def shape_of(line: str) -> str:
+    """A line without its numbers."""
+    return " ".join("#" if _IS_FINITE.match(t) else t for t in _TOKEN.findall(line))
+
+
+def has_only_undefined_reals(text: str, is_ignored: Callable[[str], object]) -> bool:
+    lines = (line for _, line in _lines(text, is_ignored) if not TIMING.search(line))
+    tokens = [token for line in lines for token in _TOKEN.findall(line)]
+    is_undefined = any(_IS_UNDEFINED.fullmatch(token) for token in tokens)
+    return is_undefined and not any(_IS_REAL.fullmatch(token) for token in tokens)
+
+
+def _lines(text: str, is_ignored: Callable[[str], object]) -> list[tuple[int, str]]:
+    numbered = enumerate(text.split("\n"), 1)
+    return [(n, line) for n, line in numbered if line.strip() and not is_ignored(line)]
+
+
+def _gap(a: str, b: str, tolerance: Tolerance | None = None) -> tuple[float, float, float]:
+    """The error between two tokens, the size of the first, and the error that is allowed."""
+    if a == b:
+        return 0.0, 0.0, 0.0
+    if not (_IS_FINITE.match(a) and _IS_FINITE.match(b)):
+        return inf, 0.0, 0.0
+    x, y = _number(a), _number(b)
+    error, size = float(abs(x - y)), float(abs(x))
+    if tolerance is None or not _IS_REAL.fullmatch(a):
+        return error, size, 0.0
+    if tolerance.is_exact and tolerance.is_default:
+        return error, size, 0.0
+    _, digits, exponent = x.as_tuple()
+    rtol = tolerance.relative(np.float32 if len(digits) <= _SINGLE_DIGITS else np.float64)
+    # Two close values may round to different last digits. A zero's exponent tells nothing.
+    last_digit = 10.0 ** min(int(exponent), int(y.as_tuple().exponent))
+    return error, size, (tolerance.atol or 0) + rtol * size + 1.01 * last_digit
+
+
+def _number(token: str) -> Decimal:
+    return Decimal(re.sub(r"[dq]|(?<=[\d.])(?=[-+])", "e", token.lower()))

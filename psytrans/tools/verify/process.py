@@ -1,0 +1,136 @@
+"""Running one version, and what comes of it."""
+
+import hashlib
+import os
+import re
+import resource
+import signal
+import subprocess
+import time
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import numpy as np
+
+from psytrans.tools.verify.variables import Values
+
+_STACK_BYTES = 1 << 30
+_MAX_FILE_BYTES = 1 << 34
+_MAX_PRINTED_BYTES = 1 << 26
+_THREAD = "psytrans thread"
+_PROFILE_ROW = re.compile(r"^ *(\d+) +[\d.]+ +\d+ *kernel ", re.M)
+_RUNTIME_FAULT = re.compile(r"runtime error|error stop|forrtl: severe|: psytrans: ", re.I)
+
+
+@dataclass
+class Outcome:
+    """What one run of one version did."""
+
+    #: Such as "crashed with SIGSEGV". If there is one, the rest may be incomplete.
+    failure: str = ""
+    #: False if it could not be written, compiled or lowered.
+    was_built: bool = True
+    #: Every variable after the first call, and after the second if there was one.
+    calls: list[Values] = field(default_factory=list)
+    printed: str = ""
+    #: The content of each file that it wrote.
+    files: dict[str, bytes] = field(default_factory=dict)
+    status: int = 0
+    #: The best call after the first; with one call, that one; with a driver, the whole run.
+    seconds: float = 0.0
+    #: The kernels launched, if they were counted.
+    launches: int | None = None
+    #: The size of the largest OpenMP team.
+    threads: int = 1
+    #: The end of what it wrote to standard error.
+    complaints: str = ""
+    #: Whether what it prints is of no account, as the Python host lays it out in its own way.
+    is_silent: bool = False
+
+    @property
+    def is_finite(self) -> bool:
+        arrays = (data for call in self.calls for data, _ in call.values() if data is not None)
+        return all(np.isfinite(data).all() for data in arrays if data.dtype.kind in "fc")
+
+
+def openmp_settings(threads: int) -> dict[str, str]:
+    """Each thread of a team announces itself, which shows that there was a team."""
+    settings = {"OMP_NUM_THREADS": str(threads), "OMP_DYNAMIC": "false"}
+    settings["OMP_STACKSIZE"] = os.environ.get("OMP_STACKSIZE", "256M")
+    return settings | {"OMP_DISPLAY_AFFINITY": "true", "OMP_AFFINITY_FORMAT": f"{_THREAD} %N"}
+
+
+def execute(
+    command: Sequence[str | Path],
+    folder: Path,
+    settings: Mapping[str, str],
+    time_limit: float,
+    stdin: Path | None = None,
+) -> Outcome:
+    """Run a program in a folder. Its two streams go to files beside that."""
+    out, err = folder.with_suffix(".out"), folder.with_suffix(".err")
+    began = time.perf_counter()
+    with open(stdin or os.devnull, "rb") as source, out.open("wb") as sink, err.open("wb") as log:
+        try:
+            status = subprocess.run(
+                command,
+                cwd=folder,
+                env={**os.environ, **settings},
+                stdin=source,
+                stdout=sink,
+                stderr=log,
+                timeout=time_limit,
+                preexec_fn=_set_limits,
+                check=False,
+            ).returncode
+        except subprocess.TimeoutExpired:
+            status = None
+    outcome = Outcome(seconds=time.perf_counter() - began, status=status or 0)
+    outcome.printed, complaints = read_printed(out), read_printed(err)
+    announcement = re.compile(rf"{_THREAD} (\d+)\n")
+    outcome.threads = max(map(int, announcement.findall(outcome.printed + complaints)), default=1)
+    outcome.printed = announcement.sub("", outcome.printed)
+    complaints, _, profile = announcement.sub("", complaints).partition("psytrans profile, on")
+    if settings.get("PSYTRANS_PROFILE") == "1":
+        outcome.launches = sum(map(int, _PROFILE_ROW.findall(profile)))
+    outcome.complaints = _gist(complaints)
+    outcome.failure = ending(status, time_limit)
+    if status and status > 0 and _RUNTIME_FAULT.search(complaints):
+        outcome.failure = f"failed with exit status {status}"
+    return outcome
+
+
+def ending(status: int | None, time_limit: float) -> str:
+    """What was wrong with the way that a process ended. It has no status if it had to be killed."""
+    if status is None:
+        return f"did not finish in {time_limit:.3g} s"
+    return f"crashed with {signal.Signals(-status).name}" if status < 0 else ""
+
+
+def read_printed(path: Path) -> str:
+    with path.open("rb") as file:
+        content = file.read(_MAX_PRINTED_BYTES)
+        rest = hashlib.file_digest(file, "sha256") if file.peek(1) else None
+    path.unlink()
+    return content.decode(errors="replace") + (f"\n... digest{rest.hexdigest()}" if rest else "")
+
+
+def _gist(complaints: str) -> str:
+    """Without the backtrace, which has only addresses."""
+    noise = re.compile(r"#\d+ |\tat |.*Backtrace|Could not print|Note: The following|\s*$")
+    return "\n".join([line for line in complaints.splitlines() if not noise.match(line)][-8:])
+
+
+def _set_limits() -> None:
+    """Automatic arrays need a large stack. A runaway must not fill the disk, nor dump core."""
+    wanted = {
+        resource.RLIMIT_STACK: _STACK_BYTES,
+        resource.RLIMIT_FSIZE: _MAX_FILE_BYTES,
+        resource.RLIMIT_CORE: 0,
+    }
+    for limit, size in wanted.items():
+        hard = resource.getrlimit(limit)[1]
+        with suppress(ValueError, OSError):
+            resource.setrlimit(limit, (size if hard < 0 else min(size, hard), hard))

@@ -1,0 +1,209 @@
+"""Whole programs: a version of the file under test, its callers, and all that those need."""
+
+import re
+from collections.abc import Iterable, Mapping, Sequence
+from functools import cached_property
+from graphlib import CycleError, TopologicalSorter
+from pathlib import Path
+
+from psytrans import psyir as ir
+from psytrans.config import current_config
+from psytrans.fortran import Project
+from psytrans.fortran.files import SUFFIXES, is_fixed_form, read_text
+from psytrans.fortran.groups import split_lines
+from psytrans.opencl.fortran_expressions import RUNTIME_MODULE
+from psytrans.opencl.fortran_program import runtime_source
+from psytrans.tools.verify.compiler import BuildError, Compiler, Source
+from psytrans.tools.verify.errors import VerifyError
+from psytrans.tools.verify.harness import Harness
+
+#: As the GNU linkers and LLVM's report a missing external routine.
+_UNDEFINED = re.compile(r"undefined (?:reference to [`']|symbol: )(\w+)")
+_SUBMODULE = re.compile(r"^\s*submodule\s*\(\s*(\w+)", re.I | re.M)
+
+
+class Builder:
+    """Builds versions of one file. Other files are found as the generator finds them."""
+
+    def __init__(
+        self, path: Path, project: Project, compiler: Compiler, others: Sequence[Path]
+    ) -> None:
+        self._path, self._project, self.compiler = path, project, compiler
+        defines = dict(_macros(compiler.user_flags)) | project.defines
+        # The generator leaves an #if open. Here, what counts is what the compiler will see.
+        self._settled = Project(
+            project.include_dirs,
+            project.free_form,
+            project.fixed_width,
+            defines=defines,
+            preprocess=True,
+            ignore_files=current_config().ignore_files,
+        )
+        #: The original, with its macros expanded.
+        self.tree = self._settled.read(path)
+        self._named = [other for other in others if other.resolve() != path.resolve()]
+        self._found: list[Path] = []
+        self._sources: dict[Path, Source] = {}
+        #: It replaces any main program.
+        self.harness: Harness | None = None
+
+    def build(self, text: str, flags: Sequence[str]) -> Path:
+        """The program in which `text` stands for the file under test."""
+        own = self._version(text)
+        while True:
+            sources = self._with_modules([own, *self._companions()])
+            objects = self._compiled(sources, flags)
+            has_runtime = any(RUNTIME_MODULE in source.defines for source in sources)
+            try:
+                return self.compiler.link(objects, [*flags, *["-lOpenCL"] * has_runtime])
+            except BuildError as error:
+                # Only the linker knows every routine that is needed, however it is called.
+                known = {source.path.resolve() for source in sources}
+                more = self._defining(_UNDEFINED.findall(error.output), sources)
+                if not (new := [path for path in more if path.resolve() not in known]):
+                    raise
+                self._found += new
+
+    def _version(self, text: str) -> Source:
+        tree = self._parse(text, self._path, self.tree)
+        added = _uses(tree) - self._unsettled_uses
+        return self._source(self._path, text, self.tree, added)
+
+    @cached_property
+    def _unsettled_uses(self) -> frozenset[str]:
+        return _uses(self._project.read(self._path))
+
+    def _companions(self) -> list[Source]:
+        sources = [self._other(path) for path in [*self._named, *self._found]]
+        if self.harness:
+            text = _laid_out(self.harness.main, False)
+            uses = frozenset(re.findall(r"^use (\w+)", text.lower(), re.M))
+            sources.append(Source(Path("vfy_main.f90"), text, uses=uses))
+        return sources
+
+    def _other(self, path: Path) -> Source:
+        if path not in self._sources:
+            form = None if path in self._named else not is_fixed_form(path)
+            self._sources[path] = self._source(
+                path, read_text(path), self._settled.read(path, form)
+            )
+        return self._sources[path]
+
+    def _source(
+        self, path: Path, text: str, settled: ir.FileContainer, added: Iterable[str] = ()
+    ) -> Source:
+        defines = frozenset(map(_key, _modules(settled)))
+        if self.harness:
+            text = _with_harness(text, self._parse(text, path, settled), self.harness.additions)
+        is_fixed = settled.conventions.fixed_form
+        return Source(path, text, is_fixed, defines, _uses(settled).union(added) - defines)
+
+    def _parse(self, text: str, path: Path, like: ir.FileContainer) -> ir.FileContainer:
+        """A tree whose lines are those of the text."""
+        project = self._project
+        plain = Project(project.include_dirs, None, project.fixed_width, defines=project.defines)
+        return plain.parse(text, str(path), not like.conventions.fixed_form)
+
+    def _with_modules(self, sources: list[Source]) -> list[Source]:
+        """A module that is not found is left to the compiler, which may have its own."""
+        for source in sources:
+            for name in sorted(source.uses):
+                if any(name in known.defines for known in sources):
+                    continue
+                if name == RUNTIME_MODULE:
+                    sources.append(_runtime())
+                elif not name.startswith("iso_") and (module := self.tree.find_module(name)):
+                    sources.append(self._other(_path_of(module)))
+        return sources
+
+    def _compiled(self, sources: list[Source], flags: Sequence[str]) -> list[Path]:
+        needs = {s: [other for other in sources if other.defines & s.uses] for s in sources}
+        objects: dict[Source, Path] = {}
+        beneath: dict[Source, set[Path]] = {}
+        try:
+            order = list(TopologicalSorter(needs).static_order())
+        except CycleError as error:
+            cycle = ", ".join(str(source.path) for source in error.args[1][1:])
+            raise VerifyError(f"these files use each other's modules: {cycle}") from None
+        for source in order:
+            beneath[source] = {path for s in needs[source] for path in (objects[s], *beneath[s])}
+            # One build of the runtime serves every version.
+            own_flags = () if RUNTIME_MODULE in source.defines else flags
+            objects[source] = self.compiler.compile(source, sorted(beneath[source]), own_flags)
+        return list(objects.values())
+
+    def _defining(self, symbols: list[str], sources: list[Source]) -> list[Path]:
+        """The files with some external routines, and any submodules of the modules in use."""
+        names = dict.fromkeys(symbol.removesuffix("_") for symbol in symbols)
+        found = [_path_of(routine) for name in names for routine in self.tree.find_routines(name)]
+        modules = {name for source in sources for name in source.defines}
+        found += [path for path, parents in self._submodules.items() if parents & modules]
+        return list(dict.fromkeys(found))
+
+    @cached_property
+    def _submodules(self) -> dict[Path, set[str]]:
+        listed = (path for folder in self._project.include_dirs for path in folder.iterdir())
+        files = sorted(p for p in listed if p.suffix.lower() in SUFFIXES and p.is_file())
+        return {path: set(_SUBMODULE.findall(read_text(path).lower())) for path in files}
+
+
+def _runtime() -> Source:
+    path = Path(f"{RUNTIME_MODULE}.f90")
+    return Source(path, runtime_source(), defines=frozenset({RUNTIME_MODULE}))
+
+
+def _macros(flags: list[str]) -> Iterable[tuple[str, str | None]]:
+    for flag in flags:
+        name, has_value, value = flag[2:].partition("=")
+        if flag[:2] in ("-D", "-U") and name:
+            yield name, None if flag[1] == "U" else value if has_value else "1"
+
+
+def _path_of(unit: ir.Scope) -> Path:
+    assert unit.file is not None
+    return Path(unit.file.conventions.path)
+
+
+def _modules(tree: ir.FileContainer) -> list[ir.Container]:
+    return [unit for unit in tree.units if isinstance(unit, ir.Container)]
+
+
+def _key(module: ir.Container) -> str:
+    return f"{(module.parent_name or '').partition(':')[0]}:{module.name}".lstrip(":").lower()
+
+
+def _uses(tree: ir.FileContainer) -> frozenset[str]:
+    names = [use.module.name for use in tree.walk(ir.Use, declarations=True)]
+    names += [module.parent_name for module in _modules(tree) if module.parent_name]
+    return frozenset(map(str.lower, names))
+
+
+def _with_harness(text: str, tree: ir.FileContainer, additions: Mapping[str, list[str]]) -> str:
+    """A file without its main program, and with more routines in some modules."""
+    lines, is_fixed = split_lines(text), tree.conventions.fixed_form
+    for unit in reversed(tree.units):
+        end = unit.closing
+        if end is None:
+            continue
+        if isinstance(unit, ir.Routine) and unit.is_program:
+            first = unit.source.line if unit.source else _first_line(unit)
+            lines[first - 1 : end.lines[-1]] = ["\n"] * (end.lines[-1] - first + 1)
+        elif isinstance(unit, ir.Container) and unit.name.lower() in additions:
+            unit.expand()
+            added = ["contains"] * (unit.contains is None) + additions[unit.name.lower()]
+            line = lines[end.line - 1]
+            at = line.rfind(end.text.splitlines()[0]) if end.follows else 0
+            margin = " " * 6 * (is_fixed and at > 0)
+            lines[end.line - 1] = f"{line[:at]}\n{_laid_out(added, is_fixed)}{margin}{line[at:]}"
+    return "".join(lines)
+
+
+def _first_line(program: ir.Routine) -> int:
+    nodes = program.walk(ir.Statement, declarations=True)
+    return min(text.line for node in nodes for text in (node.source, node.closing) if text)
+
+
+def _laid_out(statements: list[str], is_fixed: bool) -> str:
+    margin, joint, width = (" " * 6, "\n     &", 66) if is_fixed else ("", "&\n&", 120)
+    pieces = ([line[at : at + width] for at in range(0, len(line), width)] for line in statements)
+    return "".join(f"{margin}{joint.join(each)}\n" for each in pieces)

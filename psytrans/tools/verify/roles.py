@@ -1,0 +1,112 @@
+"""What a routine uses each variable for, which tells what values it can take.
+
+These are guesses. A bad one makes the original fail, and never makes a wrong version pass.
+"""
+
+from collections import defaultdict
+from functools import cached_property
+
+from psytrans import psyir as ir
+from psytrans.analysis import Access, Effects, Mode, Variable, effects_of
+from psytrans.analysis.accesses import is_covered
+from psytrans.tools.verify.variables import Item, Subject
+
+
+class Roles:
+    def __init__(self, subject: Subject) -> None:
+        self._subject = subject
+        #: By the symbol of the variable, or of the last component.
+        self._uses: dict[ir.Symbol, list[ir.Reference]] = defaultdict(list)
+        for routine in subject.reached:
+            for reference in routine.walk(ir.Reference, declarations=True):
+                if isinstance(symbol := reference.components()[-1], ir.Symbol):
+                    self._uses[symbol.definition].append(reference)
+
+    @cached_property
+    def _effects(self) -> Effects:
+        return effects_of(self._subject.routine.nodes)
+
+    def is_input(self, item: Item) -> bool:
+        """Whether its value on entry may be read."""
+        if item.path[0].symbol.intent is ir.Intent.WRITE:
+            return False
+        if item.parent and item.symbol not in self._subject.mentioned:
+            return False
+        variable = _variable(item)
+        is_read = any(read.variable.holds(variable) for read in self._effects.exposed)
+        is_bound = any(use.ancestor(ir.Clause) for use in self._uses[item.symbol])
+        return is_read or is_bound or not is_covered(variable, self._effects.defined)
+
+    def is_initialised(self, item: Item) -> bool:
+        """Whether it is module or COMMON data that the source gives a value."""
+        symbols = [part.symbol for part in item.path]
+        has_value = any(symbol.has("=") or symbol.is_named_in("data") for symbol in symbols)
+        return has_value and not symbols[0].is_argument and not item.is_in_array
+
+    def starts_unallocated(self, item: Item) -> bool:
+        """Whether it is the routine that allocates it."""
+        if item.path[0].symbol.intent is ir.Intent.WRITE:
+            return True
+        variable = _variable(item)
+        uses = (a for a in self._effects.accesses if a.variable == variable)
+        first = next((access for access in uses if access.mode is not Mode.INQUIRE), None)
+        return first is not None and _allocates(first)
+
+    def first_index(self, item: Item) -> int | None:
+        """A value for an integer that starts ranges and ends none: 2 leaves room for a halo."""
+        uses = self._passed_on(item.symbol)
+        sides = {_side(use) for use in uses} - {""}
+        if not sides or "upper" in sides:
+            return None
+        return 1 if "declared lower" in sides or "step" in sides else 2
+
+    def subscripted_by(self, item: Item) -> list[tuple[ir.Reference, int]]:
+        """Each array and dimension in which it is a whole subscript."""
+        found = []
+        for use in self._passed_on(item.symbol):
+            array = use.ancestor(ir.Reference)
+            indices = array.path[-1].indices if array else ()
+            found += [(array, at) for at, index in enumerate(indices) if array and index is use]
+        return found
+
+    def scatters(self, item: Item) -> bool:
+        """Whether it is a vector subscript of a store, in which Fortran allows no repeats."""
+        return any(
+            isinstance(array.parent, ir.Assignment)
+            and array.parent.lhs is array
+            and bool(array.path[-1].indices[at].datatype.rank)
+            for array, at in self.subscripted_by(item)
+        )
+
+    def _passed_on(self, symbol: ir.Symbol) -> list[ir.Reference]:
+        """Its uses, with those of the same name in the routines that are called."""
+        name = symbol.name.lower()
+        return [use for s, uses in self._uses.items() if s.name.lower() == name for use in uses]
+
+
+def _variable(item: Item) -> Variable:
+    root, *parts = (each.symbol for each in item.path)
+    return Variable(root, tuple(part.name.lower() for part in parts))
+
+
+def _allocates(access: Access) -> bool:
+    while access.inner:
+        access = access.inner
+    block = access.node.ancestor(ir.CodeBlock, include_self=True)
+    return access.mode is Mode.RESHAPE and block is not None and block.kind == "allocate"
+
+
+def _side(use: ir.Node) -> str:
+    """Which end of a loop, section or declared dimension an integer helps to give."""
+    while isinstance(use.parent, ir.Operation):
+        if use.parent.operator is ir.Operator.SUB and use.position == 1:
+            return ""
+        use = use.parent
+    owner = use.parent
+    if isinstance(owner, ir.Loop | ir.Range) and use.position < 3:
+        is_declared = isinstance(owner.parent, ir.Clause)
+        step = owner.nodes[2] if len(owner.nodes) > 2 else None
+        is_backwards = isinstance(step, ir.UnaryOperation)
+        ends = ["declared lower" if is_declared else "lower", "upper"]
+        return [*(reversed(ends) if is_backwards else ends), "step"][use.position]
+    return "upper" if isinstance(owner, ir.Clause) else ""

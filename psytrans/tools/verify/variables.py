@@ -1,0 +1,234 @@
+"""All that a routine shares with its caller: arguments, a result, module variables and COMMON."""
+
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from psytrans import psyir as ir
+from psytrans.analysis import Numeric, integer_value, numeric_of, resolve_call
+from psytrans.lowering.declared import common_block
+from psytrans.tools.verify.errors import VerifyError, needs_driver
+
+#: The data of a structure, which has only a shape. Its components have values of their own.
+STRUCTURE = np.dtype([])
+
+
+class Value(NamedTuple):
+    """A variable's elements and lower bounds. It has no data if it is unallocated or absent."""
+
+    data: Any
+    lowers: tuple[int, ...] = ()
+
+
+Values = dict[str, Value]
+
+
+@dataclass(eq=False)
+class Item:
+    """A variable or a component. In an array of structures, the array's dimensions come first."""
+
+    #: Such as "grid%dx", in lower case.
+    name: str
+    symbol: ir.Symbol
+    #: None for a structure.
+    type: Numeric | None
+    parent: "Item | None" = None
+    parts: "list[Item]" = field(default_factory=list)
+
+    @property
+    def path(self) -> "list[Item]":
+        return [*self.parent.path, self] if self.parent else [self]
+
+    @property
+    def rank(self) -> int:
+        return len(self.symbol.shape)
+
+    @property
+    def is_deferred(self) -> bool:
+        return self.symbol.has("allocatable", "pointer")
+
+    @property
+    def is_text(self) -> bool:
+        return self.type is not None and self.type.category is ir.Category.CHARACTER
+
+    @property
+    def is_in_array(self) -> bool:
+        return any(outer.rank for outer in self.path[:-1])
+
+    @property
+    def length(self) -> Any:
+        """A string's declared length: an expression, or None for one character."""
+        return getattr(self.symbol.datatype.element, "length", None)
+
+    def dtype(self, length: int = 1) -> np.dtype[Any]:
+        """How Fortran stores it. A logical is an integer."""
+        if self.type is None:
+            return STRUCTURE
+        if self.is_text:
+            return np.dtype(f"S{max(length, 1)}")
+        if self.type.kind == 10:
+            return np.dtype(np.clongdouble if self.type.is_complex else np.longdouble)
+        letter = "f" if self.type.is_real else "c" if self.type.is_complex else "i"
+        return np.dtype(f"{letter}{self.type.size}")
+
+    def walk(self) -> "Iterator[Item]":
+        yield self
+        for part in self.parts:
+            yield from part.walk()
+
+    def element(self, index: tuple[int, ...]) -> str:
+        """Such as "cells(7)%x(2)"."""
+        texts, rest = [], list(index)
+        for item in self.path:
+            own, rest = rest[: item.rank], rest[item.rank :]
+            subscripts = f"({','.join(map(str, own))})" if own else ""
+            texts.append(item.name.rpartition("%")[2] + subscripts)
+        return "%".join(texts)
+
+
+class Subject:
+    """The routine under test, and its variables."""
+
+    def __init__(self, routine: ir.Routine, default_real: int | None = 4) -> None:
+        if default_real is None:
+            raise needs_driver("FFLAGS changes kinds, so verify cannot tell how data is stored")
+        self.routine, self._default_real = routine, default_real
+        #: It, and every routine that it may call.
+        self.reached = _reached(routine)
+        #: The variables and components that those name.
+        self.mentioned = dict.fromkeys(s for each in self.reached for s in _mentioned_by(each))
+        if None in routine.symbol_table.arguments:
+            raise needs_driver(f"{routine.location}: '{routine.name}' has an alternate return")
+        self.arguments = [self._item(s.name, s) for s in routine.symbol_table.argument_list]
+        result = routine.return_symbol
+        self.result = self._item(routine.name, result) if result else None
+        #: By module, or by the name of a COMMON block.
+        self.statics: dict[ir.Container | str, list[Item]] = {}
+        self._add_statics()
+
+    @property
+    def inputs(self) -> list[Item]:
+        """In the order in which they are loaded."""
+        return [*(item for items in self.statics.values() for item in items), *self.arguments]
+
+    @property
+    def outputs(self) -> list[Item]:
+        """In the order in which they are saved. Wrong code may write even an intent(in)."""
+        own = [*self.arguments, *filter(None, [self.result])]
+        return [*own, *(item for items in self.statics.values() for item in items)]
+
+    def _add_statics(self) -> None:
+        homes: dict[ir.Symbol, ir.Container | str] = {}
+        for symbol in self.mentioned:
+            if not isinstance(symbol, ir.DataSymbol) or symbol.is_constant:
+                continue
+            if symbol.is_modulevar:
+                homes[symbol] = symbol.scope
+            elif (common := common_block(symbol)) and common[0] not in homes.values():
+                homes |= dict.fromkeys(common[1], common[0])
+        uses = Counter(symbol.name.lower() for symbol in homes)
+        uses.update(item.name for item in self.outputs)
+        for symbol, home in homes.items():
+            prefix = f"{getattr(home, 'name', home)}." if uses[symbol.name.lower()] > 1 else ""
+            self.statics.setdefault(home, []).append(self._item(prefix + symbol.name, symbol))
+
+    def _numeric(self, symbol: ir.Symbol) -> Numeric | None:
+        numeric = numeric_of(symbol.datatype)
+        if numeric and numeric.kind == 4 and (numeric.is_real or numeric.is_complex):
+            if _is_default_kind(getattr(symbol.datatype.element, "precision", None)):
+                return numeric._replace(kind=self._default_real)
+        return numeric
+
+    def _item(self, name: str, symbol: ir.Symbol, parent: Item | None = None) -> Item:
+        item = Item(name.lower(), symbol, self._numeric(symbol), parent)
+        if fault := _fault(item):
+            place = next((node.location for node in symbol.declarations), self.routine.location)
+            raise needs_driver(f"{place}: verify cannot make or compare '{item.name}': {fault}")
+        for component in _components(symbol.datatype.element):
+            is_used = component in self.mentioned
+            if is_used or not component.has("allocatable", "pointer"):
+                try:
+                    item.parts.append(self._item(f"{name}%{component.name}", component, item))
+                except VerifyError:
+                    if is_used:
+                        raise
+        return item
+
+
+def _reached(routine: ir.Routine) -> list[ir.Routine]:
+    found = [routine]
+    for caller in found:
+        for call in caller.walk(ir.Call):
+            callees = resolve_call(call) or []
+            if isinstance(call.routine, ir.StructureReference):
+                callees = _bound_routines(call.routine)
+            for callee in callees:
+                if not any(callee is known for known in found):
+                    found.append(callee)
+    return found
+
+
+def _bound_routines(reference: ir.Reference) -> list[ir.Routine]:
+    """A type-bound call is taken to reach any routine of the module that defines its type."""
+    owner = reference.components()[-2]
+    kind = owner.datatype.element if owner else None
+    is_known = isinstance(kind, ir.DataTypeSymbol) and kind.is_known
+    return kind.definition.scope.routines if is_known else []  # type: ignore[union-attr]
+
+
+def _mentioned_by(routine: ir.Routine) -> Iterator[ir.Symbol]:
+    for reference in routine.walk(ir.Reference, declarations=True):
+        symbols = reference.components()
+        yield from (symbol.definition for symbol in symbols if isinstance(symbol, ir.Symbol))
+    yield from (loop.variable.definition for loop in routine.walk(ir.Loop))
+
+
+def _is_default_kind(kind: Any) -> bool:
+    """Whether a real's kind is left out, or is taken from a value as in `kind(1.0)`."""
+    if type(kind) is ir.Reference:
+        return _is_default_kind(kind.symbol.initial_value)
+    if isinstance(kind, ir.IntrinsicCall) and kind.intrinsic is ir.Intrinsic.KIND:
+        return _is_default_kind(getattr(kind.arguments[0].datatype.element, "precision", None))
+    return kind is ir.Precision.UNDEFINED
+
+
+def _components(datatype: ir.DataType) -> list[ir.Symbol]:
+    if not isinstance(datatype, ir.DataTypeSymbol):
+        return []
+    node = next(n for n in datatype.definition.declarations if isinstance(n, ir.TypeDefinition))
+    parent = node.parent_type
+    inherited = _components(parent) if isinstance(parent, ir.DataTypeSymbol) else []
+    return [*inherited, *node.symbol_table.datasymbols]
+
+
+def _fault(item: Item) -> str:
+    """Why a variable cannot pass through a file."""
+    symbol, element = item.symbol, item.symbol.datatype.element
+    if isinstance(symbol, ir.RoutineSymbol) or symbol.has("procedure", "external"):
+        return "it is a procedure"
+    if symbol.has("codimension"):
+        return "it is a coarray"
+    if item.parent and item.is_in_array:
+        bounds = [bound for pair in symbol.shape for bound in pair]
+        if item.is_deferred or None in map(integer_value, bounds):
+            return "its size is not the same throughout an array of structures"
+    if item.parent and symbol.visibility is ir.Visibility.PRIVATE:
+        if symbol.scope.host is not _module_of(item.path[0].symbol):
+            return "it is private to another module"
+    if isinstance(element, ir.DataTypeSymbol) and element.is_known:
+        if not element.is_modulevar:
+            return "its type is not defined in a module"
+        outers = [outer.symbol.datatype.element for outer in item.path[:-1]]
+        is_nested = any(getattr(t, "definition", t) is element.definition for t in outers)
+        return "its type holds itself" if is_nested else ""
+    if item.type is None:
+        return "its type, kind or rank is not known (is a folder missing from -I?)"
+    is_wide = item.type.kind > (1 if item.is_text else 10)
+    return f"NumPy has no {item.type}" if is_wide else ""
+
+
+def _module_of(symbol: ir.Symbol) -> Any:
+    return symbol.scope if symbol.is_modulevar else symbol.scope.host
