@@ -5,10 +5,12 @@ from typing import Any
 
 from psytrans.api import load, parse, read, write
 from psytrans.errors import PsytransError
+from psytrans.psyir import services
 
 #: The module of each tool's function. It is imported on first use, so that start-up stays quick.
 _TOOLS = {
     "diff": "diff",
+    "dump": "dumps",
     "recipe": "recipe",
     "record": "record",
     "replay": "replay",
@@ -24,3 +26,8 @@ def __getattr__(name: str) -> Any:
     if name not in _TOOLS:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
     return getattr(import_module(f"{__name__}.tools.{_TOOLS[name]}"), name)
+
+
+services.install_details(
+    lambda thing: import_module(f"{__name__}.tools.formats").details_for(thing)
+)

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import closing, suppress
 from pathlib import Path
 
+from psytrans.cli.dump import write_dumps
 from psytrans.cli.files import STANDARD_OUTPUT, write_output
 from psytrans.cli.pipeline import Pipeline, Result
 from psytrans.cli.plan import require_unread
@@ -17,7 +18,7 @@ from psytrans.fortran import parse_expression
 
 def generate_many(pipeline: Pipeline, plan: dict[Path, Path]) -> dict[Path, tuple[Path, ...]]:
     """Make every output that can be made. Return those, with the files that they depend on."""
-    made = {}
+    made, dumps = {}, []
     sources: dict[str, list[Path]] = {"written": [], "unchanged": [], "failed": []}
     _share_start_up(pipeline)
     endings = run_isolated(pipeline.run, plan.values(), pipeline.options.jobs or _cores())
@@ -25,11 +26,13 @@ def generate_many(pipeline: Pipeline, plan: dict[Path, Path]) -> dict[Path, tupl
         for output, finished in zip(plan, _in_order(endings, bar), strict=True):
             outcome, error = _save(output, finished.result)
             sources[outcome].append(plan[output])
+            dumps.append(finished.result.dump)
             if not error:
                 made[output] = finished.result.dependencies
             if error or finished.stdout or finished.stderr:
                 with bar.hidden():
                     _show(finished, error)
+    write_dumps(dumps, pipeline.options)
     for source in sources["failed"]:
         print(f"failed: {source}", file=sys.stderr)
     counts = ", ".join(f"{len(paths)} {outcome}" for outcome, paths in sources.items())

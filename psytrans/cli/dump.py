@@ -1,29 +1,62 @@
 """--dump: what a tree holds once it has been transformed."""
 
 import sys
-from collections.abc import Callable, Iterator
+from argparse import ArgumentParser, ArgumentTypeError, Namespace
+from collections.abc import Iterable
 from pathlib import Path
+from typing import Any
 
 from psytrans.cli.files import write_output
-from psytrans.emit.offload import offloads_by_target
-from psytrans.psyir import FileContainer
+from psytrans.psyir.views import FORMATS
+from psytrans.tools import DUMPS
 
 
-def _kernels(tree: FileContainer) -> Iterator[str]:
-    for offloads in offloads_by_target(tree).values():
-        for kernel in (launch.kernel for offload in offloads for launch in offload.launches):
-            first, last = kernel.lines
-            yield f"{kernel.name}  {kernel.path}:{first}" + f"-{last}" * (last > first)
-            yield from (f"  {line}" for line in kernel.expression.splitlines())
+def add_dump_flags(parser: ArgumentParser) -> None:
+    add = parser.add_argument_group("dumps").add_argument
+    add("--dump", action="extend", default=[], type=_kinds, metavar="WHAT", help=",".join(DUMPS))
+    add("--dump-file", type=Path, metavar="FILE", help="default: standard error")
+    add(
+        "--dump-format",
+        type=str.lower,
+        choices=FORMATS,
+        default="default",
+        metavar="FORMAT",
+        help=", ".join(FORMATS),
+    )
 
 
-#: By the names in `flags.DUMPS`.
-_LISTINGS: dict[str, Callable[[FileContainer], Iterator[str]]] = {"kernels": _kernels}
+def _kinds(text: str) -> list[str]:
+    kinds = [kind.strip() for kind in text.lower().split(",")]
+    if not set(kinds).issubset(DUMPS):
+        raise ArgumentTypeError(f"expected some of {','.join(DUMPS)}, not {text!r}")
+    return kinds
 
 
-def dump(tree: FileContainer, kinds: list[str], file: Path | None) -> None:
-    text = "".join(f"{line}\n" for kind in kinds for line in _LISTINGS[kind](tree))
-    if file:
-        write_output(file, text.encode("utf-8", "surrogateescape"))
+def dump_text(subject: Any, options: Namespace) -> str:
+    """The dumps that the flags ask for, of one tree or loaded routine."""
+    if not options.dump:
+        return ""
+    # Lowering takes time to load, and other runs do without it.
+    from psytrans.tools.dumps import dump
+
+    return dump(subject, options.dump, options.dump_format, titled=_is_batch(options))
+
+
+def write_dumps(texts: Iterable[str], options: Namespace) -> None:
+    """Write each file's dumps, in the order given. With --out-dir, JSON is a list of them."""
+    own = list(filter(None, texts))
+    if not own:
+        return
+    if options.dump_format == "json" and _is_batch(options):
+        own = ["[\n", ",\n".join(text.rstrip() for text in own), "\n]\n"]
+    content = "".join(own).encode("utf-8", "surrogateescape")
+    if options.dump_file:
+        write_output(options.dump_file, content)
     else:
-        sys.stderr.write(text)
+        sys.stderr.flush()
+        sys.stderr.buffer.write(content)
+        sys.stderr.flush()
+
+
+def _is_batch(options: Namespace) -> bool:
+    return bool(getattr(options, "out_dir", None))

@@ -18,6 +18,7 @@ from typing import Any, NoReturn
 
 import psytrans
 from psytrans.cli import SUBCOMMANDS
+from psytrans.cli.dump import add_dump_flags
 from psytrans.config import Config, load_config
 from psytrans.fortran import Project
 from psytrans.tools.script import Script
@@ -43,7 +44,7 @@ LACKING = {
     ),
     "it adds no profiling regions": ("-p", "--profile"),
 }
-DUMPS = ("kernels",)
+
 LOG_LEVELS = ("OFF", "DEBUG", "INFO", "WARNING", "ERROR", "CRITICAL")
 
 
@@ -77,6 +78,7 @@ def generator_parser() -> Parser:
     add_reading_flags(parser)
     add_config_flags(parser)
     _add_log_flags(parser)
+    add_dump_flags(parser)
     add(*HARMLESS, action="store_true", dest="harmless", help=SUPPRESS)
     add("--frontend", choices=["fparser2"], help=SUPPRESS)
     for reason, flags in LACKING.items():
@@ -212,8 +214,6 @@ def _add_log_flags(parser: Parser) -> None:
     levels = ", ".join(LOG_LEVELS)
     add("--log-level", type=str.upper, choices=LOG_LEVELS, metavar="LEVEL", help=levels)
     add("--log-file", type=Path, metavar="FILE", help="default: standard error")
-    add("--dump", action="extend", default=[], type=_dumps, metavar="WHAT", help=", ".join(DUMPS))
-    add("--dump-file", type=Path, metavar="FILE", help="default: standard error")
 
 
 def config_from(options: Namespace) -> Config:
@@ -248,13 +248,6 @@ class _Lacking(Action):
 
 def _output(text: str) -> Path | None:
     return None if text in ("-", "/dev/stdout") else Path(text)
-
-
-def _dumps(text: str) -> list[str]:
-    kinds = text.split(",")
-    if not set(kinds).issubset(DUMPS):
-        raise ArgumentTypeError(f"expected some of {','.join(DUMPS)}, not {text!r}")
-    return kinds
 
 
 def _positive(text: str) -> int:

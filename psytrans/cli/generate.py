@@ -9,6 +9,7 @@ from contextlib import nullcontext
 from pathlib import Path
 
 from psytrans.cli.depfile import depfile_content
+from psytrans.cli.dump import write_dumps
 from psytrans.cli.files import STANDARD_OUTPUT, write_output
 from psytrans.cli.flags import config_from, generator_parser, project_from, steps_from
 from psytrans.cli.pipeline import Pipeline
@@ -49,6 +50,7 @@ def main(arguments: list[str]) -> int:
 def _generate_one(pipeline: Pipeline, source: Path, output: Path) -> dict[Path, tuple[Path, ...]]:
     """The output with the files that it depends on; nothing if it could not be made."""
     result = pipeline.run(source)
+    write_dumps([result.dump], pipeline.options)
     if result.error:
         sys.stdout.flush()
         print(result.error, file=sys.stderr)

@@ -6,6 +6,7 @@ from argparse import Namespace
 from pathlib import Path
 from typing import NamedTuple
 
+from psytrans.cli.dump import dump_text
 from psytrans.cli.files import write_output
 from psytrans.cli.messages import describe
 from psytrans.cli.plan import require_unread
@@ -27,6 +28,7 @@ class Result(NamedTuple):
     content: bytes = b""
     dependencies: tuple[Path, ...] = ()
     error: str = ""
+    dump: str = ""
 
 
 class Pipeline(NamedTuple):
@@ -39,14 +41,21 @@ class Pipeline(NamedTuple):
         """Every step between reading and writing, in order."""
         for line in self.steps.apply(tree):
             print(line, file=sys.stderr)
-        if self.options.dump:
-            from psytrans.cli.dump import dump
-
-            dump(tree, self.options.dump, self.options.dump_file)
 
     def run(self, source: Path) -> Result:
+        """Dumps come last, so they cannot bear on the output, and are made after a failure too."""
+        trees: list[FileContainer] = []
+        result = self._generate(source, trees)
         try:
-            content = self._text(source).encode("utf-8", "surrogateescape")
+            if self.options.dump_file:
+                require_unread(self.options.dump_file, self._dependencies(source))
+            return result._replace(dump="".join(dump_text(tree, self.options) for tree in trees))
+        except Exception as error:
+            return Result(error=result.error or describe(error, source))
+
+    def _generate(self, source: Path, trees: list[FileContainer]) -> Result:
+        try:
+            content = self._text(source, trees).encode("utf-8", "surrogateescape")
             return Result(content, self._dependencies(source))
         except BrokenPipeError:
             raise
@@ -56,13 +65,14 @@ class Pipeline(NamedTuple):
                 return Result()  # The script has printed all that it was run for.
             return Result(error=describe(error, source))
 
-    def _text(self, source: Path) -> str:
+    def _text(self, source: Path, trees: list[FileContainer]) -> str:
         if self.steps.script and self.steps.script.skips(source):
             _log.info("%s: copied, because it is in FILES_TO_SKIP", source)
             return read_text(source)
         if self.options.limit == "all":
             _require_short_lines(source)
         tree = self.project.read(source)
+        trees.append(tree)
         try:
             self.transform(tree)
         finally:

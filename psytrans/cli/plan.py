@@ -24,8 +24,8 @@ def plan_outputs(options: Namespace, config: Config) -> dict[Path, Path]:
         raise UsageError("--script-kwargs needs a script; name it with -s")
     if options.routines and not schedule_from(options):
         raise UsageError("--routine needs --fuse, --openmp or --opencl")
-    if options.dump_file and (options.out_dir or not options.dump):
-        raise UsageError("--dump-file needs --dump, and is for one input at a time")
+    if options.dump_file and not options.dump:
+        raise UsageError("--dump-file needs --dump")
     if options.out_dir and (options.record or options.replay):
         raise UsageError("--record and --replay are for one input at a time")
     if options.out_dir:

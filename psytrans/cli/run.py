@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 import psytrans
+from psytrans.cli.dump import add_dump_flags, dump_text, write_dumps
 from psytrans.cli.files import write_output
 from psytrans.cli.flags import (
     Parser,
@@ -21,8 +22,9 @@ from psytrans.cli.flags import (
     project_from,
     steps_from,
 )
+from psytrans.cli.plan import require_unread
 from psytrans.compat import using_project
-from psytrans.config import using_config
+from psytrans.config import config_file, using_config
 from psytrans.errors import PsytransError
 
 _EXAMPLE = """example:
@@ -41,10 +43,17 @@ def main(arguments: list[str]) -> int:
     )
     for add_flags in (add_step_flags, add_device_flags, add_reading_flags, add_config_flags):
         add_flags(parser)
+    add_dump_flags(parser)
     options = parser.parse_args(arguments)
+    if options.dump_file and not options.dump:
+        parser.error("--dump-file needs --dump")
     for source in filter(None, (options.file, options.inputs, options.script, options.replay)):
         if options.outputs.resolve() == source.resolve():
             parser.error(f"the outputs would overwrite {source}")
+    named = options.file, options.inputs, options.script, options.replay, options.outputs
+    for path in filter(None, (*named, config_file(options.config))):
+        if options.dump_file and options.dump_file.resolve() == path.resolve():
+            parser.error(f"the dump would overwrite {path}")
     config = config_from(options)
     inputs = _read_inputs(options.inputs) if options.inputs else {}
     project = project_from(options, config)
@@ -52,6 +61,9 @@ def main(arguments: list[str]) -> int:
         tree = project.read(options.file)
         steps_from(options).apply(tree)
         routine = psytrans.load(tree, device_kind=options.device_kind)[options.routine]
+        if options.dump_file:
+            require_unread(options.dump_file, tuple(project.files_read))
+        write_dumps([dump_text(routine, options)], options)
     outputs = dict(_flattened(vars(routine(**_nested(inputs)))))
     write_output(options.outputs, _archive(outputs))
     written = ", ".join(outputs) or "nothing"

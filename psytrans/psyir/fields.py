@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Hashable
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, ClassVar
 
 from psytrans.errors import GenerationError
 
@@ -14,8 +14,8 @@ if TYPE_CHECKING:
 class Attribute:
     """A field that is not a node. It has no __get__, so reading it costs nothing."""
 
-    def __init__(self, default: Any, compare: bool) -> None:
-        self.default, self.compare = default, compare
+    def __init__(self, default: Any, compare: bool, shown_as: str) -> None:
+        self.default, self.compare, self.shown_as = default, compare, shown_as
 
     def __set_name__(self, owner: type, name: str) -> None:
         self.name = name
@@ -24,7 +24,7 @@ class Attribute:
         node.edit(self.name, value)
 
 
-class _Child:
+class Child:
     """A name for one position among a node's children."""
 
     def __init__(self, position: int, optional: bool) -> None:
@@ -45,20 +45,25 @@ class _Child:
         node.children[start : start + 1] = [value]
 
 
-def attribute(default: Any = None, *, compare: bool = True) -> Any:
-    """Declare a plain field. One that only affects spelling has `compare=False`."""
-    return Attribute(default, compare)
+def attribute(default: Any = None, *, compare: bool = True, shown_as: str = "") -> Any:
+    """Declare a plain field. One that only affects spelling has `compare=False`.
+
+    `shown_as` names a property that views show in its place.
+    """
+    return Attribute(default, compare, shown_as)
 
 
 def child(position: int, *, optional: bool = False) -> Any:
     """Declare a field that is the child at this position."""
-    return _Child(position, optional)
+    return Child(position, optional)
 
 
 class Named:
     """What the tree knows of a symbol: it has a name, and it is one of a kind."""
 
     name: str
+    #: The properties that views show.
+    shown: ClassVar[tuple[str, ...]] = ("name",)
 
     @property
     def identity(self) -> Hashable:

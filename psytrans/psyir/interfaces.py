@@ -32,6 +32,15 @@ class SymbolInterface:
     def __repr__(self) -> str:
         return f"{type(self).__name__}({', '.join(map(str, vars(self).values()))})"
 
+    def __str__(self) -> str:
+        """Such as "argument(in)" or "import(constants, pi)"."""
+        words = [
+            v.value if isinstance(v, Enum) else getattr(v, "name", v) for v in vars(self).values()
+        ]
+        listed = ", ".join(filter(None, words))
+        kind = type(self).__name__.removesuffix("Interface").removeprefix("Default").lower()
+        return f"{kind}({listed})" if listed else kind
+
 
 class AutomaticInterface(SymbolInterface):
     """A local that lasts for one call."""

@@ -3,23 +3,22 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Hashable, Iterable, Iterator
-from enum import Enum
 from typing import Any, ClassVar, Self, TypeVar, cast
 
-from psytrans.errors import GenerationError, Location
+from psytrans.errors import GenerationError
 from psytrans.psyir import services, traversal
 from psytrans.psyir.child_list import ChildList
 from psytrans.psyir.edits import store, transaction
 from psytrans.psyir.fields import Attribute, Named
 from psytrans.psyir.name_index import NameIndex
+from psytrans.psyir.navigation import Kinds, N, Navigation
 from psytrans.psyir.source import SourceText
+from psytrans.psyir.views import Viewable
 
-N = TypeVar("N", bound="Node")
 T = TypeVar("T")
-Kinds = type[N] | tuple[type[N], ...]
 
 
-class Node:
+class Node(Navigation, Viewable):
     """A node of the PSyIR.
 
     `==` compares structure, so `node in some_list` does too. Sets and dicts go by identity.
@@ -42,7 +41,6 @@ class Node:
 
     _defaults: ClassVar[dict[str, Any]] = {}
     _compared: ClassVar[tuple[str, ...]] = ()
-    _parent: Node | None = None
     _children: tuple[Node, ...] = ()
     _pending: services.Pending | None = None
     _cache: dict[Hashable, Any] | None = None
@@ -98,7 +96,7 @@ class Node:
                 self._pending = pending
                 raise
 
-    # Navigation
+    # Looking down
 
     @property
     def nodes(self) -> tuple[Node, ...]:
@@ -118,78 +116,6 @@ class Node:
     def parts(self, declarations: bool) -> tuple[Node, ...]:
         """The children, and whatever else the node holds beside them, in source order."""
         return self.nodes
-
-    @property
-    def parent(self) -> Node | None:
-        return self._parent
-
-    def ancestors(self, include_self: bool = False) -> Iterator[Node]:
-        """The enclosing nodes, innermost first."""
-        node = self if include_self else self._parent
-        while node is not None:
-            yield node
-            node = node._parent
-
-    @property
-    def root(self) -> Node:
-        node = self
-        while node._parent is not None:
-            node = node._parent
-        return node
-
-    @property
-    def depth(self) -> int:
-        return sum(1 for _ in self.ancestors(include_self=True))
-
-    @property
-    def position(self) -> int:
-        return self._parent.children.index(self) if self._parent else 0
-
-    @property
-    def abs_position(self) -> int:
-        """How many nodes come before it in a walk of the whole tree."""
-        nodes = self.root.walk(Node)
-        return next(position for position, node in enumerate(nodes) if node is self)
-
-    @property
-    def siblings(self) -> list[Node]:
-        """The parent's children, this node among them."""
-        return list(self._parent.nodes) if self._parent else []
-
-    @property
-    def next_sibling(self) -> Node | None:
-        return next(iter(self.siblings[self.position + 1 :]), None)
-
-    @property
-    def previous_sibling(self) -> Node | None:
-        return self.siblings[self.position - 1] if self.position else None
-
-    def immediately_precedes(self, other: Node) -> bool:
-        return self.next_sibling is other
-
-    def immediately_follows(self, other: Node) -> bool:
-        return self.previous_sibling is other
-
-    def is_descendant_of(self, other: Node) -> bool:
-        return any(node is other for node in self.ancestors())
-
-    def ancestor(
-        self,
-        ancestor_type: Kinds[N],
-        excluding: Kinds[Node] | None = None,
-        include_self: bool = False,
-        limit: Node | None = None,
-        shared_with: Node | None = None,
-    ) -> N | None:
-        """The nearest enclosing node of a type, no further up than `limit`."""
-        shared = set(shared_with.ancestors(include_self)) if shared_with else None
-        for node in self.ancestors(include_self):
-            wanted = isinstance(node, ancestor_type) and not isinstance(node, excluding or ())
-            if wanted and (shared is None or node in shared):
-                return cast(N, node)
-            if node is limit:
-                break
-        return None
 
     def walk(
         self,
@@ -217,6 +143,12 @@ class Node:
                 stack += node.parts(declarations)[::-1]
         return found if depth is None else [node for node in found if node.depth == depth]
 
+    @property
+    def abs_position(self) -> int:
+        """How many nodes come before it in a walk of the whole tree."""
+        nodes = self.root.walk(Node)
+        return next(position for position, node in enumerate(nodes) if node is self)
+
     def loops(self) -> list[Any]:
         """The counted loops at or beneath this node."""
         found = [self] if hasattr(self, "loop_type") else []
@@ -239,35 +171,6 @@ class Node:
             if node._pending is None or node._pending.mentions(name):
                 yield node
                 stack += node.parts(True)[::-1]
-
-    @property
-    def scope(self) -> Any:
-        """The nearest node with a symbol table of its own, this one included."""
-        scope = self.nearest_scope()
-        if scope is None:
-            raise GenerationError(f"this {type(self).__name__} is not inside a routine or module")
-        return scope
-
-    def nearest_scope(self) -> Any:
-        node: Node | None = self
-        while node is not None and "_table" not in node.__dict__:
-            node = node._parent
-        return node
-
-    @property
-    def origin(self) -> SourceText | None:
-        """The text of the nearest statement, at or around this node, that the user wrote."""
-        return next((node.source for node in self.ancestors(True) if node.source), None)
-
-    @property
-    def location(self) -> Location | None:
-        origin = self.origin
-        return origin.location if origin else None
-
-    @property
-    def address(self) -> str:
-        """A short name such as `step.loop2`, by which the file's `find` gives the node."""
-        return services.provider.address(self)
 
     # Editing
 
@@ -461,29 +364,10 @@ class Node:
 
     # Showing
 
-    def label_for_view(self) -> str:
-        shown = [
-            f"{name}={_show(value)}"
-            for name in self._compared
-            if (value := self.__dict__[name]) != self._defaults[name]
-        ]
-        return f"{type(self).__name__}[{', '.join(shown)}]"
-
-    def view(self, depth: int = 0, colour: bool = True, indent: str = "    ") -> str:
-        """The subtree, one node to a line. `colour` is accepted for scripts, and has no effect."""
-        return traversal.view(self, depth, indent)
-
-    def node_str(self, colour: bool = True) -> str:
-        """Its own line of `view`."""
-        return self.label_for_view()
-
     @property
     def annotations(self) -> list[str]:
         """How it was written: "was_elseif", "was_single_stmt" or "was_where"."""
         return []
-
-    def __repr__(self) -> str:
-        return self.label_for_view()
 
     def debug_string(self) -> str:
         """The node as Fortran."""
@@ -508,7 +392,3 @@ def _already_placed(node: Node) -> GenerationError:
 
 def _lower_name(symbol: Named) -> str:
     return symbol.name.lower()
-
-
-def _show(value: Any) -> str:
-    return value.name if isinstance(value, Named | Enum) else str(value)

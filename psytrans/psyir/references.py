@@ -53,9 +53,6 @@ class Member(Part):
     def compared(self, is_root: bool) -> list[Any]:
         return [self.name.lower()]
 
-    def label_for_view(self) -> str:
-        return f"{type(self).__name__}[name={self.name}]"
-
 
 class ArrayMember(Member):
     """The last component of a designator, with subscripts."""

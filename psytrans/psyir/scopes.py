@@ -298,9 +298,6 @@ class Routine(Scope, Schedule, Statement, Declares):
 
         return register
 
-    def label_for_view(self) -> str:
-        return f"Routine[name={self.name}]"
-
 
 class Container(Scope, Statement):
     """A module or submodule. Its children are its routines."""

@@ -32,8 +32,15 @@ class Services(Protocol):
 
 if TYPE_CHECKING:
     provider: Services
+    #: For a node or a symbol, what gives the details of all that a view of it shows.
+    details_for: Callable[[Any], Callable[[Any], dict[str, Any]]]
 
 
 def install(services: Services) -> None:
     """Connect the layers. The package does this once, as it is imported."""
     globals()["provider"] = services
+
+
+def install_details(find: Callable[[Any], Any]) -> None:
+    """Connect the debug and JSON views, which need the tools, above even the provider."""
+    globals()["details_for"] = find

@@ -9,6 +9,7 @@ from itertools import count
 from typing import Any, TypeVar, cast
 
 from psytrans.errors import PsytransError, SymbolError
+from psytrans.psyir import views
 from psytrans.psyir.binding import bindings_for, is_implicit
 from psytrans.psyir.declarations import (
     RENAME,
@@ -61,8 +62,9 @@ class SymbolTable(NameResolver):
     def tags_dict(self) -> dict[str, Symbol]:
         return {symbol.tag: symbol for symbol in self.entries.values() if symbol.tag}
 
-    def view(self) -> str:
-        return "".join(f"{symbol.name}: {type(symbol).__name__}\n" for symbol in self.symbols)
+    def view(self, format: str = "default") -> str:
+        """Its symbols, one to a line, in one of the formats of `Node.view`."""
+        return views.view(views.in_order(self.symbols), format)
 
     __str__ = view
 

@@ -29,6 +29,7 @@ from psytrans.psyir.types import (
     NoType,
     UnresolvedType,
 )
+from psytrans.psyir.views import Viewable
 
 if TYPE_CHECKING:
     from psytrans.psyir.scopes import Routine
@@ -43,8 +44,10 @@ class _Attributes(NamedTuple):
     is_understood: bool
 
 
-class Symbol(Named):
+class Symbol(Named, Viewable):
     """A name. One that is imported answers questions from its definition, if that is found."""
+
+    shown: ClassVar[tuple[str, ...]] = ("name", "datatype", "interface")
 
     table: SymbolTable | None = None
     #: The module and remote name of an import that no USE statement lists.
@@ -78,9 +81,6 @@ class Symbol(Named):
         if field == "name":
             raise SymbolError("a symbol is renamed by its table: use rename_symbol")
         super().__setattr__(field, value)
-
-    def __repr__(self) -> str:
-        return f"{type(self).__name__}({self.name})"
 
     def set(self, field: str, value: Any) -> None:
         """Change one of the symbol's own fields, undoably."""
@@ -418,6 +418,8 @@ class RoutineSymbol(Symbol):
 class DataTypeSymbol(Symbol, DataType):
     """A derived type. It is also the type of the variables that it declares."""
 
+    shown = ("name", "interface")
+
     def find_component(self, name: str) -> Symbol | None:
         for node in () if self.definition.is_unresolved else self.definition.declarations:
             if find := getattr(node, "find_component", None):
@@ -430,6 +432,8 @@ class DataTypeSymbol(Symbol, DataType):
 
 class ContainerSymbol(Symbol):
     """A module that a scope uses. Adding one with `wildcard_import` writes a USE with no ONLY."""
+
+    shown = ("name",)
 
     def __init__(self, name: str, wildcard_import: bool = False, **options: Any) -> None:
         super().__init__(name, **options)

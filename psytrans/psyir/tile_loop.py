@@ -21,7 +21,7 @@ class TileLoop(Loop):
     #: The names of the arrays of which each iteration needs a copy.
     private: tuple[str, ...] = attribute((), compare=False)
     callees: tuple[Node, ...] = attribute((), compare=False)
-    proven_for: int = attribute(0, compare=False)
+    proven_for: int = attribute(0, compare=False, shown_as="is_proven")
 
     def _fingerprint(self) -> int:
         def find() -> int:

@@ -1,4 +1,4 @@
-"""Copying, flattening and showing a subtree, with no recursion: expressions can be deep."""
+"""Copying and flattening a subtree, with no recursion: expressions can be deep."""
 
 from __future__ import annotations
 
@@ -48,12 +48,3 @@ def canonical(
         for value in node.compared(is_root=node is top):
             words.append(spell(value) if isinstance(value, Named) else value)
     return tuple(words)
-
-
-def view(top: Node, depth: int, indent: str) -> str:
-    lines, stack = [], [(top, depth)]
-    while stack:
-        node, level = stack.pop()
-        lines.append(f"{indent * level}{node.label_for_view()}\n")
-        stack += [(part, level + 1) for part in reversed(node.parts(False))]
-    return "".join(lines)

@@ -10,6 +10,7 @@ from typing import Any, ClassVar, NamedTuple
 from psytrans.psyir import services
 from psytrans.psyir.fields import Named
 from psytrans.psyir.node import Node
+from psytrans.psyir.views import plain
 
 
 class Category(Enum):
@@ -51,8 +52,15 @@ class DataType:
         return self
 
 
+class _Nameless(DataType):
+    """A type that Fortran has no word for."""
+
+    def __str__(self) -> str:
+        return type(self).__name__
+
+
 @dataclass(frozen=True)
-class UnresolvedType(DataType):
+class UnresolvedType(_Nameless):
     """A type about which nothing is known, not even its rank."""
 
     @property
@@ -61,12 +69,12 @@ class UnresolvedType(DataType):
 
 
 @dataclass(frozen=True)
-class UnsupportedType(DataType):
+class UnsupportedType(_Nameless):
     """A scalar of unknown type, such as `class(*)` or one that differs between #if branches."""
 
 
 @dataclass(frozen=True)
-class NoType(DataType):
+class NoType(_Nameless):
     """The type of a subroutine."""
 
 
@@ -96,8 +104,7 @@ class ScalarType(DataType):
         kind = self.precision
         if kind is Precision.UNDEFINED:
             return self.intrinsic.value
-        shown = kind.debug_string() if isinstance(kind, Node) else getattr(kind, "name", kind)
-        return f"{self.intrinsic.value}({shown})"
+        return f"{self.intrinsic.value}({plain(kind)})"
 
     # The usual types, under the names that scripts call.
     integer_type = _usual(Category.INTEGER)
@@ -120,6 +127,14 @@ class ArrayBounds(NamedTuple):
     lower: Any
     upper: Any
 
+    def __str__(self) -> str:
+        lower, upper = (_OPEN_BOUNDS[b] if isinstance(b, Extent) else str(plain(b)) for b in self)
+        lower = "" if lower == "1" else lower
+        return f"{lower}:{upper}" if lower or not upper else upper
+
+
+_OPEN_BOUNDS = {Extent.DEFERRED: "", Extent.ATTRIBUTE: "", Extent.ASSUMED_SIZE: "*"}
+
 
 @dataclass(frozen=True, init=False)
 class ArrayType(DataType):
@@ -139,6 +154,9 @@ class ArrayType(DataType):
             for item in shape
         )
         self.__dict__.update(elemental_type=elemental_type, shape=bounds)
+
+    def __str__(self) -> str:
+        return f"{plain(self.elemental_type)}, dimension({', '.join(map(str, self.shape))})"
 
     @property
     def rank(self) -> int:

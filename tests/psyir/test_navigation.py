@@ -68,7 +68,7 @@ def test_positions(tree, work):
 def test_view(work):
     assert work.children[0].view().splitlines() == [
         "Assignment[]",
-        "    Reference[symbol=t]",
+        "    Reference[name=t]",
         "    Literal[value=1, category=INTEGER]",
     ]
     assert work.node_str() == "Routine[name=work]"
