@@ -40,6 +40,11 @@ class Access:
     def reads(self) -> bool:
         return self.mode is Mode.READ
 
+    @property
+    def innermost(self) -> "Access":
+        """The use itself, in whichever callee makes it."""
+        return self.inner.innermost if self.inner else self
+
     def conflicts_with(self, other: "Access") -> bool:
         """Whether the order of the two could matter, subscripts aside."""
         modes = {self.mode, other.mode}
@@ -48,16 +53,14 @@ class Access:
 
     def __str__(self) -> str:
         """Such as "the write of a(i) at line 7"."""
-        node, inner = self.node, self
-        while inner.inner:
-            inner = inner.inner
+        node, inner = self.node, self.innermost
         line = f" at line {node.location.line}" if node.location else ""
         if self.variable == OUTSIDE:
             return f"the input, output or other outside effect{line}"
         if self.variable in (GLOBALS, ANYTHING):
             is_call = isinstance(inner.node, ir.Call)
             what = (
-                f"'{inner.node.nodes[0].debug_string()}', whose body is not known,"
+                f"'{inner.node.nodes[0].debug_string()}', whose effects are not known,"
                 if is_call
                 else "code that is not understood"
             )

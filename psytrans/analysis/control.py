@@ -7,6 +7,7 @@ from functools import partial
 from psytrans import psyir as ir
 from psytrans.analysis.accesses import Access, Effects
 from psytrans.analysis.calls import resolve_call
+from psytrans.analysis.carried import advice_on_opaque
 from psytrans.analysis.effects import effects_of, iteration_effects
 from psytrans.analysis.labels import jumps_to
 from psytrans.analysis.obstacles import Obstacle
@@ -32,29 +33,35 @@ def jump_obstacles(statements: Iterable[ir.Node]) -> Iterator[Obstacle]:
 
 def early_exits(loop: ir.Loop | ir.WhileLoop) -> Iterator[Obstacle]:
     """What may end a loop before its last trip, or enter it from outside. A CYCLE does neither."""
-    yield from _jump_obstacles(iteration_effects(loop), [loop])
+    yield from _jump_obstacles(iteration_effects(loop), [loop], "the loop")
     for jump in jumps_to(loop.end_label, loop) if loop.end_label else ():
         if not jump.is_descendant_of(loop):
             yield Obstacle("jump-in", jump, "this jumps to the end of the loop from outside it")
 
 
-def _jump_obstacles(effects: Effects, nodes: list[ir.Node]) -> Iterator[Obstacle]:
+def _jump_obstacles(
+    effects: Effects, nodes: list[ir.Node], code: str = "the code concerned"
+) -> Iterator[Obstacle]:
     for jump in effects.jumps:
         if jump.kind == "unknown":
             reason = "this statement is not understood, so it may do anything"
-            yield Obstacle("opaque-statement", jump.node, reason, proven=False)
+            yield Obstacle(
+                "opaque-statement", jump.node, reason, advice_on_opaque(jump.node), proven=False
+            )
         else:
-            verb = "stop the program" if jump.kind == "stop" else "jump out of the code concerned"
-            yield Obstacle("jump-out", jump.node, f"this may {verb} before the rest has run")
+            verb = "stop the program" if jump.kind == "stop" else f"jump out of {code}"
+            subject = "this call" if isinstance(jump.node, ir.Call) else "this"
+            advice = "set a flag instead, as in `found = found .or. ...`, and act on it afterwards"
+            yield Obstacle(
+                "jump-out", jump.node, f"{subject} may {verb} before the rest has run", advice
+            )
     inside = set(nodes)
     for label in effects.labels:
         if not label:
             yield Obstacle("jump-in", nodes[0], "an ENTRY statement leads into the code concerned")
         for source in jumps_to(label, nodes[0]):
             if inside.isdisjoint(source.ancestors(include_self=True)):
-                yield Obstacle(
-                    "jump-in", source, f"this jumps to label {label}, in the code concerned"
-                )
+                yield Obstacle("jump-in", source, f"this jumps to label {label}, in {code}")
 
 
 def directive_obstacles(statements: Iterable[ir.Node]) -> Iterator[Obstacle]:

@@ -46,9 +46,7 @@ class Dependence:
             for a in pair
             if a.variable not in STAND_INS and not a.variable.symbol.is_known
         ]
-        for access in pair:
-            while access.inner:
-                access = access.inner
+        for access in (each.innermost for each in pair):
             if access.variable in STAND_INS and type(access.node) is ir.Call:
                 unknown.append(access.node.routine.symbol)
         verb = "touch" if self.is_proven else "may touch"

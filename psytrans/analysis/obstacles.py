@@ -2,9 +2,11 @@
 
 import re
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from psytrans import psyir as ir
-from psytrans.errors import PsytransError
+from psytrans.errors import Location, PsytransError
+from psytrans.fortran.inert import unmarked
 
 _MAX_QUOTED_LINES = 4
 
@@ -24,12 +26,20 @@ class Obstacle:
     proven: bool = True
     #: The variable concerned, for options that let a user overrule the analysis for it.
     symbol: ir.Symbol | None = None
+    #: The statements of callees that are the cause, when the nodes above are only calls.
+    within: tuple[ir.Node, ...] = ()
+
+    def nodes(self, subject: ir.Node | None = None) -> list[ir.Node]:
+        """All that it points to, in the order to show them."""
+        return list(
+            dict.fromkeys(filter(None, (*self.related, self.node or subject, *self.within)))
+        )
 
     def explain(self, headline: str, subject: ir.Node | None = None) -> str:
         """The whole message. `subject` gives the place if the obstacle itself has none."""
         place = (self.node and self.node.location) or (subject and subject.location)
         lines = [f"{place}: " * bool(place) + f"{headline} [{self.code}]"]
-        for node in dict.fromkeys(filter(None, (*self.related, self.node or subject))):
+        for node in self.nodes(subject):
             lines += quote(node, place.path if place else "")
         reason = self.reason[:1].upper() + self.reason[1:].rstrip(".")
         lines.append(f"{reason}." if self.proven else f"Could not be ruled out: {self.reason}.")
@@ -56,24 +66,42 @@ class ObstacleError(Exception):
         self.obstacle = obstacle
 
 
+class QuotedLine(NamedTuple):
+    """A line of a statement, and the columns of an expression in it. New code has no place."""
+
+    place: Location | None
+    text: str
+    marked: tuple[int, int] | None = None
+
+
 def quote(node: ir.Node, path: str) -> list[str]:
     """The lines of a node's statement, with an expression underlined."""
+    lines = quoted_lines(node)
+    start = lines[0].place if lines else None
+    quoted = [f"  in {start.path}:"] if start and start.path != path else []
+    for place, text, marked in lines:
+        quoted.append(f"{place.line if place else 'new':>5} | {text}")
+        if marked:
+            quoted.append(f"      | {' ' * marked[0]}{'^' * (marked[1] - marked[0])}")
+    return quoted
+
+
+def quoted_lines(node: ir.Node) -> list[QuotedLine]:
+    """The first few lines of a node's statement, or those that lead up to the node."""
     statements = (
         n for n in node.ancestors(True) if n.source or n.parent is None or n.parent.holds_statements
     )
     statement = next(statements)
     source = statement.source
     if source is None:
-        return (
-            [f"  new | {statement.debug_string().strip().splitlines()[0]}"]
-            if statement.debug_string().strip()
-            else []
-        )
+        return [
+            QuotedLine(None, line) for line in statement.debug_string().strip().splitlines()[:1]
+        ]
     first, text = source, source.text
     while first.follows:
         first = first.follows
         text = first.text + text
-    lines = text.rstrip().expandtabs().splitlines()
+    lines = re.split(r"\r?\n", unmarked(text).rstrip().expandtabs())
     marked = None
     if isinstance(node, ir.DataNode) and node is not statement:
         letters = map(re.escape, "".join(node.debug_string().split()))
@@ -84,9 +112,8 @@ def quote(node: ir.Node, path: str) -> list[str]:
         found = [(at, match) for at, line in enumerate(lines) for match in pattern.finditer(line)]
         marked = found[min(nth, len(found) - 1)] if found else None
     start = max(0, marked[0] + 1 - _MAX_QUOTED_LINES) if marked else 0
-    quoted = [f"  in {source.file.path}:"] * (source.file.path != path)
-    for at, line in list(enumerate(lines))[start : start + _MAX_QUOTED_LINES]:
-        quoted.append(f"{first.line + at:5} | {line}")
-        if marked and marked[0] == at:
-            quoted.append(f"      | {' ' * marked[1].start()}{'^' * len(marked[1][0])}")
-    return quoted
+    spans = {marked[0]: marked[1].span()} if marked else {}
+    return [
+        QuotedLine(source.file.location(first.line + at), line, spans.get(at))
+        for at, line in list(enumerate(lines))[start : start + _MAX_QUOTED_LINES]
+    ]

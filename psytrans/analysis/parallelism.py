@@ -4,7 +4,8 @@ from dataclasses import dataclass, field
 
 from psytrans import psyir as ir
 from psytrans.analysis.accesses import Access, Effects, Mode, is_covered
-from psytrans.analysis.aliases import STAND_INS, Overlap, Variable, is_indirect, overlap
+from psytrans.analysis.aliases import STAND_INS, Overlap, Variable, overlap
+from psytrans.analysis.carried import carried_obstacle, outliving_obstacle, unset_obstacle
 from psytrans.analysis.control import early_exits
 from psytrans.analysis.dependences import Dependence, carried_dependences, uncovered_read
 from psytrans.analysis.effects import effects_of, iteration_effects
@@ -127,18 +128,21 @@ def can_be_copied(symbol: ir.Symbol, body: Effects) -> bool:
     return keeps_shape and has_size and all(_is_by_name(access, symbol) for access in accesses)
 
 
-def _is_set_before_use(loop: ir.Loop, symbol: ir.Symbol, body: Effects) -> bool:
-    variable = Variable.of(symbol)
-    if not any(read.variable.symbol is variable.symbol for read in body.exposed):
-        return True
-    return symbol.is_array and uncovered_read(loop.loop_body.nodes, symbol) is None
+def _unset_read(loop: ir.Loop, symbol: ir.Symbol, body: Effects) -> Access | None:
+    """A read that may see a value from before its iteration."""
+    read = next((r for r in body.exposed if r.variable.symbol is symbol.definition), None)
+    if read is None or not symbol.is_array:
+        return read
+    return loop.root.cached(
+        ("unset", loop, symbol), lambda: uncovered_read(loop.loop_body.nodes, symbol)
+    )
 
 
 def _settle(loop: ir.Loop, symbol: ir.Symbol, body: Effects, result: Parallelism) -> bool:
     """Make a variable private or a reduction, if it can be either."""
     if not can_be_copied(symbol, body):
         return False
-    if not _is_set_before_use(loop, symbol, body):
+    if _unset_read(loop, symbol, body):
         reduction = reduction_of(loop, symbol)
         result.reductions += [reduction] if reduction else []
         return reduction is not None
@@ -153,11 +157,31 @@ def _settle(loop: ir.Loop, symbol: ir.Symbol, body: Effects, result: Parallelism
 def _carried(
     dependence: Dependence, loop: ir.Loop, symbol: ir.Symbol | None, body: Effects
 ) -> Obstacle:
-    advice = ""
-    if symbol and not is_indirect(Variable.of(symbol)) and can_be_copied(symbol, body):
-        if _is_set_before_use(loop, symbol, body):
-            advice = f"'{symbol.name}' could be private if its value were not read after the loop"
-    return dependence.obstacle("carried-dependence", "in different iterations", advice)
+    """If a variable looks like scratch space, the cause is whatever keeps it from being private."""
+    obstacle, pair = carried_obstacle(dependence), (dependence.first, dependence.second)
+    write = next(access for access in pair if access.writes)
+    is_one_name = all(access.variable.symbol is write.variable.symbol for access in pair)
+    is_plain = symbol and is_one_name and all(a.is_exact or a.inner for a in pair)
+    if not (symbol and is_plain and can_be_copied(symbol, body)) or _moves(write, loop, body):
+        return obstacle
+    if read := _unset_read(loop, symbol, body):
+        return unset_obstacle(obstacle, read, body)
+    is_read = any(access.variable.symbol is symbol.definition for access in body.reads)
+    return outliving_obstacle(obstacle, write) if is_read or symbol.is_scalar else obstacle
+
+
+def _moves(write: Access, loop: ir.Loop, body: Effects) -> bool:
+    """Whether the elements that it sets may be others in each iteration."""
+    if write.inner:
+        return _holds_array(write.variable)
+    counters = {inner.variable.definition for inner in loop.loop_body.walk(ir.Loop)}
+    changing = {access.variable.symbol for access in body.writes} - counters
+    parts = write.node.path if isinstance(write.node, ir.Reference) else ()
+    reads = effects_of([index for part in parts for index in part.indices]).reads
+    return any(
+        r.variable.symbol in changing or r.variable.symbol is loop.variable.definition
+        for r in reads
+    )
 
 
 def invariance_obstacles(expression: ir.Node, statements: list[ir.Node]) -> list[Obstacle]:
