@@ -1,12 +1,15 @@
 """A finished file, from a tree."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 from psytrans import psyir as ir
 from psytrans.fortran import Writer
+from psytrans.fortran.line_map import MappedText
 from psytrans.psyir.source import SourceFile
 
-__all__ = ["sketch", "write"]
+__all__ = ["sketch", "write", "write_mapped"]
 
 
 def write(node: ir.Node, *, reformat: bool = False, wrap_long_lines: bool = False) -> str:
@@ -17,10 +20,26 @@ def write(node: ir.Node, *, reformat: bool = False, wrap_long_lines: bool = Fals
     A file, module or routine has its directives checked and completed; a refusal says that
     one would change the program's meaning. A smaller part is written as it stands.
     """
+    with _writer(node, reformat, wrap_long_lines) as writer:
+        return writer.write(node)
+
+
+def write_mapped(
+    file: ir.FileContainer, *, reformat: bool = False, wrap_long_lines: bool = False
+) -> MappedText:
+    """What `write` gives for a file, with the user's lines that each of its lines stands for."""
+    with _writer(file, reformat, wrap_long_lines) as writer:
+        return writer.write_mapped(file)
+
+
+@contextmanager
+def _writer(node: ir.Node, reformat: bool, wrap_long_lines: bool) -> Iterator[Writer]:
+    """A writer for a node, which within the block is finished for writing."""
     conventions = getattr(node, "conventions", SourceFile(""))
     is_unit = isinstance(node, ir.Container | ir.Routine)
     if not is_unit or not ir.directives_in(node):
-        return Writer(conventions, reformat, wrap_long_lines, _lines_of).write(node)
+        yield Writer(conventions, reformat, wrap_long_lines, _lines_of)
+        return
     # Directives need the analyses, which take time to load.
     from psytrans.emit.finish import finish
 
@@ -31,7 +50,7 @@ def write(node: ir.Node, *, reformat: bool = False, wrap_long_lines: bool = Fals
 
             offload_file(node)
         lines = finish(node)
-        return Writer(conventions, reformat, wrap_long_lines, lines.__getitem__).write(node)
+        yield Writer(conventions, reformat, wrap_long_lines, lines.__getitem__)
 
 
 def sketch(node: ir.Node) -> str:

@@ -11,6 +11,7 @@ settled only within one reading of a region (see `variants`).
 
 import re
 from collections import defaultdict
+from itertools import compress
 from typing import NamedTuple
 
 from psytrans.fortran.groups import Excerpt, Group, split_lines
@@ -65,9 +66,21 @@ def reveal(text: str) -> str:
     """A finished file, with each inert group either whole or gone."""
     if INERT not in text:
         return text
-    lines = [line for line in _lines(text, 0) if line.role or not line.text.startswith(INERT)]
-    broken = _broken_groups(lines)
-    return _MARK.sub("", "".join(line.text for line in lines if line.group not in broken))
+    return unmarked("".join(compress(split_lines(text), surviving(text))))
+
+
+def surviving(text: str) -> list[bool]:
+    """For each line, whether the finished file keeps it."""
+    lines = _lines(text, 0)
+    is_outermost = [bool(line.role) or not line.text.startswith(INERT) for line in lines]
+    broken = _broken_groups(list(compress(lines, is_outermost)))
+    return [
+        is_in and line.group not in broken for line, is_in in zip(lines, is_outermost, strict=True)
+    ]
+
+
+def unmarked(text: str) -> str:
+    return _MARK.sub("", text)
 
 
 def merge(variants: list[str], layer: int) -> str | None:

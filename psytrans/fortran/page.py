@@ -9,6 +9,8 @@ from psytrans.fortran import inert, layout
 from psytrans.fortran.directive_text import with_new_names
 from psytrans.fortran.groups import split_lines
 from psytrans.fortran.keywords import UNITS
+from psytrans.fortran.line_map import Part, Tracer
+from psytrans.psyir import Node
 from psytrans.psyir.source import DIRECTIVE_LINE, SourceFile, SourceText
 
 _NEEDS_ITS_STATEMENT = re.compile(r"\S\$(?:omp|acc)[\s\w]*?\b(?:do|loop|simd|atomic)\b", re.I)
@@ -35,6 +37,15 @@ class Page:
         self._led: SourceText | None = None
         #: The last `#endif`, if nothing has been written since.
         self._endif: SourceText | None = None
+        #: What new lines are written for, and who is told so, if a map of the lines is wanted.
+        self.subject: Node | None = None
+        self.tracer: Tracer | None = None
+
+    def _add(self, text: str, source: SourceText | None, part: Part) -> None:
+        if self.tracer:
+            is_unowned = source is None and part != "new"
+            self.tracer.mark(len(self.chunks), None if is_unowned else source or self.subject, part)
+        self.chunks.append(text)
 
     def take(self, start: int = 0, keep_comments: bool = True) -> str:
         """Remove the text from a chunk on. The comments of removed statements are put back."""
@@ -44,6 +55,8 @@ class Page:
             if keep_comments and successor and successor not in self._written:
                 if source.file is self.file and self.chunks[end - 1].endswith("\n"):
                     self.chunks[end - 1] += "".join(self._orphaned_comments(source))
+        if self.tracer:
+            self.tracer.take(self.chunks, start)
         text = "".join(self.chunks[start:])
         del self.chunks[start:]
         self._open_after = None
@@ -69,9 +82,10 @@ class Page:
             self.chunks[-1] = self.chunks[-1].rstrip("; ") + self.file.newline
         self._open_after = None
 
-    def lines(self, lines: list[str]) -> None:
+    def lines(self, lines: list[str], instead_of: SourceText | None = None) -> None:
         self.end_line()
-        self.chunks += [line + self.file.newline for line in lines]
+        for line in lines:
+            self._add(line + self.file.newline, instead_of, "new")
 
     def comment(self, text: str, indent: str) -> None:
         """Add comment lines."""
@@ -88,21 +102,24 @@ class Page:
 
     # The user's text
 
-    def verbatim(self, text: str) -> None:
+    def verbatim(self, text: str, part: Part = "trailing") -> None:
         """Add whole lines of this file, or the rest of the last one."""
         if text.strip("\x1a \t") or self._open_after is None:
-            self.trivia(text, self.file)
+            self.trivia(text, None, part)
         else:
-            self.chunks.append(text)
+            self._add(text, None, part)
 
     def lead(self, source: SourceText, indent: str) -> None:
         """Add the lines before a statement that will be the next of the user's to be written."""
         if source.leading and source is not self._led:
-            self.trivia(source.leading, source.file, self._shift(source, indent))
+            self.trivia(source.leading, source, "leading", self._shift(source, indent))
         self._led = source
 
-    def trivia(self, text: str, file: SourceFile, shift: layout.Shift | None = None) -> None:
+    def trivia(
+        self, text: str, owner: SourceText | None, part: Part, shift: layout.Shift | None = None
+    ) -> None:
         """Add the user's comments, directives and blank lines."""
+        file = owner.file if owner else self.file
         text = self._imported(text, file)
         if not text:
             return
@@ -115,7 +132,7 @@ class Page:
         elif shift and not self.file.fixed_form:
             text = layout.shifted(text, shift, fixed_form=False)
         self.end_line()
-        self.chunks.append(text)
+        self._add(text, owner, part)
 
     def _imported(self, text: str, file: SourceFile) -> str:
         """Text without what held only in the file that it came from."""
@@ -161,7 +178,7 @@ class Page:
         else:
             if not continues:
                 self.end_line()
-            self.chunks.append(self._imported(text, source.file))
+            self._add(self._imported(text, source.file), source, "text")
             self._open_after = source if text is source.text and not text.endswith("\n") else None
         self._close([source], shift)
 
@@ -180,7 +197,7 @@ class Page:
         for source in sources:
             if source.follows is None or source.follows is not self._open_after:
                 self.end_line()
-            self.chunks.append(source.leading + source.text + source.trailing)
+            self._add(source.leading + source.text + source.trailing, source, "whole")
             self._open_after = None if source.text.endswith("\n") else source
             self._written.add(source)
         self._ends.append((source, len(self.chunks)))
@@ -209,7 +226,7 @@ class Page:
     def _close(self, sources: list[SourceText], shift: layout.Shift | None) -> None:
         for source in sources:
             if source.trailing:
-                self.trivia(source.trailing, source.file, shift)
+                self.trivia(source.trailing, source, "trailing", shift)
             self._written.add(source)
             self._ends.append((source, len(self.chunks)))
         self._led = None
@@ -250,7 +267,7 @@ class Page:
         lines = layout.wrap(code, indent, label, self.file)
         if len(comments) == 1 and not self.file.fixed_form:
             lines[-1] += f" {comments.pop()}"
-        self.lines([*(self._margin(indent) + comment for comment in comments), *lines])
+        self.lines([*(self._margin(indent) + comment for comment in comments), *lines], sources[0])
 
 
 def _as_comment(text: str) -> str:

@@ -144,7 +144,9 @@ class Project:
         check_is_text(text, path)
         fixed_form = is_fixed_form(path) if free_form is None else not free_form
         newline = "\r\n" if text.partition("\n")[0].endswith("\r") else "\n"
-        file = SourceFile(path, fixed_form, self.fixed_width, newline, origins=source.origins)
+        file = SourceFile(
+            path, fixed_form, self.fixed_width, newline, origins=source.origins, text=text
+        )
         excerpt = Excerpt(file, split_lines(text))
         preprocessor = Preprocessor(self.include_dirs, {} if self.preprocess else self.defines)
         try:

@@ -9,6 +9,7 @@ from psytrans.errors import GenerationError, InternalError
 from psytrans.fortran import forms, inert
 from psytrans.fortran.directive_text import wrap_directive
 from psytrans.fortran.keywords import ONE_LINE, UNITS, after_keyword
+from psytrans.fortran.line_map import MappedText, Tracer
 from psytrans.fortran.page import Page
 from psytrans.fortran.placement import Place, Placer
 from psytrans.fortran.spelling import is_respelt
@@ -44,17 +45,29 @@ class Writer:
             return place.speller.expression(node)
         self.page.scope = node.nearest_scope()
         if isinstance(node, ir.FileContainer):
-            self._block(node.nodes, place)
-            self.page.verbatim(node.tail)
-            return inert.reveal(self.page.take())
+            return inert.reveal(self._file(node))
         self.page.is_for_display = True
         is_list = isinstance(node, ir.Schedule) and not isinstance(node, ir.Routine)
         self._block(node.nodes if is_list else [node], place)
         self.page.end_line()
         return inert.without_inert(self.page.take(keep_comments=False))
 
+    def write_mapped(self, file: ir.FileContainer) -> MappedText:
+        """What `write` gives, with the origin of each line."""
+        tracer = self.page.tracer = Tracer()
+        self.page.scope = file
+        text = self._file(file)
+        return MappedText(inert.reveal(text), tracer.finished(text))
+
+    def _file(self, file: ir.FileContainer) -> str:
+        self._block(file.nodes, self.placer.outermost(file))
+        self.page.verbatim(file.tail)
+        return self.page.take()
+
     def _block(self, nodes: Sequence[ir.Node], block: Place, around: Place | None = None) -> None:
+        outer = self.page.subject
         for node, place in self.placer.inside(nodes, block, around):
+            self.page.subject = node
             if comment := getattr(node, "preceding_comment", ""):
                 self._lead(node, place)
                 self.page.comment(comment, place.indent)
@@ -78,6 +91,7 @@ class Writer:
                     self._opaque_construct(node, place)
                 case ir.Construct() | ir.TypeDefinition():
                     self._construct(node, place)
+        self.page.subject = outer
 
     # Single statements
 
@@ -302,11 +316,11 @@ class Writer:
         for branch, ender in zip(self._branches(node), enders, strict=True):
             start = len(page.chunks)
             self._block(branch.nodes, block, place)
-            page.trivia(ender.leading if ender else "", first.file)
+            page.trivia(ender.leading if ender else "", ender, "leading")
             texts.append(page.take(start))
         merged = inert.merge(texts, layer)
         if merged is not None and not any(branch.edited for branch in node.branches):
-            page.verbatim(merged)
+            page.verbatim(merged, "variants")
             return
         if not first.text:
             raise GenerationError(
@@ -315,7 +329,7 @@ class Writer:
             )
         for branch, text in zip(node.branches, texts, strict=True):
             page.lines([branch.directive])
-            page.verbatim(inert.without_layer(text, layer))
+            page.verbatim(inert.without_layer(text, layer), "variants")
         page.lines(["#endif"])
 
 

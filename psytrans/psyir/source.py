@@ -30,6 +30,8 @@ class SourceFile:
     includes: dict[int, Any] = field(default_factory=dict, compare=False, repr=False)
     #: If the text is the output of cpp, the place that each line came from.
     origins: tuple[Location, ...] = field(default=(), compare=False, repr=False)
+    #: All of it, as it was read.
+    text: str = field(default="", compare=False, repr=False)
     #: Why the file could not be read as Fortran, if it could not.
     fault: SourceError | None = field(default=None, compare=False)
 
