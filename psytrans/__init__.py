@@ -3,7 +3,7 @@
 from importlib import import_module
 from typing import Any
 
-from psytrans.api import load, parse, read, write
+from psytrans.api import load, parse, read, read_gocean, write
 from psytrans.errors import PsytransError
 from psytrans.psyir import services
 
@@ -18,7 +18,7 @@ _TOOLS = {
     "verify": "verify",
 }
 
-__all__ = ["PsytransError", "__version__", "load", "parse", "read", "write", *_TOOLS]
+__all__ = ["PsytransError", "__version__", "load", "parse", "read", "read_gocean", "write", *_TOOLS]
 __version__ = "0.1.0"
 
 

@@ -1,6 +1,7 @@
 """Read Fortran, write it back, and load its routines to run through OpenCL."""
 
 from collections.abc import Iterable, Mapping
+from dataclasses import replace
 from functools import cached_property, partial
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
@@ -13,9 +14,10 @@ from psytrans.psyir import FileContainer, Node, ScalarType, Symbol, SymbolTable,
 from psytrans.psyir.addresses import address_of, node_at
 
 if TYPE_CHECKING:
+    from psytrans.gocean.nodes import PSyLayer
     from psytrans.opencl.model import Model
 
-__all__ = ["load", "parse", "read", "write"]
+__all__ = ["load", "parse", "read", "read_gocean", "write"]
 
 
 def _project(
@@ -47,6 +49,29 @@ def read(
     return _project(include_dirs, config, free_form, defines=defines, preprocess=preprocess).read(
         path
     )
+
+
+def read_gocean(
+    path: PathLike,
+    kernel_dirs: Iterable[PathLike] = (),
+    include_dirs: Iterable[PathLike] = (),
+    *,
+    distributed_memory: bool | None = None,
+    defines: Mapping[str, str | None] | None = None,
+    preprocess: bool = False,
+    config: Config | None = None,
+) -> "PSyLayer":
+    """The PSy layer of a GOcean algorithm file. Its `algorithm` is that file, rewritten.
+
+    Kernels are looked for in the trees of `kernel_dirs`, beside the file, and in `include_dirs`.
+    """
+    from psytrans.gocean.layer import generate  # Plain Fortran starts sooner without it.
+
+    config = config or current_config()
+    if distributed_memory is not None:
+        config = replace(config, distributed_memory=distributed_memory)
+    project = _project(include_dirs, config, defines=defines, preprocess=preprocess)
+    return generate(path, project, config, kernel_dirs)
 
 
 def parse(

@@ -9,12 +9,21 @@ from contextvars import ContextVar
 from dataclasses import dataclass, fields
 from difflib import get_close_matches
 from pathlib import Path
-from typing import Annotated, Any, Literal, get_args, get_origin
+from typing import Annotated, Any, Literal, NewType, get_args, get_origin
 
 from psytrans.errors import PsytransError
 
 DEFAULTS_FILE = Path(__file__).with_name("psytrans.cfg")
 SECTION = "psytrans"
+#: What PSyclone's own file may hold, and means nothing here.
+_FOREIGN_SECTIONS = ("lfric", "dynamo0.3", "nemo")
+_FOREIGN_SETTINGS = (
+    *("api", "default_api", "psyir_root_name", "valid_psy_data_prefixes", "ocl_devices_per_node"),
+    *("ignore_modules", "fortran_standard", "reprod_pad_size", "debug_mode", "access_mapping"),
+    *("backend_checks_enabled", "backend_indentation_disabled"),
+)
+#: Text of any number of lines, which its user takes apart.
+Lines = NewType("Lines", str)
 
 
 @dataclass(frozen=True)
@@ -29,6 +38,9 @@ class Config:
     fuse: bool
     reproducible: bool
     reproducible_reductions: bool
+    distributed_memory: bool
+    grid_properties: Lines
+    iteration_spaces: Lines
 
 
 class ConfigError(PsytransError):
@@ -40,8 +52,8 @@ _current: ContextVar[Config | None] = ContextVar("config", default=None)
 
 
 def config_file(path: str | os.PathLike[str] | None = None) -> Path | None:
-    """The user's configuration file: the one given, or else the one in PSYTRANS_CONFIG."""
-    chosen = path or os.environ.get("PSYTRANS_CONFIG")
+    """The user's configuration file: the one given, or else PSYTRANS_CONFIG or PSYCLONE_CONFIG."""
+    chosen = path or os.environ.get("PSYTRANS_CONFIG") or os.environ.get("PSYCLONE_CONFIG")
     return Path(chosen) if chosen else None
 
 
@@ -90,9 +102,13 @@ def _entries(file: Path) -> dict[str, str]:
         raise ConfigError(" ".join(error.message.split())) from None
     entries = dict(parser.defaults())
     for section in parser.sections():
-        if section.strip().lower() != SECTION:
+        name = section.strip().lower()
+        if name in (SECTION, "gocean", "gocean1.0"):
+            # Each section repeats [DEFAULT], which must not undo an earlier section's value.
+            own = parser[section].items()
+            entries |= {key: text for key, text in own if text != parser.defaults().get(key)}
+        elif name not in _FOREIGN_SECTIONS:
             raise ConfigError(f"{file}: unknown section [{section}]; settings go in [{SECTION}]")
-        entries |= parser[section]
     return entries
 
 
@@ -104,6 +120,8 @@ def _settings(entries: Mapping[str, str], place: str, folder: Path) -> dict[str,
     settings = {}
     for key, text in entries.items():
         name = key.lower().replace("-", "_")
+        if name in _FOREIGN_SETTINGS:
+            continue
         if name not in _TYPES:
             guesses = [f"did you mean '{n}'?" for n in get_close_matches(name, _TYPES, 1)]
             hint = guesses[0] if guesses else f"the settings are {', '.join(_TYPES)}"
@@ -122,6 +140,8 @@ def _value(text: str, kind: Any, folder: Path) -> Any:
         items = (item for item in re.split(r"[,\n]", text) if _bare(item))
         return tuple(_value(item, details[0], folder) for item in items)
     text = _bare(text)
+    if kind is Lines:
+        return text
     if "\n" in text:
         raise ValueError("on one line (an indented line continues the one before it)")
     if origin is Annotated:

@@ -10,6 +10,11 @@ from psytrans.errors import PsytransError
 STANDARD_OUTPUT = Path("/dev/stdout")
 
 
+def output_path(text: str) -> Path | None:
+    """The file that a flag names; None for standard output."""
+    return None if text in ("-", "/dev/stdout") else Path(text)
+
+
 def write_output(path: Path, content: bytes) -> bool:
     """Write a file. False means that it already had this content."""
     try:

@@ -19,6 +19,8 @@ from typing import Any, NoReturn
 import psytrans
 from psytrans.cli import SUBCOMMANDS
 from psytrans.cli.dump import add_dump_flags
+from psytrans.cli.files import output_path
+from psytrans.cli.gocean import add_gocean_flags
 from psytrans.config import Config, load_config
 from psytrans.fortran import Project
 from psytrans.tools.script import Script
@@ -33,18 +35,9 @@ HARMLESS = (
     "--backend-disable-validation",
     "--backend-disable-indentation",
     "--backend-add-all-intrinsic-arg-names",
-    "-nodm",
-    "--no_dist_mem",
 )
 #: PSyclone's flags for what psytrans cannot do.
-LACKING = {
-    "it transforms plain Fortran, and has no DSL mode": (
-        *("-api", "--psykal-dsl", "-oalg", "-opsy", "-okern"),
-        *("-d", "--directory", "-dm", "--dist_mem"),
-    ),
-    "it adds no profiling regions": ("-p", "--profile"),
-}
-
+LACKING = {"it adds no profiling regions": ("-p", "--profile")}
 LOG_LEVELS = ("OFF", "DEBUG", "INFO", "WARNING", "ERROR", "CRITICAL")
 
 
@@ -75,6 +68,7 @@ def generator_parser() -> Parser:
     add_schedule_flags(parser)
     add_device_flags(parser)
     _add_output_flags(parser)
+    add_gocean_flags(parser, outputs=True)
     add_reading_flags(parser)
     add_config_flags(parser)
     _add_log_flags(parser)
@@ -142,7 +136,7 @@ def steps_from(options: Namespace) -> Steps:
 def _add_output_flags(parser: Parser) -> None:
     group = parser.add_argument_group("output")
     add, add_one_of = group.add_argument, group.add_mutually_exclusive_group().add_argument
-    add_one_of("-o", dest="output", type=_output, metavar="FILE", help="default: standard output")
+    add_one_of("-o", dest="output", type=output_path, metavar="FILE", help="default: stdout")
     add_one_of("--out-dir", type=Path, metavar="DIR", help="the folder for many files' results")
     add("-j", "--jobs", type=_positive, metavar="N", help="files at once (default: one a core)")
     add("--depfile", type=Path, metavar="FILE", help="list the files read, for Make or Ninja")
@@ -244,10 +238,6 @@ class _Lacking(Action):
         self, parser: ArgumentParser, namespace: Namespace, values: Any, flag: str | None = None
     ) -> None:
         parser.error(f"PSyclone's {flag} is not in psytrans: {self.const}")
-
-
-def _output(text: str) -> Path | None:
-    return None if text in ("-", "/dev/stdout") else Path(text)
 
 
 def _positive(text: str) -> int:

@@ -55,9 +55,12 @@ def _generate_one(pipeline: Pipeline, source: Path, output: Path) -> dict[Path, 
         sys.stdout.flush()
         print(result.error, file=sys.stderr)
         return {}
-    require_unread(output, result.dependencies)
-    write_output(output, result.content)
-    return {output: result.dependencies}
+    outputs = [(output, result.content), *result.extras]
+    for path, _ in outputs:
+        require_unread(path, result.dependencies)
+    for path, content in outputs:
+        write_output(path, content)
+    return {path: result.dependencies for path, _ in outputs if path is output or path.is_file()}
 
 
 def _collect_rarely() -> None:

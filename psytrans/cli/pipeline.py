@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from psytrans.cli.dump import dump_text
 from psytrans.cli.files import write_output
+from psytrans.cli.gocean import extra_outputs, read_input
 from psytrans.cli.messages import describe
 from psytrans.cli.plan import require_unread
 from psytrans.config import Config, config_file
@@ -29,6 +30,8 @@ class Result(NamedTuple):
     dependencies: tuple[Path, ...] = ()
     error: str = ""
     dump: str = ""
+    #: The other files to write, such as a GOcean algorithm.
+    extras: tuple[tuple[Path, bytes], ...] = ()
 
 
 class Pipeline(NamedTuple):
@@ -55,8 +58,10 @@ class Pipeline(NamedTuple):
 
     def _generate(self, source: Path, trees: list[FileContainer]) -> Result:
         try:
-            content = self._text(source, trees).encode("utf-8", "surrogateescape")
-            return Result(content, self._dependencies(source))
+            content = _encoded(self._text(source, trees))
+            others = (pair for tree in trees for pair in extra_outputs(tree, self.options))
+            extras = tuple((path, _encoded(text)) for path, text in others)
+            return Result(content, self._dependencies(source), extras=extras)
         except BrokenPipeError:
             raise
         except (Exception, SystemExit) as error:
@@ -66,12 +71,12 @@ class Pipeline(NamedTuple):
             return Result(error=describe(error, source))
 
     def _text(self, source: Path, trees: list[FileContainer]) -> str:
-        if self.steps.script and self.steps.script.skips(source):
+        if self.steps.script and self.steps.script.skips(source) and not self.options.api:
             _log.info("%s: copied, because it is in FILES_TO_SKIP", source)
             return read_text(source)
         if self.options.limit == "all":
             _require_short_lines(source)
-        tree = self.project.read(source)
+        tree = read_input(source, self.options, self.config, self.project, self.steps.script)
         trees.append(tree)
         try:
             self.transform(tree)
@@ -103,6 +108,10 @@ class Pipeline(NamedTuple):
         for path in sorted(others):
             _log.debug("%s: depends on %s", source, path)
         return (source, *sorted(others - {source}))
+
+
+def _encoded(text: str) -> bytes:
+    return text.encode("utf-8", "surrogateescape")
 
 
 def _require_short_lines(source: Path) -> None:

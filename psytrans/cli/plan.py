@@ -7,6 +7,7 @@ from pathlib import Path
 
 from psytrans.cli.files import STANDARD_OUTPUT
 from psytrans.cli.flags import schedule_from
+from psytrans.cli.gocean import gocean_misuse
 from psytrans.config import Config, config_file
 from psytrans.errors import PsytransError, SourceError
 from psytrans.fortran.files import SUFFIXES
@@ -20,6 +21,8 @@ def plan_outputs(options: Namespace, config: Config) -> dict[Path, Path]:
     """The source of each output, in a fixed order."""
     if not options.inputs:
         raise UsageError("name a Fortran file to transform, or try --help")
+    if misuse := gocean_misuse(options):
+        raise UsageError(misuse)
     if options.script_kwargs and not options.script:
         raise UsageError("--script-kwargs needs a script; name it with -s")
     if options.routines and not schedule_from(options):
@@ -39,7 +42,14 @@ def plan_outputs(options: Namespace, config: Config) -> dict[Path, Path]:
         plan = {options.output or STANDARD_OUTPUT: options.inputs[0]}
     _require_no_overwriting(
         read=[*plan.values(), options.script, options.replay, config_file(options.config)],
-        written=[*plan, options.depfile, options.log_file, options.dump_file, options.record],
+        written=[
+            *plan,
+            options.algorithm_output,
+            options.depfile,
+            options.log_file,
+            options.dump_file,
+            options.record,
+        ],
     )
     return plan
 

@@ -111,8 +111,6 @@ class TransInfo:
 class Config(config.Config):
     """`Config.get()` gives the settings of the command that is running."""
 
-    distributed_memory = False
-
     @classmethod
     def get(cls) -> Self:
         return cls(**vars(config.current_config()))

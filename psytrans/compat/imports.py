@@ -18,6 +18,7 @@ NAMESPACES = (
     "psytrans.compat.classes",
     "psytrans.analysis",
     "psytrans.transformations",
+    "psytrans.gocean",
 )
 
 

@@ -1,7 +1,7 @@
 """Modules and external routines in other files, found by their content."""
 
 import re
-from collections import defaultdict
+from collections import ChainMap, defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from fnmatch import fnmatch
 from functools import cached_property
@@ -18,6 +18,11 @@ _INTRINSIC_MODULES = Path(__file__).with_name("intrinsic_modules.f90")
 _GAP = r"(?:[ \t]|&[ \t]*(?:![^\n]*)?\s+&?|\r?\n {5}\S)*"
 _MODULE = re.compile(rf"module{_GAP}(?:\([^)]*\))?{_GAP}(\w+)")
 _ROUTINES = [re.compile(rf"{word}{_GAP}(\w+)") for word in ("subroutine", "function")]
+
+
+def is_built_in(path: Path) -> bool:
+    """Whether a file holds declarations that come with psytrans."""
+    return path.is_relative_to(Path(__file__).parents[1])
 
 
 class Index:
@@ -52,7 +57,7 @@ class Index:
         found: dict[Path, Path] = {}
         for folder in self._folders:
             try:
-                listed = sorted(folder.iterdir())
+                listed = [folder] if folder.is_file() else sorted(folder.iterdir())
             except OSError as error:
                 raise SourceError(str(folder), f"cannot be read: {error.strerror}") from None
             for path in listed:
@@ -62,6 +67,16 @@ class Index:
 
     def _ignores(self, path: Path) -> bool:
         return any(word in path.name or fnmatch(path.name, word) for word in self._ignored)
+
+
+class RankedIndex(Index):
+    """Several indexes. The first that has a name hides the others' files for it."""
+
+    def __init__(self, indexes: Sequence[Index]) -> None:
+        self._indexes = indexes
+
+    def _search(self, patterns: list[re.Pattern[str]]) -> dict[str, list[Path]]:
+        return dict(ChainMap(*(index._search(patterns) for index in self._indexes)))
 
 
 class Library:
@@ -81,7 +96,7 @@ class Library:
     @property
     def sources(self) -> list[Path]:
         """The user's files among `trees`."""
-        return [path for path in self.trees if path != _INTRINSIC_MODULES]
+        return [path for path in self.trees if not is_built_in(path)]
 
     def find_module(self, name: str) -> Container | None:
         found = self.modules(name)

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterable, Mapping
+from copy import copy
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -19,7 +20,7 @@ from psytrans.fortran.files import (
     run_cpp,
 )
 from psytrans.fortran.groups import Excerpt, split_lines
-from psytrans.fortran.library import Index, Library
+from psytrans.fortran.library import Index, Library, RankedIndex, is_built_in
 from psytrans.fortran.preprocessor import Preprocessor
 from psytrans.fortran.read_units import read_units
 from psytrans.fortran.structure import Builder, NestingError, Part
@@ -71,9 +72,17 @@ class Project:
         for folder in self.include_dirs:
             if not folder.is_dir():
                 raise SourceError(str(folder), "this include path is not a folder")
-        self._index = Index(self.include_dirs, ignore_files)
+        self._ignored = list(ignore_files)
+        self._index = Index(self.include_dirs, self._ignored)
         self._dependencies: dict[Path, _Outline] = {}
         self._files_read: set[Path] = set()
+
+    def searching(self, before: Iterable[list[Path]], after: list[Path]) -> "Project":
+        """This project, with more places for modules. Each list hides what later ones define."""
+        project = copy(self)
+        earlier = (Index(places, self._ignored) for places in before)
+        project._index = RankedIndex([*earlier, self._index, Index(after, ())])
+        return project
 
     def read(
         self, path: PathLike, free_form: bool | None = None, *, tolerant: bool = False
@@ -127,7 +136,7 @@ class Project:
         if path not in self._dependencies:
             outline = self._outline(self._load(str(path)), str(path), None)
             self._dependencies[path] = outline
-            if path.parent != Path(__file__).parent:
+            if not is_built_in(path):
                 self._files_read |= {path, *outline.included}
         uses.add(self._dependencies[path].parts)
         return self._dependencies[path].tree()

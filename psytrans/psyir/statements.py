@@ -21,8 +21,15 @@ Argument = DataNode | tuple[str | None, DataNode]
 N = TypeVar("N", bound=Node)
 
 
+def _kernels(node: Node) -> list[Any]:
+    """The calls of a DSL's kernels, at or beneath a node."""
+    return [call for call in node.walk(Call) if getattr(call.role, "is_kernel", False)]
+
+
 class Statement(Node):
     """Something that can stand in a list of statements."""
+
+    kernels = coded_kernels = _kernels
 
     label: int | None = attribute()
     #: Comments that a script adds. The user's own stay in the statement's text.
@@ -55,6 +62,8 @@ class Schedule(Node):
 
     holds_statements = True
     is_simple = False
+
+    kernels = coded_kernels = _kernels
 
     @classmethod
     def can_be_in_expression(cls) -> bool:
@@ -98,6 +107,16 @@ class Call(Statement, DataNode):
     """A CALL statement, a function reference or a structure constructor."""
 
     routine: Reference = child(0)
+    #: The subclass that a DSL has it play. Its own type stays Call, by which analyses know it.
+    role: type | None = None
+
+    if not TYPE_CHECKING:
+
+        def __getattr__(self, name: str) -> Any:
+            lent = getattr(self.role, name, None) if self.role else None
+            if hasattr(lent, "__get__"):
+                return lent.__get__(self)
+            return object.__getattribute__(self, name)
 
     @classmethod
     def create(cls, routine: Symbol | Reference, arguments: Iterable[Argument] = ()) -> Self:
@@ -164,9 +183,6 @@ class IntrinsicCall(Call):
         """The arguments that are present, under their lower-case standard names, in order."""
         return self.intrinsic.bind(self.arguments)
 
-    def label_for_view(self) -> str:
-        return f"IntrinsicCall[{self.intrinsic.name}]"
-
     Intrinsic: ClassVar = Intrinsic
 
 
@@ -207,7 +223,7 @@ class CodeBlock(Statement, DataNode):
     #: The statement's keyword, such as "print" or "go to"; "" for an expression or if unknown.
     kind: str = attribute("")
     #: The text around the children: one piece more than there are children.
-    pieces: tuple[str, ...] = attribute(("",))
+    pieces: tuple[str, ...] = attribute(("",), shown_as="text")
     #: Whether an opaque expression has no operator outside brackets.
     is_primary: bool = attribute(False, compare=False)
 
@@ -222,8 +238,11 @@ class CodeBlock(Statement, DataNode):
         self.expand()
         return super().fields()
 
-    def label_for_view(self) -> str:
-        return f"CodeBlock[{self.debug_string().strip()}]"
+    @property
+    def text(self) -> str:
+        """Its code, without comments or a label."""
+        names = [*(node.debug_string().strip() for node in self.nodes), ""]
+        return "".join(piece + name for piece, name in zip(self.pieces, names, strict=False))
 
 
 def _named(argument: Argument) -> DataNode:

@@ -50,9 +50,17 @@ class Script:
         return source.name in getattr(self.module, "FILES_TO_SKIP", ())
 
     def transform(self, tree: FileContainer) -> None:
+        self._call("trans", tree)
+
+    def transform_algorithm(self, tree: FileContainer) -> None:
+        """Give a GOcean algorithm to `trans_alg`, if the script has that."""
+        self._call("trans_alg", tree)
+
+    def _call(self, name: str, tree: FileContainer) -> None:
         with nullcontext() if self._is_loaded else self.loaded():
             try:
-                self.module.trans(tree, **self.keywords)
+                if function := getattr(self.module, name, None):
+                    function(tree, **self.keywords)
             finally:
                 _flush_open_files()
 

@@ -49,7 +49,11 @@ class Steps:
             return []
         from psytrans.scheduling.automatic import schedule_routines
 
-        return schedule_routines(self.chosen(tree), self.schedule, current_config())
+        chosen, config = self.chosen(tree), current_config()
+        for routine in chosen:
+            if prepare := getattr(routine, "prepare_for_schedule", None):
+                prepare(self.schedule, config.fuse)
+        return schedule_routines(chosen, self.schedule, config)
 
     def chosen(self, tree: FileContainer) -> list[Routine]:
         from psytrans.scheduling.order import entry_points

@@ -71,7 +71,7 @@ def test_a_file_as_people_save_it(shell, content):
         ("[psytrans]\ndevice = a\n  reproducible = true", "'device' must be on one line"),
         ("[psytrans]\ndevice = a\ndevice = b", "option 'device' in section"),
         ("[psytrans]\nreproducible", "a.cfg:2: expected 'name = value'"),
-        ("[gocean]\n", "unknown section [gocean]"),
+        ("[ocean]\n", "unknown section [ocean]"),
         ("device = a", "a.cfg:1: [psytrans] must come first"),
     ],
 )

@@ -108,8 +108,8 @@ def test_harmless_flags_of_psyclone_change_nothing(shell):
     ("arguments", "message"),
     [
         ("", "name a Fortran file"),
-        ("-api gocean model.f90", "PSyclone's -api is not in psytrans"),
-        ("-opsy psy.f90 model.f90", "PSyclone's -opsy is not in psytrans"),
+        ("-api lfric model.f90", "psytrans has the API gocean, and not 'lfric'"),
+        ("-oalg alg.f90 model.f90", "-oalg needs -api gocean"),
         ("-p kernels model.f90", "PSyclone's -p is not in psytrans"),
         ("--reform model.f90", "unrecognized arguments: --reform"),
         ("-D 1x model.f90", "'1x' is not a macro's name"),
