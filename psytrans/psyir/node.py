@@ -8,7 +8,7 @@ from typing import Any, ClassVar, Self, TypeVar, cast
 from psytrans.errors import GenerationError
 from psytrans.psyir import services, traversal
 from psytrans.psyir.child_list import ChildList
-from psytrans.psyir.edits import store, transaction
+from psytrans.psyir.edits import accounted_for, store, transaction
 from psytrans.psyir.fields import Attribute, Named
 from psytrans.psyir.name_index import NameIndex
 from psytrans.psyir.navigation import Kinds, N, Navigation
@@ -91,7 +91,8 @@ class Node(Navigation, Viewable):
         if pending := self._pending:
             self._pending = None
             try:
-                pending.expand(self)
+                with accounted_for():  # Parsing is no edit, whatever it stores.
+                    pending.expand(self)
             except BaseException:
                 self._pending = pending
                 raise

@@ -64,7 +64,7 @@ class SymbolTable(NameResolver):
 
     def view(self, format: str = "default") -> str:
         """Its symbols, one to a line, in one of the formats of `Node.view`."""
-        return views.view(views.in_order(self.symbols), format)
+        return views.view(views.symbols_of(self), format)
 
     __str__ = view
 

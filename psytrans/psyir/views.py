@@ -6,7 +6,6 @@ A thing is first flattened into lines of plain data, with no recursion: expressi
 from __future__ import annotations
 
 import dataclasses
-import json
 import math
 import re
 from collections.abc import Callable, Iterable, Iterator
@@ -120,7 +119,7 @@ class _Flattener:
             if -len(children) <= field.position < len(children)
         }
         if self.declarations and node.nearest_scope() is node:
-            parts += [("", symbol) for symbol in in_order(node.symbol_table.symbols)]
+            parts += [("", symbol) for symbol in symbols_of(node.symbol_table)]
         return parts + [(roles.get(part, ""), part) for part in node.parts(self.declarations)]
 
     def _record(self, record: Any) -> tuple[dict[str, Any], Parts]:
@@ -143,9 +142,10 @@ class _Flattener:
         return fields, parts
 
 
-def in_order(symbols: Iterable[Any]) -> list[Any]:
-    """A table's own order depends on which statements happened to be parsed first."""
-    return sorted(symbols, key=lambda symbol: symbol.name.lower())
+def symbols_of(table: Any) -> list[Any]:
+    """A table's symbols, whichever statements were parsed first and whatever was looked up."""
+    own = (s for s in table.symbols if not s.unlisted_import or any(table.nodes_naming(s.name)))
+    return sorted(own, key=lambda symbol: symbol.name.lower())
 
 
 def can_view(thing: Any) -> bool:
@@ -254,6 +254,8 @@ def as_text(lines: Iterable[Line], format: str, indent: str) -> Iterator[str]:
 
 def as_json(lines: list[Line], as_list: bool) -> str:
     """Nested objects, one to a line. `json.dumps` alone would recurse."""
+    import json  # Every run loads this module, and few need JSON.
+
     texts = []
     for at, line in enumerate(lines, 1):
         head = {"kind": type(line.thing).__name__, "name": line.name, "role": line.role}

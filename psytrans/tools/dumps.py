@@ -130,7 +130,7 @@ class _Dumps:
         """Those of the modules that hold a loaded routine and its callees."""
         hosts = dict.fromkeys(plan.routine.host for plan in self.plans)
         modules = [host for host in hosts if isinstance(host, ir.Container)]
-        return [s for module in modules for s in views.in_order(module.symbol_table.symbols)]
+        return [s for module in modules for s in views.symbols_of(module.symbol_table)]
 
     def _finish(self) -> dict[ir.Node, Lines]:
         """A tree that cannot be finished is shown as it stands, which may tell why."""

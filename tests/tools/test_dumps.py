@@ -195,3 +195,16 @@ def test_run_dumps(command, tmp_path):
     assert done.stderr.startswith("# kernels\nsmooth_")
     for path in ("in.npz", "o.npz", "m.f90"):
         assert command(*words, "--dump", "ir", "--dump-file", path).returncode == 2
+
+
+def test_parsing_for_a_dump_is_not_logged_as_an_edit():
+    tree = psytrans.parse("program p\ninteger :: a\nreal :: b\ndata a /1/\nprint *, a\nend\n")
+    assert psytrans.dump(tree, "ir,log").endswith("# log\nno steps in the log\n")
+
+
+def test_a_name_that_was_only_looked_up_is_not_listed():
+    tree = psytrans.parse("module m\ninteger a, b\nend\nprogram p\nuse m\na = 1\nend\n")
+    before = psytrans.dump(tree)
+    tree.walk(ir.Routine)[0].symbol_table.lookup("b")
+    assert psytrans.dump(tree) == before
+    assert before.count("interface=import(m)") == 1
