@@ -10,6 +10,7 @@ from psytrans.psyir import FileContainer, Routine
 from psytrans.tools.script import Script
 
 if TYPE_CHECKING:
+    from psytrans.scheduling.choices import Choices
     from psytrans.tools.record import Recording
 
 SCHEDULES = ("fuse", "openmp", "opencl")
@@ -27,6 +28,8 @@ class Steps:
     routines: Sequence[str] = ()
     #: Whether a file may lack those routines, being one of many.
     is_one_of_many: bool = False
+    #: What the schedule decides; by default, what its cost model does.
+    choices: "Choices | None" = None
 
     def __post_init__(self) -> None:
         if self.schedule not in (None, *SCHEDULES):
@@ -52,8 +55,8 @@ class Steps:
         chosen, config = self.chosen(tree), current_config()
         for routine in chosen:
             if prepare := getattr(routine, "prepare_for_schedule", None):
-                prepare(self.schedule, config.fuse)
-        return schedule_routines(chosen, self.schedule, config)
+                prepare(self.schedule, self.choices.fuse if self.choices else config.fuse)
+        return schedule_routines(chosen, self.schedule, config, self.choices)
 
     def chosen(self, tree: FileContainer) -> list[Routine]:
         from psytrans.scheduling.order import entry_points
