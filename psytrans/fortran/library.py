@@ -1,7 +1,7 @@
 """Modules and external routines in other files, found by their content."""
 
 import re
-from collections import ChainMap, defaultdict
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from fnmatch import fnmatch
 from functools import cached_property
@@ -76,7 +76,8 @@ class RankedIndex(Index):
         self._indexes = indexes
 
     def _search(self, patterns: list[re.Pattern[str]]) -> dict[str, list[Path]]:
-        return dict(ChainMap(*(index._search(patterns) for index in self._indexes)))
+        found = (index._search(patterns) for index in reversed(self._indexes))
+        return {name: paths for each in found for name, paths in each.items()}
 
 
 class Library:
