@@ -3,7 +3,6 @@
 import io
 import sys
 import zipfile
-from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -25,7 +24,7 @@ from psytrans.cli.flags import (
 from psytrans.cli.plan import require_unread
 from psytrans.compat import using_project
 from psytrans.config import config_file, using_config
-from psytrans.errors import PsytransError
+from psytrans.tools.npz import flattened, nested, read_npz
 
 _EXAMPLE = """example:
   python -c "import numpy; numpy.savez('in.npz', n=100, u=numpy.ones((100, 100)))"
@@ -55,7 +54,7 @@ def main(arguments: list[str]) -> int:
         if options.dump_file and options.dump_file.resolve() == path.resolve():
             parser.error(f"the dump would overwrite {path}")
     config = config_from(options)
-    inputs = _read_inputs(options.inputs) if options.inputs else {}
+    inputs = read_npz(options.inputs) if options.inputs else {}
     project = project_from(options, config)
     with using_config(config), using_project(project):
         tree = project.read(options.file)
@@ -64,33 +63,11 @@ def main(arguments: list[str]) -> int:
         if options.dump_file:
             require_unread(options.dump_file, tuple(project.files_read))
         write_dumps([dump_text(routine, options)], options)
-    outputs = dict(_flattened(vars(routine(**_nested(inputs)))))
+    outputs = dict(flattened(vars(routine(**nested(inputs)))))
     write_output(options.outputs, _archive(outputs))
     written = ", ".join(outputs) or "nothing"
     print(f"{routine.name}: {len(routine.kernels)} kernel(s); wrote {written}", file=sys.stderr)
     return 0
-
-
-def _nested(inputs: dict[str, Any]) -> dict[str, Any]:
-    """Names such as "grid%dx" become the components of structures."""
-    arguments: dict[str, Any] = {}
-    for name, value in inputs.items():
-        *outer, last = name.lower().split("%")
-        holder = arguments
-        for part in outer:
-            holder = holder.setdefault(part, {}) if isinstance(holder, dict) else holder
-        if not isinstance(holder, dict) or last in holder:
-            raise PsytransError(f"the inputs give '{name}' more than one value")
-        holder[last] = value
-    return arguments
-
-
-def _flattened(values: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
-    for name, value in values.items():
-        if isinstance(value, dict):
-            yield from _flattened(value, f"{prefix}{name}%")
-        elif value is not None:
-            yield prefix + name, value
 
 
 def _archive(outputs: dict[str, Any]) -> bytes:
@@ -101,13 +78,3 @@ def _archive(outputs: dict[str, Any]) -> bytes:
             with archive.open(zipfile.ZipInfo(f"{name}.npy"), "w", force_zip64=True) as member:
                 np.save(member, value, allow_pickle=False)
     return content.getvalue()
-
-
-def _read_inputs(path: Path) -> dict[str, Any]:
-    try:
-        with zipfile.ZipFile(path), np.load(path, allow_pickle=False) as archive:
-            return dict(archive)
-    except OSError as error:
-        raise PsytransError(f"{path}: cannot be read: {error.strerror}") from None
-    except (ValueError, zipfile.BadZipFile) as error:
-        raise PsytransError(f"{path}: this is not a .npz file of plain arrays: {error}") from None

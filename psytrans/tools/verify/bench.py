@@ -154,7 +154,9 @@ class Bench:
         self, repeats: int = 0, threads: int | None = None, checks: Sequence[str] = (), **how: Any
     ) -> Outcome:
         try:
-            program = self._builder.build(self.text, [*self._directives, *checks])
+            program = self._builder.build(
+                self.text, [*self._directives, *checks], how.get("rounding")
+            )
         except BuildError as error:
             raise VerifyError(
                 f"the original cannot be built: {error}\n{self.experiment.build_advice}"

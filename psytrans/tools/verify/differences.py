@@ -53,9 +53,9 @@ def difference(
     item: Item, expected: Value, found: Value, tolerance: Tolerance, noise: Any = 0.0
 ) -> Difference:
     """`noise` is a further allowance for each element."""
-    if _layout(expected) != _layout(found):
+    if layout(expected) != layout(found):
         return Difference(
-            item.name, 1, 1, np.inf, np.inf, item.name, *map(_layout, (expected, found))
+            item.name, 1, 1, np.inf, np.inf, item.name, *map(layout, (expected, found))
         )
     if expected.data is None or item.type is None or not expected.data.size:
         return Difference(item.name, 0, 0)
@@ -109,7 +109,7 @@ def changed(item: Item, before: Values, after: Values) -> Any:
     if new.data is None or item.type is None:
         return None
     data = _comparable(item, new.data)
-    if old is None or _layout(old) != _layout(new):
+    if old is None or layout(old) != layout(new):
         return data
     if item.type.is_logical and not item.rank and item.symbol.intent.value == "out":
         return data  # It has one chance in two of being set to what it was.
@@ -128,58 +128,9 @@ def _comparable(item: Item, data: Any) -> Any:
     return flat != 0 if item.type and item.type.is_logical else flat
 
 
-def _layout(value: Value) -> str:
+def layout(value: Value) -> str:
     if value.data is None:
         return "unallocated"
     pairs = zip(value.lowers, value.data.shape, strict=True)
     bounds = ",".join(f"{lower}:{lower + n - 1}" if n else "1:0" for lower, n in pairs)
     return f"bounds ({bounds})" if bounds else "allocated"
-
-
-# Rounding noise
-
-
-def nudged(values: Values, seed: int) -> Values:
-    """The values with their reals a few units out in the last place.
-
-    Those with few digits, such as the 0 and 1 of a mask, stay: code may test them for equality.
-    """
-    random, found = np.random.default_rng(seed), dict(values)
-    for name, (data, lowers) in values.items():
-        if data is not None and data.dtype.kind in "fc":
-            steps = random.choice([-3, -2, -1, 1, 2, 3], data.shape)
-            with np.errstate(all="ignore"):
-                moved = data * (1 + steps * np.finfo(data.dtype).eps)
-                stays = (data * 256 == np.round(data * 256)) & (np.abs(data) < 256)
-            moved = np.where(stays | ~np.isfinite(moved), data, moved)
-            found[name] = Value(moved.astype(data.dtype), lowers)
-    return found
-
-
-def movement(expected: Values, probes: list[tuple[float, Values]]) -> dict[str, Any]:
-    """For each real output, the most that each element moves in any probe, times its weight."""
-    found: dict[str, Any] = {}
-    for name, value in expected.items():
-        if value.data is None or value.data.dtype.kind not in "fc":
-            continue
-        data = value.data.ravel("F")
-        for weight, probe in probes:
-            if name in probe and _layout(probe[name]) == _layout(value):
-                gap = distance(data, probe[name].data.ravel("F"))
-                found[name] = np.maximum(
-                    found.get(name, 0), weight * np.where(np.isinf(gap), 0, gap)
-                )
-    return found
-
-
-def noise_ceiling(data: Any, inputs: Values) -> float:
-    """The most that rounding may excuse, so that unstable inputs cannot excuse everything."""
-    eps = float(np.finfo(data.dtype).eps)
-    reals = (v.data for v in inputs.values() if v.data is not None and v.data.dtype.kind in "fc")
-    return float(
-        max(eps ** (1 / 3) * _largest(data), 100 * eps * max(map(_largest, reals), default=1))
-    )
-
-
-def _largest(data: Any) -> float:
-    return float(np.abs(data).max(initial=0, where=np.isfinite(data)))

@@ -9,13 +9,13 @@ from tempfile import TemporaryDirectory
 
 from psytrans import psyir as ir
 from psytrans.scheduling.order import callees_in_file, entry_points
-from psytrans.tools.verify.differences import nudged, shown_value
+from psytrans.tools.verify.differences import shown_value
 from psytrans.tools.verify.errors import VerifyError, needs_driver
 from psytrans.tools.verify.harness import END_OF_FIRST_CALL, ROUNDING_MODES, Harness
 from psytrans.tools.verify.inputs import Driver, Inputs, Maker
 from psytrans.tools.verify.process import Outcome, execute
 from psytrans.tools.verify.program import Builder
-from psytrans.tools.verify.variables import Subject
+from psytrans.tools.verify.variables import Subject, Values
 
 _FINDING = "Other sources are found with -I, or named with --with. FFLAGS and LDFLAGS are used."
 _MAX_SHOWN = 12
@@ -58,12 +58,11 @@ class RoutineExperiment:
         time_limit: float,
         repeats: int = 0,
         rounding: str = "nearest",
-        nudge: int | None = None,
+        values: Values | None = None,
     ) -> Outcome:
-        """`nudge` is a seed for changing the last bits of the inputs."""
+        """`values` stand in for its own."""
         with _empty_folder(self._folder) as folder:
-            values = self.values if nudge is None else nudged(self.values, nudge)
-            self._harness.write_inputs(folder / "vfy_inputs", values)
+            self._harness.write_inputs(folder / "vfy_inputs", values or self.values)
             (folder / "vfy_plan").write_text(f"{1 + repeats} {ROUNDING_MODES.index(rounding)}\n")
             outcome = execute([program], folder, settings, time_limit)
             outcome.printed = outcome.printed.partition(END_OF_FIRST_CALL)[0]
@@ -94,8 +93,14 @@ class DriverExperiment:
         self.description = f"the program {' '.join([*names, *driver.arguments])}"
 
     def run(
-        self, program: Path, settings: Mapping[str, str], time_limit: float, repeats: int = 0
+        self,
+        program: Path,
+        settings: Mapping[str, str],
+        time_limit: float,
+        repeats: int = 0,
+        rounding: str = "nearest",
     ) -> Outcome:
+        """A program runs once, and rounds as it was built to."""
         with _empty_folder(self._folder) as folder:
             for path in self._driver.data:
                 is_inside = not path.is_absolute() and ".." not in path.parts

@@ -23,6 +23,8 @@ from psytrans.tools.verify.variables import STRUCTURE, Item, Subject, Value, Val
 
 #: Prime, so that tiles, vectors and threads all leave a remainder.
 DEFAULT_SIZE = 37
+#: Random fields seldom stay finite for many time steps.
+_STEPS = 3
 _MAX_ELEMENTS = 1 << 27
 _INQUIRIES = (ir.Intrinsic.SIZE, ir.Intrinsic.LBOUND, ir.Intrinsic.UBOUND)
 
@@ -261,7 +263,9 @@ class Maker:
         low = max((low for low, _ in limits if low is not None), default=1)
         high = min((high for _, high in limits if high is not None), default=self._size)
         if not shape:
-            return max(low, min(high, self._roles.first_index(item) or self._size))
+            size = min(_STEPS, self._size) if self._roles.counts_steps(item) else self._size
+            usual = self._roles.first_index(item) or size
+            return max(low, min(high, usual)) if limits else usual
         high = max(low, high if limits else min(high, self._smallest_size()))
         if self._roles.scatters(item):
             return np.resize(random.permutation(np.arange(low, high + 1)), shape)

@@ -1,9 +1,10 @@
 """Whether a version's outcome agrees with the original's."""
 
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import zip_longest
 from typing import Any
 
@@ -14,21 +15,21 @@ from psytrans.tools.verify.differences import (
     Tolerance,
     changed,
     difference,
-    movement,
-    noise_ceiling,
 )
 from psytrans.tools.verify.errors import VerifyError
 from psytrans.tools.verify.experiments import Experiment, RoutineExperiment
+from psytrans.tools.verify.noise import Noise
 from psytrans.tools.verify.printed import TIMING, compare_text, has_only_undefined_reals, shape_of
 from psytrans.tools.verify.process import Outcome
 from psytrans.tools.verify.variables import Value, Values
 
 STANDARD_OUTPUT = "standard output"
-#: How the original is rerun to see its rounding noise, and how many times that noise is allowed.
-#: Rounding one way adds up over a sum, and so overstates it; a random nudge may understate it.
-_Probes = list[tuple[float, dict[str, Any]]]
-_ROUNDINGS: _Probes = [(2.0, {"rounding": "up"}), (2.0, {"rounding": "down"})]
-_NUDGES: _Probes = [(8.0, {"nudge": seed}) for seed in range(3)]
+#: Rounding errors come in whole units, so a probe often misses one. Probing goes on until this many
+#: in a row have excused no more elements; or, if some error is too large to excuse, a few in all.
+_PATIENCE, _FEW_PROBES = 14, 4
+
+#: The further error that each element of a named variable is allowed.
+_Allowance = Callable[[str], Any]
 
 
 @dataclass
@@ -39,7 +40,7 @@ class Comparison:
     #: One for each output that either version wrote.
     differences: list[Difference] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
-    #: Whether rounding alone moves the original by as much as all that is wrong.
+    #: Whether rounding alone moves the original by more than can be excused, in each wrong output.
     is_unstable: bool = False
 
     @property
@@ -63,6 +64,7 @@ class Judge:
         except re.error as error:
             raise VerifyError(f"{error.pattern!r} is not a regular expression: {error}") from None
         self._allows_noise = tolerance.is_default and not tolerance.is_exact
+        self._noise: Noise | None = None
 
     def compare(self, original: Outcome, outcome: Outcome) -> Comparison:
         if outcome.failure:
@@ -86,62 +88,35 @@ class Judge:
     def _compare_calls(
         self, experiment: RoutineExperiment, original: Outcome, outcome: Outcome, found: Comparison
     ) -> None:
-        for turn, pair in enumerate(zip(original.calls, outcome.calls, strict=False)):
-            rows = list(self._variables(experiment, *pair, {}))
-            if any(row.wrong for row in rows) and self._allows_noise:
-                noise, inputs = self._noise(pair[0], turn), experiment.values
-                capped = {
-                    name: np.minimum(moves, noise_ceiling(pair[0][name].data, inputs))
-                    for name, moves in noise.items()
-                }
-                rows = list(self._variables(experiment, *pair, capped))
-                if any(row.wrong for row in rows):
-                    loose = self._variables(experiment, *pair, noise)
-                    unsteady = self._unsteady(pair[0], turn)
-                    found.is_unstable = all(row.name in unsteady for row in loose if row.wrong)
-            is_wrong = any(row.wrong for row in rows)
-            if not turn or is_wrong:
-                found.differences = rows
-            if is_wrong:
+        for turn, calls in enumerate(zip(original.calls, outcome.calls, strict=False)):
+            rows = partial(self._variables, experiment, *calls)
+            compared = rows(lambda _: 0.0)
+            if _count_wrong(compared) and self._allows_noise:
+                if self._noise is None or len(self._noise.calls) <= turn:
+                    self._noise = Noise(experiment.values, original, self._rerun)
+                compared, found.is_unstable = _beyond_noise(rows, self._noise, turn)
+            if not turn or _count_wrong(compared):
+                found.differences = compared
+            if _count_wrong(compared):
                 found.notes += ["The first call agrees. This is the second."] * turn
                 break
         if found.is_unstable:
             found.notes.append(
-                "The original's own results move as much when only its rounding is changed, so "
-                "these inputs may be at fault. Try fewer steps or realistic values."
+                "Rounding alone changes the original's own results a great deal, so these inputs "
+                "may be at fault. Try fewer steps or realistic values."
             )
 
     def _variables(
-        self, experiment: RoutineExperiment, old: Values, new: Values, noise: dict[str, Any]
-    ) -> Iterator[Difference]:
+        self, experiment: RoutineExperiment, old: Values, new: Values, allowance: _Allowance
+    ) -> list[Difference]:
+        rows = []
         for item in (part for root in experiment.subject.outputs for part in root.walk()):
             if item.name in old:
                 pair = old[item.name], new.get(item.name, Value(None))
-                row = difference(item, *pair, self._tolerance, noise.get(item.name, 0.0))
+                row = difference(item, *pair, self._tolerance, allowance(item.name))
                 if row.wrong or changed(item, experiment.values, old) is not None:
-                    yield row
-
-    @cached_property
-    def _probes(self) -> list[tuple[float, Outcome]]:
-        is_routine = isinstance(self._experiment, RoutineExperiment)
-        ways = [*_ROUNDINGS, *_NUDGES] if is_routine and self._allows_noise else []
-        return [(weight, self._rerun(1, **way)) for weight, way in ways]
-
-    def _calls_probed(self, turn: int) -> list[tuple[float, Values]]:
-        return [(weight, run.calls[turn]) for weight, run in self._probes if len(run.calls) > turn]
-
-    def _noise(self, expected: Values, turn: int) -> dict[str, Any]:
-        return movement(expected, self._calls_probed(turn))
-
-    def _unsteady(self, expected: Values, turn: int) -> set[str]:
-        """The integers and logicals that rounding changes, such as a count of iterations."""
-        return {
-            name
-            for name, (data, _) in expected.items()
-            for _, probe in self._calls_probed(turn)
-            if data is not None and data.dtype.kind == "i"
-            if not np.array_equal(data, probe.get(name, Value(None)).data)
-        }
+                    rows.append(row)
+        return rows
 
     # Text
 
@@ -190,8 +165,8 @@ class Judge:
             return self._is_ignored(line) or shape_of(line) in shapes
 
         row = compare_text(name, old, new, self._tolerance, is_ignored)
-        if row.wrong:
-            probes = [(weight, _texts(run).get(name, "")) for weight, run in self._probes]
+        if row.wrong and self._allows_noise:
+            probes = [texts.get(name, "") for texts in self._rounded]
             row = compare_text(name, old, new, self._tolerance, is_ignored, probes)
         if row.wrong and TIMING.search(row.original):
             found.notes.append("If that line is a time, leave it out with --ignore REGEX.")
@@ -199,6 +174,13 @@ class Judge:
 
     def _is_ignored(self, line: str) -> bool:
         return any(pattern.search(line) for pattern in self._ignored)
+
+    @cached_property
+    def _rounded(self) -> list[dict[str, str]]:
+        """What the original prints when it rounds up, and down, if it can be made to."""
+        with suppress(VerifyError):
+            return [_texts(self._rerun(rounding=rounding)) for rounding in ("up", "down")]
+        return []
 
     @cached_property
     def _repeat(self) -> list[dict[str, str]]:
@@ -229,6 +211,28 @@ class Judge:
             why = "the original has no output, or none but times"
         if why:
             raise VerifyError(f"nothing was compared: {why}.\n{experiment.run_advice}")
+
+
+def _count_wrong(rows: list[Difference]) -> int:
+    return sum(row.wrong for row in rows)
+
+
+def _beyond_noise(
+    rows: Callable[[_Allowance], list[Difference]], noise: Noise, turn: int
+) -> tuple[list[Difference], bool]:
+    """The differences that rounding does not excuse, and whether all are in unstable outputs."""
+
+    def allowance(name: str) -> Any:
+        return np.minimum(noise.movement(turn, name), noise.ceiling(turn, name))
+
+    is_hopeless = bool(_count_wrong(rows(partial(noise.ceiling, turn))))
+    found, last = rows(allowance), _FEW_PROBES if is_hopeless else _PATIENCE
+    while _count_wrong(found) and noise.probes < last and noise.probe():
+        before, found = found, rows(allowance)
+        if not is_hopeless and _count_wrong(found) < _count_wrong(before):
+            last = noise.probes + _PATIENCE
+    verdicts = [noise.is_unstable(turn, row.name) for row in found if row.wrong]
+    return found, bool(verdicts) and all(verdicts)
 
 
 def _texts(outcome: Outcome) -> dict[str, str]:

@@ -9,6 +9,7 @@ from math import inf, isfinite
 import numpy as np
 
 from psytrans.tools.verify.differences import Difference, Tolerance
+from psytrans.tools.verify.noise import ROUNDING_WEIGHT
 
 # Fortran drops the E from an exponent of three digits.
 _REAL = r"(?:\d+\.\d*|\.\d+)(?:[edq][-+]?\d+|[-+]\d{3}(?![\d.]))?|\d+[edq][-+]?\d+"
@@ -22,6 +23,8 @@ TIMING = re.compile(
 )
 #: A default real prints no more digits than this.
 _SINGLE_DIGITS = 9
+#: The largest relative error that rounding may excuse; near zero, its square is the error.
+_NOISE_CEILING = 1e-3
 
 
 def compare_text(
@@ -30,11 +33,11 @@ def compare_text(
     found: str,
     tolerance: Tolerance,
     is_ignored: Callable[[str], object],
-    probes: Sequence[tuple[float, str]] = (),
+    probes: Sequence[str] = (),
 ) -> Difference:
-    """`probes` are weights, and what the original prints when its rounding is changed."""
+    """`probes` are what the original prints when its rounding is changed."""
     lines = [_lines(text, is_ignored) for text in (expected, found)]
-    others = [(weight, dict(_lines(text, is_ignored))) for weight, text in probes]
+    others = [dict(_lines(text, is_ignored)) for text in probes]
     count = wrong = 0
     worst, rank = Difference(name, 0, 0), (False, 0.0)
     for (number, old), (_, new) in zip_longest(*lines, fillvalue=(0, "(no such line)")):
@@ -42,11 +45,14 @@ def compare_text(
         count += len(olds)
         if old == new:
             continue
-        nearby = [(weight, _TOKEN.findall(text.get(number, ""))) for weight, text in others]
+        nearby = [_TOKEN.findall(text.get(number, "")) for text in others]
         for at, (a, b) in enumerate(zip_longest(olds, _TOKEN.findall(new), fillvalue="")):
-            moved = [w * _gap(a, t[at])[0] for w, t in nearby if len(t) == len(olds) > at]
             error, size, allowed = _gap(a, b, tolerance)
-            is_wrong = error > allowed + max(filter(isfinite, moved), default=0)
+            if _IS_REAL.fullmatch(a):
+                moves = (_gap(a, tokens[at])[0] for tokens in nearby if len(tokens) == len(olds))
+                noise = ROUNDING_WEIGHT * max(filter(isfinite, moves), default=0)
+                allowed += min(noise, _NOISE_CEILING * max(size, _NOISE_CEILING))
+            is_wrong = error > allowed
             wrong += is_wrong
             if (is_wrong, error) > rank:
                 rank, place = (is_wrong, error), f"line {number}" if number else "the end"

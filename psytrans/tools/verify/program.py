@@ -1,7 +1,7 @@
 """Whole programs: a version of the file under test, its callers, and all that those need."""
 
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from functools import cached_property
 from graphlib import CycleError, TopologicalSorter
 from pathlib import Path
@@ -10,12 +10,12 @@ from psytrans import psyir as ir
 from psytrans.config import current_config
 from psytrans.fortran import Project
 from psytrans.fortran.files import SUFFIXES, is_fixed_form, read_text
-from psytrans.fortran.groups import split_lines
 from psytrans.opencl.fortran_expressions import RUNTIME_MODULE
 from psytrans.opencl.fortran_program import runtime_source
 from psytrans.tools.verify.compiler import BuildError, Compiler, Source
 from psytrans.tools.verify.errors import VerifyError
 from psytrans.tools.verify.harness import Harness
+from psytrans.tools.verify.splicing import laid_out, with_harness, with_rounding
 
 #: As the GNU linkers and LLVM's report a missing external routine.
 _UNDEFINED = re.compile(r"undefined (?:reference to [`']|symbol: )(\w+)")
@@ -47,11 +47,16 @@ class Builder:
         #: It replaces any main program.
         self.harness: Harness | None = None
 
-    def build(self, text: str, flags: Sequence[str]) -> Path:
-        """The program in which `text` stands for the file under test."""
+    def build(self, text: str, flags: Sequence[str], rounding: str | None = None) -> Path:
+        """The program in which `text` stands for the file under test.
+
+        `rounding` is "up" or "down", for the user's own program. The harness needs no rebuilding.
+        """
         own = self._version(text)
         while True:
             sources = self._with_modules([own, *self._companions()])
+            if rounding and not self.harness:
+                sources = [self._rounding(source, rounding) for source in sources]
             objects = self._compiled(sources, flags)
             has_runtime = any(RUNTIME_MODULE in source.defines for source in sources)
             try:
@@ -65,7 +70,7 @@ class Builder:
                 self._found += new
 
     def _version(self, text: str) -> Source:
-        tree = self._parse(text, self._path, self.tree)
+        tree = self._parse(text, self._path, self.tree.conventions.fixed_form)
         added = _uses(tree) - self._unsettled_uses
         return self._source(self._path, text, self.tree, added)
 
@@ -76,7 +81,7 @@ class Builder:
     def _companions(self) -> list[Source]:
         sources = [self._other(path) for path in [*self._named, *self._found]]
         if self.harness:
-            text = _laid_out(self.harness.main, False)
+            text = laid_out(self.harness.main, False)
             uses = frozenset(re.findall(r"^use (\w+)", text.lower(), re.M))
             sources.append(Source(Path("vfy_main.f90"), text, uses=uses))
         return sources
@@ -93,16 +98,20 @@ class Builder:
         self, path: Path, text: str, settled: ir.FileContainer, added: Iterable[str] = ()
     ) -> Source:
         defines = frozenset(map(_key, _modules(settled)))
-        if self.harness:
-            text = _with_harness(text, self._parse(text, path, settled), self.harness.additions)
         is_fixed = settled.conventions.fixed_form
+        if self.harness:
+            text = with_harness(text, self._parse(text, path, is_fixed), self.harness.additions)
         return Source(path, text, is_fixed, defines, _uses(settled).union(added) - defines)
 
-    def _parse(self, text: str, path: Path, like: ir.FileContainer) -> ir.FileContainer:
+    def _rounding(self, source: Source, rounding: str) -> Source:
+        tree = self._parse(source.text, source.path, source.is_fixed_form)
+        return source._replace(text=with_rounding(source.text, tree, rounding))
+
+    def _parse(self, text: str, path: Path, is_fixed: bool) -> ir.FileContainer:
         """A tree whose lines are those of the text."""
         project = self._project
         plain = Project(project.include_dirs, None, project.fixed_width, defines=project.defines)
-        return plain.parse(text, str(path), not like.conventions.fixed_form)
+        return plain.parse(text, str(path), not is_fixed)
 
     def _with_modules(self, sources: list[Source]) -> list[Source]:
         """A module that is not found is left to the compiler, which may have its own."""
@@ -176,34 +185,3 @@ def _uses(tree: ir.FileContainer) -> frozenset[str]:
     names = [use.module.name for use in tree.walk(ir.Use, declarations=True)]
     names += [module.parent_name for module in _modules(tree) if module.parent_name]
     return frozenset(map(str.lower, names))
-
-
-def _with_harness(text: str, tree: ir.FileContainer, additions: Mapping[str, list[str]]) -> str:
-    """A file without its main program, and with more routines in some modules."""
-    lines, is_fixed = split_lines(text), tree.conventions.fixed_form
-    for unit in reversed(tree.units):
-        end = unit.closing
-        if end is None:
-            continue
-        if isinstance(unit, ir.Routine) and unit.is_program:
-            first = unit.source.line if unit.source else _first_line(unit)
-            lines[first - 1 : end.lines[-1]] = ["\n"] * (end.lines[-1] - first + 1)
-        elif isinstance(unit, ir.Container) and unit.name.lower() in additions:
-            unit.expand()
-            added = ["contains"] * (unit.contains is None) + additions[unit.name.lower()]
-            line = lines[end.line - 1]
-            at = line.rfind(end.text.splitlines()[0]) if end.follows else 0
-            margin = " " * 6 * (is_fixed and at > 0)
-            lines[end.line - 1] = f"{line[:at]}\n{_laid_out(added, is_fixed)}{margin}{line[at:]}"
-    return "".join(lines)
-
-
-def _first_line(program: ir.Routine) -> int:
-    nodes = program.walk(ir.Statement, declarations=True)
-    return min(text.line for node in nodes for text in (node.source, node.closing) if text)
-
-
-def _laid_out(statements: list[str], is_fixed: bool) -> str:
-    margin, joint, width = (" " * 6, "\n     &", 66) if is_fixed else ("", "&\n&", 120)
-    pieces = ([line[at : at + width] for at in range(0, len(line), width)] for line in statements)
-    return "".join(f"{margin}{joint.join(each)}\n" for each in pieces)

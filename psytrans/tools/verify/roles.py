@@ -7,9 +7,11 @@ from collections import defaultdict
 from functools import cached_property
 
 from psytrans import psyir as ir
-from psytrans.analysis import Access, Effects, Mode, Variable, effects_of
+from psytrans.analysis import Effects, Variable, effects_of, numeric_of
 from psytrans.analysis.accesses import is_covered
 from psytrans.tools.verify.variables import Item, Subject
+
+_ALLOCATION = (ir.Intrinsic.ALLOCATE, ir.Intrinsic.DEALLOCATE, ir.Intrinsic.MOVE_ALLOC)
 
 
 class Roles:
@@ -30,7 +32,7 @@ class Roles:
         """Whether its value on entry may be read."""
         if item.path[0].symbol.intent is ir.Intent.WRITE:
             return False
-        if item.parent and item.symbol not in self._subject.mentioned:
+        if item.parent and not self._subject.uses(item.symbol):
             return False
         variable = _variable(item)
         is_read = any(read.variable.holds(variable) for read in self._effects.exposed)
@@ -47,10 +49,18 @@ class Roles:
         """Whether it is the routine that allocates it."""
         if item.path[0].symbol.intent is ir.Intent.WRITE:
             return True
-        variable = _variable(item)
-        uses = (a for a in self._effects.accesses if a.variable == variable)
-        first = next((access for access in uses if access.mode is not Mode.INQUIRE), None)
-        return first is not None and _allocates(first)
+        for use in self._uses[item.symbol]:
+            call = use.parent
+            if (
+                isinstance(call, ir.IntrinsicCall)
+                and call.intrinsic in _ALLOCATION
+                and not use.keyword
+            ):
+                is_moved_to = (
+                    call.intrinsic is ir.Intrinsic.MOVE_ALLOC and use is call.arguments[-1]
+                )
+                return call.intrinsic is ir.Intrinsic.ALLOCATE or is_moved_to
+        return False
 
     def first_index(self, item: Item) -> int | None:
         """A value for an integer that starts ranges and ends none: 2 leaves room for a halo."""
@@ -59,6 +69,12 @@ class Roles:
         if not sides or "upper" in sides:
             return None
         return 1 if "declared lower" in sides or "step" in sides else 2
+
+    def counts_steps(self, item: Item) -> bool:
+        """Whether an integer says only how often to repeat something, as a count of time steps."""
+        uses = [use for use in self._passed_on(item.symbol) if _side(use)]
+        loops = [use.parent for use in uses if isinstance(use.parent, ir.Loop)]
+        return 0 < len(loops) == len(uses) and not any(map(_walks_arrays, loops))
 
     def subscripted_by(self, item: Item) -> list[tuple[ir.Reference, int]]:
         """Each array and dimension in which it is a whole subscript."""
@@ -89,11 +105,16 @@ def _variable(item: Item) -> Variable:
     return Variable(root, tuple(part.name.lower() for part in parts))
 
 
-def _allocates(access: Access) -> bool:
-    while access.inner:
-        access = access.inner
-    block = access.node.ancestor(ir.CodeBlock, include_self=True)
-    return access.mode is Mode.RESHAPE and block is not None and block.kind == "allocate"
+def _walks_arrays(loop: ir.Loop) -> bool:
+    """Whether its counter may reach a subscript."""
+    for use in loop.loop_body.walk(ir.Reference):
+        if use.symbol is loop.variable:
+            assignment, call = use.ancestor(ir.Assignment), use.ancestor(ir.Call)
+            target = assignment and numeric_of(assignment.lhs)
+            is_passed = call is not None and not isinstance(call, ir.IntrinsicCall)
+            if use.ancestor(ir.Reference) or is_passed or (target and target.is_integer):
+                return True
+    return False
 
 
 def _side(use: ir.Node) -> str:

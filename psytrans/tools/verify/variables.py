@@ -1,8 +1,10 @@
 """All that a routine shares with its caller: arguments, a result, module variables and COMMON."""
 
+import re
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -120,6 +122,14 @@ class Subject:
         own = [*self.arguments, *filter(None, [self.result])]
         return [*own, *(item for items in self.statics.values() for item in items)]
 
+    def uses(self, component: ir.Symbol) -> bool:
+        return component in self.mentioned or component.name.lower() in self._opaque_components
+
+    @cached_property
+    def _opaque_components(self) -> set[str]:
+        blocks = (block for routine in self.reached for block in routine.walk(ir.CodeBlock))
+        return set(re.findall(r"% *(\w+)", " ".join(b.debug_string() for b in blocks).lower()))
+
     def _add_statics(self) -> None:
         homes: dict[ir.Symbol, ir.Container | str] = {}
         for symbol in self.mentioned:
@@ -148,7 +158,7 @@ class Subject:
             place = next((node.location for node in symbol.declarations), self.routine.location)
             raise needs_driver(f"{place}: verify cannot make or compare '{item.name}': {fault}")
         for component in _components(symbol.datatype.element):
-            is_used = component in self.mentioned
+            is_used = self.uses(component)
             if is_used or not component.has("allocatable", "pointer"):
                 try:
                     item.parts.append(self._item(f"{name}%{component.name}", component, item))

@@ -1,0 +1,228 @@
+"""What counts as a difference, what counts as no comparison, and which step gets the blame."""
+
+import json
+
+import numpy as np
+import pytest
+
+import psytrans
+from psytrans.psyir import Call, Loop
+from psytrans.psyir.log import Step
+from psytrans.tools.verify import VerifyError
+from psytrans.tools.verify.bisection import bisect
+from psytrans.transformations import (
+    ChunkLoopTrans,
+    OMPLoopTrans,
+    OMPParallelLoopTrans,
+    OMPParallelTrans,
+)
+
+
+def routine(body, kind=8):
+    return (
+        f"subroutine work(n, a, b)\n integer :: n, i\n real({kind}) :: a(0:n)\n"
+        f" real({kind}), intent(out) :: b(0:n)\n{body}\nend subroutine\n"
+    )
+
+
+@pytest.mark.parametrize("kind", [4, 8])
+def test_one_small_wrong_element_is_seen_among_large_ones(lab, kind):
+    text = routine("b = 1e20*a\nb(0) = 1e-20*a(0)", kind)
+    report = lab.differs(text, "b(0) = 1.001*b(0); b(1) = nearest(b(1), 1.0)")
+    assert (report.outputs["b"].place, report.outputs["b"].wrong) == ("b(0)", 1)
+    assert report.outputs["b"].relative == pytest.approx(1e-3, rel=0.01)
+    assert report.steps == [1]
+
+
+@pytest.mark.parametrize("kind", [4, 8])
+def test_cancellation_is_no_mismatch(lab, kind):
+    statement = "b = (a + cshift(a, 1)) - (a*1.00001 + cshift(a, 1))"
+    script = lab.replacing(statement, "b = a - a*1.00001")
+    report = lab.agrees(routine(statement, kind), script=script, size=5000)
+    assert report.outputs["b"].relative > 1000 * np.finfo(f"f{kind}").eps
+    lab.differs(routine(statement, kind), script=script, rtol=1e-12)
+
+
+def test_reproducible_means_bit_for_bit(lab):
+    text = routine("b = a\nb(1) = 0")
+    assert lab.agrees(text, script=lab.appending("b(2) = nearest(b(2), 1.0)")).outputs["b"].error
+    assert lab.differs(text, "b(2) = nearest(b(2), 1.0)", reproducible=True).outputs["b"].wrong == 1
+    assert lab.differs(text, "b(1) = -b(1)", reproducible=True).outputs["b"].place == "b(1)"
+
+
+def test_tolerances_can_be_given(lab):
+    text, script = routine("b = a"), lab.appending("b = b + 1d-6")
+    assert lab.agrees(text, script=script, atol=2e-6).agrees
+    assert lab.differs(text, script=script, atol=5e-7).outputs["b"].wrong == 38
+
+
+def test_nan_against_a_number_differs_either_way(lab):
+    text = routine("b = a\nb(3) = sqrt(-abs(a(3)))")
+    assert lab.agrees(text).outputs["b"].wrong == 0
+    for spoil, place in [("b(3) = 1", "b(3)"), ("b(4) = b(3)", "b(4)")]:
+        report = lab.differs(text, spoil, rtol=1e30)
+        assert (report.outputs["b"].place, report.steps) == (place, [1])
+
+
+def test_elements_that_only_one_version_writes_differ(lab):
+    text = routine("b(1:n-1) = 1\nb(n) = 0")
+    assert lab.agrees(text).agrees
+    assert lab.differs(text, "b(0) = 0").outputs["b"].place == "b(0)"
+    script = lab.replacing("b(n) = 0", "continue")
+    assert lab.differs(text, script=script).outputs["b"].place == "b(37)"
+
+
+def test_a_branch_for_negative_values_is_tried(lab):
+    report = lab.differs(routine("b = max(a, 0d0)"), "b = a")
+    assert "both signs" in report.subject
+
+
+def test_the_second_call_is_compared(lab):
+    text = routine("integer, save :: calls = 0\nb = a")
+    report = lab.differs(text, "b(5) = b(5) + calls; calls = 1")
+    assert "second" in str(report)
+
+
+def test_a_routine_that_can_be_called_only_once(lab):
+    assert lab.agrees(routine("real, allocatable, save :: w(:)\nallocate (w(n))\nb = a")).agrees
+
+
+def test_what_a_routine_prints_is_compared(lab):
+    text = routine("b = a\nprint *, n")
+    report = lab.differs(text, script=lab.replacing("print *, n", "print *, n + 1"))
+    assert report.outputs["standard output"].transformed == "38"
+
+
+@pytest.mark.parametrize(
+    ("code", "message"),
+    [
+        ("stop", "stopped, with exit status 0"),
+        ("error stop 'no good'", "(?s)exit status 1.*no good"),
+        ("call abort()", "crashed with SIGABRT"),
+        ("do while (n > 0); end do", "did not finish in 0.5 s"),
+    ],
+)
+def test_a_failure_is_a_mismatch_only_in_the_transformed_version(lab, code, message):
+    report = lab.differs(routine("b = a"), code, time_limit=0.5 if "while" in code else None)
+    assert report.steps == [1]
+    with pytest.raises(VerifyError, match=message) as error:
+        lab.agrees(routine(f"b = a\n{code}"), time_limit=0.5 if "while" in code else None)
+    assert report.comparison.failure.splitlines()[0] in str(error.value)
+
+
+@pytest.mark.parametrize(
+    ("body", "options", "message"),
+    [
+        ("b = sqrt(-a)", {}, "nothing was compared.*NaN"),
+        ("b = sqrt(-a)\na = 1", {}, "nothing was compared.*to b is NaN"),
+        ("b(1:n) = 1", {"size": 0}, "nothing was compared"),
+        ("b = a", {"script": lambda tree: None}, "no step changed"),
+        ("b(0) = 1\nif (n > 99) b = a", {"schedule": "openmp"}, "no parallel region ran"),
+        ("b(n + 1) = 1", {}, "(?s)above upper bound.*n=37"),
+        ("call nowhere(b)", {}, "(?s)nowhere.*-I"),
+    ],
+)
+def test_no_comparison_is_an_error(lab, body, options, message):
+    with pytest.raises(VerifyError, match=message):
+        lab.agrees(routine(body), **options)
+
+
+LOOPS = routine("""
+do i = 0, n
+  b(i) = 2*a(i)
+end do
+do i = 1, n
+  b(i) = b(i) + b(i-1)
+end do
+do i = 0, n
+  a(i) = b(i) + 1
+end do""")
+
+
+def test_a_wrongly_forced_step_is_found(lab, capsys):
+    def script(tree):
+        print("scripted")
+        first, second, third = tree.walk(Loop)
+        OMPLoopTrans().apply(first)
+        OMPParallelTrans().apply(first.parent.parent)
+        OMPParallelLoopTrans().apply(second, force=True)
+        ChunkLoopTrans().apply(third)
+
+    with pytest.raises(
+        AssertionError, match=r"(?s)MISMATCH in a, b.*OMPParallelLoopTrans"
+    ) as error:
+        psytrans.verify(lab.write("model.f90", LOOPS), script=script)
+    assert error.value.report.steps == [3]
+    assert capsys.readouterr().out == "scripted\n"
+
+
+def test_steps_that_cannot_be_built_apart_are_named_together(lab):
+    def script(tree):
+        first, _, third = tree.walk(Loop)
+        ChunkLoopTrans().apply(third)
+        lab.appending("b(1) = 0; call nowhere()")(tree)
+        ChunkLoopTrans().apply(first)
+        tree.walk(Call)[-1].detach()
+
+    report = lab.differs(LOOPS, script=script)
+    assert report.steps == [2, 3, 4]
+    assert "one of 2 to 4" in str(report)
+
+
+@pytest.mark.parametrize("culprit", range(1, 13))
+def test_bisection_skips_what_it_cannot_try(culprit):
+    log = [Step("Trans") for _ in range(13)]
+    for number, step in enumerate(log, 1):
+        step.number, step.outcome = number, "refused" if number == 13 else "applied"
+    blame = bisect(log, lambda last: None if last in (5, 6) else last < culprit)
+    assert [step.number for step in blame.steps] == ([5, 6, 7] if 5 <= culprit <= 7 else [culprit])
+
+
+def test_a_recorded_log_is_verified(lab):
+    tree = psytrans.read(lab.write("model.f90", LOOPS))
+    OMPParallelLoopTrans().apply(tree.walk(Loop)[1], force=True)
+    lab.write("steps.json", json.dumps(psytrans.record(tree)))
+    assert lab.differs(LOOPS, replay="steps.json").steps == [1]
+
+
+def test_kernels_really_run_on_either_host(lab):
+    for host in ("fortran", "python"):
+        report = lab.agrees(LOOPS, schedule="opencl", host=host, size=5, reproducible=True)
+        assert "kernel launch" in report.evidence
+        assert report.outputs["a"].compared == 6
+
+
+def test_the_python_host_shares_module_variables_and_structures(lab):
+    text = """
+        module m
+          type grid
+            real(8), allocatable :: u(:)
+            real(8) :: scale = 3
+          end type
+          real(8), allocatable :: sums(:)
+          integer :: calls = 0
+        contains
+          real(8) function work(g, keep, v)
+            type(grid) :: g
+            logical :: keep(:)
+            real(8) :: v(0:)
+            integer :: i
+            do i = 1, size(keep)
+              if (keep(i)) sums(i) = sums(i) + g%scale*g%u(i)
+              v(i - 1) = sums(i)
+            end do
+            calls = calls + 1
+            g%u(1) = calls
+            work = v(0)
+          end function
+        end module
+    """
+    assert set(lab.agrees(text, host="python").outputs) == {"g%u", "v", "work", "sums", "calls"}
+    report = lab.differs(text, "v(0) = 0; sums(2) = 0", host="python")
+    assert {row.place for row in report.outputs.values() if row.wrong} == {"v(0)", "sums(2)"}
+    assert report.steps == [1]
+
+
+def test_no_launch_is_no_comparison(lab):
+    with pytest.raises(VerifyError, match="no kernel was launched"):
+        lab.agrees(routine("b(0) = 1\nif (n > 99) b = a"), host="python")
