@@ -4,6 +4,10 @@ import math
 import re
 import shlex
 from argparse import ArgumentTypeError, Namespace
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -18,6 +22,7 @@ from psytrans.cli.flags import (
     project_from,
     steps_from,
 )
+from psytrans.cli.gocean import add_gocean_flags, gocean_misuse, read_input
 from psytrans.compat import using_project
 from psytrans.config import current_config, using_config
 from psytrans.tools.npz import read_npz
@@ -38,29 +43,43 @@ FC, FFLAGS and LDFLAGS give the compiler and its flags; the default is gfortran 
 def main(arguments: list[str]) -> int:
     description = "Run a file before and after transforming it, and compare the results."
     parser = Parser("psytrans verify", description=description, epilog=_EXAMPLES)
-    add = parser.add_argument
-    add("file", type=Path, metavar="FILE", help="the Fortran to transform")
-    add("--no-bisect", action="store_true", help="do not look for the step that is at fault")
-    for add_flags in (add_step_flags, add_schedule_flags, add_device_flags, add_bench_flags):
-        add_flags(parser)
-    add_reading_flags(parser)
-    add_config_flags(parser)
+    parser.add_argument("--no-bisect", action="store_true", help="do not seek the step at fault")
+    add_check_flags(parser)
     options = parser.parse_args(arguments)
-    if options.script_kwargs and not options.script:
-        parser.error("--script-kwargs needs a script; name it with -s")
-    if options.host == "python" and (options.openmp or options.driver):
-        parser.error("--host python runs one routine as OpenCL, so not with --openmp or --driver")
-    steps = steps_from(options)
-    if not (steps.script or steps.replay or steps.schedule or options.host == "python"):
-        parser.error("say what to verify: -s, --replay, --fuse, --openmp or --opencl")
-    config = config_from(options)
-    project = project_from(options, config)
-    inputs = inputs_from(options, parser)
-    check = Check(options.file, project, steps, inputs, options.host, bisects=not options.no_bisect)
-    with using_config(config), using_project(project):
-        report = check.run(**bench_options(options))
+    with check_from(options, parser) as (check, bench_keywords):
+        steps = check.steps
+        if not (steps.script or steps.replay or steps.schedule or check.host == "python"):
+            parser.error("say what to verify: -s, --replay, --fuse, --openmp or --opencl")
+        report = replace(check, bisects=not options.no_bisect).run(**bench_keywords)
     print(report)
     return 0 if report.agrees else 1
+
+
+def add_check_flags(parser: Parser) -> None:
+    """The file, and all the flags that `check_from` uses."""
+    parser.add_argument("file", type=Path, metavar="FILE", help="the Fortran to transform")
+    for add_flags in (add_step_flags, add_schedule_flags, add_device_flags, add_bench_flags):
+        add_flags(parser)
+    for add_flags in (add_reading_flags, add_gocean_flags, add_config_flags):
+        add_flags(parser)
+
+
+@contextmanager
+def check_from(options: Namespace, parser: Parser) -> Iterator[tuple[Check, dict[str, Any]]]:
+    """A check and the options for its bench, with its settings in force."""
+    if options.script_kwargs and not options.script:
+        parser.error("--script-kwargs needs a script; name it with -s")
+    if misuse := gocean_misuse(options):
+        parser.error(misuse)
+    config, steps = config_from(options), steps_from(options)
+    project, inputs = project_from(options, config), inputs_from(options, parser)
+    generate = partial(read_input, options.file, options, config, project) if options.api else None
+    try:
+        check = Check(options.file, project, steps, inputs, options.host, generate=generate)
+    except VerifyError as error:
+        parser.error(str(error))
+    with using_config(config), using_project(project):
+        yield check, bench_options(options)
 
 
 def add_bench_flags(parser: Parser) -> None:

@@ -34,7 +34,7 @@ class Lab:
         """A step that replaces one statement."""
 
         def step(tree):
-            (found,) = [s for s in tree.walk(Statement) if s.source and s.source.code == old]
+            found = next(s for s in tree.walk(Statement) if s.source and s.source.code == old)
             found.replace_with(*parse_statements(new, found.scope.symbol_table))
 
         return step

@@ -77,6 +77,39 @@ def test_a_branch_for_negative_values_is_tried(lab):
     assert "both signs" in report.subject
 
 
+def test_each_setting_of_the_switches_is_tried(lab):
+    text = """
+        subroutine work(direction, is_wet, a)
+          integer :: direction
+          logical :: is_wet
+          real :: a(5)
+          select case (direction)
+          case (10)
+            a = a + 1
+          case (20)
+            a = a + 2
+            if (is_wet) then
+              a = 2*a
+            end if
+          end select
+        end subroutine
+    """
+    report = lab.differs(text, script=lab.replacing("a = 2*a", "a = 3*a"))
+    assert "direction=20, is_wet=.true." in report.subject
+
+
+def test_a_change_to_another_routine_is_not_verified(lab):
+    text = routine("b = a") + "subroutine other(x)\nx = 1\nend\n"
+    with pytest.raises(VerifyError, match="no step changed 'work'"):
+        lab.agrees(text, routine="work", script=lab.appending("x = 2", "other"))
+
+
+def test_unstable_inputs_excuse_nothing_and_are_pointed_out(lab):
+    text = routine("b = a\ndo i = 1, 200\nb = 3.9d0*b*(1 - b)\nend do")
+    script = lab.replacing("b = 3.9d0*b*(1 - b)", "b = 3.9d0*(b - b*b)")
+    assert "these inputs may be at fault" in str(lab.differs(text, script=script))
+
+
 def test_the_second_call_is_compared(lab):
     text = routine("integer, save :: calls = 0\nb = a")
     report = lab.differs(text, "b(5) = b(5) + calls; calls = 1")

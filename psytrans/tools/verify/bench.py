@@ -9,7 +9,6 @@ from typing import Any, Self
 
 from psytrans import psyir as ir
 from psytrans.config import current_config
-from psytrans.emit import write
 from psytrans.errors import PsytransError
 from psytrans.fortran import Project
 from psytrans.opencl.fortran_expressions import RUNTIME_MODULE
@@ -20,7 +19,7 @@ from psytrans.tools.verify.experiments import DriverExperiment, Experiment, Rout
 from psytrans.tools.verify.inputs import Driver, Inputs
 from psytrans.tools.verify.judge import Comparison, Judge
 from psytrans.tools.verify.process import Outcome, openmp_settings
-from psytrans.tools.verify.program import Builder
+from psytrans.tools.verify.program import Builder, Version
 from psytrans.tools.verify.python_host import run_through_pyopencl
 
 HOSTS = ("fortran", "python")
@@ -34,6 +33,7 @@ class Bench:
 
     `others` are more files to link. `directives` are the flags, from `directive_flags`, that the
     versions will need: the original is built with them too, so that `!$` lines count in both.
+    `original` is the untransformed tree, if that is a PSy layer.
     """
 
     def __init__(
@@ -49,18 +49,19 @@ class Bench:
         directives: Sequence[str] = (),
         time_limit: float | None = None,
         folder: Path | None = None,
+        original: ir.FileContainer | None = None,
     ) -> None:
         self._config, self._directives = current_config(), tuple(directives)
         self._tolerance = tolerance or Tolerance(is_exact=self._config.reproducible)
         self._ignore, self._time_limit = ignore, time_limit
         self._original_limit = time_limit or _USUAL_LIMIT
-        #: The text of the original.
-        self.text = write(project.read(path))
+        original = project.read(path) if original is None else original
+        self._version = Version.of(original)
         self._scratch = None if folder else tempfile.TemporaryDirectory(prefix="psytrans-verify-")
         self.folder = Path(self._scratch.name if self._scratch else _new_folder(folder))
         self.compiler = Compiler(self.folder, project, self._config.reproducible)
         files = [*others, *(inputs.files if isinstance(inputs, Driver) else ())]
-        self._builder = Builder(path, project, self.compiler, files)
+        self._builder = Builder(path, original, project, self.compiler, files)
         self._routine = routine
         self._start(inputs)
 
@@ -127,16 +128,16 @@ class Bench:
             limit = limit or usual + _KERNEL_BUILD_LIMIT
             return run_through_pyopencl(tree, subject, values, self._config, 1 + repeats, limit)
         try:
-            text = write(tree)
+            version = Version.of(tree)
         except PsytransError as error:
             return Outcome(f"cannot be written:\n{error}", was_built=False)
         flags = dict.fromkeys([*self._directives, *directive_flags(tree)])
         try:
-            program = self._builder.build(text, list(flags))
+            program = self._builder.build(version, list(flags))
         except BuildError as error:
             return Outcome(f"cannot be built: {error}", was_built=False)
         settings = self._settings(threads) | {"PSYTRANS_OFFLOAD": offload}
-        if RUNTIME_MODULE in text.lower():
+        if RUNTIME_MODULE in version.text.lower():
             usual += _KERNEL_BUILD_LIMIT
             settings["PSYTRANS_PROFILE"] = str(int(count_launches))
         return self.experiment.run(program, settings, limit or usual, repeats)
@@ -155,7 +156,7 @@ class Bench:
     ) -> Outcome:
         try:
             program = self._builder.build(
-                self.text, [*self._directives, *checks], how.get("rounding")
+                self._version, [*self._directives, *checks], how.get("rounding")
             )
         except BuildError as error:
             raise VerifyError(

@@ -7,7 +7,10 @@ from psytrans.psyir.log import Step
 
 
 class Blame(NamedTuple):
-    """The step that changed the answer; or several, if the versions between cannot be built."""
+    """The step that changed the answer; or several, if the versions between cannot be built.
+
+    There is none if the answer is wrong before the first.
+    """
 
     steps: Sequence[Step]
     #: How many steps were applied in all.
@@ -28,4 +31,6 @@ def bisect(log: Sequence[Step], is_right_after: Callable[[int], bool | None]) ->
             low = at + 1
         else:
             high = at
+    if applied and not low and is_right_after(0) is False:
+        return Blame([], len(applied))
     return Blame(applied[low : high + 1], len(applied))

@@ -1,7 +1,8 @@
 """`psytrans.verify`: the whole check as one call, for a test suite."""
 
 import shlex
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
 from os import PathLike as AnyPath
 from pathlib import Path
@@ -12,6 +13,7 @@ from psytrans.compat import using_project
 from psytrans.config import Config, current_config, using_config
 from psytrans.fortran import Project
 from psytrans.fortran.files import PathLike
+from psytrans.gocean.layer import generate
 from psytrans.tools.npz import read_npz
 from psytrans.tools.record import Recording
 from psytrans.tools.script import Script
@@ -25,7 +27,21 @@ from psytrans.tools.verify.report import MismatchError, Report
 Paths = PathLike | Iterable[PathLike]
 
 
-def verify(
+def verify(path: PathLike, routine: str | None = None, **options: Any) -> Report:
+    """Run a file before and after transforming it, and raise MismatchError if the two differ.
+
+    `options` are the keywords of `prepared`. If no comparison can be made, it is a VerifyError.
+    """
+    __tracebackhide__ = True  # pytest then shows the report, and not this function.
+    with prepared(path, routine, **options) as (check, bench_options):
+        report = check.run(**bench_options)
+    if not report.agrees:
+        raise MismatchError(report)
+    return report
+
+
+@contextmanager
+def prepared(
     path: PathLike,
     routine: str | None = None,
     *,
@@ -47,6 +63,9 @@ def verify(
     atol: float | None = None,
     include_dirs: Paths = (),
     sources: Paths = (),
+    api: str | None = None,
+    kernel_dirs: Paths = (),
+    distributed_memory: bool | None = None,
     defines: Mapping[str, str | None] | None = None,
     preprocess: bool = False,
     free_form: bool | None = None,
@@ -57,14 +76,15 @@ def verify(
     time_limit: float | None = None,
     bisect: bool = True,
     keep: PathLike | None = None,
-) -> Report:
-    """Run a file before and after transforming it, and raise MismatchError if the two differ.
+) -> Iterator[tuple[Check, dict[str, Any]]]:
+    """A check and the options for its bench, with its settings in force.
 
     `script` is a script's file or a function of the tree, and `schedule` is "fuse", "openmp" or
     "opencl". The rest follow the flags of `psytrans verify`: `values` is --set, and `sources` is
-    --with. If no comparison can be made, the error is a VerifyError.
+    --with.
     """
-    __tracebackhide__ = True  # pytest then shows the report, and not this function.
+    if api not in (None, "gocean"):
+        raise VerifyError(f"psytrans has the API gocean, and not {api!r}")
     if device_kind not in (None, "cpu", "gpu"):
         raise VerifyError(f"'device_kind' must be cpu or gpu, not {device_kind!r}")
     config = config or current_config()
@@ -72,6 +92,7 @@ def verify(
         "device_kind": device_kind,
         "reproducible": reproducible,
         "fuse": fuse,
+        "distributed_memory": distributed_memory,
     }
     config = replace(config, **{k: value for k, value in settings.items() if value is not None})
     config = replace(config, include_dirs=(*_paths(include_dirs), *config.include_dirs))
@@ -106,17 +127,23 @@ def verify(
         ),
         Driver(_paths(driver), tuple(words), Path(stdin) if stdin else None, _paths(data)),
     )
+
+    def layer(script: Script | None) -> ir.FileContainer:
+        trans_alg = script.transform_algorithm if script else None
+        return generate(path, project, config, _paths(kernel_dirs), trans_alg)
+
+    check = Check(
+        Path(path), project, steps, chosen, host, transform, bisect, layer if api else None
+    )
+    bench_options = {
+        "tolerance": Tolerance(rtol, atol, config.reproducible),
+        "ignore": [ignore] if isinstance(ignore, str) else ignore,
+        "others": _paths(sources),
+        "time_limit": time_limit,
+        "folder": Path(keep) if keep else None,
+    }
     with using_config(config), using_project(project):
-        report = Check(Path(path), project, steps, chosen, host, transform, bisect).run(
-            tolerance=Tolerance(rtol, atol, config.reproducible),
-            ignore=[ignore] if isinstance(ignore, str) else ignore,
-            others=_paths(sources),
-            time_limit=time_limit,
-            folder=Path(keep) if keep else None,
-        )
-    if not report.agrees:
-        raise MismatchError(report)
-    return report
+        yield check, bench_options
 
 
 def choose_inputs(inputs: Inputs, driver: Driver) -> Inputs | Driver | None:

@@ -4,6 +4,7 @@ import io
 from collections.abc import Callable, Iterator
 from contextlib import redirect_stderr, redirect_stdout, suppress
 from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -14,10 +15,12 @@ from psytrans.errors import PsytransError
 from psytrans.fortran import Project
 from psytrans.lowering import Target
 from psytrans.scheduling import schedule_for_device
+from psytrans.scheduling.choices import Choices
+from psytrans.tools.script import Script
 from psytrans.tools.steps import Steps
 from psytrans.tools.verify.bench import HOSTS, Bench, directive_flags
 from psytrans.tools.verify.bisection import bisect
-from psytrans.tools.verify.errors import VerifyError
+from psytrans.tools.verify.errors import NothingComparedError, VerifyError
 from psytrans.tools.verify.experiments import RoutineExperiment, find_routine
 from psytrans.tools.verify.inputs import Driver, Inputs
 from psytrans.tools.verify.judge import Comparison
@@ -28,8 +31,10 @@ from psytrans.transformations.log import stopping_after
 #: More threads than cores, and a prime number of them, bring out races and remainders.
 _CROWD = 7
 _CROWD_RUNS, _CROWD_RUNS_OF_DRIVER = 4, 1
-_REPEATS = 3
-_SLOW_CALL = 1.0
+#: A routine is timed for about this many seconds, or calls.
+_TIMING_SECONDS, _MAX_REPEATS = 0.2, 20
+#: How many more settings of its switches a routine is tried with.
+_VARIANTS = 6
 
 
 class _Trial(NamedTuple):
@@ -46,47 +51,77 @@ class _Trial(NamedTuple):
 
 @dataclass(frozen=True)
 class Check:
-    """`transform` is a function of the user's, which runs before `steps`."""
+    """What to verify, and on what. Its methods work under the current settings."""
 
     path: Path
     project: Project
     steps: Steps
+    #: With none, a file's own program is the driver, or else the inputs are random.
     inputs: Inputs | Driver | None = None
     host: str = "fortran"
+    #: A function of the user's, which runs before `steps`.
     transform: Callable[[ir.FileContainer], object] | None = None
     bisects: bool = True
+    #: Makes the tree, if that is not the file's own but a PSy layer, which a script may influence.
+    generate: Callable[[Script | None], ir.FileContainer] | None = None
 
-    def run(self, **options: Any) -> Report:
-        """`options` are those of `Bench`."""
+    def __post_init__(self) -> None:
         if self.host not in HOSTS:
             raise VerifyError(f"the host must be {' or '.join(HOSTS)}, not {self.host!r}")
-        tree = self.project.read(self.path)
-        inputs, unchanged = self._inputs(tree), sketch(tree)
+        if self.host == "python" and (self.generate or isinstance(self.inputs, Driver)):
+            raise VerifyError("the Python host runs one routine, and not a driver or an algorithm")
+        if self.host == "python" and self.steps.schedule == "openmp":
+            raise VerifyError("the Python host runs OpenCL, and not OpenMP")
+        if self.generate and isinstance(self.inputs, Inputs):
+            raise VerifyError("an algorithm is its own driver, and makes its own inputs")
+
+    def tree(self) -> ir.FileContainer:
+        """The file, read anew and transformed."""
+        tree = self._read(self.steps.script)
+        self._apply(tree)
+        return tree
+
+    def bench(self, tree: ir.FileContainer, **options: Any) -> Bench:
+        """A bench for versions with the directives of this one. `options` are those of `Bench`."""
+        options = {"directives": directive_flags(tree), "original": self._original, **options}
+        return Bench(self.path, self.project, self._routine, self._inputs, **options)
+
+    def run(self, **options: Any) -> Report:
+        tree = self._read(self.steps.script)
         summary = self._apply(tree)
-        if self.host == "fortran" and sketch(tree) == unchanged and not ir.directives_in(tree):
-            lines = [f"nothing was compared: no step changed {self.path}", *summary]
-            raise VerifyError("\n".join(lines))
-        flags = directive_flags(tree)
-        with Bench(
-            self.path, self.project, self._routine, inputs, directives=flags, **options
-        ) as bench:
-            report, trials = self._compare(bench, inputs, tree, summary)
+        with self.bench(tree, **options) as bench:
+            try:
+                self._require_change(tree, bench)
+                report, trials = self._compare(bench, tree)
+            except NothingComparedError as error:
+                raise NothingComparedError("\n".join([error.reason, *summary])) from None
             if not report.agrees and self.bisects:
                 report.blame = bisect(tree.log, lambda last: self._is_right_after(last, trials))
             if options.get("folder"):
                 report.comparison.notes.append(f"The builds are kept in {bench.folder}")
             return report
 
+    # The two versions
+
+    def _read(self, script: Script | None = None) -> ir.FileContainer:
+        return self.generate(script) if self.generate else self.project.read(self.path)
+
+    @cached_property
+    def _original(self) -> ir.FileContainer:
+        with redirect_stderr(io.StringIO()):  # Any warnings come with the other version too.
+            return self._read()
+
     @property
     def _routine(self) -> str | None:
         return self.steps.routines[0] if self.steps.routines else None
 
-    def _inputs(self, tree: ir.FileContainer) -> Inputs | Driver:
-        has_program = any(isinstance(u, ir.Routine) and u.is_program for u in tree.units)
-        is_own_driver = has_program and self.host == "fortran"
+    @cached_property
+    def _inputs(self) -> Inputs | Driver:
+        has_program = any(getattr(unit, "is_program", False) for unit in self._original.units)
+        is_own_driver = self.generate or (has_program and self.host == "fortran")
         inputs = self.inputs or (Driver() if is_own_driver else Inputs())
         if isinstance(inputs, Inputs) and len(self.steps.routines) > 1:
-            raise VerifyError("without --driver, verify calls one routine at a time")
+            raise VerifyError("without --driver, one routine is called at a time")
         return inputs
 
     def _apply(self, tree: ir.FileContainer) -> list[str]:
@@ -100,84 +135,117 @@ class Check:
         if not (steps.replay and steps.replay.schedule == "opencl"):
             config = current_config()
             target = Target(config.device_kind, config.reproducible)
-            schedule_for_device(find_routine(tree, self._routine), target, config.fuse)
+            choices = steps.choices or Choices(fuse=config.fuse)
+            schedule_for_device(find_routine(tree, self._routine), target, choices=choices)
         return []
 
-    def _compare(
-        self, bench: Bench, inputs: Inputs | Driver, tree: ir.FileContainer, summary: list[str]
-    ) -> tuple[Report, list[_Trial]]:
+    def _require_change(self, tree: ir.FileContainer, bench: Bench) -> None:
+        if self.host == "python":
+            return
+        old, new = _pieces(self._original), _pieces(tree)
+        changed = {name for name in old | new if old.get(name) != new.get(name)}
+        if not changed:
+            raise NothingComparedError(f"no step changed {self.path}")
+        if isinstance(bench.experiment, RoutineExperiment):
+            subject = bench.experiment.subject
+            if changed.isdisjoint({"", *(routine.name.lower() for routine in subject.reached)}):
+                name = subject.routine.name
+                raise NothingComparedError(f"no step changed '{name}', or a routine that it calls")
+
+    # Trials
+
+    def _compare(self, bench: Bench, tree: ir.FileContainer) -> tuple[Report, list[_Trial]]:
         """The report of the first trial that fails, with the trials that may show that failure."""
-        is_driver = isinstance(inputs, Driver)
-        repeats = 0 if is_driver else 1 if bench.original(1).seconds > _SLOW_CALL else _REPEATS
-        first = _Trial(bench, repeats)
+        is_driver = isinstance(self._inputs, Driver)
+        first = _Trial(bench, 0 if is_driver else 1)
         outcome, comparison = first.run(tree, self.host, count_launches=True)
-        evidence = self._evidence(tree, outcome, summary) if comparison.agrees else ""
-        seconds = None if outcome.failure else outcome.seconds
-        subject = f"{self.path}: {bench.experiment.description}"
-        report = Report(subject, comparison, bench.original(repeats).seconds, seconds, evidence)
+        evidence = self._evidence(tree, outcome) if comparison.agrees else ""
+        before = bench.original(first.repeats).seconds
+        after = None if outcome.failure else outcome.seconds
+        report = Report(self._subject(bench), comparison, before, after, evidence)
         runs = _CROWD_RUNS_OF_DRIVER if is_driver else _CROWD_RUNS
-        crowds = [_Trial(bench, min(repeats, 1), _CROWD)] * runs * self._has_threads(tree)
-        trials = [first, *crowds]
+        crowds = [first._replace(threads=_CROWD)] * runs * self._has_threads(tree)
         if not comparison.agrees:
-            return report, trials
+            return report, [first, *crowds]
+        repeats = min(_MAX_REPEATS, int(_TIMING_SECONDS / max(before, outcome.seconds, 1e-6)))
+        timed = first if is_driver else _Trial(bench, max(1, repeats))
         # Counting launches made the program wait for each, which is neither usual nor quick.
-        again = [first] * bool(outcome.launches and self.host == "fortran")
+        again = [timed] * (timed != first or bool(outcome.launches and self.host == "fortran"))
         for trial in [*again, *crowds]:
             outcome, comparison = trial.run(tree, self.host)
             if not comparison.agrees:
                 comparison.notes += [f"This was with {_CROWD} threads."] * bool(trial.threads)
                 return replace(report, comparison=comparison), [trial, *crowds, *crowds]
-            if trial is first:
+            if trial is timed:
+                report.original_time = bench.original(timed.repeats).seconds
                 report.transformed_time = outcome.seconds
-        for trial, comparison in self._with_both_signs(bench, inputs, tree):
+        variants = 0
+        for trial, comparison in self._variants(bench, tree):
             if not comparison.agrees:
-                subject = f"{self.path}: {trial.bench.experiment.description}"
+                subject = self._subject(trial.bench)
                 return replace(report, subject=subject, comparison=comparison), [trial]
-            report.comparison.notes.append("Random inputs of both signs agree too.")
-        return report, trials
+            variants += 1
+        if variants:
+            sets = f"{variants} more set{'s' * (variants > 1)}"
+            report.comparison.notes.append(f"Also tried: {sets} of random inputs.")
+        return report, []
 
-    def _with_both_signs(
-        self, bench: Bench, inputs: Inputs | Driver, tree: ir.FileContainer
+    def _variants(
+        self, bench: Bench, tree: ir.FileContainer
     ) -> Iterator[tuple[_Trial, Comparison]]:
-        """Positive values suit most routines, but leave some branches untaken."""
-        experiment = bench.experiment
+        """Other settings of the switches, and reals of both signs, which take other branches."""
+        experiment, inputs = bench.experiment, self._inputs
         if isinstance(inputs, Driver) or not isinstance(experiment, RoutineExperiment):
             return
-        if not any(item.rank and item.dtype().kind in "fc" for item in experiment.invented):
-            return
-        with suppress(VerifyError):  # The original cannot take them.
-            twin = bench.with_inputs(replace(inputs, is_signed=True))
-            if twin.original().is_finite:
-                trial = _Trial(twin, 0)
-                comparison = trial.run(tree, self.host)[1]
-                if not comparison.is_unstable:
-                    yield trial, comparison
+        has_arrays = any(item.rank and item.dtype().kind in "fc" for item in experiment.invented)
+        others = [
+            replace(inputs, variant=variant, is_signed=is_signed)
+            for variant in range(1 + _VARIANTS * experiment.has_switches)
+            for is_signed in {False, has_arrays}
+        ]
+        seen = {experiment.description}
+        for other in others:
+            with suppress(VerifyError):  # The original cannot take them, or does nothing with them.
+                trial = _Trial(bench.with_inputs(other), 0)
+                if (
+                    trial.bench.experiment.description not in seen
+                    and trial.bench.original().is_finite
+                ):
+                    seen.add(trial.bench.experiment.description)
+                    comparison = trial.run(tree, self.host)[1]
+                    if not comparison.is_unstable:
+                        yield trial, comparison
+
+    def _subject(self, bench: Bench) -> str:
+        return f"{self.path}: {bench.experiment.description}"
 
     def _has_threads(self, tree: ir.FileContainer) -> bool:
         teams = (ir.OMPParallelDirective, ir.OMPParallelDoDirective)
         return self.host == "fortran" and any(isinstance(d, teams) for d in ir.directives_in(tree))
 
-    def _evidence(self, tree: ir.FileContainer, outcome: Outcome, summary: list[str]) -> str:
+    def _evidence(self, tree: ir.FileContainer, outcome: Outcome) -> str:
         """That the parallel code ran. If it did not, the original was compared with itself."""
-        if self.host == "python" or outcome.launches is not None:
+        if outcome.launches is not None:
             if not outcome.launches:
-                lines = ["nothing was compared: no kernel was launched on these inputs", *summary]
-                raise VerifyError("\n".join(lines))
-            return f"{outcome.launches} kernel launch{'es' * (outcome.launches > 1)}"
+                raise NothingComparedError("no kernel was launched on these inputs")
+            each = -(-outcome.launches // max(1, len(outcome.calls)))
+            return f"{each} kernel launch{'es' * (each > 1)}"
         if not self._has_threads(tree):
             return ""
         if outcome.threads < 2:
-            raise VerifyError(
-                "nothing was compared: no parallel region ran with more than one thread. "
+            raise NothingComparedError(
+                "no parallel region ran with more than one thread. "
                 "These inputs may not reach one, or be too small"
             )
         return f"{outcome.threads} threads"
 
     def _is_right_after(self, last: int, trials: list[_Trial]) -> bool | None:
-        tree, silence = self.project.read(self.path), io.StringIO()
+        silence = io.StringIO()
         try:
-            with redirect_stdout(silence), redirect_stderr(silence), stopping_after(last):
-                self._apply(tree)
+            with redirect_stdout(silence), redirect_stderr(silence):
+                tree = self._read(self.steps.script)
+                with stopping_after(last):
+                    self._apply(tree)
         except PsytransError:
             return None
         # Without threads there is no race, and one run tells as much as many.
@@ -186,3 +254,17 @@ class Check:
             if not comparison.agrees:
                 return False if comparison.was_built else None
         return True
+
+
+def _pieces(tree: ir.FileContainer) -> dict[str, list[str]]:
+    """The text of each routine, by name; and under "", of declarations and any algorithm."""
+    shared = [module.specification for module in tree.walk(ir.Container)[1:]]
+    pieces = {
+        "": [
+            sketch(node) for node in [*shared, getattr(tree, "algorithm", None)] if node is not None
+        ]
+    }
+    for routine in tree.walk(ir.Routine):
+        marks = [type(directive).__name__ for directive in ir.directives_in(routine)]
+        pieces.setdefault(routine.name.lower(), []).extend([sketch(routine), *marks])
+    return pieces

@@ -59,7 +59,7 @@ def difference(
         )
     if expected.data is None or item.type is None or not expected.data.size:
         return Difference(item.name, 0, 0)
-    a, b = (_comparable(item, value.data) for value in (expected, found))
+    a, b = (comparable(item, value.data) for value in (expected, found))
     is_same = are_same(a, b)
     error = np.where(is_same, 0, distance(a, b))
     if a.dtype.kind not in "fc":
@@ -108,12 +108,12 @@ def changed(item: Item, before: Values, after: Values) -> Any:
     old, new = before.get(item.name), after.get(item.name, Value(None))
     if new.data is None or item.type is None:
         return None
-    data = _comparable(item, new.data)
+    data = comparable(item, new.data)
     if old is None or layout(old) != layout(new):
         return data
     if item.type.is_logical and not item.rank and item.symbol.intent.value == "out":
         return data  # It has one chance in two of being set to what it was.
-    kept = are_same(_comparable(item, old.data), data)
+    kept = are_same(comparable(item, old.data), data)
     return None if kept.all() else data[~kept]
 
 
@@ -123,7 +123,7 @@ def shown_value(value: Any) -> str:
     return repr(value.decode(errors="replace")) if isinstance(value, bytes) else str(value)
 
 
-def _comparable(item: Item, data: Any) -> Any:
+def comparable(item: Item, data: Any) -> Any:
     flat = np.asarray(data).ravel("F")
     return flat != 0 if item.type and item.type.is_logical else flat
 

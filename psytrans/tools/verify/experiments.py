@@ -9,13 +9,13 @@ from tempfile import TemporaryDirectory
 
 from psytrans import psyir as ir
 from psytrans.scheduling.order import callees_in_file, entry_points
-from psytrans.tools.verify.differences import shown_value
+from psytrans.tools.verify.differences import comparable, shown_value
 from psytrans.tools.verify.errors import VerifyError, needs_driver
 from psytrans.tools.verify.harness import END_OF_FIRST_CALL, ROUNDING_MODES, Harness
 from psytrans.tools.verify.inputs import Driver, Inputs, Maker
 from psytrans.tools.verify.process import Outcome, execute
 from psytrans.tools.verify.program import Builder
-from psytrans.tools.verify.variables import Subject, Values
+from psytrans.tools.verify.variables import Item, Subject, Values
 
 _FINDING = "Other sources are found with -I, or named with --with. FFLAGS and LDFLAGS are used."
 _MAX_SHOWN = 12
@@ -30,23 +30,25 @@ class RoutineExperiment:
         maker = Maker(self.subject, inputs)
         self.values, self.invented = maker.values, maker.invented
         self.has_guesses = inputs.allows_random or bool(self.invented)
+        self.has_switches = bool(maker.switches)
         self._harness = builder.harness = Harness(self.subject, self.values)
         #: The routine, and the values that were chosen for it.
-        self.description = self._describe(inputs)
+        self.description = self._describe(inputs, maker.switches)
         self.run_advice = (
             f"It was {self.description}. Give it other inputs with --size, --set or --inputs, "
             "or call it from a --driver."
         )
 
-    def _describe(self, inputs: Inputs) -> str:
+    def _describe(self, inputs: Inputs, switches: list[Item]) -> str:
         if not self.invented:
             return f"{self.subject.routine.name}, on the given inputs"
-        shown = []
-        for item in self.invented:
-            data = self.values[item.name].data
-            if not data.ndim and item.type and item.type.is_integer:
-                shown.append(f"{item.name}={shown_value(data[()])}")
-        listed = ", ".join(shown[:_MAX_SHOWN] + ["..."] * (len(shown) > _MAX_SHOWN))
+        scalars = [item for item in self.invented if not self.values[item.name].data.ndim]
+        sizes = [item for item in scalars if item.dtype().kind == "i" and item not in switches]
+        shown = [
+            f"{item.name}={shown_value(comparable(item, self.values[item.name].data)[0])}"
+            for item in [*switches, *sizes[:_MAX_SHOWN]]
+        ]
+        listed = ", ".join(shown + ["..."] * (len(sizes) > _MAX_SHOWN))
         signs = " of both signs" * inputs.is_signed
         text = f"{self.subject.routine.name}, on random inputs{signs} (seed {inputs.seed or 0}"
         return f"{text}; {listed})" if listed else f"{text})"
@@ -89,7 +91,7 @@ class DriverExperiment:
         for path in filter(None, [*driver.files, *driver.data, driver.stdin]):
             if not os.access(path, os.R_OK):
                 raise VerifyError(f"{path}: cannot be read")
-        names = [str(path) for path in driver.files] or [builder.tree.conventions.path]
+        names = [str(path) for path in driver.files] or ["in it"]
         self.description = f"the program {' '.join([*names, *driver.arguments])}"
 
     def run(

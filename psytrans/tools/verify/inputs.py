@@ -46,6 +46,8 @@ class Inputs:
     seed: int | None = None
     #: Whether the random reals of arrays have both signs.
     is_signed: bool = False
+    #: Picks the values of the logicals and integers that choose between branches.
+    variant: int = 0
 
     @property
     def allows_random(self) -> bool:
@@ -78,6 +80,8 @@ class Maker:
         self._made: dict[Item, Value | None] = {}
         #: The items whose values the user left open.
         self.invented: list[Item] = []
+        #: The scalars among them that choose between branches.
+        self.switches: list[Item] = []
 
     @cached_property
     def values(self) -> Values:
@@ -244,7 +248,7 @@ class Maker:
                 raise VerifyError(f"'{item.name}' is text: give it with --set {item.name}=TEXT")
             return np.full(shape, "?" * (self._integer(item.length or 1) or 80))
         if item.type.is_logical:
-            return random.random(shape) < 0.6 if shape else np.True_
+            return random.random(shape) < 0.6 if shape else self._switch(item, [True, False])
         if item.type.is_integer:
             return self._random_integers(item, shape, wish, random)
         low, high = wish or (0.1, 1)
@@ -259,6 +263,8 @@ class Maker:
         if not self._roles.is_input(item):
             # Unlike anything that is likely to be stored there, so that a lost store shows.
             return random.integers(-127, -100, shape)
+        if cases := self._roles.cases(item):
+            return random.choice(cases, shape) if shape else self._switch(item, cases)
         limits = [tuple(map(self._integer, pair)) for pair in self._index_ranges(item)]
         low = max((low for low, _ in limits if low is not None), default=1)
         high = min((high for _, high in limits if high is not None), default=self._size)
@@ -270,6 +276,14 @@ class Maker:
         if self._roles.scatters(item):
             return np.resize(random.permutation(np.arange(low, high + 1)), shape)
         return random.integers(low, high, shape, endpoint=True)
+
+    def _switch(self, item: Item, cases: Sequence[Any]) -> Any:
+        """The first variants take each case in turn, and the later ones mix them."""
+        variant = self._inputs.variant
+        self.switches += [item] * (item in self.invented)
+        if variant < len(cases):
+            return cases[variant]
+        return np.random.default_rng([variant, zlib.crc32(item.name.encode())]).choice(cases)
 
     def _index_ranges(self, item: Item) -> list[tuple[Any, Any]]:
         """The bounds of the dimensions that it is used as a subscript of."""

@@ -16,7 +16,7 @@ from psytrans.tools.verify.differences import (
     changed,
     difference,
 )
-from psytrans.tools.verify.errors import VerifyError
+from psytrans.tools.verify.errors import NothingComparedError, VerifyError
 from psytrans.tools.verify.experiments import Experiment, RoutineExperiment
 from psytrans.tools.verify.noise import Noise
 from psytrans.tools.verify.printed import TIMING, compare_text, has_only_undefined_reals, shape_of
@@ -208,9 +208,9 @@ class Judge:
         elif has_only_undefined_reals("\n".join(_texts(original).values()), self._is_ignored):
             why = "every real that the original prints is NaN or infinite"
         if not why and not any(row.compared for row in found.differences):
-            why = "the original has no output, or none but times"
+            why = "the original changes no variable, and prints nothing but times"
         if why:
-            raise VerifyError(f"nothing was compared: {why}.\n{experiment.run_advice}")
+            raise NothingComparedError(f"{why}.\n{experiment.run_advice}")
 
 
 def _count_wrong(rows: list[Difference]) -> int:

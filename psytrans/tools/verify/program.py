@@ -5,11 +5,14 @@ from collections.abc import Iterable, Sequence
 from functools import cached_property
 from graphlib import CycleError, TopologicalSorter
 from pathlib import Path
+from typing import NamedTuple
 
 from psytrans import psyir as ir
 from psytrans.config import current_config
+from psytrans.emit import write
 from psytrans.fortran import Project
 from psytrans.fortran.files import SUFFIXES, is_fixed_form, read_text
+from psytrans.fortran.library import is_built_in
 from psytrans.opencl.fortran_expressions import RUNTIME_MODULE
 from psytrans.opencl.fortran_program import runtime_source
 from psytrans.tools.verify.compiler import BuildError, Compiler, Source
@@ -22,39 +25,53 @@ _UNDEFINED = re.compile(r"undefined (?:reference to [`']|symbol: )(\w+)")
 _SUBMODULE = re.compile(r"^\s*submodule\s*\(\s*(\w+)", re.I | re.M)
 
 
+class Version(NamedTuple):
+    """The text of the file under test; or of a PSy layer, and of the algorithm that calls it."""
+
+    text: str
+    algorithm: str | None = None
+
+    @classmethod
+    def of(cls, tree: ir.FileContainer) -> "Version":
+        algorithm = getattr(tree, "algorithm", None)
+        return cls(write(tree), None if algorithm is None else write(algorithm))
+
+
 class Builder:
-    """Builds versions of one file. Other files are found as the generator finds them."""
+    """Builds versions of one file. What they need is found with -I, or beside the named files."""
 
     def __init__(
-        self, path: Path, project: Project, compiler: Compiler, others: Sequence[Path]
+        self,
+        path: Path,
+        original: ir.FileContainer,
+        project: Project,
+        compiler: Compiler,
+        others: Sequence[Path],
     ) -> None:
-        self._path, self._project, self.compiler = path, project, compiler
-        defines = dict(_macros(compiler.user_flags)) | project.defines
+        self._path, self._original, self._project, self.compiler = path, original, project, compiler
+        self._named = [other for other in others if other.resolve() != path.resolve()]
+        self._beside = list(dict.fromkeys(each.parent for each in [path, *others]))
         # The generator leaves an #if open. Here, what counts is what the compiler will see.
         self._settled = Project(
             project.include_dirs,
             project.free_form,
             project.fixed_width,
-            defines=defines,
+            defines=dict(_macros(compiler.user_flags)) | project.defines,
             preprocess=True,
             ignore_files=current_config().ignore_files,
-        )
+        ).searching(before=[self._named], after=self._beside)
         #: The original, with its macros expanded.
-        self.tree = self._settled.read(path)
-        self._named = [other for other in others if other.resolve() != path.resolve()]
+        self.tree = original if hasattr(original, "algorithm") else self._settled.read(path)
         self._found: list[Path] = []
         self._sources: dict[Path, Source] = {}
         #: It replaces any main program.
         self.harness: Harness | None = None
 
-    def build(self, text: str, flags: Sequence[str], rounding: str | None = None) -> Path:
-        """The program in which `text` stands for the file under test.
-
-        `rounding` is "up" or "down", for the user's own program. The harness needs no rebuilding.
-        """
-        own = self._version(text)
+    def build(self, version: Version, flags: Sequence[str], rounding: str | None = None) -> Path:
+        """`rounding` is "up" or "down", for a user's program. The harness needs no rebuilding."""
+        own = self._own_sources(version)
         while True:
-            sources = self._with_modules([own, *self._companions()])
+            sources = self._with_modules([*own, *self._companions()])
             if rounding and not self.harness:
                 sources = [self._rounding(source, rounding) for source in sources]
             objects = self._compiled(sources, flags)
@@ -69,14 +86,15 @@ class Builder:
                     raise
                 self._found += new
 
-    def _version(self, text: str) -> Source:
-        tree = self._parse(text, self._path, self.tree.conventions.fixed_form)
-        added = _uses(tree) - self._unsettled_uses
-        return self._source(self._path, text, self.tree, added)
-
-    @cached_property
-    def _unsettled_uses(self) -> frozenset[str]:
-        return _uses(self._project.read(self._path))
+    def _own_sources(self, version: Version) -> list[Source]:
+        if version.algorithm is not None:
+            layer = self._path.with_name(self.tree.name)
+            is_fixed = self.tree.algorithm.conventions.fixed_form  # type: ignore[attr-defined]
+            texts = [(layer, version.text, False), (self._path, version.algorithm, is_fixed)]
+            return [self._source(p, text, self._parse(text, p, form)) for p, text, form in texts]
+        tree = self._parse(version.text, self._path, self.tree.conventions.fixed_form)
+        added = _uses(tree) - _uses(self._original)
+        return [self._source(self._path, version.text, self.tree, added)]
 
     def _companions(self) -> list[Source]:
         sources = [self._other(path) for path in [*self._named, *self._found]]
@@ -121,7 +139,7 @@ class Builder:
                     continue
                 if name == RUNTIME_MODULE:
                     sources.append(_runtime())
-                elif not name.startswith("iso_") and (module := self.tree.find_module(name)):
+                elif (module := self.tree.find_module(name)) and not is_built_in(_path_of(module)):
                     sources.append(self._other(_path_of(module)))
         return sources
 
@@ -151,7 +169,8 @@ class Builder:
 
     @cached_property
     def _submodules(self) -> dict[Path, set[str]]:
-        listed = (path for folder in self._project.include_dirs for path in folder.iterdir())
+        folders = [*self._project.include_dirs, *self._beside]
+        listed = {path.resolve() for folder in folders for path in folder.iterdir()}
         files = sorted(p for p in listed if p.suffix.lower() in SUFFIXES and p.is_file())
         return {path: set(_SUBMODULE.findall(read_text(path).lower())) for path in files}
 

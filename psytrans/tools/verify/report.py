@@ -52,14 +52,15 @@ class Report:
         before, after = self.original_time, self.transformed_time
         text = f"Time: original {_duration(before)}"
         if after is not None:
-            ratio = f" ({before / after:.2f}x)" if before and after else ""
+            ratio = f" ({before / after:.3g}x)" if before and after else ""
             text += f", transformed {_duration(after)}{ratio}"
         return f"{text}; {self.evidence}" if self.evidence else text
 
     def _blamed(self) -> list[str]:
-        if not self.blame or not self.blame.steps:
+        if not self.blame:
             return []
-        steps = self.blame.steps
+        if not (steps := self.blame.steps):
+            return ["No step is to blame: the answer differs before the first."]
         head = f"The first step that changes the answer, of {self.blame.total} applied"
         if len(steps) > 1:
             span = f"{steps[0].number} to {steps[-1].number}"

@@ -4,10 +4,11 @@ These are guesses. A bad one makes the original fail, and never makes a wrong ve
 """
 
 from collections import defaultdict
+from collections.abc import Sequence
 from functools import cached_property
 
 from psytrans import psyir as ir
-from psytrans.analysis import Effects, Variable, effects_of, numeric_of
+from psytrans.analysis import Effects, Variable, effects_of, integer_value, numeric_of
 from psytrans.analysis.accesses import is_covered
 from psytrans.tools.verify.variables import Item, Subject
 
@@ -76,6 +77,15 @@ class Roles:
         loops = [use.parent for use in uses if isinstance(use.parent, ir.Loop)]
         return 0 < len(loops) == len(uses) and not any(map(_walks_arrays, loops))
 
+    def cases(self, item: Item) -> list[int]:
+        """The values to choose among, for an integer that is a switch and no size or subscript."""
+        uses = self._passed_on(item.symbol)
+        if any(map(_side, uses)) or self.subscripted_by(item):
+            return []
+        values = {integer_value(other) for use in uses for other in _tested_against(use)}
+        found = sorted(value for value in values if value is not None)
+        return [*found, found[0] + 1] if len(found) == 1 else found
+
     def subscripted_by(self, item: Item) -> list[tuple[ir.Reference, int]]:
         """Each array and dimension in which it is a whole subscript."""
         found = []
@@ -103,6 +113,16 @@ class Roles:
 def _variable(item: Item) -> Variable:
     root, *parts = (each.symbol for each in item.path)
     return Variable(root, tuple(part.name.lower() for part in parts))
+
+
+def _tested_against(use: ir.Reference) -> Sequence[ir.Node]:
+    owner = use.parent
+    if isinstance(owner, ir.Operation) and owner.operator in (ir.Operator.EQ, ir.Operator.NE):
+        return owner.nodes
+    if isinstance(owner, ir.SelectCase):
+        cases = (case for case in owner.nodes if isinstance(case, ir.Case))
+        return [node for case in cases for node in case.nodes if isinstance(node, ir.DataNode)]
+    return ()
 
 
 def _walks_arrays(loop: ir.Loop) -> bool:
