@@ -10,6 +10,7 @@ from typing import Any
 from psytrans import psyir as ir
 from psytrans.analysis.accesses import Access, Mode
 from psytrans.analysis.aliases import STAND_INS, Overlap, Variable, overlap
+from psytrans.analysis.array_bounds import allocation_of
 from psytrans.analysis.calls import include_advice
 from psytrans.analysis.footprints import Footprint, footprints_of
 from psytrans.analysis.linear import Atom, Form
@@ -308,11 +309,8 @@ def _delinearised(
 def uncovered_read(statements: Iterable[ir.Node], symbol: ir.Symbol) -> Access | None:
     """A read of an array that may see an element which these statements have not written yet."""
     variable = Variable.of(symbol)
-    found = [
-        _within_bounds(f) if f.access.reads and f.access.variable == variable else f
-        for f in footprints_of(statements)
-        if overlap(f.access.variable, variable) is not Overlap.NO
-    ]
+    everything = footprints_of(statements)
+    found = [f for f in everything if overlap(f.access.variable, variable) is not Overlap.NO]
     writes = [
         f
         for f in found
@@ -320,28 +318,39 @@ def uncovered_read(statements: Iterable[ir.Node], symbol: ir.Symbol) -> Access |
     ]
     distinct = {(f.indices, f.conditions, f.loops): f for f in reversed(found) if f.access.reads}
     for read in reversed(distinct.values()):
-        if read.access.variable != variable or not _is_covered(read, writes):
+        if read.access.variable != variable or not _is_covered(_within_bounds(read), writes):
             return read.access
     return None
 
 
 def _within_bounds(read: Footprint) -> Footprint:
-    """A read whose subscripts are not understood still lies within the declared bounds."""
+    """Whatever its subscripts say, a read lies within the array's bounds."""
     symbol = read.access.variable.symbol
-    is_plain = all(atom.kind == "counter" for index in read.indices for atom in index.terms)
-    if (read.indices and is_plain) or symbol.is_argument or symbol.has("common"):
+    if symbol.is_argument or symbol.has("common"):
         return read  # Old programs declare a dummy as `a(1)`, and read on past it.
-    bounds = [bound for pair in symbol.shape for bound in pair]
-    if not all(isinstance(bound, ir.DataNode) and keeps_its_value(bound) for bound in bounds):
+    shape = _lasting_bounds(symbol, read.access.node)
+    if shape is None:
         return read
     values, conditions = Values([]), list(read.conditions)
     indices = read.indices or tuple(
         Form(Atom("counter", (symbol, at))) for at in range(len(symbol.shape))
     )
-    for index, (lower, upper) in zip(indices, symbol.shape, strict=False):
+    for index, (lower, upper) in zip(indices, shape, strict=False):
         conditions.append(at_least(index, values.form(lower, State())))
         conditions.append(at_least(values.form(upper, State()), index))
     return replace(read, indices=indices, conditions=tuple(conditions))
+
+
+def _lasting_bounds(symbol: ir.Symbol, use: ir.Node) -> list[tuple[Any, Any]] | None:
+    """Expressions for an array's bounds, if they have the same values wherever it is used."""
+    if symbol.has("allocatable"):
+        allocation = use.root.cached(("allocation", symbol), lambda: allocation_of(symbol, use))
+        if allocation is None or allocation.assignments:
+            return None
+        return [(lower.expression(), upper.expression()) for lower, upper in allocation.bounds]
+    bounds = [bound for pair in symbol.shape for bound in pair]
+    is_lasting = all(isinstance(b, ir.DataNode) and keeps_its_value(b) for b in bounds)
+    return list(symbol.shape) if is_lasting else None
 
 
 def _is_covered(read: Footprint, writes: list[Footprint]) -> bool:

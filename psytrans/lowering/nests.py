@@ -1,6 +1,7 @@
 """Which loops of a nest are shared out among work-items."""
 
 from dataclasses import dataclass
+from math import prod
 
 from psytrans import psyir as ir
 from psytrans.analysis import (
@@ -34,10 +35,42 @@ class Nest:
     disjoint: tuple[tuple[Variable, Variable], ...]
 
 
+#: A loop of fewer trips than this is over the components of something, and not over a grid.
+FEW_TRIPS = 10
+
+
+def is_short(loop: ir.Loop) -> bool:
+    first, last, step = map(integer_value, loop.nodes[:3])
+    return (
+        first is not None
+        and last is not None
+        and bool(step)
+        and (last - first) // (step or 1) + 1 < FEW_TRIPS
+    )
+
+
+def _depth(node: ir.Node) -> int:
+    inner = [loop for part in node.nodes for loop in part.walk(ir.Loop, stop_type=ir.Loop)]
+    return (isinstance(node, ir.Loop) and not is_short(node)) + max(map(_depth, inner), default=0)
+
+
+def is_too_coarse(loop: ir.Loop) -> bool:
+    """Whether each trip sweeps whole grids, as for a few species. The grids share out better."""
+    if isinstance(loop, ir.TileLoop):
+        return False
+    nests = loop.loop_body.walk(ir.Loop, stop_type=ir.Loop)
+    grids = [nest for nest in nests if _depth(nest) >= (2 if is_short(loop) else 3)]
+    if len(grids) < 2 and not any(isinstance(nest, ir.TileLoop) for nest in grids):
+        return False
+    return all(not parallelism_of(nest, at_run_time=True).obstacles for nest in grids)
+
+
 def find_nest(loop: ir.Loop, reproducible: bool) -> Nest:
     """The nest that starts at a loop. Raises ObstacleError if its iterations must run in order."""
     if obstacle := _obstacle(loop, reproducible):
         raise ObstacleError(obstacle)
+    if is_too_coarse(loop):
+        raise ObstacleError(Obstacle("too-coarse", loop, "the nests in it are shared out instead"))
     outer = parallelism_of(loop, at_run_time=True)
     loops, prologue = [loop], list[ir.Node]()
     private, disjoint = set(outer.private), list(outer.disjoint)
@@ -91,17 +124,26 @@ def _obstacle(loop: ir.Loop, reproducible: bool) -> Obstacle | None:
     return None
 
 
+def is_contiguous(array: ir.Symbol, dimension: int) -> bool:
+    """Whether a dimension is the first, or follows only a few components."""
+    ends = [end for pair in array.shape[:dimension] for end in pair]
+    values = [integer_value(end) for end in ends if isinstance(end, ir.DataNode)]
+    known = [value for value in values if value is not None]
+    extents = (last - first + 1 for first, last in zip(known[::2], known[1::2], strict=False))
+    return len(known) == 2 * dimension and prod(extents) < FEW_TRIPS
+
+
 def can_be_vector(loop: ir.Loop, reproducible: bool) -> bool:
     """Whether an innermost loop is independent, and mostly steps through neighbouring elements."""
     if loop.loop_body.walk((ir.Loop, ir.WhileLoop)) or abs(integer_value(loop.step_expr) or 0) != 1:
         return False
     moving = [
-        at
+        is_contiguous(reference.symbol, at)
         for reference in loop.loop_body.walk(ir.ArrayReference)
         for at, index in enumerate(reference.indices)
         if any(inner.symbol is loop.variable for inner in index.walk(ir.Reference))
     ]
-    if 2 * moving.count(0) < len(moving) or _obstacle(loop, reproducible):
+    if 2 * sum(moving) < len(moving) or _obstacle(loop, reproducible):
         return False
     found = parallelism_of(loop, at_run_time=True)
     copied = [*found.private, *(reduction.symbol for reduction in found.reductions)]

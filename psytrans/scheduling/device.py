@@ -4,14 +4,15 @@ from dataclasses import replace
 from typing import Any
 
 from psytrans import psyir as ir
+from psytrans.emit.offload_survey import is_offloaded
 from psytrans.lowering import Target
 from psytrans.scheduling.choices import DEFAULTS, Choices
 from psytrans.scheduling.fusion import fuse_nests
 from psytrans.scheduling.gpu import fuse_for_gpu
+from psytrans.scheduling.preparation import prepare_for_fusion
 from psytrans.scheduling.steps import (
     attempt,
     expose_loops,
-    inline_loops,
     localise_array_syntax,
     with_callees,
 )
@@ -22,8 +23,10 @@ def schedule_for_device(
     routine: ir.Routine, target: Target, fuse: bool = True, choices: Choices = DEFAULTS
 ) -> None:
     """Schedule a routine for the Python host, which needs a mark only to carry kernels' options."""
+    if is_offloaded(routine):
+        return
     restructure(routine, target, choices if fuse else replace(choices, fuse=False))
-    if kernel_options(choices) and not routine.walk(ir.OpenCLRegion):
+    if kernel_options(choices):
         attempt(marker(target, choices), routine)
 
 
@@ -41,9 +44,9 @@ def restructure(routine: ir.Routine, target: Target, choices: Choices) -> None:
     """Get a routine, and those of its file that it calls, into the form that lowers best."""
     fuse = choices.fuse
     if fuse:
-        inline_loops(routine)
+        prepare_for_fusion(routine)
     localise_array_syntax(routine)
-    for each in with_callees([routine]):
+    for each in with_callees([routine])[fuse:]:
         expose_loops(each, fuse)
     if not fuse or routine.is_pure:
         return

@@ -3,6 +3,7 @@
 from psytrans import psyir as ir
 from psytrans import transformations
 from psytrans.analysis import effects_of, parallelism_of
+from psytrans.lowering.nests import is_too_coarse
 from psytrans.scheduling.choices import Choices
 from psytrans.scheduling.grouping import candidate_groups
 from psytrans.scheduling.steps import attempt
@@ -11,22 +12,13 @@ from psytrans.transformations import TransformationError
 
 def fuse_nests(routine: ir.Routine, parallel: bool, may_regroup: bool, choices: Choices) -> None:
     """With `parallel`, what is fused stays, or becomes, a loop of independent iterations."""
-    propagate_sizes(routine)
     _fuse_block(routine, parallel, may_regroup, choices, is_in_tile=False)
 
 
-def propagate_sizes(routine: ir.Routine) -> None:
-    """A size that is set inside a loop would make the bounds there seem to vary."""
-    bounds = [bound for loop in routine.walk(ir.Loop) for bound in loop.nodes[:2]]
-    sizes = {reference.symbol for bound in bounds for reference in bound.walk(ir.Reference)}
-    for assignment in routine.walk(ir.Assignment):
-        is_size = type(assignment.lhs) is ir.Reference and assignment.lhs.symbol in sizes
-        if is_size and assignment.ancestor(ir.Loop):
-            attempt(transformations.PropagateSizeTrans(), assignment)
-
-
 def is_sequential(loop: ir.Node) -> bool:
-    return not isinstance(loop, ir.Loop) or bool(parallelism_of(loop, at_run_time=True).obstacles)
+    if not isinstance(loop, ir.Loop) or is_too_coarse(loop):
+        return True
+    return bool(parallelism_of(loop, at_run_time=True).obstacles)
 
 
 def _fuse_block(
@@ -60,7 +52,7 @@ def _fuse_block(
         if group and loops:
             done.update(loops)
             if group.is_innermost:
-                _sink_columns(loops[0])
+                _sink_columns(loops[0], may_regroup)
             elif group.is_in_step and not is_in_tile:
                 _fuse_block(loops[0].loop_body, False, may_regroup, choices, is_in_tile=True)
         elif is_in_tile or not parallel or is_sequential(statement):
@@ -68,11 +60,11 @@ def _fuse_block(
                 _fuse_block(inner, parallel, may_regroup, choices, is_in_tile)
 
 
-def _sink_columns(tiles: ir.Loop) -> None:
+def _sink_columns(tiles: ir.Loop, may_regroup: bool) -> None:
     for loop in tiles.loop_body.walk(ir.Loop):
         is_in_block = any(r.symbol is tiles.variable for r in loop.stop_expr.walk(ir.Reference))
         if is_in_block and loop.loop_body.walk(ir.Loop):
-            attempt(transformations.LoopSinkTrans(), loop)
+            attempt(transformations.LoopSinkTrans(regroup=may_regroup), loop)
 
 
 def _sink_fills(body: ir.Node) -> None:

@@ -3,14 +3,13 @@
 from psytrans import psyir as ir
 from psytrans import transformations
 from psytrans.analysis import parallelism_of
-from psytrans.scheduling.fusion import is_sequential, propagate_sizes
+from psytrans.scheduling.fusion import is_sequential
 from psytrans.scheduling.grouping import candidate_groups, needs_columns
 from psytrans.scheduling.steps import attempt
 from psytrans.transformations import TransformationError
 
 
 def fuse_for_gpu(routine: ir.Routine, may_regroup: bool) -> None:
-    propagate_sizes(routine)
     _fuse_block(routine, may_regroup)
 
 

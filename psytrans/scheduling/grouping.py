@@ -12,6 +12,7 @@ from psytrans.analysis import (
     is_live_after,
     parallelism_of,
 )
+from psytrans.lowering.nests import is_contiguous, is_too_coarse
 from psytrans.scheduling.choices import Choices
 from psytrans.transformations.fusion.axis import Axis, dimensions_along, find_axis
 from psytrans.transformations.fusion.ordering import clear_the_way
@@ -44,7 +45,8 @@ class Group:
     def block(self, choices: Choices) -> int:
         if not self.is_innermost:
             return 1
-        return choices.columns if self.rank > 1 else choices.vector_block
+        is_vector = self.rank == 1 and not any(map(needs_columns, self.along))
+        return choices.vector_block if is_vector else choices.columns
 
 
 def candidate_groups(statements: list[ir.Node], may_regroup: bool) -> list[Group]:
@@ -54,6 +56,8 @@ def candidate_groups(statements: list[ir.Node], may_regroup: bool) -> list[Group
     for seed in window[0].walk(ir.Loop):
         if seed in seen or not dimensions_along(seed, window[0]) or _is_short(seed):
             continue
+        if is_too_coarse(seed):
+            continue
         axis = find_axis(window, [seed])
         seen |= axis.loops
         if stages := _grow(window, axis, may_regroup):
@@ -62,6 +66,10 @@ def candidate_groups(statements: list[ir.Node], may_regroup: bool) -> list[Group
 
 
 def _is_short(loop: ir.Loop) -> bool:
+    """Whether a loop has few trips, or has been cut down to the row of a tile already."""
+    tiles = {outer.variable for outer in loop.ancestors() if isinstance(outer, ir.TileLoop)}
+    if any(use.symbol in tiles for use in loop.stop_expr.walk(ir.Reference)):
+        return True
     first, last = integer_value(loop.start_expr), integer_value(loop.stop_expr)
     return first is not None and last is not None and last - first < _LEAST_ROWS
 
@@ -122,7 +130,10 @@ def _weighed(stages: list[Stage], axis: Axis) -> Group:
     saved += sum(2 * _size(variable) for variable in work)
     largest = max(sweeps, key=lambda variable: (_size(variable), sweeps[variable], str(variable)))
     rank, dimension = _rank(largest), axis.dimensions[largest]
-    is_innermost = dimension == 0
+    is_innermost = dimension == 0 or is_contiguous(largest.symbol, dimension)
+    # Slabs that each row has to itself can shrink too, once the nests in the row are fused.
+    slabs = [symbol for stage in stages for symbol in stage.private if len(symbol.shape) > 1]
+    saved += sum(_size(Variable.of(symbol)) for symbol in slabs)
     is_in_step = not any(stage.lag or stage.lead for stage in stages)
     notes = [
         f"{len(nests)} nests make {sweeps.total()} sweeps of {len(sweeps)} arrays, now one of each"

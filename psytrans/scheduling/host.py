@@ -2,9 +2,12 @@
 
 from psytrans import psyir as ir
 from psytrans import transformations
+from psytrans.analysis import parallelism_of
+from psytrans.lowering.nests import is_short, is_too_coarse
 from psytrans.scheduling.choices import DEFAULTS, Choices
 from psytrans.scheduling.fusion import fuse_nests
-from psytrans.scheduling.steps import attempt, expose_loops, inline_loops
+from psytrans.scheduling.preparation import prepare_for_fusion
+from psytrans.scheduling.steps import attempt, expose_loops
 
 
 def schedule_fused(
@@ -14,8 +17,7 @@ def schedule_fused(
     choices: Choices = DEFAULTS,
 ) -> None:
     """Fuse a routine's nests and array expressions, with those of the subroutines it calls."""
-    inline_loops(routine)
-    expose_loops(routine, fuse=True)
+    prepare_for_fusion(routine)
     fuse_nests(routine, parallel, may_regroup=not reproducible, choices=choices)
 
 
@@ -31,5 +33,26 @@ def schedule_openmp(
         expose_loops(routine, fuse=False)
     share = transformations.OMPParallelLoopTrans(omp_schedule="static")
     for loop in (loop for statement in routine.nodes for loop in statement.walk(ir.Loop)):
-        if not loop.ancestor(ir.Directive):
+        if not loop.ancestor(ir.Directive) and not _is_better_left(loop):
+            _keep_off_the_stack(loop)
             attempt(share, loop, enable_reductions=not reproducible, privatise_arrays=True)
+
+
+def _is_better_left(loop: ir.Loop) -> bool:
+    """Whether a loop has too few trips to keep threads busy, and no long and serial ones."""
+    inner = loop.loop_body.walk(ir.Loop)
+    if not is_short(loop):
+        return is_too_coarse(loop)
+    if not inner:
+        return not any(type(call) is ir.Call for call in loop.walk(ir.Call))
+    return not parallelism_of(inner[0]).obstacles
+
+
+def _keep_off_the_stack(loop: ir.Loop) -> None:
+    """A thread's copy of an automatic array is on its stack, which a slab can overflow."""
+    found = parallelism_of(loop)
+    copied = [*found.private, *(reduction.symbol for reduction in found.reductions)]
+    slabs = {s for s in copied if len(s.shape) > 1 and not s.has("allocatable")}
+    uses = {use.symbol: use for use in loop.walk(ir.Reference) if use.symbol in slabs}
+    for use in () if found.obstacles else uses.values():
+        attempt(transformations.MakeAllocatableTrans(), use)

@@ -57,13 +57,13 @@ def _size(routine: ir.Routine) -> int:
 
 
 def inline_loops(routine: ir.Routine) -> None:
-    """Inline the subroutines of the same file that hold loops, so that those can be fused."""
+    """Inline the routines of the same file that hold loops, so that those can be fused."""
     tried: set[ir.Call] = set()
     while calls := [call for call in user_calls(routine) if call not in tried]:
         for call in calls:
             tried.add(call)
             callees = resolve_call(call) or []
-            if len(callees) != 1 or not call.is_statement or not is_editable(callees[0]):
+            if len(callees) != 1 or not is_editable(callees[0]):
                 continue
             callee = callees[0]
             is_recursive = routine in set(with_callees(callees)) or "recursive" in callee.prefixes

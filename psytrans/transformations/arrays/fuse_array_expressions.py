@@ -107,4 +107,8 @@ def remove_unused(symbols: list[ir.Symbol]) -> None:
 
 def _only_allocates(call: ir.IntrinsicCall) -> bool:
     is_plain = call.intrinsic.is_statement and not any(call.argument_names)
-    return is_plain and not call.directives and len(call.walk(ir.Call)) == 1
+    return (
+        is_plain
+        and not call.directives
+        and all(isinstance(c, ir.IntrinsicCall) for c in call.walk(ir.Call))
+    )

@@ -28,6 +28,9 @@ class PropagateSizeTrans(Transformation):
 
     n = size(a, 1)
     do i = 2, n - 1        ->        do i = 2, size(a, 1) - 1
+
+    If other routines can see the variable, the assignment must stand outside any construct, and it
+    stays.
     """
 
     action = "substitute this value"
@@ -38,14 +41,17 @@ class PropagateSizeTrans(Transformation):
             reason = "it must give an integer scalar a value of its own kind"
             yield Obstacle("wrong-target", assignment, reason)
             return
-        symbol, effects = lhs.symbol, effects_of(routine.nodes)
-        is_own = symbol.scope is routine and symbol.is_automatic and not routine.routines
-        if not is_own or symbol is routine.return_symbol or is_indirect(Variable.of(symbol)):
+        symbol, is_own = lhs.symbol, _is_own(lhs.symbol, routine)
+        span = _span(assignment, routine)
+        effects, is_first = effects_of(span), assignment.parent is routine
+        is_reached = is_own or (is_first and not effects_of(routine.nodes).labels)
+        if not is_reached or symbol.has("volatile") or is_indirect(Variable.of(symbol)):
             reason = f"'{symbol.name}' may be seen outside these statements"
             yield Obstacle("not-local", lhs, reason)
         for access in effects.touching(symbol):
             is_other = (access.writes and access.node is not lhs) or access in effects.exposed
-            if is_other or not _takes_any_value(access.node, routine):
+            is_hidden = not is_own and access.inner and isinstance(access.node, ir.Call)
+            if is_other or not (is_hidden or _takes_any_value(access.node, routine)):
                 reason = f"{access} may give or see another value"
                 yield Obstacle("other-value", access.node, reason)
             elif statement := access.node.ancestor(ir.Statement, excluding=ir.DataNode):
@@ -55,24 +61,39 @@ class PropagateSizeTrans(Transformation):
             yield Obstacle(
                 "side-effect", assignment.rhs, "the value would be computed again at each use"
             )
-        yield from invariance_obstacles(assignment.rhs, list(routine.nodes))
+        yield from invariance_obstacles(assignment.rhs, span)
 
     def rewrite(self, assignment: ir.Assignment) -> None:
         lhs = assignment.lhs
         assert isinstance(lhs, ir.Reference)
         routine = assignment.scope
-        for reference in routine.walk(ir.Reference):
+        for reference in (
+            r for node in _span(assignment, routine) for r in node.walk(ir.Reference)
+        ):
             if reference.symbol is lhs.symbol and reference is not lhs:
                 if _must_be_variable(reference):
                     refuse("other-value", reference, "the callee is declared to change this")
                 value = assignment.rhs.copy()
                 is_passed = type(reference.parent) is ir.Call and isinstance(value, ir.Reference)
                 reference.replace_with(ir.parenthesise(value) if is_passed else value)
+        if not _is_own(lhs.symbol, routine):
+            return
         replace_statement(assignment, [])
         try:
             routine.symbol_table.remove(lhs.symbol)
         except SymbolError as error:
             refuse("not-local", routine, f"the value may still be needed: {error}")
+
+
+def _is_own(symbol: ir.Symbol, routine: ir.Routine) -> bool:
+    is_local = symbol.scope is routine and symbol.is_automatic and not routine.routines
+    return is_local and symbol is not routine.return_symbol
+
+
+def _span(assignment: ir.Assignment, routine: ir.Routine) -> list[ir.Node]:
+    """The statements in which the variable must have no other value."""
+    is_own = isinstance(assignment.lhs, ir.Reference) and _is_own(assignment.lhs.symbol, routine)
+    return list(routine.nodes[0 if is_own else assignment.position :])
 
 
 def _copies_integer(assignment: ir.Assignment) -> bool:

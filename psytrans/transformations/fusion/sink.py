@@ -64,14 +64,18 @@ class LoopSinkTrans(Transformation):
 
     action = "move this loop inwards"
 
+    #: Whether a reduction's terms may be combined in another order.
+    regroup: bool = False
+
     def check(self, loop: ir.Loop) -> Iterator[Obstacle]:
         found, body = parallelism_of(loop), effects_of(loop.loop_body)
         yield from found.obstacles
         yield from directive_obstacles([loop])
-        if type(loop) is not ir.Loop or integer_value(loop.step_expr) != 1 or _span(loop) is None:
+        if not _is_counted(loop) or integer_value(loop.step_expr) != 1 or _span(loop) is None:
             reason = f"the loop is not known to have step 1 and at most {MAX_TRIPS} trips"
             yield Obstacle("unknown-length", loop, reason, "apply ChunkLoopTrans first")
-        if found.reductions or found.live_out or body.jumps or body.labels or loop.construct_name:
+        is_reordered = any(r.symbol.is_array or not self.regroup for r in found.reductions)
+        if is_reordered or found.live_out or body.jumps or body.labels or loop.construct_name:
             reason = "it has a reduction, a jump, a name or a value that is read later"
             yield Obstacle("not-distributable", loop, reason)
         if loop.ancestor((ir.Directive, ir.ConcurrentLoop)):
@@ -106,6 +110,10 @@ class LoopSinkTrans(Transformation):
         return nodes
 
 
+def _is_counted(loop: ir.Loop) -> bool:
+    return not isinstance(loop, ir.ConcurrentLoop | ir.TileLoop)
+
+
 def _give_lanes(symbol: ir.Symbol, loop: ir.Loop) -> ir.Symbol:
     """Put an array, with an element for each iteration of a loop, in a scalar's place there."""
     span = _span(loop)
@@ -123,7 +131,7 @@ def _give_lanes(symbol: ir.Symbol, loop: ir.Loop) -> ir.Symbol:
 
 def _can_enclose(node: ir.Node, loop: ir.Loop) -> bool:
     """Whether a statement is a loop that all iterations of `loop` can go through together."""
-    if type(node) is not ir.Loop or effects_of(node.loop_body).jumps:
+    if not isinstance(node, ir.Loop) or not _is_counted(node) or effects_of(node.loop_body).jumps:
         return False
     if is_live_after(node, node.variable) or not integer_value(node.step_expr):
         return False

@@ -57,17 +57,27 @@ def release_body(loop: ir.Loop) -> None:
         drop_unused_label(statement)
 
 
+def fold_cycles(loop: ir.Loop) -> None:
+    """Where an IF in a loop's body ends with CYCLE, make the rest of the body its other branch."""
+    body = loop.loop_body
+    for jump in () if effects_of(body).labels else reversed(jumps_of(loop, ir.Cycle)):
+        test = jump.parent.parent if jump.parent else None
+        if not isinstance(test, ir.IfBlock) or test.parent is not body:
+            continue
+        if test.else_body is None and jump.next_sibling is None:
+            rest = [statement.detach() for statement in body.nodes[test.position + 1 :]]
+            jump.detach()
+            if test.if_body.nodes:
+                test.addchild(ir.Schedule(rest))
+            else:
+                test.condition.replace_with(expression(".not. (skip)", skip=test.condition))
+                test.if_body.children = rest
+
+
 def remove_cycles(loop: ir.Loop) -> None:
     """Rewrite a loop's CYCLE statements, so that more code can follow its body."""
     body = loop.loop_body
-    is_plain = not effects_of(body).labels
-    for jump in reversed(jumps_of(loop, ir.Cycle)):
-        test = jump.parent.parent if jump.parent else None
-        if is_plain and isinstance(test, ir.IfBlock) and test.parent is body:
-            rest = body.nodes[test.position + 1 :]
-            if len(test.if_body.nodes) == 1 and test.else_body is None and rest:
-                test.condition.replace_with(expression(".not. (skip)", skip=test.condition))
-                test.if_body.children = [statement.detach() for statement in rest]
+    fold_cycles(loop)
     if jumps := jumps_of(loop, ir.Cycle):
         block = ir.BlockConstruct([ir.Schedule()])
         moved = body.pop_all_children()

@@ -58,7 +58,7 @@ def _is_one_element(symbol: ir.Symbol, loop: ir.Loop) -> bool:
     body = loop.loop_body
     uses = _value_uses(symbol, loop)
     first, named = uses[0], set(uses)
-    if first.datatype.rank != 0 or not all(use == first and _takes_scalar(use) for use in uses):
+    if first.datatype.rank != 0 or not all(use == first and takes_scalar(use) for use in uses):
         return False
     for access in iteration_effects(loop).touching(symbol):
         is_unseen = access.node not in named and access.mode is not Mode.INQUIRE
@@ -85,7 +85,7 @@ def _value_uses(symbol: ir.Symbol, loop: ir.Loop) -> list[ir.Reference]:
     ]
 
 
-def _takes_scalar(use: ir.Reference) -> bool:
+def takes_scalar(use: ir.Reference) -> bool:
     """An element that is passed for an array gives the callee those that follow it."""
     call = use.parent
     if isinstance(call, ir.IntrinsicCall) or not isinstance(call, ir.Call):

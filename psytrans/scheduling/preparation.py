@@ -1,0 +1,76 @@
+"""What comes before fusion: plain loops over plain local arrays, however they were written."""
+
+from psytrans import psyir as ir
+from psytrans import transformations
+from psytrans.analysis import Mode, effects_of, integer_value
+from psytrans.emit.offload_survey import own_nodes
+from psytrans.scheduling.steps import attempt, expose_loops, inline_loops
+from psytrans.transformations.arrays.allocate_once import histories_in, is_settled
+from psytrans.transformations.loops.bodies import jumps_of
+from psytrans.transformations.loops.iterations import Iterations
+
+#: An innermost loop is unrolled if it has this few trips, and would become this few statements.
+_MOST_TRIPS, _MOST_STATEMENTS = 9, 48
+
+
+def prepare_for_fusion(routine: ir.Routine) -> None:
+    inline_loops(routine)
+    _propagate_sizes(routine)
+    _localise_arrays(routine)
+    if not all(is_settled(history, routine) for history in histories_in(routine).values()):
+        attempt(transformations.AllocateOnceTrans(), routine)
+    expose_loops(routine, fuse=True)
+    for loop in own_nodes(routine, ir.Loop):
+        if jumps_of(loop, ir.Cycle):
+            attempt(transformations.RemoveCyclesTrans(), loop)
+    _unroll_components(routine)
+
+
+def _propagate_sizes(routine: ir.Routine) -> None:
+    """A copy of a size hides that two arrays conform, and in a loop it seems to vary."""
+    bounds = [bound for loop in own_nodes(routine, ir.Loop) for bound in loop.nodes[:2]]
+    bounds += [index for array in own_nodes(routine, ir.ArrayReference) for index in array.indices]
+    sizes = {reference.symbol for bound in bounds for reference in bound.walk(ir.Reference)}
+    for assignment in own_nodes(routine, ir.Assignment):
+        if type(assignment.lhs) is ir.Reference and assignment.lhs.symbol in sizes:
+            if _is_size(assignment, routine):
+                attempt(transformations.PropagateSizeTrans(), assignment)
+
+
+def _is_size(assignment: ir.Assignment, routine: ir.Routine) -> bool:
+    reads, whole = effects_of(assignment.rhs).reads, effects_of(routine.nodes)
+    if any(read.variable.symbol.is_array or whole.write_to(read.variable) for read in reads):
+        return False
+    return bool(assignment.ancestor(ir.Loop)) or len(assignment.rhs.walk(ir.Operation)) <= 1
+
+
+def _localise_arrays(routine: ir.Routine) -> None:
+    changes = [
+        access for access in effects_of(routine.nodes).accesses if access.mode is Mode.RESHAPE
+    ]
+    for access in changes:
+        array, call = access.node, access.node.parent
+        is_allocated = getattr(call, "intrinsic", None) is ir.Intrinsic.ALLOCATE
+        if is_allocated and isinstance(array, ir.Reference) and array.is_descendant_of(routine):
+            if array.member or not array.symbol.is_automatic:
+                attempt(transformations.LocaliseArrayTrans(), array)
+
+
+def _unroll_components(routine: ir.Routine) -> None:
+    """Loops over the few components of a vector are too short to share out or to vectorise."""
+    for loop in reversed(own_nodes(routine, ir.Loop)):
+        trips, body = Iterations(loop).count, loop.loop_body
+        if trips is None or trips > _MOST_TRIPS or body.walk(ir.Loop):
+            continue
+        is_inside = loop.ancestor((ir.Loop, ir.WhileLoop))
+        if is_inside and trips * len(body.walk(ir.Assignment)) <= _MOST_STATEMENTS:
+            attempt(transformations.LoopUnrollTrans(), loop)
+    small = (array for array in own_nodes(routine, ir.ArrayReference) if _is_small(array.symbol))
+    for array in {array.symbol: array for array in small}.values():
+        attempt(transformations.SplitArrayTrans(), array)
+
+
+def _is_small(symbol: ir.Symbol) -> bool:
+    ends = [end for pair in symbol.shape for end in pair]
+    is_constant = all(isinstance(e, ir.DataNode) and integer_value(e) is not None for e in ends)
+    return symbol.is_automatic and is_constant

@@ -1,0 +1,316 @@
+"""AllocateOnceTrans."""
+
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass, field
+
+from psytrans import psyir as ir
+from psytrans.analysis import (
+    Mode,
+    Obstacle,
+    directive_obstacles,
+    effects_of,
+    integer_value,
+    numeric_of,
+    simplified,
+)
+from psytrans.analysis.array_bounds import Bounds, excess, index_form
+from psytrans.analysis.expression_effects import is_overloaded
+from psytrans.analysis.linear import Form
+from psytrans.analysis.shapes import Shapes, UnknownShapeError, array_part
+from psytrans.psyir import Intrinsic
+from psytrans.transformations.arrays.operands import refuse
+from psytrans.transformations.base import Transformation
+from psytrans.transformations.fusion.speculation import is_always_safe
+from psytrans.transformations.loops.bodies import dummies_for
+from psytrans.transformations.loops.local_arrays import is_plain_local
+from psytrans.transformations.primitives import (
+    expression,
+    insert_after,
+    insert_before,
+    replace_statement,
+)
+
+
+@dataclass
+class _History:
+    """All that allocates or frees a local array."""
+
+    #: The array in each ALLOCATE, and in each assignment that may allocate it.
+    sites: list[ir.Reference] = field(default_factory=list)
+    releases: list[ir.Reference] = field(default_factory=list)
+    #: Statements such as `if (allocated(a)) deallocate(a)`.
+    tests: list[ir.IfBlock] = field(default_factory=list)
+    #: Each LBOUND of a dimension that stands in that dimension's own subscript.
+    inquiries: list[ir.IntrinsicCall] = field(default_factory=list)
+
+
+@dataclass(eq=False, kw_only=True)
+class AllocateOnceTrans(Transformation):
+    """Give each local array that only ever has one set of bounds a single, explicit ALLOCATE.
+
+        do step = 1, steps              allocate(t(n))
+          t = 2*a(1:n)           ->     do step = 1, steps
+        end do                            t(:) = 2*a(1:n)
+
+    Loops over such arrays have plain subscripts, and nothing between them holds fusion up.
+    """
+
+    action = "allocate the arrays once"
+
+    def check(self, routine: ir.Routine) -> Iterator[Obstacle]:
+        yield from directive_obstacles(routine.nodes)
+        for directive in (inner for node in routine.nodes for inner in node.walk(ir.Directive)):
+            yield Obstacle("directive", directive, "threads may allocate copies of their own")
+        if effects_of(routine.nodes).labels:
+            yield Obstacle("jump-in", routine, "a jump could pass over or repeat the ALLOCATE")
+
+    def rewrite(self, routine: ir.Routine) -> None:
+        histories = histories_in(routine)
+        bounds = _steady_bounds(routine, histories)
+        if all(is_settled(histories[symbol], routine) for symbol in bounds):
+            refuse("not-invariant", routine, "no array is known to keep one set of bounds")
+        for symbol, known in bounds.items():
+            _fold_inquiries(histories[symbol], known)
+        changed = [
+            symbol for symbol in bounds if not _is_allocated_once(histories[symbol], routine)
+        ]
+        for symbol in changed:
+            first = _outermost(histories[symbol].sites[0], routine)
+            insert_before(first, [allocation(symbol, bounds[symbol])])
+        for symbol in changed:
+            _forget(histories[symbol], routine)
+
+
+def allocation(symbol: ir.Symbol, bounds: Bounds) -> ir.IntrinsicCall:
+    ranges = [
+        high.expression() if low == 1 else ir.Range.create(low.expression(), high.expression())
+        for low, high in bounds
+    ]
+    return ir.IntrinsicCall.create(Intrinsic.ALLOCATE, [ir.ArrayReference(symbol, ranges)])
+
+
+def histories_in(routine: ir.Routine) -> dict[ir.Symbol, _History]:
+    """The local allocatable arrays whose allocation nothing else can see, in the order of use."""
+    found: dict[ir.Symbol, _History | None] = {}
+    for access in effects_of(routine.nodes).accesses:
+        symbol, node = access.variable.symbol, access.node
+        if symbol not in found:
+            is_array = symbol.has("allocatable") and symbol.is_array and numeric_of(symbol.datatype)
+            is_plain = is_array and is_plain_local(symbol, routine, "allocatable")
+            found[symbol] = _History() if is_plain else None
+        history = found[symbol]
+        if history and not _note(history, node, access.mode, routine):
+            found[symbol] = None
+    return {symbol: history for symbol, history in found.items() if history and history.sites}
+
+
+def _note(history: _History, use: ir.Node, mode: Mode, routine: ir.Routine) -> bool:
+    """Add a use to its array's history. False if it is not understood."""
+    parent = use.parent
+    if not isinstance(use, ir.Reference) or use.scope is not routine or use.ancestor(ir.CodeBlock):
+        return False
+    if use.ancestor((ir.ConditionalGroup, ir.Include, ir.OpaqueConstruct), limit=routine):
+        return False
+    intrinsic = parent.intrinsic if isinstance(parent, ir.IntrinsicCall) else None
+    if intrinsic is Intrinsic.ALLOCATED:
+        test = _status_test(use)
+        history.tests += [test] if test else []
+        return test is not None
+    if isinstance(parent, ir.IntrinsicCall) and _subscript_around(parent, use.symbol):
+        history.inquiries.append(parent)
+    if mode is Mode.RESHAPE:
+        if isinstance(parent, ir.Assignment):
+            history.sites.append(use)
+            return not is_overloaded(parent) and not parent.ancestor((ir.Where, ir.Forall))
+        (history.sites if intrinsic is Intrinsic.ALLOCATE else history.releases).append(use)
+        is_known = isinstance(parent, ir.IntrinsicCall) and parent.intrinsic.is_statement
+        return is_known and _keywords(parent) <= {"source", "mold"}
+    if type(parent) is ir.Call and not use.indices:
+        dummies = dummies_for(use, parent)
+        if not dummies or any(dummy.has("optional", "allocatable") for dummy in dummies):
+            return False
+    return True
+
+
+def _keywords(call: ir.Node | None) -> set[str]:
+    assert isinstance(call, ir.Call)
+    return {name.lower() for name in call.argument_names if name}
+
+
+def _status_test(use: ir.Reference) -> ir.IfBlock | None:
+    """The IF around a use, if it only frees the array, or only allocates it."""
+    test = use.ancestor(ir.IfBlock)
+    if test is None or test.else_body or len(test.if_body.nodes) != 1:
+        return None
+    (action,) = test.if_body.nodes
+    if not isinstance(action, ir.IntrinsicCall) or len(action.arguments) != 1:
+        return None
+    forms = {Intrinsic.DEALLOCATE: "allocated(a)", Intrinsic.ALLOCATE: ".not. allocated(a)"}
+    if action.intrinsic not in forms or getattr(action.arguments[0], "symbol", 0) is not use.symbol:
+        return None
+    is_plain = test.condition == expression(forms[action.intrinsic], a=use.symbol)
+    return test if is_plain and use.is_descendant_of(test.condition) else None
+
+
+def _subscript_around(call: ir.IntrinsicCall, symbol: ir.Symbol) -> ir.DataNode | None:
+    """The subscript that holds an LBOUND. Its element exists, so the dimension is not empty."""
+    element, arguments = call.ancestor(ir.ArrayReference), call.by_name
+    if call.intrinsic is not Intrinsic.LBOUND or arguments.keys() != {"array", "dim"}:
+        return None
+    if (
+        element is None
+        or element.symbol is not symbol
+        or type(arguments["array"]) is not ir.Reference
+    ):
+        return None
+    index = next(
+        index for index in element.indices if index is call or call.is_descendant_of(index)
+    )
+    is_own = integer_value(arguments["dim"]) == index.position + 1
+    return index if is_own and not element.datatype.rank and not effects_of(index).writes else None
+
+
+def _fold_inquiries(history: _History, bounds: Bounds) -> None:
+    symbol, subscripts = history.sites[0].symbol, []
+    for call in history.inquiries:
+        if index := _subscript_around(call, symbol):
+            subscripts.append((index.parent, index.position))
+            call.replace_with(bounds[index.position][0].expression())
+    for element, at in subscripts:
+        assert isinstance(element, ir.ArrayReference)
+        element.indices[at].replace_with(simplified(element.indices[at]))
+
+
+def is_settled(history: _History, routine: ir.Routine) -> bool:
+    return _is_allocated_once(history, routine) and not history.inquiries
+
+
+def _is_allocated_once(history: _History, routine: ir.Routine) -> bool:
+    """Whether there is already just one plain ALLOCATE, outside any loop."""
+    first = history.sites[0]
+    is_plain = isinstance(first.parent, ir.Call) and not _keywords(first.parent)
+    is_outside = all(u.parent and u.parent.parent is routine for u in (first, *history.releases))
+    return len(history.sites) == 1 and is_plain and is_outside
+
+
+def _outermost(node: ir.Node, routine: ir.Routine) -> ir.Statement:
+    found = next(outer for outer in node.ancestors(include_self=True) if outer.parent is routine)
+    assert isinstance(found, ir.Statement)
+    return found
+
+
+def _steady_bounds(
+    routine: ir.Routine, histories: dict[ir.Symbol, _History]
+) -> dict[ir.Symbol, Bounds]:
+    """All arrays are taken to keep their first bounds, and then each that may not is given up."""
+    trusted = sorted(histories, key=lambda s: _outermost(histories[s].sites[0], routine).position)
+    while True:
+        shapes = Shapes(follows_allocations=False)
+        for symbol in trusted:
+            with suppress(UnknownShapeError):
+                first = histories[symbol].sites[0]
+                for bounds in _bounds_given(first, shapes):
+                    if _can_come_first(bounds, histories[symbol], routine):
+                        shapes.allocated[symbol] = bounds
+                        break
+        known = shapes.allocated
+        steady = [
+            s for s in known if all(_keeps(u, histories[s], shapes) for u in histories[s].sites)
+        ]
+        if len(steady) == len(trusted):
+            return known
+        trusted = steady
+
+
+def _bounds_given(site: ir.Reference, shapes: Shapes) -> Iterator[Bounds]:
+    """Ways to write the bounds that a statement gives to an array that has none."""
+    statement = site.parent
+    if site.indices:
+        ends = [
+            i.operands[:2] if isinstance(i, ir.Range) else (ir.integer(1), i) for i in site.indices
+        ]
+        yield [(index_form(low), index_form(high)) for low, high in ends]
+        return
+    assert statement is not None
+    value = statement.rhs if isinstance(statement, ir.Assignment) else _model(statement)
+    if effects_of(value).writes:
+        return
+    is_whole = isinstance(value, ir.Reference) and not value.path[-1].indices
+    if isinstance(value, ir.Reference) and is_whole and array_part(value) == len(value.path) - 1:
+        yield shapes.bounds(value)
+    else:
+        for extents in shapes.spellings(value):
+            yield [(Form(1), extent) for extent in extents]
+
+
+def _model(call: ir.Node) -> ir.DataNode:
+    assert isinstance(call, ir.Call)
+    return next(argument for argument in call.arguments if argument.keyword)
+
+
+def _can_come_first(bounds: Bounds, history: _History, routine: ir.Routine) -> bool:
+    """Whether bounds can be worked out ahead of the loops around the first site, and then hold."""
+    site = history.sites[0]
+    top, ends = _outermost(site, routine), [end.expression() for pair in bounds for end in pair]
+    around = [n for n in site.ancestors() if n is top or n.is_descendant_of(top)]
+    tests = set(history.tests)
+    for node in around[1:]:
+        if not isinstance(node, ir.Loop | ir.WhileLoop | ir.Schedule) and node not in tests:
+            return False
+    # A jump that comes first may be what says that the bounds have values.
+    earlier = [other for node in around[:-1] for other in node.siblings[: node.position]]
+    if any(effects_of(node).jumps for node in earlier if isinstance(node.parent, ir.Schedule)):
+        return False
+    is_safe = all(is_always_safe(end, is_allocated=site.parent is top) for end in ends)
+    is_fixed = effects_of(ends).conflict_with(effects_of(routine.nodes[top.position :])) is None
+    return len(bounds) == len(site.symbol.shape) and is_safe and is_fixed
+
+
+def _keeps(site: ir.Reference, history: _History, shapes: Shapes) -> bool:
+    """Whether a statement leaves an array with the bounds that it is taken to have."""
+    wanted = shapes.allocated[site.symbol]
+    # Assignment changes the bounds of an allocated array only if its shape differs.
+    is_allocated = isinstance(site.parent, ir.Assignment) and _is_allocated_at(site, history)
+    if isinstance(site.parent, ir.Call) and "source" in _keywords(site.parent):
+        if effects_of(_model(site.parent)).writes:
+            return False
+    with suppress(UnknownShapeError):
+        for bounds in _bounds_given(site, shapes):
+            if len(bounds) == len(wanted) and all(
+                excess(high - low, last - first) == 0 and (is_allocated or excess(low, first) == 0)
+                for (low, high), (first, last) in zip(bounds, wanted, strict=True)
+            ):
+                return True
+    return False
+
+
+def _is_allocated_at(site: ir.Reference, history: _History) -> bool:
+    routine, first = site.ancestor(ir.Routine), history.sites[0].parent
+    assert routine is not None
+    assert first is not None
+    top = _outermost(site, routine).position
+    comes_later = first.parent is routine and first.position < top
+    return comes_later and all(_outermost(u, routine).position > top for u in history.releases)
+
+
+def _forget(history: _History, routine: ir.Routine) -> None:
+    """Remove the old allocations, and make the assignments leave the bounds alone."""
+    for test in history.tests:
+        replace_statement(test, [])
+    for use in (*history.sites, *history.releases):
+        statement = use.parent
+        assert isinstance(statement, ir.Statement)
+        whole = ir.ArrayReference(use.symbol, [ir.Range.create() for _ in use.symbol.shape])
+        if not use.is_descendant_of(routine):
+            continue
+        if isinstance(statement, ir.Assignment):
+            use.replace_with(whole)
+            continue
+        assert isinstance(statement, ir.Call)
+        if "source" in _keywords(statement):
+            value = _model(statement).copy().named(None)
+            insert_after(statement, [ir.Assignment.create(whole, value)])
+        use.detach()
+        if all(argument.keyword for argument in statement.arguments):
+            replace_statement(statement, [])

@@ -1,0 +1,47 @@
+"""MakeAllocatableTrans."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from psytrans import psyir as ir
+from psytrans.analysis import Obstacle, numeric_of
+from psytrans.analysis.array_bounds import index_form
+from psytrans.transformations.arrays.allocate_once import allocation
+from psytrans.transformations.base import Transformation
+from psytrans.transformations.loops.bodies import uses_of
+from psytrans.transformations.loops.local_arrays import is_plain_local
+
+
+@dataclass(eq=False, kw_only=True)
+class MakeAllocatableTrans(Transformation):
+    """Allocate an automatic array on entry, so that threads' copies cannot overflow their stacks.
+
+        real :: t(n,m)       ->      real, allocatable :: t(:,:)
+                                     allocate(t(n,m))
+
+    Its target is any reference to the array.
+    """
+
+    action = "make this array allocatable"
+
+    def check(self, array: ir.Reference) -> Iterator[Obstacle]:
+        routine, symbol = array.ancestor(ir.Routine), array.symbol
+        is_array = symbol.is_array and numeric_of(symbol.datatype)
+        if not routine or not is_array or not is_plain_local(symbol, routine):
+            yield Obstacle("not-local", array, f"'{symbol.name}' is not a plain automatic array")
+            return
+        if routine.stray_declarations or routine.routines:
+            yield Obstacle("not-local", routine, "there may be other ways in, or other users")
+        for use in uses_of(routine.nodes, symbol):
+            if isinstance(use.parent, ir.Assignment) and use.parent.lhs is use and not use.indices:
+                yield Obstacle("reallocation", use, "this could then give it new bounds")
+            elif use.ancestor(ir.Specification):
+                yield Obstacle("not-local", use, "a declaration may need its bounds")
+
+    def rewrite(self, array: ir.Reference) -> None:
+        routine, symbol = array.ancestor(ir.Routine), array.symbol
+        assert routine is not None
+        bounds = [(index_form(low.copy()), index_form(high.copy())) for low, high in symbol.shape]
+        deferred = ir.Clause([ir.Range.create() for _ in bounds], word="dimension")
+        symbol.redeclare(add=[ir.Clause(word="allocatable"), deferred])
+        routine.addchild(allocation(symbol, bounds), 0)

@@ -1,0 +1,225 @@
+"""The steps that make plain loops over plain local arrays, before and after, and their refusals."""
+
+import pytest
+
+from psytrans import transformations
+from psytrans.analysis import parallelism_of
+from psytrans.psyir import ArrayReference, Assignment, Directive, IntrinsicCall, Loop, TileLoop
+from psytrans.scheduling import schedule_fused, schedule_openmp
+from psytrans.transformations import TransformationError
+
+SIZES = pytest.mark.parametrize("n", [0, 1, 9])
+VECTORS = "a(0:n), b(0:n), s"
+LOCAL = "real(8), allocatable :: t(:), u(:)"
+
+
+def allocated_array(case):
+    calls = case.routine().walk(IntrinsicCall)
+    return next(call for call in calls if call.intrinsic.name == "ALLOCATE").arguments[0]
+
+
+def assert_refuses(case, name, target, code):
+    with pytest.raises(TransformationError) as refusal:
+        getattr(transformations, name)().apply(target)
+    assert refusal.value.code == code
+    assert case.output() == case.source
+
+
+ALLOCATED_ONCE = {
+    "on assignment": "do k = 1, n; t = 2*a; b = b + t(1:); end do",
+    "with the bounds of a whole array": "do k = 1, 2; t = a; b(0) = t(0); end do",
+    "from a source": "allocate(t, u, source=a); t = 2*u; b(0) = t(0) + u(n)",
+    "in every trip": "do k = 1, 2; allocate(t(0:n), source=s); b = b + t; deallocate(t); end do",
+    "from each other": "t = a; u = 2*t; do k = 1, 3; t = u + 1; u = t*t; end do; s = t(0) + u(1)",
+    "under tests": """do k = 1, 2
+        if (.not. allocated(t)) allocate(t(0:n))
+        t(:) = a + k; b = t
+        if (allocated(t)) deallocate(t)
+      end do""",
+}
+
+
+@SIZES
+@pytest.mark.parametrize("name", ALLOCATED_ONCE)
+def test_an_array_is_allocated_once(program, name, n):
+    case = program(ALLOCATED_ONCE[name], real=VECTORS, local=LOCAL)
+    transformations.AllocateOnceTrans().apply(case.routine())
+    assert not [c for loop in case.routine().walk(Loop) for c in loop.walk(IntrinsicCall)]
+    case.assert_runs_like_original(n)
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        "do k = 0, n; t = a(0:k); s = s + size(t); end do",
+        "t = a; s = t(0); deallocate(t); t = 2*a; s = s + t(1)",
+        "do k = 1, 2; if (allocated(t)) s = s + 1; t = a; end do",
+        "if (n > 3) then; k = n; t = a(1:k); end if",
+        "do k = 1, 2; call look(s, t); t = a; end do",
+        "t = a; t = [t, s]; s = size(t)",
+    ],
+)
+def test_arrays_whose_allocation_matters_are_left(program, body):
+    look = """subroutine look(s, t)
+      real(8) :: s; real(8), optional :: t(:)
+      if (present(t)) s = s + 1
+    end subroutine"""
+    case = program(body, real=VECTORS, local=LOCAL, contains=look)
+    assert_refuses(case, "AllocateOnceTrans", case.routine(), "not-invariant")
+
+
+MODULE = "type box\n real(8), allocatable :: t(:)\nend type\nreal(8), allocatable :: m(:)"
+PEEK = """subroutine peek(s); real(8) :: s; s = m(0); end subroutine
+subroutine open(w, s); type(box) :: w; real(8) :: s; s = w%t(0); end subroutine"""
+
+
+@SIZES
+@pytest.mark.parametrize(
+    "body",
+    [
+        "allocate(m(0:n)); m = 2*a; b = m + m(0); deallocate(m)",
+        "allocate(w%t(0:n)); w%t(:) = 2*a; b = w%t + size(w%t)",
+    ],
+)
+def test_an_array_that_lasts_for_one_call_becomes_local(program, body, n):
+    case = program(body, real=VECTORS, module=MODULE, local="type(box) :: w")
+    transformations.LocaliseArrayTrans().apply(allocated_array(case))
+    assert allocated_array(case).symbol.is_automatic
+    assert not allocated_array(case).member
+    case.assert_runs_like_original(n)
+
+
+@pytest.mark.parametrize(
+    ("body", "code"),
+    [
+        ("allocate(m(0:n)); m = a", "live-out"),
+        ("allocate(m(0:n)); m = a; if (n > 1) return; deallocate(m)", "live-out"),
+        ("allocate(m(0:n)); m = a; call peek(s); deallocate(m)", "not-local"),
+        ("allocate(w%t(0:n)); w%t = a; call open(w, s)", "not-local"),
+        ("allocate(m(0:n), stat=k); deallocate(m)", "wrong-target"),
+    ],
+)
+def test_an_array_that_others_can_see_stays(program, body, code):
+    case = program(body, real=VECTORS, module=MODULE, local="type(box) :: w", contains=PEEK)
+    assert_refuses(case, "LocaliseArrayTrans", allocated_array(case), code)
+
+
+def test_a_module_size_is_substituted_and_still_set(program):
+    contains = "subroutine look(s); real(8) :: s; s = m; end subroutine"
+    body = "m = n; do i = 1, m; a(i) = m; end do; call look(s)"
+    case = program(body, real=VECTORS, module="integer :: m", contains=contains)
+    transformations.PropagateSizeTrans().apply(case.routine().walk(Assignment)[0])
+    assert case.routine().walk(Loop)[0].stop_expr.name == "n"
+    case.assert_runs_like_original()
+
+
+def test_a_module_size_that_a_callee_changes_is_left(program):
+    contains = "subroutine bump(); m = m - 1; end subroutine"
+    body = "m = n; call bump(); do i = 1, m; a(i) = m; end do"
+    case = program(body, real=VECTORS, module="integer :: m", contains=contains)
+    assert_refuses(case, "PropagateSizeTrans", case.routine().walk(Assignment)[0], "other-value")
+
+
+@pytest.mark.parametrize("rest", ["s = d(k)", "s = sum(d)", "call first(d(1), s)"])
+def test_an_array_that_is_used_as_one_is_not_split(program, rest):
+    contains = "subroutine first(d, s); real(8) :: d(2), s; s = d(2); end subroutine"
+    body = f"d(1) = 1; d(2) = 2; k = 1; {rest}"
+    case = program(body, real="s", local="real(8) :: d(2)", contains=contains)
+    target = case.routine().walk(ArrayReference)[0]
+    assert_refuses(case, "SplitArrayTrans", target, "variable-subscript")
+
+
+def test_a_cycle_in_an_inner_construct_is_left(program):
+    body = "do i = 1, n; if (i > 1) then; if (a(i) > 0) cycle; end if; a(i) = 0; end do"
+    case = program(body, real=VECTORS)
+    assert_refuses(case, "RemoveCyclesTrans", case.routine().walk(Loop)[0], "jump-out")
+
+
+PAIRS = """
+do i = 1, n
+  f = 0
+  do j = 1, n
+    if (j == i) cycle
+    d = x(:,i) - x(:,j)
+    if (d(1) > 2) then
+      s = s + 1
+      cycle
+    end if
+    f = f + dot_product(d, d)*d
+    s = s + d(2)
+  end do
+  y(:,i) = f
+end do
+"""
+
+
+@pytest.mark.parametrize("n", [0, 1, 70])
+def test_particles_with_small_vectors_go_through_in_blocks(program, n):
+    case = program(PAIRS, real="x(3,n), y(3,n), s", local="real(8) :: d(3), f(3)")
+    schedule_openmp(case.routine())
+    (directive,) = case.routine().walk(Directive)
+    assert isinstance(directive.walk(Loop)[0], TileLoop)
+    assert "_lanes" in case.output()
+    case.assert_runs_like_original(n)
+
+
+@SIZES
+def test_a_column_is_private_though_it_could_have_no_levels(program, n):
+    body = """do j = 1, n
+      up(n+1) = a(1,j)
+      do k = n, 1, -1; up(k) = up(k+1) + a(k,j); end do
+      b(j) = up(1)
+    end do"""
+    case = program(
+        body.replace("do j = 1, n", "do j = 1, 20"),
+        real="a(n+1,20), b(20)",
+        local="real(8) :: up(n+1)",
+    )
+    assert not parallelism_of(case.routine().walk(Loop)[0]).obstacles
+    schedule_openmp(case.routine())
+    case.assert_runs_like_original(n)
+
+
+def test_threads_keep_their_slabs_off_the_stack(program):
+    body = """do k = 1, 12
+      do j = 1, 1200; do i = 1, 1200*n; t(i,j) = i + j + k; end do; end do
+      a(k) = t(k,1200) + t(1200,k)
+    end do"""
+    case = program(body, real="a(12)", local="real(8) :: t(1200*n,1200)")
+    schedule_openmp(case.routine())
+    assert case.routine().walk(Directive)
+    case.assert_runs_like_original(1)
+
+
+SPECIES = """
+do m = 1, n
+  do k = 1, n; do j = 1, n; do i = 1, n; t(i,j,k) = 2*a(i,j,k,m); end do; end do; end do
+  do k = 2, n; do j = 2, n; do i = 1, n
+    a(i,j,k,m) = t(i,j-1,k) - t(i,j,k-1)
+  end do; end do; end do
+end do
+"""
+
+
+@SIZES
+def test_grids_are_shared_out_rather_than_species(program, n):
+    case = program(SPECIES, real="a(n,n,n,n)", local="real(8) :: t(n,n,n)\ninteger :: m")
+    schedule_openmp(case.routine())
+    assert all(isinstance(d.walk(Loop)[0], TileLoop) for d in case.routine().walk(Directive))
+    assert "t_rows" in case.output()
+    case.assert_runs_like_original(n)
+
+
+@SIZES
+def test_functions_with_loops_are_fused_with_their_neighbours(program, n):
+    contains = """real(8) function dot(x, y)
+      real(8), intent(in) :: x(0:), y(0:)
+      integer :: i
+      dot = 0
+      do i = 0, n_of(x); dot = dot + x(i)*y(i); end do
+    end function""".replace("n_of(x)", "size(x) - 1")
+    body = "t = a; t = t + b; s = dot(t, a) - dot(t, t)"
+    case = program(body, real=VECTORS, local=LOCAL, contains=contains)
+    schedule_fused(case.routine())
+    assert len([node for node in case.routine().nodes if isinstance(node, Loop)]) == 1
+    case.assert_runs_like_original(n)
