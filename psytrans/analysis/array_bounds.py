@@ -118,7 +118,9 @@ def allocation_of(symbol: ir.Symbol, use: ir.Node) -> Allocation | None:
     routine = use.ancestor(ir.Routine)
     if routine is None or symbol.scope is not routine:
         return None
-    if not symbol.has("allocatable") or not symbol.is_automatic or len(symbol.declarations) > 1:
+    # A main program runs once, so nothing that it saves comes from an earlier call.
+    starts_free = symbol.is_automatic or (routine.is_program and not symbol.is_import)
+    if not symbol.has("allocatable") or not starts_free or len(symbol.declarations) > 1:
         return None
     whole = effects_of(routine.nodes)
     changes = [access.node for access in whole.touching(symbol) if access.mode is Mode.RESHAPE]

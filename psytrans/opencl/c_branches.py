@@ -6,6 +6,9 @@ stores, so the first arm is made to differ in ways that change no value.
 
 LLVM also shares an address between an arm and later code, in a form that it cannot then follow.
 So addresses are taken before any branch.
+
+A masked load that no lane wants can still wait for memory, and the processor does not fetch ahead
+for it. So the rows that are loaded only under conditions are asked for before the loop.
 """
 
 from dataclasses import dataclass, field, replace
@@ -17,6 +20,16 @@ from psytrans.psyir import Operator
 
 #: Its value is 1, which the compiler cannot tell. Lowering makes no name with a capital.
 ONE = code.Scalar(LONG, "One")
+
+#: Only a compiler for a real processor knows the built-in. No address makes it fail.
+FETCH_ROW = """static inline __attribute__((always_inline))
+void Fetch(global const void *row, long bytes)
+{
+#if defined(__x86_64__) || defined(__aarch64__)
+  for (long at = 0; at < bytes; at += 64) __builtin_prefetch((const void *)((long)row + at));
+#endif
+}
+"""
 
 
 @dataclass
@@ -77,6 +90,40 @@ def early_elements(body: code.Body) -> list[code.Element]:
 
     elements = dict.fromkeys(part for part in parts if isinstance(part, code.Element))
     return [element for element in elements if all(map(is_plain, walk(element.offset)))]
+
+
+def masked_rows(loop: code.For) -> list[code.Element]:
+    """An element of each row of global memory that a loop loads only under a condition."""
+    unmasked = [s.condition if isinstance(s, code.If) else s for s in loop.body]
+    read = [part.value for part in walk(loop.body) if isinstance(part, code.Set)]
+    read += [part.condition for part in walk(loop.body) if isinstance(part, code.If)]
+    loads = {part for part in walk(tuple(read)) if isinstance(part, code.Element)}
+    rows = {
+        _row(element, loop.counter): element
+        for element in early_elements(loop.body)
+        if element in loads and element.array.space == "global"
+    }
+    plain = {_row(p, loop.counter) for p in walk(tuple(unmasked)) if isinstance(p, code.Element)}
+    return [element for row, element in rows.items() if row and row not in plain]
+
+
+def _row(element: code.Element, counter: code.Expr) -> tuple[object, ...]:
+    """What tells a row from others, if the counter steps along one: the rest of the offset."""
+    terms = _terms(element.offset)
+    rest = [term for term in terms if term != counter and not isinstance(term, code.Constant)]
+    return (element.array, *rest) if counter in terms and counter not in walk(tuple(rest)) else ()
+
+
+def _terms(offset: code.Expr) -> list[code.Expr]:
+    if isinstance(offset, code.Convert):
+        return _terms(offset.operand)
+    if isinstance(offset, code.Operation) and len(offset.operands) == 2:
+        first, second = offset.operands
+        if offset.operator is Operator.ADD:
+            return _terms(first) + _terms(second)
+        if offset.operator is Operator.SUB and isinstance(second, code.Constant):
+            return _terms(first)
+    return [offset]
 
 
 def _is_branch(part: object) -> bool:

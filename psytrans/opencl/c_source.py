@@ -183,6 +183,11 @@ class _Printer:
         body = self._body_in(VectorLoop(left) if loop.is_vector else None, loop.body, depth + 2)
         if loop.is_vector and any(c_branches.ONE.name in line for line in body):
             lines.append(f"{indent}  {c_branches.declare_one(left)}")
+        if loop.is_vector and is_constant(loop.step, 1):
+            for element in c_branches.masked_rows(loop):
+                self.helpers.definitions["Fetch"] = c_branches.FETCH_ROW
+                size = f"{left} * {element.type.size}"
+                lines.append(f"{indent}  Fetch(&{self.text(element)}, {size});")
         folds = self._folds(loop) if loop.is_vector else []
         lines += [f"{indent}  {each.before}" for each in folds]
         if loop.is_vector:

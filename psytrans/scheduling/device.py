@@ -7,7 +7,7 @@ from psytrans import psyir as ir
 from psytrans.emit.offload_survey import is_offloaded
 from psytrans.lowering import Target
 from psytrans.scheduling.choices import DEFAULTS, Choices
-from psytrans.scheduling.fusion import fuse_nests
+from psytrans.scheduling.fusion import fuse_nests, simplify_loads
 from psytrans.scheduling.gpu import fuse_for_gpu
 from psytrans.scheduling.preparation import prepare_for_fusion
 from psytrans.scheduling.steps import (
@@ -53,4 +53,5 @@ def restructure(routine: ir.Routine, target: Target, choices: Choices) -> None:
     if target.kind == "gpu":
         fuse_for_gpu(routine, may_regroup=not target.reproducible)
     else:
+        simplify_loads(routine)
         fuse_nests(routine, parallel=True, may_regroup=not target.reproducible, choices=choices)

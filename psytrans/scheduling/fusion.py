@@ -2,17 +2,46 @@
 
 from psytrans import psyir as ir
 from psytrans import transformations
-from psytrans.analysis import effects_of, parallelism_of
+from psytrans.analysis import Variable, effects_of, parallelism_of
 from psytrans.lowering.nests import is_too_coarse
 from psytrans.scheduling.choices import Choices
 from psytrans.scheduling.grouping import candidate_groups
 from psytrans.scheduling.steps import attempt
 from psytrans.transformations import TransformationError
+from psytrans.transformations.fusion.chosen_elements import chooses_subscripts
+from psytrans.transformations.fusion.early_reads import early_reads
+from psytrans.transformations.fusion.pieces import comes_in
 
 
 def fuse_nests(routine: ir.Routine, parallel: bool, may_regroup: bool, choices: Choices) -> None:
     """With `parallel`, what is fused stays, or becomes, a loop of independent iterations."""
+    _rename_scalars(routine)
     _fuse_block(routine, parallel, may_regroup, choices, is_in_tile=False)
+
+
+def simplify_loads(routine: ir.Routine) -> None:
+    """Spare vector loops their gathers and masked loads."""
+    for branch in routine.walk(ir.IfBlock):
+        if branch.ancestor(ir.Loop) and chooses_subscripts(branch):
+            attempt(transformations.ChooseElementsTrans(), branch)
+    for loop in routine.walk(ir.Loop):
+        if len(loop.walk(ir.Loop)) == 1 and early_reads(loop):
+            attempt(transformations.ReadEarlyTrans(), loop)
+
+
+def _rename_scalars(routine: ir.Routine) -> None:
+    for assignment in routine.walk(ir.Assignment):
+        lhs = assignment.lhs
+        if type(lhs) is ir.Reference and _parts_nests(assignment, Variable.of(lhs)):
+            attempt(transformations.RenameScalarTrans(), assignment)
+
+
+def _parts_nests(assignment: ir.Assignment, variable: Variable) -> bool:
+    """Whether it sets, for a later nest, a scalar that an earlier nest sets too."""
+    at = assignment.position
+    nests = [node for node in assignment.siblings if isinstance(node, ir.Loop)]
+    is_set = any(n.position < at and effects_of(n).write_to(variable) for n in nests)
+    return is_set and any(n.position > at and comes_in(n, variable) for n in nests)
 
 
 def is_sequential(loop: ir.Node) -> bool:

@@ -138,13 +138,14 @@ def _weighed(stages: list[Stage], axis: Axis) -> Group:
     notes = [
         f"{len(nests)} nests make {sweeps.total()} sweeps of {len(sweeps)} arrays, now one of each"
     ]
-    if is_innermost and is_in_step and any(needs_columns(piece) for piece in pieces):
+    has_columns = is_innermost and is_in_step and any(needs_columns(piece) for piece in pieces)
+    if has_columns:
         saved += sum(map(_size, sweeps))
         notes.append("a block of columns goes through the sequential loops as a vector")
     weight = 1.0 if is_in_step else 0.7
     if is_innermost and rank > 1:
         # Short runs of a row are slow to fetch, and rows that lag cannot shrink.
-        weight *= 0.5 if is_in_step else 0
+        weight *= 0.5 if has_columns or (is_in_step and work) else 0
     elif not is_in_step and dimension > 1:
         weight *= 0.8  # Levels are few, so most would lie in seams.
     notes.append(

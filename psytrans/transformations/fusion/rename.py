@@ -1,0 +1,65 @@
+"""RenameScalarTrans."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import takewhile
+
+from psytrans import psyir as ir
+from psytrans.analysis import (
+    Obstacle,
+    Variable,
+    directive_obstacles,
+    effects_of,
+    is_live_after,
+    jump_obstacles,
+    numeric_of,
+)
+from psytrans.analysis.aliases import is_indirect
+from psytrans.analysis.functional import keep_originals
+from psytrans.transformations.base import Transformation
+from psytrans.transformations.primitives import declare
+
+
+@dataclass(eq=False, kw_only=True)
+class RenameScalarTrans(Transformation):
+    """Give a value a variable of its own, so that it can be set before the variable's other uses.
+
+    do i = 1, n; c = b(i); a(i) = c*c; end do        do i = 1, n; c = b(i); a(i) = c*c; end do
+    c = 2                                       ->   c_1 = 2
+    do i = 1, n; d(i) = c*a(i); end do               do i = 1, n; d(i) = c_1*a(i); end do
+    """
+
+    action = "give this value its own variable"
+
+    def check(self, assignment: ir.Assignment) -> Iterator[Obstacle]:
+        lhs = assignment.lhs
+        is_number = type(lhs) is ir.Reference and lhs.symbol.is_scalar and numeric_of(lhs)
+        if not is_number or not isinstance(lhs, ir.Reference) or is_indirect(Variable.of(lhs)):
+            yield Obstacle("wrong-target", assignment, "it must set a plain numeric scalar")
+            return
+        span = [assignment, *_readers(assignment, lhs.symbol)]
+        yield from jump_obstacles(span)
+        yield from directive_obstacles(span)
+        effects = effects_of(span)
+        if effects.labels or is_live_after(span[-1], lhs.symbol):
+            yield Obstacle("live-out", assignment, f"the value of '{lhs.name}' may be read later")
+        for access in effects.touching(lhs.symbol):
+            node = access.node
+            is_named = type(node) is ir.Reference and node.symbol is lhs.symbol
+            if not is_named or access.inner or node.scope is not assignment.scope:
+                yield Obstacle("other-value", node, f"{access} cannot be given another name")
+
+    def rewrite(self, assignment: ir.Assignment) -> None:
+        lhs = assignment.lhs
+        assert isinstance(lhs, ir.Reference)
+        old, readers = lhs.symbol, _readers(assignment, lhs.symbol)
+        keep_originals([assignment, *readers])
+        lhs.symbol = declare(assignment, old.name, lhs.datatype)
+        for statement in readers:
+            statement.substitute({old: lhs.symbol})
+
+
+def _readers(assignment: ir.Assignment, symbol: ir.Symbol) -> list[ir.Node]:
+    """The statements after an assignment, up to the next that may set the variable."""
+    rest = assignment.siblings[assignment.position + 1 :]
+    return list(takewhile(lambda node: not effects_of(node).write_to(Variable.of(symbol)), rest))
