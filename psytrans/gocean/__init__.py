@@ -11,6 +11,14 @@ _MODULES = {
     "HaloExchange": "nodes",
     "InvokeSchedule": "nodes",
     "PSyLayer": "nodes",
+    "GOConstLoopBoundsTrans": "bounds",
+    "GOMoveIterationBoundariesInsideKernelTrans": "bounds",
+    "GOceanLoopFuseTrans": "fuse",
+    "GOceanOMPLoopTrans": "renamed",
+    "GOceanOMPParallelLoopTrans": "renamed",
+    "KernelInlineTrans": "renamed",
+    "GOOpenCLTrans": "opencl",
+    "GOSetOpenCLOptionsTrans": "opencl",
 }
 #: Other names that PSyclone's scripts know them by.
 _ALIASES = {

@@ -18,7 +18,10 @@ from psytrans.analysis.calls import include_advice, why_not_found
 from psytrans.transformations.base import Transformation
 from psytrans.transformations.calls.directive_text import directive_names
 from psytrans.transformations.calls.guards import guard_of
-from psytrans.transformations.calls.kernel_module_inline import is_generated
+from psytrans.transformations.calls.kernel_module_inline import (
+    KernelModuleInlineTrans,
+    is_generated,
+)
 from psytrans.transformations.primitives import expressible
 
 _COPY_FIRST = "apply KernelModuleInlineTrans to the call first, which makes a private copy"
@@ -45,27 +48,49 @@ class KernelImportsToArguments(Transformation):
             yield Obstacle("unknown-callee", node, why_not_found(node))
             return
         routine = routines[0]
+        if _needs_copy(node, routine):
+            return
         if routine.root is not node.root:
             reason = f"'{routine.name}' was read through an include path, so it is never written"
             yield Obstacle("read-only", node, reason, _COPY_FIRST)
         for symbol in (imports := _imported_variables(routine)):
             yield from _variable_obstacles(symbol, routine)
         if imports:
-            yield from _caller_obstacles(routine)
+            yield from caller_obstacles(routine)
 
     def rewrite(self, node: ir.Call) -> ir.Routine:
         (routine,) = cast("list[ir.Routine]", resolve_call(node))
-        calls = [cast(ir.Call, reference.parent) for reference in _references_to(routine)]
+        if _needs_copy(node, routine):
+            KernelModuleInlineTrans().apply(node)
+            return cast(ir.Routine, self.apply(node))
+        calls = calls_of(routine)
         for symbol in _imported_variables(routine):
             module, remote = symbol.imports[0]
-            identity, count = symbol.identity, len(routine.symbol_table.arguments)
+            identity = symbol.identity
             dummy = _make_dummy(symbol, routine)
             for call in calls:
                 is_inside = call.is_descendant_of(routine)
                 actual = dummy if is_inside else _imported(module.name, remote, identity, call)
-                by_name = len(call.arguments) < count or any(call.argument_names)
-                call.append_named_arg(dummy.name if by_name else None, ir.Reference(actual))
+                pass_last(call, dummy, ir.Reference(actual))
         return routine
+
+
+def _needs_copy(call: ir.Call, routine: ir.Routine) -> bool:
+    """Older scripts change a DSL's kernel where it stands, and mean a copy of it."""
+    return routine.root is not call.root and bool(call.kernels())
+
+
+def pass_last(call: ir.Call, dummy: ir.Symbol, actual: ir.DataNode) -> None:
+    """Give a call the argument for the dummy that was last added to its routine."""
+    is_in_place = len(call.arguments) + 1 == len(dummy.scope.symbol_table.arguments)
+    call.append_named_arg(
+        None if is_in_place and not any(call.argument_names) else dummy.name, actual
+    )
+
+
+def calls_of(routine: ir.Routine) -> list[ir.Call]:
+    """Every call of a routine that `caller_obstacles` has passed."""
+    return [cast(ir.Call, reference.parent) for reference in _references_to(routine)]
 
 
 def _imported_variables(routine: ir.Routine) -> list[ir.Symbol]:
@@ -142,7 +167,7 @@ def _references_to(routine: ir.Routine) -> list[ir.Node]:
     ]
 
 
-def _caller_obstacles(routine: ir.Routine) -> Iterator[Obstacle]:
+def caller_obstacles(routine: ir.Routine) -> Iterator[Obstacle]:
     """Every call must be in sight."""
     host = routine.host
     is_private = isinstance(host, ir.Routine)

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import Any
 
 from psytrans import psyir as ir
 from psytrans.analysis import (
@@ -43,6 +44,13 @@ class LoopFuseTrans(LoopTrans):
 
     #: Fuse whatever the analysis of the loops' data finds.
     force: bool = False
+
+    def _run(self, arguments: tuple[Any, ...], options: dict[str, Any], keep: bool) -> Any:
+        # A DSL's loops name a subclass that can bring their ranges together.
+        special = getattr(arguments[0], "fusion", None) if arguments else None
+        if special and type(self) is LoopFuseTrans:
+            return special(**vars(self))._run(arguments, options, keep)
+        return super()._run(arguments, options, keep)
 
     def overrules(self, obstacle: Obstacle) -> bool:
         is_about_data = obstacle.code in ("reversed-dependence", "not-invariant", "shared-counter")
@@ -87,7 +95,7 @@ def _remove(loop: ir.Loop, heir: ir.Node | None) -> None:
 
 
 def _header_mismatches(first: ir.Loop, second: ir.Loop) -> Iterator[Obstacle]:
-    if type(first) is not type(second):
+    if isinstance(first, ir.ConcurrentLoop) != isinstance(second, ir.ConcurrentLoop):
         reason = "only one of the loops is a DO CONCURRENT"
         yield Obstacle("concurrent-loop", second, reason, related=(first,))
     pairs = zip(first.nodes[:3], second.nodes[:3], strict=True)
