@@ -96,7 +96,7 @@ class Subscripts(Values):
         # Each section gave `index >= start` and `stop >= index`.
         starts = [indices[at] - test.form for at, test in zip(sections, extents[::2], strict=True)]
         stops = [indices[at] + test.form for at, test in zip(sections, extents[1::2], strict=True)]
-        bounds = []
+        bounds, is_reshaped = [], False
         for at, ((lower, upper), start, stop) in enumerate(
             zip(dummy.shape, starts, stops, strict=True)
         ):
@@ -104,9 +104,12 @@ class Subscripts(Values):
             last = (
                 self.form(upper, inner) if isinstance(upper, ir.DataNode) else first + stop - start
             )
-            if last - first != stop - start and at < len(starts) - 1:
-                return None
+            is_reshaped |= last - first != stop - start and at < len(starts) - 1
             bounds.append((first, last))
+        if is_reshaped and actual.path[-1].indices:
+            return None
+        if is_reshaped:
+            starts = _reshaped_origin(bounds)
         if (
             dummy.shape
             and dummy.shape[-1].upper is not ir.Extent.ATTRIBUTE
@@ -163,6 +166,17 @@ class Subscripts(Values):
 
 
 NOWHERE = Variable(ir.Symbol("a callee's local"))
+
+
+def _reshaped_origin(bounds: list[tuple[Form, Form]]) -> list[Form]:
+    """Where a dummy lies in an array of other extents.
+
+    Its elements are distinct, but could be any of the array's. An origin that is unknown, and the
+    same for all dummies of these extents, says as much about any two accesses.
+    """
+    extents = tuple(last - first for first, last in bounds[:-1])
+    counters = frozenset().union(*(extent.counters for extent in extents))
+    return [Form(Atom("value", (extents, at), varies_with=counters)) for at in range(len(bounds))]
 
 
 def _section_counter(index: Form, state: State) -> bool:

@@ -178,16 +178,17 @@ def _stencil(node: ir.DataNode) -> tuple[str, ...]:
 
 def _code(node: ir.TypeDefinition) -> ir.Symbol:
     """The subroutine that the binding `code` names, or else the only binding."""
-    bindings = [block for block in node.specification.walk(ir.CodeBlock) if block.references]
+    bindings = [block for block in node.specification.walk(ir.CodeBlock) if block.kind == "binding"]
+    bindings = [block for block in bindings if block.pieces[0].lower().startswith("procedure")]
     named = [block for block in bindings if re.search(r"\bcode\s*=>", block.pieces[0], re.I)]
     if len(named or bindings) != 1:
         binding = "procedure, nopass :: code => its subroutine"
         fail(node, f"the kernel type '{node.symbol.name}' must have one '{binding}'")
     (binding_node,) = named or bindings
-    symbol = binding_node.references[0].symbol.definition
-    routines = symbol.routines
+    routines = [routine for name in binding_node.references for routine in name.symbol.routines]
     if not routines or any(r.form != "subroutine" or r.is_interface_body for r in routines):
-        fail(binding_node, f"'{symbol.name}' must be a subroutine of a module that can be found")
+        fail(binding_node, "this must name a subroutine of a module that can be found")
+    symbol = routines[0].symbol
     if symbol.visibility is ir.Visibility.PRIVATE:
         fail(binding_node, f"'{symbol.name}' must be public, so that the PSy layer can call it")
     return symbol

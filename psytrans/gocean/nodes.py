@@ -102,9 +102,6 @@ class InvokeSchedule(ir.Routine):
         """Called ahead of --fuse, --openmp and --opencl."""
         import_module("psytrans.gocean.recipes").prepare(self, schedule, fuse)
 
-    def label_for_view(self) -> str:
-        return f"InvokeSchedule[name={self.name}]"
-
 
 class Invoke(NamedTuple):
     """How scripts that take `psy` reach an InvokeSchedule."""
