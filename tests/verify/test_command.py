@@ -49,7 +49,7 @@ def test_exit_statuses_are_compared(lab):
 
 
 def test_times_are_passed_over_but_other_changes_are_not(lab):
-    clock = "call system_clock(now)\nprint *, a\nprint *, '{}', now"
+    clock = "call system_clock(now)\nprint *, a, '{}', now\nprint *, 'done'"
     main_file = driver(lab, clock.format("elapsed"), "integer(8) :: now")
     assert "Times in standard output were not compared" in str(lab.agrees(MODEL, driver=main_file))
     lab.differs(MODEL, "a(2) = 0", driver=main_file)
@@ -81,10 +81,16 @@ def test_a_driver_reads_and_writes_files_away_from_the_users(lab):
     assert (lab.folder / "result.txt").read_text() == "mine"
 
 
-@pytest.mark.parametrize("body", ["continue", "print *, 5, sqrt(-a)"])
+@pytest.mark.parametrize(
+    "body", ["continue", "print *, 5, sqrt(-a)", "call system_clock(now); print *, 'time', now"]
+)
 def test_a_driver_must_print_something_to_compare(lab, body):
     with pytest.raises(VerifyError, match="nothing was compared"):
-        lab.agrees(MODEL, driver=driver(lab, body))
+        lab.agrees(MODEL, driver=driver(lab, body, "integer(8) :: now"))
+
+
+def test_another_file_need_not_compile_with_openmp(lab):
+    assert lab.agrees(MODEL, driver=driver(lab, "print *, a\n!$ end if"), schedule="openmp").agrees
 
 
 def test_a_program_is_its_own_driver(lab):

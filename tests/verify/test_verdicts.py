@@ -152,6 +152,7 @@ def test_a_failure_is_a_mismatch_only_in_the_transformed_version(lab, code, mess
         ("b = a", {"script": lambda tree: None}, "no step changed"),
         ("b(0) = 1\nif (n > 99) b = a", {"schedule": "openmp"}, "no parallel region ran"),
         ("b(n + 1) = 1", {}, "(?s)above upper bound.*n=37"),
+        ("call random_number(b)", {}, "not the same on each run"),
         ("call nowhere(b)", {}, "(?s)nowhere.*-I"),
     ],
 )

@@ -67,7 +67,7 @@ class Bench:
 
     def _start(self, inputs: Inputs | Driver) -> None:
         self.experiment: Experiment = (
-            DriverExperiment(self._builder, self.folder, inputs)
+            DriverExperiment(self.folder, inputs)
             if isinstance(inputs, Driver)
             else RoutineExperiment(self._builder, self.folder, inputs, self._routine)
         )

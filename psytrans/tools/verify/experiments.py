@@ -86,13 +86,13 @@ class DriverExperiment:
     run_advice = "It runs in an empty folder: name the files that it reads with --data."
     has_guesses = False
 
-    def __init__(self, builder: Builder, folder: Path, driver: Driver) -> None:
+    def __init__(self, folder: Path, driver: Driver) -> None:
         self._folder, self._driver = folder, driver
         for path in filter(None, [*driver.files, *driver.data, driver.stdin]):
             if not os.access(path, os.R_OK):
                 raise VerifyError(f"{path}: cannot be read")
-        names = [str(path) for path in driver.files] or ["in it"]
-        self.description = f"the program {' '.join([*names, *driver.arguments])}"
+        program = ", ".join(map(str, driver.files)) or "its own program"
+        self.description = " ".join(["run by", program, *driver.arguments])
 
     def run(
         self,

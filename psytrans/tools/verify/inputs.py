@@ -25,7 +25,7 @@ from psytrans.tools.verify.variables import STRUCTURE, Item, Subject, Value, Val
 DEFAULT_SIZE = 37
 #: Random fields seldom stay finite for many time steps.
 _STEPS = 3
-_MAX_ELEMENTS = 1 << 27
+_MAX_ELEMENTS, _MAX_ASSUMED = 1 << 27, 1 << 24
 _INQUIRIES = (ir.Intrinsic.SIZE, ir.Intrinsic.LBOUND, ir.Intrinsic.UBOUND)
 
 Bounds = list[tuple[int, int]]
@@ -151,22 +151,28 @@ class Maker:
         for (lower, upper), (start, extent) in zip(item.symbol.shape, wanted, strict=True):
             if lower is not ir.Extent.DEFERRED:
                 start = self._declared(lower, item)
-            if not isinstance(upper, ir.Extent):
+            if upper is ir.Extent.ASSUMED_SIZE and not self._is_sized(item):
+                # No check sees an overrun, so there is room for a stride or a packed matrix.
+                extent = min(extent * (extent + 1), _MAX_ASSUMED) if item.rank == 1 else 2 * extent
+            elif not isinstance(upper, ir.Extent):
                 extent = max(0, self._declared(upper, item) - start + 1)
             found.append((start, extent))
         extents, asked = (tuple(extent for _, extent in each) for each in (found, wanted))
-        if extents != asked and (item in self._given or item in self._sizes):
+        if extents != asked and self._is_sized(item):
             raise VerifyError(
                 f"'{item.name}' is declared with the shape {extents} here, but was given {asked}"
             )
         return found
+
+    def _is_sized(self, item: Item) -> bool:
+        return item in self._given or item in self._sizes
 
     def _wanted_bounds(self, item: Item, skipped: int) -> Bounds:
         asked = self._sizes.get(item)
         examples = [self._given[part] for part in item.walk() if part in self._given]
         if asked is None and examples and (item in self._given or item.parts):
             asked = np.shape(examples[0])[skipped:][: item.rank if item.parts else None]
-        asked = self._size if asked is None else asked
+        asked = self._usual_extent(item) if asked is None else asked
         asked = [asked] * item.rank if isinstance(asked, int) else asked
         if len(asked) != item.rank:
             raise VerifyError(f"'{item.name}' has rank {item.rank}, but was given {tuple(asked)}")
@@ -244,7 +250,7 @@ class Maker:
         if wish == "permutation":
             return random.permutation(count).reshape(shape) + 1
         if item.is_text:
-            if item.symbol.intent is ir.Intent.READ and not shape:
+            if item.symbol.is_argument and not shape and self._roles.is_read(item):
                 raise VerifyError(f"'{item.name}' is text: give it with --set {item.name}=TEXT")
             return np.full(shape, "?" * (self._integer(item.length or 1) or 80))
         if item.type.is_logical:
@@ -272,7 +278,7 @@ class Maker:
             size = min(_STEPS, self._size) if self._roles.counts_steps(item) else self._size
             usual = self._roles.first_index(item) or size
             return max(low, min(high, usual)) if limits else usual
-        high = max(low, high if limits else min(high, self._smallest_size()))
+        high = max(low, high if limits else min([high, *self._named_sizes()]))
         if self._roles.scatters(item):
             return np.resize(random.permutation(np.arange(low, high + 1)), shape)
         return random.integers(low, high, shape, endpoint=True)
@@ -297,8 +303,13 @@ class Maker:
                 ranges.append(symbol.shape[dimension])
         return ranges
 
-    def _smallest_size(self) -> int:
-        return min((n for n in self._sizes.values() if isinstance(n, int)), default=self._size)
+    def _named_sizes(self) -> list[int]:
+        return [n for item, n in self._sizes.items() if not item.rank and isinstance(n, int)]
+
+    def _usual_extent(self, item: Item) -> int:
+        """An assumed-size array is as long as any size that was named."""
+        is_open = any(upper is ir.Extent.ASSUMED_SIZE for _, upper in item.symbol.shape)
+        return max([self._size, *self._named_sizes()]) if is_open else self._size
 
 
 def _is_range(pair: tuple[Any, ...], item: Item) -> bool:

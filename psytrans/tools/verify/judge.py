@@ -3,9 +3,8 @@
 import re
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
-from itertools import zip_longest
 from typing import Any
 
 import numpy as np
@@ -19,11 +18,14 @@ from psytrans.tools.verify.differences import (
 from psytrans.tools.verify.errors import NothingComparedError, VerifyError
 from psytrans.tools.verify.experiments import Experiment, RoutineExperiment
 from psytrans.tools.verify.noise import Noise
-from psytrans.tools.verify.printed import TIMING, compare_text, has_only_undefined_reals, shape_of
+from psytrans.tools.verify.printed import TIMING, TextComparison, form_of, has_only_undefined_reals
 from psytrans.tools.verify.process import Outcome
 from psytrans.tools.verify.variables import Value, Values
 
 STANDARD_OUTPUT = "standard output"
+_MAX_SHOWN = 5
+#: The relative change between two runs of the original that rounding does not explain.
+_STRAY = 1e-3
 #: Rounding errors come in whole units, so a probe often misses one. Probing goes on until this many
 #: in a row have excused no more elements; or, if some error is too large to excuse, a few in all.
 _PATIENCE, _FEW_PROBES = 14, 4
@@ -91,6 +93,8 @@ class Judge:
         for turn, calls in enumerate(zip(original.calls, outcome.calls, strict=False)):
             rows = partial(self._variables, experiment, *calls)
             compared = rows(lambda _: 0.0)
+            if _count_wrong(compared) and not turn:
+                self._require_steady(experiment, calls[0], compared)
             if _count_wrong(compared) and self._allows_noise:
                 if self._noise is None or len(self._noise.calls) <= turn:
                     self._noise = Noise(experiment.values, original, self._rerun)
@@ -105,6 +109,21 @@ class Judge:
                 "Rounding alone changes the original's own results a great deal, so these inputs "
                 "may be at fault. Try fewer steps or realistic values."
             )
+
+    def _require_steady(
+        self, experiment: RoutineExperiment, original: Values, rows: list[Difference]
+    ) -> None:
+        """An original that disagrees with itself cannot show that anything else is wrong."""
+        wrong = {row.name for row in rows if row.wrong}
+        for run in (run for run in self._repeated if run.calls):
+            again = self._variables(experiment, original, run.calls[0], lambda _: 0.0)
+            # Its own threads may regroup a sum, which is only rounding.
+            strays = [r for r in again if r.name in wrong and r.wrong and r.relative > _STRAY]
+            if strays:
+                raise VerifyError(
+                    f"the original's {strays[0].place} is not the same on each run. It may use an "
+                    f"undefined value, a clock or random numbers.\n{experiment.run_advice}"
+                )
 
     def _variables(
         self, experiment: RoutineExperiment, old: Values, new: Values, allowance: _Allowance
@@ -147,27 +166,24 @@ class Judge:
             )
 
     def _text(self, name: str, old: str, new: str, found: Comparison) -> Difference:
-        row = compare_text(name, old, new, self._tolerance, self._is_ignored)
+        texts = TextComparison(self._tolerance, self._is_ignored)
+        row = texts.difference(name, old, new)
         if not row.wrong:
             return row
-        varying = self._varying(name, old)
-        if strays := [line for line in varying if not TIMING.search(line)]:
+        varying = list(texts.varying([old, *(_texts(run).get(name, "") for run in self._repeated)]))
+        if strays := {form_of(line): line for line, _ in varying if not TIMING.search(line)}:
+            shown = "".join(f"  {line.strip()}\n" for line in list(strays.values())[:_MAX_SHOWN])
             raise VerifyError(
-                f"the original's {name} is not the same on each run, as in\n  {strays[0].strip()}\n"
+                f"the original's {name} is not the same on each run, as in\n{shown}"
                 "Seed its random numbers, or leave such lines out with --ignore REGEX"
             )
-        shapes = set(map(shape_of, varying))
-        if shapes:
-            example = varying[0].strip()
-            found.notes.append(f"Times in {name} were not compared, as in: {example}")
-
-        def is_ignored(line: str) -> bool:
-            return self._is_ignored(line) or shape_of(line) in shapes
-
-        row = compare_text(name, old, new, self._tolerance, is_ignored)
+        if varying:
+            found.notes.append(f"Times in {name} were not compared, as in: {varying[0][0].strip()}")
+        texts = replace(texts, times={(form_of(line), at) for line, at in varying})
+        row = texts.difference(name, old, new)
         if row.wrong and self._allows_noise:
-            probes = [texts.get(name, "") for texts in self._rounded]
-            row = compare_text(name, old, new, self._tolerance, is_ignored, probes)
+            texts = replace(texts, probes=[run.get(name, "") for run in self._rounded])
+            row = texts.difference(name, old, new)
         if row.wrong and TIMING.search(row.original):
             found.notes.append("If that line is a time, leave it out with --ignore REGEX.")
         return row
@@ -183,21 +199,8 @@ class Judge:
         return []
 
     @cached_property
-    def _repeat(self) -> list[dict[str, str]]:
-        return [_texts(self._rerun()) for _ in range(2)]
-
-    def _varying(self, name: str, text: str) -> list[str]:
-        """The lines that the original does not print alike each time."""
-        first, second = (texts.get(name, "").split("\n") for texts in self._repeat)
-        rows = zip_longest(text.split("\n"), first, second, fillvalue="")
-        return [
-            line
-            for line, a, b in rows
-            # The first run may have had another number of threads, so reals may be a little out.
-            if not self._is_ignored(line) and (a != b or (line != a and TIMING.search(line)))
-            if compare_text(name, a, b, self._tolerance, self._is_ignored).wrong
-            or TIMING.search(line)
-        ]
+    def _repeated(self) -> list[Outcome]:
+        return [self._rerun() for _ in range(2)]
 
     # Comparing nothing
 

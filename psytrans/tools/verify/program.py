@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterable, Sequence
-from functools import cached_property
+from functools import cached_property, partial
 from graphlib import CycleError, TopologicalSorter
 from pathlib import Path
 from typing import NamedTuple
@@ -156,7 +156,14 @@ class Builder:
             beneath[source] = {path for s in needs[source] for path in (objects[s], *beneath[s])}
             # One build of the runtime serves every version.
             own_flags = () if RUNTIME_MODULE in source.defines else flags
-            objects[source] = self.compiler.compile(source, sorted(beneath[source]), own_flags)
+            compiled = partial(self.compiler.compile, source, sorted(beneath[source]))
+            try:
+                objects[source] = compiled(own_flags)
+            except BuildError:
+                if source.path not in self._sources:
+                    raise
+                # A serial code's other files may have `!$` lines that no one has ever compiled.
+                objects[source] = compiled([flag for flag in flags if "-fopen" not in flag])
         return list(objects.values())
 
     def _defining(self, symbols: list[str], sources: list[Source]) -> list[Path]:

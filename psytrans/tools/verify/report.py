@@ -52,8 +52,10 @@ class Report:
         before, after = self.original_time, self.transformed_time
         text = f"Time: original {_duration(before)}"
         if after is not None:
-            ratio = f" ({before / after:.3g}x)" if before and after else ""
-            text += f", transformed {_duration(after)}{ratio}"
+            text += f", transformed {_duration(after)}"
+        if before and after:
+            ratio = max(before / after, after / before)
+            text += f" ({ratio:.2f}x as {'fast' if after <= before else 'slow'})"
         return f"{text}; {self.evidence}" if self.evidence else text
 
     def _blamed(self) -> list[str]:

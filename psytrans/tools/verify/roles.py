@@ -30,15 +30,17 @@ class Roles:
         return effects_of(self._subject.routine.nodes)
 
     def is_input(self, item: Item) -> bool:
-        """Whether its value on entry may be read."""
+        """Whether its value on entry may matter."""
         if item.path[0].symbol.intent is ir.Intent.WRITE:
             return False
         if item.parent and not self._subject.uses(item.symbol):
             return False
-        variable = _variable(item)
-        is_read = any(read.variable.holds(variable) for read in self._effects.exposed)
         is_bound = any(use.ancestor(ir.Clause) for use in self._uses[item.symbol])
-        return is_read or is_bound or not is_covered(variable, self._effects.defined)
+        is_set = is_covered(_variable(item), self._effects.defined)
+        return self.is_read(item) or is_bound or not is_set
+
+    def is_read(self, item: Item) -> bool:
+        return any(read.variable.holds(_variable(item)) for read in self._effects.exposed)
 
     def is_initialised(self, item: Item) -> bool:
         """Whether it is module or COMMON data that the source gives a value."""
@@ -82,7 +84,7 @@ class Roles:
         uses = self._passed_on(item.symbol)
         if any(map(_side, uses)) or self.subscripted_by(item):
             return []
-        values = {integer_value(other) for use in uses for other in _tested_against(use)}
+        values = {_usual_value(other) for use in uses for other in _tested_against(use)}
         found = sorted(value for value in values if value is not None)
         return [*found, found[0] + 1] if len(found) == 1 else found
 
@@ -113,6 +115,12 @@ class Roles:
 def _variable(item: Item) -> Variable:
     root, *parts = (each.symbol for each in item.path)
     return Variable(root, tuple(part.name.lower() for part in parts))
+
+
+def _usual_value(node: ir.Node) -> int | None:
+    """A constant's value, or that of a variable which stands in for one."""
+    initial = node.symbol.initial_value if type(node) is ir.Reference else None
+    return integer_value(initial or node)
 
 
 def _tested_against(use: ir.Reference) -> Sequence[ir.Node]:
