@@ -3,7 +3,7 @@
 from psytrans import psyir as ir
 from psytrans.analysis import RefusalError, Variable
 from psytrans.emit.offload_routine import RoutineEdits
-from psytrans.emit.offload_survey import own_nodes, routine_obstacles, survey, target_of
+from psytrans.emit.offload_survey import marked_in, own_nodes, routine_obstacles, survey, target_of
 from psytrans.lowering import Offload, Target
 from psytrans.lowering.functions import Library
 from psytrans.lowering.handover import handover_in
@@ -14,7 +14,7 @@ from psytrans.opencl.fortran_program import Program
 
 def offload_file(file: ir.Node) -> None:
     """This edits the tree, so call it in a transaction, and undo."""
-    regions, routines = _marked(file)
+    regions, routines = marked_in(file)
     for routine in routines:
         for obstacle in routine_obstacles(routine):
             raise RefusalError(
@@ -44,15 +44,10 @@ def offload_file(file: ir.Node) -> None:
 
 
 def offloads_by_target(file: ir.Node) -> dict[Target, list[Offload]]:
-    regions, routines = _marked(file)
+    regions, routines = marked_in(file)
     return {
         target: _offloads(routines, target) for target in dict.fromkeys(map(target_of, regions))
     }
-
-
-def _marked(file: ir.Node) -> tuple[list[ir.OpenCLRegion], list[ir.Routine]]:
-    regions = [node for node in ir.directives_in(file) if isinstance(node, ir.OpenCLRegion)]
-    return regions, list(dict.fromkeys(filter(None, (r.ancestor(ir.Routine) for r in regions))))
 
 
 def _offloads(routines: list[ir.Routine], target: Target) -> list[Offload]:

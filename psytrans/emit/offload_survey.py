@@ -3,14 +3,16 @@
 import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
+from math import prod
 
 from psytrans import psyir as ir
-from psytrans.analysis import Obstacle, ObstacleError
-from psytrans.lowering import Offload, Planner, Target
-from psytrans.lowering.algebra import walk
+from psytrans.analysis import Obstacle, ObstacleError, difference
+from psytrans.lowering import Offload, Target
 from psytrans.lowering.functions import Library
-from psytrans.lowering.handover import handover_in, is_exchange
-from psytrans.lowering.plan import Unlowered
+from psytrans.lowering.handover import handover_in, is_exchange, user_calls
+from psytrans.lowering.host_scope import HostScope
+from psytrans.lowering.offloading import nest_offload
+from psytrans.lowering.planner import bodies_in
 from psytrans.lowering.transfers import Residency
 from psytrans.opencl.fortran_expressions import Names
 from psytrans.opencl.fortran_launch import LaunchPrinter
@@ -22,6 +24,7 @@ _SELF_CONTAINED = re.compile(
     r"|(?:\w*private|shared|reduction|default|schedule|collapse|if|num_threads)\s*\()",
     re.I,
 )
+_FEW_POINTS = 16
 
 
 @dataclass
@@ -73,31 +76,46 @@ def target_of(region: ir.OpenCLRegion) -> Target:
 def survey(
     routine: ir.Routine, target: Target, library: Library, is_marked: Callable[[ir.Node], bool]
 ) -> Survey:
-    found = Survey()
+    """Only loops are lowered, since a Fortran host keeps every other statement as it is."""
+    found, host = Survey(), HostScope()
 
-    def may_offload(loop: ir.Node) -> bool:
-        is_own = loop.ancestor(ir.Routine) is routine and loop not in found.kept
-        return is_own and is_marked(loop) and not any(map(is_indivisible, loop.ancestors()))
+    def is_kernel(node: ir.Node) -> bool:
+        if _is_array_syntax(node):
+            host.statement(node)
+        if not isinstance(node, ir.Loop | ir.WhileLoop):
+            return False
+        if any(map(is_indivisible, node.ancestors())):
+            return False
+        offload = nest_offload(node, host, library, target).offload(())
+        _require_work(node)
+        LaunchPrinter(Names(routine), offload, target).choice("", 1, Residency(()))
+        found.offloads.append(offload)
+        return True
 
-    while True:
-        own = Planner(target, may_offload)
-        own.library = library
-        plan = own.plan(routine)
-        steps = list(walk(plan.body))
-        found.offloads = [s for s in steps if isinstance(s, Offload) and not s.serial_because]
-        refused = {o.node: why for o in found.offloads if (why := _unprintable(o, routine, target))}
-        if not refused:
-            break
-        found.kept.update(refused.items())
-    inside = {node for offload in found.offloads for node in offload.node.walk(ir.Statement)}
-    arrays = {
-        step.node: step.obstacle
-        for step in steps
-        if isinstance(step, Unlowered) and _is_array_syntax(step.node) and is_marked(step.node)
-    }
-    kept = plan.kept_loops | arrays | found.kept
-    found.kept = {node: why for node, why in kept.items() if node not in inside}
+    def visit(body: ir.Node) -> None:
+        for node in body.nodes:
+            try:
+                if is_marked(node) and is_kernel(node):
+                    continue
+            except ObstacleError as error:
+                found.kept[node] = error.obstacle
+            for inner in bodies_in(node):
+                visit(inner)
+
+    visit(routine)
     return found
+
+
+def _require_work(nest: ir.Loop | ir.WhileLoop) -> None:
+    """A few points for each point of a grid that the host steps through are not worth asking."""
+    loops = nest.walk(ir.Loop)
+    spans = [difference(loop.stop_expr, loop.start_expr) for loop in loops]
+    around = [outer for outer in nest.ancestors() if isinstance(outer, ir.Loop)]
+    if len(around) < 2 or None in spans or user_calls(nest):
+        return
+    if (points := prod(abs(span or 0) + 1 for span in spans)) <= _FEW_POINTS:
+        reason = f"it has only {points} points, and lies deep in the host's loops"
+        raise ObstacleError(Obstacle("too-small", nest, reason))
 
 
 def survey_of(region: ir.OpenCLRegion) -> Survey:
@@ -110,23 +128,22 @@ def survey_of(region: ir.OpenCLRegion) -> Survey:
 
 
 def is_offloaded(routine: ir.Routine) -> bool:
-    return bool(own_nodes(routine, ir.OpenCLRegion))
+    directives = (directive for node in routine.nodes for directive in ir.directives_in(node))
+    return any(isinstance(directive, ir.OpenCLRegion) for directive in directives)
+
+
+def marked_in(file: ir.Node) -> tuple[list[ir.OpenCLRegion], list[ir.Routine]]:
+    """A file's regions, and the routines that hold them."""
+    regions = [node for node in ir.directives_in(file) if isinstance(node, ir.OpenCLRegion)]
+    return regions, list(dict.fromkeys(filter(None, (r.ancestor(ir.Routine) for r in regions))))
 
 
 def keeps_data(code: ir.Node) -> bool:
     """Whether marking code that has no kernel would let arrays stay on the device as it runs."""
-    offloaded = set(filter(is_offloaded, code.root.walk(ir.Routine)))
+    offloaded = set(marked_in(code.root)[1])
     statements = (node for part in code.nodes for node in part.walk(ir.Statement))
     return any(handover_in(node, offloaded) or is_exchange(node) for node in statements)
 
 
 def _is_array_syntax(node: ir.Node) -> bool:
     return isinstance(node, ir.Where | ir.Forall) or getattr(node, "is_array_assignment", False)
-
-
-def _unprintable(offload: Offload, routine: ir.Routine, target: Target) -> Obstacle | None:
-    try:
-        LaunchPrinter(Names(routine), offload, target).choice("", 1, Residency(()))
-    except ObstacleError as error:
-        return error.obstacle
-    return None

@@ -24,7 +24,7 @@ from psytrans.lowering.distribution import GPU_GROUP_SIZE, Axis, distribute, gro
 from psytrans.lowering.functions import Library
 from psytrans.lowering.host_scope import HostScope
 from psytrans.lowering.kernel_scope import KernelScope
-from psytrans.lowering.nests import Nest, needs_final_value
+from psytrans.lowering.nests import Nest, find_nest, needs_final_value
 from psytrans.lowering.places import Inquiry, Place, Stored, unsupported
 from psytrans.lowering.plan import Launch, Offload, Scratch, Target
 from psytrans.lowering.reducing import at, gather, identity, store_partial
@@ -66,6 +66,16 @@ def offload_serially(
         kernel_name(library, loop, counters | scope.private), body, constant(1), 1
     )
     return Offload(loop, (), constant(1), (launch,), tuple(results), serial_because=because)
+
+
+def nest_offload(
+    loop: ir.Loop | ir.WhileLoop, host: HostScope, library: Library, target: Target
+) -> "NestOffload":
+    if isinstance(loop, ir.WhileLoop):
+        unsupported(loop, "a DO WHILE has no count of iterations to share out")
+    region = loop.ancestor(ir.Statement, excluding=(ir.Construct, ir.Routine))
+    nest = find_nest(loop, target.reproducible)
+    return NestOffload(nest, host, library, target, getattr(region, "local_size", None))
 
 
 class NestOffload:

@@ -1,6 +1,7 @@
 """Where the program keeps a scalar or an array, and the host's expressions about such places."""
 
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Literal, NoReturn
 
 from psytrans import psyir as ir
@@ -58,7 +59,7 @@ class Place:
     def root(self) -> ir.Symbol:
         return self.variable.symbol
 
-    @property
+    @cached_property
     def symbols(self) -> list[ir.Symbol]:
         return [symbol for symbol in self.variable.path if symbol is not None]
 

@@ -1,7 +1,5 @@
 """A routine's host plan: which loops become kernels, and what the host does between them."""
 
-from collections.abc import Callable
-
 from psytrans import psyir as ir
 from psytrans.analysis import Obstacle, ObstacleError, effects_of
 from psytrans.lowering.algebra import walk
@@ -9,8 +7,7 @@ from psytrans.lowering.allocation import allocation, move_allocation, pointer_as
 from psytrans.lowering.code import Body, Expr, Set
 from psytrans.lowering.functions import Library
 from psytrans.lowering.host_scope import HostScope
-from psytrans.lowering.nests import find_nest
-from psytrans.lowering.offloading import NestOffload, offload_serially
+from psytrans.lowering.offloading import nest_offload, offload_serially
 from psytrans.lowering.opaque import printed_items
 from psytrans.lowering.places import unsupported
 from psytrans.lowering.plan import (
@@ -32,11 +29,8 @@ from psytrans.psyir import Intrinsic
 class Planner:
     """Plans routines for one target. Their kernels share device functions."""
 
-    def __init__(
-        self, target: Target, may_offload: Callable[[ir.Node], bool] = lambda _: True
-    ) -> None:
-        self.target, self.may_offload = target, may_offload
-        self.library = Library()
+    def __init__(self, target: Target) -> None:
+        self.target, self.library = target, Library()
         self._plans: dict[ir.Routine, RoutinePlan] = {}
 
     def plan(self, routine: ir.Routine) -> RoutinePlan:
@@ -65,6 +59,10 @@ class Planner:
         return any(isinstance(item, Offload) and not item.serial_because for item in walk(bodies))
 
 
+def bodies_in(statement: ir.Node) -> list[ir.Schedule]:
+    return [b for part in statement.nodes for b in part.walk(ir.Schedule, stop_type=ir.Schedule)]
+
+
 class _RoutineScope(HostScope):
     def __init__(self, planner: Planner, plan: RoutinePlan) -> None:
         super().__init__()
@@ -72,16 +70,11 @@ class _RoutineScope(HostScope):
 
     def statement(self, node: ir.Node) -> Body:
         try:
-            if isinstance(node, ir.Loop | ir.WhileLoop) and self.planner.may_offload(node):
+            if isinstance(node, ir.Loop | ir.WhileLoop):
                 return self._loop_anywhere(node)
             return self._on_host(node)
         except ObstacleError as error:
-            bodies = [
-                body
-                for part in node.nodes
-                for body in part.walk(ir.Schedule, stop_type=ir.Schedule)
-            ]
-            inner = tuple(statement for body in bodies for statement in self.body(body))
+            inner = tuple(step for body in bodies_in(node) for step in self.body(body))
             return (Unlowered(node, error.obstacle, inner),)
 
     def _on_host(self, node: ir.Node) -> Body:
@@ -119,19 +112,13 @@ class _RoutineScope(HostScope):
         """A parallel kernel; or else a host loop around some; or else a kernel of one work-item."""
         planner = self.planner
         try:
-            if isinstance(loop, ir.WhileLoop):
-                unsupported(loop, "a DO WHILE has no count of iterations to share out")
             if self.shadowed:
                 unsupported(loop, "the DO CONCURRENT around this loop could not be offloaded")
-            nest = find_nest(loop, planner.target.reproducible)
-            region = loop.ancestor(ir.Statement, excluding=(ir.Construct, ir.Routine))
-            offload = NestOffload(
-                nest, self, planner.library, planner.target, getattr(region, "local_size", None)
-            )
+            offload = nest_offload(loop, self, planner.library, planner.target)
             overlapping = Obstacle("may-alias", loop, "its arrays overlap")
             fallback = (
                 (offload_serially(loop, self, planner.library, planner.target, overlapping),)
-                if nest.disjoint
+                if offload.nest.disjoint
                 else ()
             )
             return (offload.offload(fallback),)

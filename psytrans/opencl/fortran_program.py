@@ -13,7 +13,7 @@ from psytrans.opencl.fortran_expressions import RUNTIME_MODULE, quoted, raw
 #: Each uses only those before it.
 _RUNTIME_PARTS = (
     *("intrinsics", "system", "profile", "device", "views"),
-    *("pool", "copies", "table", "workers", "kept", "runtime"),
+    *("pool", "changes", "copies", "table", "workers", "kept", "runtime"),
 )
 #: A statement may have only so many continuation lines.
 _LONGEST_LINE = 1500

@@ -215,3 +215,32 @@ def test_auto_counts_the_trips_of_inner_loops(program, offload, kind):
     built = offload(program(body, integer="b(4)"), kind)
     launches = [built.checked(n, PSYTRANS_OFFLOAD="auto").count("kernel") for n in (999, 1999999)]
     assert launches == [0, 1]
+
+
+def test_the_drivers_cache_is_where_the_user_says(program, offload, tmp_path):
+    built = offload(program("do i = 1, n; a(i) = 2*a(i); end do", real="a(n)"))
+    built.checked(PSYTRANS_CACHE_DIR=str(tmp_path / "Kernel Cache"))
+    assert list((tmp_path / "Kernel Cache").rglob("*.so"))
+
+
+def test_auto_stops_launching_a_long_run_of_tiny_loops(program, offload, kind):
+    body = """
+    do j = 1, n; do i = 1, n; a(i,j) = i; end do; end do
+    do k = 1, 5000
+      do i = 1, m; a(i,2) = a(i,2) + mod(k, 3); end do
+    end do
+    """
+    built = offload(program("m = 3\n" + body, real="a(n,n)", integer="m"), kind)
+    assert 1 < built.checked(600, PSYTRANS_OFFLOAD="auto").count("kernel") <= 1001
+
+
+def test_a_few_points_deep_in_host_loops_are_no_kernel(program, offload):
+    body = """
+    do j = 1, n; do i = 1, n; a(i,j) = i; end do; end do
+    do j = 1, n - 1; do i = 1, n - 1
+      do k = j, j + 1; a(i,k) = a(i,k) + a(i+1,k); end do
+    end do; end do
+    """
+    built = offload(program(body, real="a(n,n)"))
+    assert "[too-small]" in built.summary
+    assert built.checked().count("kernel") == 1

@@ -404,3 +404,24 @@ def test_a_routine_copied_from_another_file_is_offloaded_too(source, offload):
 def test_a_callee_may_read_past_the_column_that_it_is_passed(program, offload):
     contains = "subroutine show(x)\n real(8) :: x(*)\n print *, x(1), x(9)\nend subroutine"
     offload(program("a = a + 1\ncall show(a(:,1))", real="a(4,5)", contains=contains)).checked()
+
+
+def test_an_array_that_was_only_read_in_earlier_calls_may_be_written(source, offload):
+    text = """
+    subroutine work(n, a, b, writes)
+      real(8) :: a(n), b(n)
+      logical :: writes
+      do i = 1, n; b(i) = b(i) + a(i); end do
+      a(2) = a(2) + 1
+      if (writes) then
+        do i = 1, n, 2; a(i) = -b(i); end do
+      end if
+    end
+    real(8) :: a(40), b(40)
+    a = [(i, i = 1, 40)]; b = 0
+    do k = 1, 6; call work(40, a, b, mod(k, 3) == 0); end do
+    print *, a, b
+    end
+    """
+    run = offload(source(text)).checked()
+    assert run.count("download", "a") == 4  # Each write fetches the twin, and then the result.

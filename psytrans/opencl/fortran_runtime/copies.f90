@@ -2,20 +2,21 @@
 !
 ! While a kernel changes some elements of an array, another thread or an MPI receive may change
 ! others on the host. So a twin of the copy holds what was last transferred, and a download stores
-! only the elements that differ from the twin.
+! only the elements that differ from the twin. An array that is expected only to be read has none.
 module psytrans_copies
   use psytrans_system
   use psytrans_profile
   use psytrans_device
   use psytrans_views
   use psytrans_pool
+  use psytrans_changes
   implicit none
   private
   public :: use_on_device, use_on_host, download, protect, seal
 
   ! After so many small transfers between two kernels, one large one is cheaper.
   integer, parameter :: most_patches = 32
-  integer(long), parameter :: staging_bytes = 2_long**24
+  integer(long), parameter :: staging_bytes = 2_long**22
 
   type, public :: device_copy
     type(view) :: layout
@@ -30,6 +31,9 @@ module psytrans_copies
     logical :: is_kept = .false.
     integer(c_int) :: access = prot_read_write
     logical :: was_sealed = .false.
+    ! Whether its twin is kept up to date, and whether any kernel has been able to change it.
+    logical :: has_twin = .true., was_written = .false.
+    logical :: is_leaving = .false.
     ! As offsets in the buffer: what it holds, what kernels may have changed, and what they
     ! wrote in full with nothing uploaded first, so that the twin says nothing there.
     type(span) :: valid, dirty, filled
@@ -48,6 +52,8 @@ contains
     logical, intent(in) :: writes, fills
     type(span) :: grown
     call send_patches(copy, queue)
+    if (writes .and. .not. copy%has_twin) call make_twin(copy, queue)
+    copy%was_written = copy%was_written .or. writes
     if (.not. covers(copy%valid, wanted)) then
       grown = joined_with(copy%valid, wanted)
       if (fills .and. adjoins(copy%valid, wanted) .and. adjoins(copy%filled, wanted)) then
@@ -61,6 +67,21 @@ contains
       copy%valid = grown
     end if
     if (writes) copy%dirty = joined_with(copy%dirty, wanted)
+  end subroutine
+
+  ! The host's memory may have changed since the upload, so the twin comes from the device.
+  subroutine make_twin(copy, queue)
+    type(device_copy), intent(inout) :: copy
+    type(command_queue), intent(inout) :: queue
+    integer(long) :: started, bytes
+    started = clock()
+    copy%has_twin = .true.
+    bytes = copy%valid%high - copy%valid%low
+    if (bytes == 0) return
+    call prepare(copy, queue)
+    call move_rows(copy, queue, rows(copy%valid%low, bytes), copy%memory%twin + copy%valid%low, &
+                   is_upload=.false.)
+    call record('download', copy%name, started, bytes)
   end subroutine
 
   subroutine send_patches(copy, queue)
@@ -121,7 +142,7 @@ contains
       if (is_patch) then
         call fetch_rows(copy, queue, patch)
       else
-        call download(copy, queue)
+        call download(copy, queue, is_last=.false.)
       end if
     end if
     if (.not. (writes .and. is_patch)) return
@@ -150,7 +171,8 @@ contains
     type(device_copy), intent(inout) :: copy
     type(command_queue), intent(in) :: queue
     call protect(copy, queue, prot_read_write)
-    if (copy%memory%twin == 0) copy%memory%twin = host_memory(queue, copy%memory%bytes)
+    if (.not. copy%has_twin .or. copy%memory%twin /= 0) return
+    copy%memory%twin = host_memory(queue, copy%memory%bytes)
   end subroutine
 
   subroutine upload(copy, queue, part)
@@ -186,11 +208,14 @@ contains
     call prepare(copy, queue)
     within = part
     within%first = part%first - copy%reach%low
-    do row = 0, product(part%count) - 1
-      call copy_bytes(copy%memory%twin + row_address(within, row), row_address(part, row), &
-                      part%width)
-    end do
-    call move_rows(copy, queue, within, copy%memory%twin, is_upload=.true.)
+    if (copy%has_twin) then
+      do row = 0, product(part%count) - 1
+        call copy_bytes(copy%memory%twin + row_address(within, row), row_address(part, row), &
+                        part%width)
+      end do
+    end if
+    call move_rows(copy, queue, within, merge(copy%memory%twin, copy%reach%low, copy%has_twin), &
+                   is_upload=.true.)
     call record('upload', copy%name, started, part%width*product(part%count))
   end subroutine
 
@@ -225,22 +250,37 @@ contains
     queue%unfinished = 0
   end subroutine
 
-  ! Brings back all that kernels may have changed.
-  subroutine download(copy, queue)
+  ! Brings back all that kernels may have changed. After the last time, the twin is of no use.
+  subroutine download(copy, queue, is_last)
     type(device_copy), intent(inout) :: copy
     type(command_queue), intent(inout) :: queue
-    integer(long) :: low
+    logical, intent(in) :: is_last
+    integer(long) :: started, bytes
     if (copy%dirty%high == 0) return
+    copy%is_leaving = is_last
+    bytes = copy%filled%high - copy%filled%low
     if (copy%is_packed) then
       call fetch_packed(copy, queue)
+    else if (is_last .and. bytes > 0 .and. copy%patch_count == 0) then
+      started = clock()
+      call move_rows(copy, queue, rows(copy%filled%low, bytes), copy%reach%low + copy%filled%low, &
+                     is_upload=.false.)
+      call record('download', copy%name, started, bytes)
+      call fetch_span(copy%dirty%low, copy%filled%low)
+      call fetch_span(copy%filled%high, copy%dirty%high)
     else
-      do low = copy%dirty%low, copy%dirty%high - 1, staging_bytes
-        call fetch_rows(copy, queue, &
-                        rows(copy%reach%low + low, min(staging_bytes, copy%dirty%high - low)))
-      end do
+      call fetch_span(copy%dirty%low, copy%dirty%high)
     end if
     copy%dirty = span()
     copy%filled = span()
+  contains
+    subroutine fetch_span(first, high)
+      integer(long), intent(in) :: first, high
+      integer(long) :: low
+      do low = first, high - 1, staging_bytes
+        call fetch_rows(copy, queue, rows(copy%reach%low + low, min(staging_bytes, high - low)))
+      end do
+    end subroutine
   end subroutine
 
   subroutine fetch_packed(copy, queue)
@@ -273,7 +313,9 @@ contains
     within = part
     within%first = part%first - copy%reach%low
     bytes = part%width*product(part%count)
-    staged = host_memory(queue, bytes)
+    if (queue%staging == 0) queue%staging = host_memory(queue, staging_bytes)
+    staged = queue%staging
+    if (bytes > staging_bytes) staged = host_memory(queue, bytes)
     call move_rows(copy, queue, within, staged, is_upload=.false.)
     overwrites_patches = copy%filled%high > 0 .and. copy%patch_count > 0
     saved = 0
@@ -289,7 +331,7 @@ contains
     end do
     if (overwrites_patches) call stash_patches(copy, saved, restores=.true.)
     call free_bytes(saved)
-    call free_bytes(staged)
+    if (staged /= queue%staging) call free_bytes(staged)
     copy%fetch_count = copy%fetch_count + 1
     call record('download', copy%name, started, bytes)
   end subroutine
@@ -322,29 +364,6 @@ contains
     call store_changes(host, twin, staged, low, copy%layout%element)
     call copy_bytes(host + low, staged + low, high - low)
     call store_changes(host + high, twin + high, staged + high, bytes - high, copy%layout%element)
-    call copy_bytes(twin, staged, bytes)
-  end subroutine
-
-  subroutine store_changes(host, twin, staged, bytes, element)
-    integer(long), intent(in) :: host, twin, staged, bytes, element
-    integer(c_int32_t), pointer, contiguous :: own(:), old(:), new(:)
-    integer(c_int8_t), pointer, contiguous :: own_bytes(:), old_bytes(:), new_bytes(:)
-    integer(long) :: at
-    if (bytes == 0) return
-    if (all(mod([host, twin, staged, bytes, element], 4_long) == 0)) then
-      call c_f_pointer(transfer(host, c_null_ptr), own, [bytes/4])
-      call c_f_pointer(transfer(twin, c_null_ptr), old, [bytes/4])
-      call c_f_pointer(transfer(staged, c_null_ptr), new, [bytes/4])
-      do at = 1, bytes/4
-        if (new(at) /= old(at)) own(at) = new(at)
-      end do
-    else
-      call c_f_pointer(transfer(host, c_null_ptr), own_bytes, [bytes])
-      call c_f_pointer(transfer(twin, c_null_ptr), old_bytes, [bytes])
-      call c_f_pointer(transfer(staged, c_null_ptr), new_bytes, [bytes])
-      do at = 1, bytes
-        if (new_bytes(at) /= old_bytes(at)) own_bytes(at) = new_bytes(at)
-      end do
-    end if
+    if (.not. copy%is_leaving) call copy_bytes(twin, staged, bytes)
   end subroutine
 end module psytrans_copies

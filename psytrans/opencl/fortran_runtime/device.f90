@@ -36,6 +36,8 @@ module psytrans_device
     integer(long) :: handle = 0
     ! How many commands may not have finished.
     integer :: unfinished = 0
+    ! Host memory that downloads pass through, or 0.
+    integer(long) :: staging = 0
     ! The latest kernel, which any failure is reported with.
     type(kernel_site), pointer :: site => null()
   contains
@@ -48,6 +50,9 @@ module psytrans_device
   ! Where MPI launchers and batch systems put a process's rank within its node.
   character(*), parameter :: rank_variables(5) = [character(26) :: 'OMPI_COMM_WORLD_LOCAL_RANK', &
     'MPI_LOCALRANKID', 'MV2_COMM_WORLD_LOCAL_RANK', 'PALS_LOCAL_RANKID', 'SLURM_LOCALID']
+  ! Where PoCL and the GPU drivers of NVIDIA and Intel keep built kernels.
+  character(*), parameter :: cache_variables(3) = [character(15) :: 'POCL_CACHE_DIR', &
+    'CUDA_CACHE_PATH', 'NEO_CACHE_DIR']
 
 contains
 
@@ -82,6 +87,7 @@ contains
     if (queue%handle /= 0) return
     call lock()
     if (device%context == 0) then
+      call choose_cache(queue)
       call choose_device(queue)
       device%context = cl_context(0_long, 1_c_int, device%id, 0_long, 0_long, status)
       call queue%check(status, 'opening '//trim(device%name))
@@ -89,6 +95,22 @@ contains
     queue%handle = cl_queue(device%context, device%id, 0_long, status)
     call queue%check(status, 'making a command queue')
     call unlock()
+  end subroutine
+
+  ! Drivers keep the kernels that they build. Each reads its variable when it starts.
+  subroutine choose_cache(queue)
+    type(command_queue), intent(in) :: queue
+    character(:), allocatable :: folder
+    integer :: length, at
+    call get_environment_variable('PSYTRANS_CACHE_DIR', length=length)
+    if (length == 0) return
+    allocate (character(length) :: folder)
+    call get_environment_variable('PSYTRANS_CACHE_DIR', folder)
+    do at = 1, size(cache_variables)
+      if (c_set_variable(trim(cache_variables(at))//c_null_char, folder//c_null_char, 1) /= 0) then
+        call queue%fail('PSYTRANS_CACHE_DIR could not be passed to the driver')
+      end if
+    end do
   end subroutine
 
   ! Ranks on one node take turns among the devices that suit equally well.

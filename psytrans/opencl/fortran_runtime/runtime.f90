@@ -39,6 +39,10 @@ module psytrans_runtime
   integer(long), parameter :: least_operations = 6000000
   ! Fewer do if there are this many points, since their data is not in cache.
   integer(long), parameter :: many_points = 250000
+  ! A loop of fewer operations is tiny. So many in a row cost more to launch than it costs to
+  ! bring their arrays back.
+  integer(long), parameter :: tiny_operations = 2000
+  integer, parameter :: most_tiny_loops = 1000
   ! A driver's queue takes memory for every command that has not run.
   integer, parameter :: most_unfinished = 512
 
@@ -257,10 +261,7 @@ contains
     associate (own => psy%own, operands => psy%own%operands(:psy%own%operand_count))
       offloads = points > 0 .and. policy /= 'never'
       if (present(overlaps)) offloads = offloads .and. .not. overlaps
-      if (offloads .and. policy == 'auto' .and. points < many_points .and. &
-          cost < least_operations/max(points, 1_long)) then
-        offloads = own%prefers_device(operands)
-      end if
+      if (offloads .and. policy == 'auto') offloads = pays(own, points, cost)
       if (offloads) then
         call choose_program(own, describe)
         call psy%kernel(first_kernel)
@@ -273,6 +274,16 @@ contains
       end do
     end associate
     call psy%done()
+  end function
+
+  logical function pays(own, points, cost)
+    type(worker), intent(inout) :: own
+    integer(long), intent(in) :: points, cost
+    own%tiny_loops = min(own%tiny_loops + 1, most_tiny_loops)
+    if (cost >= tiny_operations/points) own%tiny_loops = 0
+    pays = points >= many_points .or. cost >= least_operations/points
+    if (pays .or. own%tiny_loops == most_tiny_loops) return
+    pays = own%prefers_device(own%operands(:own%operand_count))
   end function
 
   subroutine scratch(psy, number, bytes)

@@ -236,6 +236,12 @@ module psytrans_system
       integer(long), value :: bytes
     end function
 
+    integer(c_int) function c_set_variable(name, text, replaces) bind(c, name='setenv')
+      import
+      character(kind=c_char), intent(in) :: name(*), text(*)
+      integer(c_int), value :: replaces
+    end function
+
     integer(c_int) function c_at_exit(handler) bind(c, name='atexit')
       import
       type(c_funptr), value :: handler

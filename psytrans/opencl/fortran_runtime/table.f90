@@ -28,6 +28,8 @@ module psytrans_table
     integer :: count = 0
     ! The memory from `psytrans_allocate`.
     type(span), allocatable :: kept(:)
+    ! The arrays that kernels only read, when they were last on the device.
+    type(span), allocatable :: inputs(:)
     ! The buffers of MPI receives that may not have finished.
     type(view), allocatable :: lent(:)
     ! Whether the arrays of this launch overlap in such a way that their copies cannot stay.
@@ -39,6 +41,7 @@ module psytrans_table
 
   ! A work array of this size is worth keeping off the host, whose pages would be fresh.
   integer(long), parameter :: large_work_bytes = 2_long**18
+  integer, parameter :: most_inputs = 256
 
 contains
 
@@ -169,6 +172,7 @@ contains
       if (.not. (shares_memory .or. copy%is_packed)) then
         copy%is_kept = any(table%kept%low == copy%reach%low .and. &
                            table%kept%high == copy%reach%high)
+        copy%has_twin = copy%is_kept .or. .not. any(covers(table%inputs, copy%reach))
       end if
     end associate
   end function
@@ -231,6 +235,7 @@ contains
     call table%release(whole, discards=.true.)
     at = new_copy(table, whole, shares_memory=.false.)
     table%copies(at)%is_work = .true.
+    table%copies(at)%has_twin = .true.
     table%copies(at)%valid = span(0, bytes_in(whole))
   end subroutine
 
@@ -312,7 +317,8 @@ contains
     associate (copy => table%copies(at), queue => table%queue)
       if (.not. copy%is_shared) then
         call protect(copy, queue, prot_read_write)
-        if (.not. is_dead) call download(copy, queue)
+        if (.not. is_dead) call download(copy, queue, is_last=.true.)
+        if (copy%memory%buffer /= 0) call note_use(table, copy%reach, copy%was_written)
         call table%pool%give_back(queue, copy%memory)
       else if (copy%memory%buffer /= 0) then
         if (.not. is_dead) call unshare(copy, queue)
@@ -322,6 +328,15 @@ contains
     end associate
     if (at < table%count) table%copies(at) = table%copies(table%count)
     table%count = table%count - 1
+  end subroutine
+
+  subroutine note_use(table, reach, was_written)
+    type(data_table), intent(inout) :: table
+    type(span), intent(in) :: reach
+    logical, intent(in) :: was_written
+    table%inputs = pack(table%inputs, .not. meet(table%inputs, reach))
+    if (was_written) return
+    table%inputs = [reach, table%inputs(:min(size(table%inputs), most_inputs))]
   end subroutine
 
   ! Readies elements that MPI may read or write at any time until a wait.
@@ -340,7 +355,7 @@ contains
           cycle
         end if
         ! Without a twin, a download could undo what arrives.
-        if (copy%filled%high > 0) call download(copy, table%queue)
+        if (copy%filled%high > 0) call download(copy, table%queue, is_last=.false.)
         copy%is_work = .false.
         copy%is_kept = .false.
       end associate

@@ -239,12 +239,12 @@ contains
     if (v%element == 0) hull = span()
   end function
 
-  pure logical function meet(a, b)
+  elemental logical function meet(a, b)
     type(span), intent(in) :: a, b
     meet = max(a%low, b%low) < min(a%high, b%high)
   end function
 
-  pure logical function covers(a, b)
+  elemental logical function covers(a, b)
     type(span), intent(in) :: a, b
     covers = a%low <= b%low .and. b%high <= a%high
   end function

@@ -18,6 +18,8 @@ module psytrans_workers
     integer(long) :: kernel = 0
     integer(c_int) :: argument_count = 0
     logical :: is_handing_over = .false.
+    ! How many tiny loops there have been since one of any size.
+    integer :: tiny_loops = 0
     ! The routines that have shown, by running, that they were offloaded.
     integer(long), allocatable :: known(:)
     type(worker), pointer :: next => null()
@@ -42,7 +44,7 @@ contains
     if (.not. associated(found)) then
       allocate (found)
       allocate (found%copies(0), found%kept(0), found%lent(0), found%operands(0), found%kernels(0))
-      allocate (found%known(0))
+      allocate (found%known(0), found%inputs(0))
       found%thread = thread
       found%next => workers
       workers => found
