@@ -15,6 +15,7 @@ _TOOLS = {
     "record": "record",
     "replay": "replay",
     "schedule": "steps",
+    "tune": "tune",
     "verify": "verify",
 }
 

@@ -14,6 +14,7 @@ SUBCOMMANDS = {
     "run": "run a routine through pyopencl, on arrays from a .npz file",
     "verify": "run a file before and after transforming it, and compare the results",
     "diff": "compare two recorded logs, or two source files",
+    "tune": "time variations of a schedule, and save the quickest for --replay",
     "runtime": "write the Fortran module that --opencl output uses",
     "devices": "list the OpenCL devices",
 }

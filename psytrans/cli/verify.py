@@ -113,10 +113,10 @@ def add_bench_flags(parser: Parser) -> None:
     add = parser.add_argument_group("building, running and comparing").add_argument
     add("--host", choices=HOSTS, default=HOSTS[0], help="what launches kernels (default: fortran)")
     add("--with", **many, dest="others", type=Path, metavar="FILE", help="another source to link")
-    add("--rtol", type=_amount, metavar="X", help="the error allowed, relative to each value")
-    add("--atol", type=_amount, metavar="X", help="the error allowed, in absolute terms")
+    add("--rtol", type=amount, metavar="X", help="the error allowed, relative to each value")
+    add("--atol", type=amount, metavar="X", help="the error allowed, in absolute terms")
     add("--ignore", **many, metavar="REGEX", help="printed lines, or files, not to compare")
-    add("--time-limit", type=_amount, metavar="SECONDS", help="for each run")
+    add("--time-limit", type=amount, metavar="SECONDS", help="for each run")
     add("--keep", type=Path, metavar="DIR", help="keep the sources and programs in this folder")
 
 
@@ -174,7 +174,7 @@ def _whole(text: str) -> int:
     return int(text)
 
 
-def _amount(text: str) -> float:
+def amount(text: str) -> float:
     try:
         if 0 <= float(text) < math.inf:
             return float(text)

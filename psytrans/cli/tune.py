@@ -1,0 +1,50 @@
+"""`psytrans tune`: search the scheduler's choices, and save the quickest for --replay."""
+
+import sys
+import time
+from pathlib import Path
+
+from psytrans.cli.files import write_output
+from psytrans.cli.flags import Parser, schedule_from
+from psytrans.cli.plan import require_unread
+from psytrans.cli.verify import add_check_flags, amount, check_from
+from psytrans.tools.tune import DEFAULT_BUDGET, search
+from psytrans.tools.tune.search import Trial
+
+_EXAMPLE = """example:
+  FFLAGS='-O3 -march=native' psytrans tune model.f90 --routine step --size 1000 -o step.json
+  psytrans --replay step.json -o out.f90 model.f90
+
+The schedule is --opencl unless --openmp or --fuse is given. Ctrl-C saves the best so far."""
+
+
+def main(arguments: list[str]) -> int:
+    description = "Time variations of an automatic schedule, check each, and save the quickest."
+    parser = Parser("psytrans tune", description=description, epilog=_EXAMPLE)
+    add = parser.add_argument
+    add("-o", "--record", type=Path, metavar="STEPS.json", help="default: NAME.tuned.json")
+    add(
+        "--budget",
+        type=amount,
+        default=DEFAULT_BUDGET,
+        metavar="SECONDS",
+        help=f"how long to search (default: {DEFAULT_BUDGET:.0f})",
+    )
+    add_check_flags(parser)
+    options = parser.parse_args(arguments)
+    options.opencl = options.opencl or not schedule_from(options)
+    output, began = options.record or Path(f"{options.file.stem}.tuned.json"), time.monotonic()
+    if options.replay:
+        parser.error("tune varies an automatic schedule, so it takes no --replay")
+    if output.suffix.lower() != ".json":
+        parser.error(f"the winner is saved as a log, whose name ends in .json, and not as {output}")
+
+    def show(trial: Trial) -> None:
+        print(f"[{time.monotonic() - began:3.0f}/{options.budget:.0f} s] {trial}", file=sys.stderr)
+
+    with check_from(options, parser) as (check, bench_options):
+        require_unread(output, (options.file, *options.data, *filter(None, [options.stdin])))
+        tuned = search(check, bench_options, options.budget, show)
+    write_output(output, tuned.log.as_json().encode())
+    print(f"{tuned}\nSaved for: psytrans --replay {output} {options.file}")
+    return 0
