@@ -14,7 +14,9 @@ _TOOLS = {
     "recipe": "recipe",
     "record": "record",
     "replay": "replay",
+    "runtime_source": "transform",
     "schedule": "steps",
+    "transform": "transform",
     "tune": "tune",
     "verify": "verify",
 }

@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 __all__ = ["load", "parse", "read", "read_gocean", "write"]
 
 
-def _project(
+def project_for(
     include_dirs: Iterable[PathLike],
     config: Config | None = None,
     free_form: bool | None = None,
@@ -46,9 +46,9 @@ def read(
 
     `defines` gives macros their text, as -D does, with None for -U.
     """
-    return _project(include_dirs, config, free_form, defines=defines, preprocess=preprocess).read(
-        path
-    )
+    return project_for(
+        include_dirs, config, free_form, defines=defines, preprocess=preprocess
+    ).read(path)
 
 
 def read_gocean(
@@ -70,7 +70,7 @@ def read_gocean(
     config = config or current_config()
     if distributed_memory is not None:
         config = replace(config, distributed_memory=distributed_memory)
-    project = _project(include_dirs, config, defines=defines, preprocess=preprocess)
+    project = project_for(include_dirs, config, defines=defines, preprocess=preprocess)
     return generate(path, project, config, kernel_dirs)
 
 
@@ -83,7 +83,7 @@ def parse(
     config: Config | None = None,
 ) -> FileContainer:
     """Fortran text as a tree."""
-    return _project(include_dirs, config, free_form, defines=defines).parse(text)
+    return project_for(include_dirs, config, free_form, defines=defines).parse(text)
 
 
 def load(

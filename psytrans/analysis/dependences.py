@@ -3,8 +3,9 @@
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
-from functools import cache, lru_cache
+from functools import lru_cache
 from itertools import accumulate, count, product
+from threading import get_ident
 from typing import Any
 
 from psytrans import psyir as ir
@@ -108,8 +109,9 @@ class _Names:
         return [name for (_, own), name in self.names.items() if own == side]
 
 
-@cache
-def _context() -> Any:
+@lru_cache(maxsize=64)
+def _context(thread: int) -> Any:
+    """Each thread has its own, so that one's count of operations is not charged to another."""
     import islpy  # 40 ms to load, and most loops are settled without it.
 
     context = islpy.Context()
@@ -122,7 +124,7 @@ def _is_empty(names: tuple[str, ...], constraints: str, removed: tuple[str, ...]
     """Whether a set, less some others, is certain to have no point."""
     import islpy
 
-    context = _context()
+    context = _context(get_ident())
     context.reset_operations()
     sets = (
         islpy.Set(f"{{ [{', '.join(names)}] : {text} }}", context=context)

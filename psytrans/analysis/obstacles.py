@@ -57,6 +57,11 @@ class RefusalError(PsytransError):
     def code(self) -> str:
         return self.obstacle.code if self.obstacle else ""
 
+    def __reduce__(self) -> tuple[object, ...]:
+        """It goes to another process without its tree."""
+        own = self.obstacle
+        return type(self), (str(self), own and Obstacle(own.code, None, own.reason, own.advice))
+
 
 class ObstacleError(Exception):
     """Carries an obstacle out of deep code, to the caller that words the refusal."""

@@ -16,6 +16,7 @@ SUBCOMMANDS = {
     "diff": "compare two recorded logs, or two source files",
     "tune": "time variations of a schedule, and save the quickest for --replay",
     "runtime": "write the Fortran module that --opencl output uses",
+    "cmake": "print the folder of the CMake package",
     "devices": "list the OpenCL devices",
 }
 
@@ -24,6 +25,15 @@ def main(arguments: Sequence[str] | None = None) -> int:
     """Run the command, and return its exit status. A usage error raises SystemExit(2)."""
     words = list(sys.argv[1:] if arguments is None else arguments)
     command = words.pop(0) if words and words[0] in SUBCOMMANDS else "generate"
+    return _run(command, words)
+
+
+def compiler_main(arguments: Sequence[str] | None = None) -> int:
+    """Run `psytransfc`, and return its exit status."""
+    return _run("compiler", list(sys.argv[1:] if arguments is None else arguments))
+
+
+def _run(command: str, words: list[str]) -> int:
     if isinstance(sys.stdout, io.TextIOWrapper):
         # Scripts print pieces of the source, which may hold any bytes.
         sys.stdout.reconfigure(errors="surrogateescape")

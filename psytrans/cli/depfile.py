@@ -5,7 +5,9 @@ import re
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 
+from psytrans.cli.files import write_output
 from psytrans.errors import PsytransError
+from psytrans.fortran.files import read_text
 
 #: Make gives these a meaning, and has no escape for them that Ninja understands.
 _UNWRITABLE = re.compile(r"[\t\r\n;=|%]|\\$")
@@ -18,6 +20,15 @@ def depfile_content(rules: Mapping[Path, Iterable[Path]]) -> bytes:
     # With an empty rule of its own, a file can be deleted without stopping Make.
     lines += [f"{name}:" for name in sorted(set().union(*needs.values()))]
     return os.fsencode("".join(f"{line}\n" for line in lines))
+
+
+def add_dependencies(depfile: Path, files: Iterable[Path]) -> None:
+    """Add to the first rule of a depfile that a compiler wrote."""
+    names = list(map(_escape, files))
+    targets, inputs = re.split(r":(?=\s)", read_text(depfile), maxsplit=1)
+    added = "".join(f" {name} \\\n" for name in names)
+    empty_rules = "".join(f"{name}:\n" for name in names)
+    write_output(depfile, os.fsencode(f"{targets}:{added}{inputs}{empty_rules}"))
 
 
 def _escape(path: Path) -> str:

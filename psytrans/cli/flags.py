@@ -141,6 +141,7 @@ def _add_output_flags(parser: Parser) -> None:
     add("-j", "--jobs", type=_positive, metavar="N", help="files at once (default: one a core)")
     add("--depfile", type=Path, metavar="FILE", help="list the files read, for Make or Ninja")
     add("--record", type=Path, metavar="STEPS.json", help="save the log, for --replay and diff")
+    add("--line-markers", action="store_true", help="make compilers name the original lines")
     add("--reformat", action="store_true", help="print every statement from the tree")
     add(
         "-l",

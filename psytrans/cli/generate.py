@@ -5,7 +5,6 @@ import gc
 import logging
 import sys
 from argparse import Namespace
-from contextlib import nullcontext
 from pathlib import Path
 
 from psytrans.cli.depfile import depfile_content
@@ -14,13 +13,11 @@ from psytrans.cli.files import STANDARD_OUTPUT, write_output
 from psytrans.cli.flags import config_from, generator_parser, project_from, steps_from
 from psytrans.cli.pipeline import Pipeline
 from psytrans.cli.plan import UsageError, plan_outputs, require_unread
-from psytrans.compat import using_project
-from psytrans.config import using_config
 from psytrans.errors import PsytransError
 
 
 def main(arguments: list[str]) -> int:
-    _collect_rarely()
+    collect_rarely()
     parser = generator_parser()
     options = parser.parse_intermixed_args(arguments)
     config = config_from(options)
@@ -28,11 +25,10 @@ def main(arguments: list[str]) -> int:
         plan = plan_outputs(options, config)
     except UsageError as error:
         parser.error(str(error))
-    _start_logging(options)
+    start_logging(options)
     project = project_from(options, config)
     pipeline = Pipeline(options, config, project, steps_from(options))
-    script = pipeline.steps.script
-    with using_config(config), using_project(project), script.loaded() if script else nullcontext():
+    with pipeline.in_force():
         if options.out_dir:
             # multiprocessing is slow to load, and one file does without it.
             from psytrans.cli.batch import generate_many
@@ -63,14 +59,14 @@ def _generate_one(pipeline: Pipeline, source: Path, output: Path) -> dict[Path, 
     return {path: result.dependencies for path, _ in outputs if path is output or path.is_file()}
 
 
-def _collect_rarely() -> None:
+def collect_rarely() -> None:
     """Nearly every object lives to the end, so looking for garbage would take a fifth of a run."""
     gc.freeze()
     gc.set_threshold(100_000, 20, 100)
     atexit.register(gc.freeze)
 
 
-def _start_logging(options: Namespace) -> None:
+def start_logging(options: Namespace) -> None:
     level = options.log_level or ("INFO" if options.log_file else "OFF")
     if level == "OFF":
         return

@@ -3,6 +3,8 @@
 import logging
 import sys
 from argparse import Namespace
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
 from typing import NamedTuple
 
@@ -11,8 +13,9 @@ from psytrans.cli.files import write_output
 from psytrans.cli.gocean import extra_outputs, read_input
 from psytrans.cli.messages import describe
 from psytrans.cli.plan import require_unread
-from psytrans.config import Config, config_file
-from psytrans.emit import write
+from psytrans.compat import using_project
+from psytrans.config import Config, config_file, using_config
+from psytrans.emit import write, write_marked
 from psytrans.errors import Location, SourceError
 from psytrans.fortran import Project
 from psytrans.fortran.files import read_text
@@ -39,6 +42,14 @@ class Pipeline(NamedTuple):
     config: Config
     project: Project
     steps: Steps
+
+    @contextmanager
+    def in_force(self) -> Iterator[None]:
+        """Within the block, the settings hold and the script is loaded."""
+        script = self.steps.script
+        loaded = script.loaded() if script else nullcontext()
+        with using_config(self.config), using_project(self.project), loaded:
+            yield
 
     def transform(self, tree: FileContainer) -> None:
         """Every step between reading and writing, in order."""
@@ -84,7 +95,8 @@ class Pipeline(NamedTuple):
             for step in tree.log:
                 _log.info("%s: step %s", source, step)
         wraps = self.options.limit != "off"
-        text = write(tree, reformat=self.options.reformat, wrap_long_lines=wraps)
+        writer = write_marked if self.options.line_markers else write
+        text = writer(tree, reformat=self.options.reformat, wrap_long_lines=wraps)
         if self.options.record:
             self._record(tree, source)
         return text

@@ -7,9 +7,10 @@ from typing import Any
 from psytrans import psyir as ir
 from psytrans.fortran import Writer
 from psytrans.fortran.line_map import MappedText
+from psytrans.fortran.line_markers import with_line_markers
 from psytrans.psyir.source import SourceFile
 
-__all__ = ["sketch", "write", "write_mapped"]
+__all__ = ["sketch", "write", "write_mapped", "write_marked"]
 
 
 def write(node: ir.Node, *, reformat: bool = False, wrap_long_lines: bool = False) -> str:
@@ -30,6 +31,11 @@ def write_mapped(
     """What `write` gives for a file, with the user's lines that each of its lines stands for."""
     with _writer(file, reformat, wrap_long_lines) as writer:
         return writer.write_mapped(file)
+
+
+def write_marked(file: ir.FileContainer, **options: bool) -> str:
+    """What `write` gives for a file, with markers that lead a compiler to the user's lines."""
+    return with_line_markers(write_mapped(file, **options), file.conventions.fixed_form)
 
 
 @contextmanager

@@ -14,9 +14,10 @@ PathLike = str | os.PathLike[str]
 
 MAX_FILE_BYTES = 64 << 20
 FIXED_FORM_SUFFIXES = (".f", ".for", ".fpp", ".ftn", ".f77")
-_COMPILERS_SUFFIXES = (".f", ".for", ".fpp", ".ftn", ".f90", ".f95", ".f03", ".f08")
-SUFFIXES = (*_COMPILERS_SUFFIXES, ".f77", ".f18", ".x90")
-_LINE_MARKER = re.compile(r'#(?:line)? *(\d+) "(.*)"')
+COMPILERS_SUFFIXES = (".f", ".for", ".fpp", ".ftn", ".f90", ".f95", ".f03", ".f08")
+SUFFIXES = (*COMPILERS_SUFFIXES, ".f77", ".f18", ".x90")
+#: flang puts the number last.
+_LINE_MARKER = re.compile(r'#(?:line)? *(\d*) *"(.*)" *(\d*)')
 
 
 def is_fixed_form(path: PathLike) -> bool:
@@ -63,7 +64,7 @@ def run_cpp(
     import subprocess  # Only this path needs it, and it would slow every start.
 
     command = [*shlex.split(os.environ.get("FC") or "gfortran"), "-E", "-cpp"]
-    if text is not None or Path(path).suffix.lower() not in _COMPILERS_SUFFIXES:
+    if text is not None or Path(path).suffix.lower() not in COMPILERS_SUFFIXES:
         command += ["-x", "f77-cpp-input" if is_fixed_form(path) else "f95-cpp-input"]
     command += [f"-I{folder}" for folder in include_dirs]
     command += [
@@ -79,14 +80,16 @@ def run_cpp(
     if done.returncode:
         complaint = done.stderr.decode(errors="replace").strip()
         raise SourceError(path, f"'{command[0]}' could not preprocess it:\n{complaint}")
-    return _without_line_markers(done.stdout.decode("utf-8", "surrogateescape"), path)
+    return without_line_markers(done.stdout.decode("utf-8", "surrogateescape"), path)
 
 
-def _without_line_markers(text: str, main: str) -> Preprocessed:
+def without_line_markers(text: str, main: str, folder: Path = Path()) -> Preprocessed:
+    """The output of a preprocessor that ran in `folder`, taken apart."""
     lines, origins, files, path, number = [], [], set(), main, 1
     for line in split_lines(text):
         if marker := _LINE_MARKER.match(line):
-            number, path = int(marker[1]), main if marker[2] == "<stdin>" else marker[2]
+            number, name = int(marker[1] or marker[3] or 1), re.sub(r"\\(.)", r"\1", marker[2])
+            path = main if name == "<stdin>" else str(folder / name)
             files.add(Path(path))
         else:
             lines.append(line)

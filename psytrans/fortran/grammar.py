@@ -9,11 +9,14 @@ import re
 import sys
 from functools import cache, lru_cache
 from importlib.util import find_spec, module_from_spec
+from threading import Lock
 from typing import Any
 
 from psytrans.fortran.tokens import UnparsableError
 
 _MASK = re.compile(r"\bx(\d+)\b", re.I)
+#: Setting fparser up rewrites its classes, which another thread must not be using.
+_FPARSER = Lock()
 
 
 class Masks(list[Any]):
@@ -69,7 +72,8 @@ def _fparser() -> tuple[Any, Any, type[Exception]]:
 
 @lru_cache(maxsize=8192)
 def _match(rule: str, shape: str) -> Any:
-    newer, older, failure = _fparser()
+    with _FPARSER:
+        newer, older, failure = _fparser()
     try:
         return (getattr(newer, rule, None) or getattr(older, rule))(shape)
     except (failure, AssertionError, IndexError, ValueError):  # It asserts on some bad input.

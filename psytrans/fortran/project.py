@@ -6,7 +6,7 @@ from copy import copy
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 from psytrans.errors import SourceError
 from psytrans.fortran.attachment import attach_guarded_directives
@@ -77,7 +77,7 @@ class Project:
         self._dependencies: dict[Path, _Outline] = {}
         self._files_read: set[Path] = set()
 
-    def searching(self, before: Iterable[list[Path]], after: list[Path]) -> "Project":
+    def searching(self, before: Iterable[list[Path]], after: list[Path]) -> Self:
         """This project, with more places for modules. Each list hides what later ones define."""
         project = copy(self)
         earlier = (Index(places, self._ignored) for places in before)

@@ -7,6 +7,7 @@ import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext, suppress
 from pathlib import Path
+from threading import RLock
 from types import ModuleType
 from typing import Any
 
@@ -16,6 +17,8 @@ from psytrans.fortran.files import PathLike
 from psytrans.psyir import FileContainer, separate_loop_types
 
 _MODULE_NAME = "__script__"
+#: A script's imports go through `sys.path` and `sys.modules`, so threads take turns with scripts.
+_IMPORT_STATE = RLock()
 
 
 class Script:
@@ -27,24 +30,33 @@ class Script:
         self.module = ModuleType(_MODULE_NAME)
         self.module.__file__ = str(path)
         self._folder = self.path.resolve().parent
-        self._earlier_modules = set(sys.modules)
+        self._earlier_modules: set[str] = set()
 
     @contextmanager
     def loaded(self) -> Iterator[None]:
         """Run the script's top level. Its imports work within the block, and are gone after it."""
+        with _IMPORT_STATE, self._own_imports(), psyclone_imports(), separate_loop_types():
+            self._execute()
+            self._check_protocol()
+            self._is_loaded = True
+            try:
+                yield
+            finally:
+                self._is_loaded = False
+
+    @contextmanager
+    def _own_imports(self) -> Iterator[None]:
+        self._earlier_modules = set(sys.modules)
         sys.path.insert(0, str(self._folder))
+        sys.path_importer_cache.pop(str(self._folder), None)
         sys.modules[_MODULE_NAME] = self.module
         try:
-            with psyclone_imports(), separate_loop_types():
-                self._execute()
-                self._check_protocol()
-                self._is_loaded = True
-                yield
+            yield
         finally:
-            self._is_loaded = False
             for name in [_MODULE_NAME, *self._modules_beside()]:
-                del sys.modules[name]
-            sys.path[:] = [entry for entry in sys.path if entry != str(self._folder)]
+                sys.modules.pop(name, None)
+            with suppress(ValueError):  # The script has taken it out itself.
+                sys.path.remove(str(self._folder))
 
     def skips(self, source: Path) -> bool:
         return source.name in getattr(self.module, "FILES_TO_SKIP", ())
@@ -100,8 +112,8 @@ class Script:
 
     def _modules_beside(self) -> dict[str, Path]:
         found = {}
-        for name in sys.modules.keys() - self._earlier_modules:
-            file = Path(getattr(sys.modules[name], "__file__", None) or "")
+        for name in set(sys.modules) - self._earlier_modules:
+            file = Path(getattr(sys.modules.get(name), "__file__", None) or "")
             top = name.partition(".")[0]
             is_beside = file == self._folder / f"{top}.py" or self._folder / top in file.parents
             if is_beside and top != "psytrans":

@@ -1,0 +1,81 @@
+"""`psytrans cmake`: where the CMake package is, and the command that its rules run."""
+
+import os
+from argparse import SUPPRESS
+from collections.abc import Iterator
+from pathlib import Path
+
+import psytrans
+from psytrans.cli.compiler_line import CompileLine, Unit, split_words
+from psytrans.cli.compiler_project import BuildProject
+from psytrans.cli.compiler_step import generate, parse_options
+from psytrans.cli.depfile import depfile_content
+from psytrans.cli.files import write_output
+from psytrans.cli.flags import Parser
+from psytrans.errors import SourceError
+from psytrans.fortran.files import read_text
+
+
+def parser() -> Parser:
+    made = Parser(
+        "psytrans cmake",
+        description="Print the folder in which find_package(Psytrans) finds the CMake package.",
+        epilog='example:\n  cmake -S . -B build -DPsytrans_DIR="$(psytrans cmake)"',
+    )
+    made.add_argument("--step", nargs=3, type=Path, help=SUPPRESS)
+    return made
+
+
+def main(arguments: list[str]) -> int:
+    step = parser().parse_args(arguments).step
+    if step:
+        _transform(*step)
+    else:
+        print(Path(psytrans.__file__).with_name("cmake"))
+    return 0
+
+
+def _transform(manifest: Path, source: Path, output: Path) -> None:
+    """The manifest has the flags for psytrans, and the compile line of each source in reach."""
+    pairs = (line.partition(" ")[::2] for line in read_text(manifest).split("\n"))
+    entries = [(key, value) for key, value in pairs if value]
+    words = [value for key, value in entries if key == "option"]
+    options, config = parse_options(words, "psytrans_transform")
+    # If targets share a source, the first one's flags count.
+    units = {unit.source: unit for unit in reversed(list(_units(entries, manifest)))}
+    if source not in units:
+        raise SourceError(str(source), "cannot be read: No such file or directory")
+    project = BuildProject(options, config, units.values()).searching([sorted(units)], [])
+    made = generate(units[source], project, options, config)
+    os.write(2, project.warnings.get(source, b""))
+    if not write_output(output, made.content):
+        # Ninja does not see what a file includes, unless it preprocesses that file itself.
+        times = [path.stat().st_mtime_ns for path in project.files_read if path not in units]
+        if max(times, default=0) > output.stat().st_mtime_ns:
+            output.touch()
+    needs = [path.absolute() for path in made.dependencies]
+    write_output(Path(f"{output}.d"), depfile_content({output: needs}))
+
+
+def _units(entries: list[tuple[str, str]], manifest: Path) -> Iterator[Unit]:
+    """A target starts with its compiler. Its flags follow, then each source with its own."""
+    groups: list[tuple[str, str, list[str]]] = []
+    for key, value in entries:
+        if key in ("compiler", "source"):
+            groups.append((key, value, []))
+        elif key != "option":
+            groups[-1][2].extend(_words(key, value, manifest))
+    for key, value, words in groups:
+        if key == "compiler":
+            compiler, shared = value, words
+        elif os.path.isfile(value):
+            # A source's own folders are searched first, but its other flags come last.
+            first = [word for word in words if word.startswith("-I")]
+            line = [*first, *shared, *words, value]
+            yield Unit(CompileLine.parse([compiler], line, manifest.parent))
+
+
+def _words(key: str, value: str, manifest: Path) -> list[str]:
+    if key == "words" or value.startswith("SHELL:"):
+        return split_words(value.removeprefix("SHELL:"), str(manifest))
+    return [{"define": "-D", "folder": "-I", "word": ""}[key] + value]
