@@ -126,6 +126,7 @@ module types
   type cell
     real :: x(0:2), mass
     character(3) :: tag
+    integer, allocatable :: ids(:, :)
   end type
   type, extends(base) :: grid
     real(8), allocatable :: u(:, :)
@@ -143,6 +144,7 @@ contains
     type(cell) :: last
     g%u = g%scale*g%u
     g%cells(:)%x(1) = v(g%n)
+    g%cells(4)%ids = g%cells(4)%ids + 1
     last = g%cells(2)
   end function
 end module
@@ -151,8 +153,18 @@ end module
 
 def test_structures_and_arrays_of_them(lab):
     spoil = "g%u(2, 1) = 0; g%cells(3)%x(0) = 7; last%mass = 0; g%cells(4)%tag = 'abc'"
-    report = lab.differs(TYPES, spoil, size=5)
-    assert wrong_places(report) == {"g%u(2,1)", "g%cells(3)%x(0)", "work%mass", "g%cells(4)%tag"}
+    ids = np.arange(30).reshape(5, 2, 3)
+    report = lab.differs(
+        TYPES, f"{spoil}; g%cells(4)%ids(2, 3) = 0", size=5, inputs={"g%cells%ids": ids}
+    )
+    assert report.outputs["g%cells%ids"].original == "24"
+    assert wrong_places(report) == {
+        "g%u(2,1)",
+        "g%cells(3)%x(0)",
+        "work%mass",
+        "g%cells(4)%tag",
+        "g%cells(4)%ids(2,3)",
+    }
 
 
 FIXED = """\

@@ -62,15 +62,14 @@ class Bench:
         self.compiler = Compiler(self.folder, project, self._config.reproducible)
         files = [*others, *(inputs.files if isinstance(inputs, Driver) else ())]
         self._builder = Builder(path, original, project, self.compiler, files)
-        self._routine = routine
-        self._start(inputs)
-
-    def _start(self, inputs: Inputs | Driver) -> None:
-        self.experiment: Experiment = (
+        self._start(
             DriverExperiment(self.folder, inputs)
             if isinstance(inputs, Driver)
-            else RoutineExperiment(self._builder, self.folder, inputs, self._routine)
+            else RoutineExperiment(self._builder, self.folder, inputs, routine)
         )
+
+    def _start(self, experiment: Experiment) -> None:
+        self.experiment = experiment
         self._originals: dict[tuple[int, int | None], Outcome] = {}
         self._judge = Judge(self.experiment, self._tolerance, self._ignore, self._run_original)
 
@@ -83,9 +82,10 @@ class Bench:
 
     def with_inputs(self, inputs: Inputs) -> Self:
         """The same builds, for other values of the same arguments, which should take as long."""
+        assert isinstance(self.experiment, RoutineExperiment)
         twin = copy(self)
         twin._original_limit = 2 + 50 * max(run.seconds for run in self._originals.values())
-        twin._start(inputs)
+        twin._start(self.experiment.with_inputs(inputs))
         return twin
 
     def original(self, repeats: int = 0, threads: int | None = None) -> Outcome:

@@ -4,8 +4,10 @@ import os
 import shutil
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from copy import copy
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import Self
 
 from psytrans import psyir as ir
 from psytrans.scheduling.order import callees_in_file, entry_points
@@ -15,6 +17,7 @@ from psytrans.tools.verify.harness import END_OF_FIRST_CALL, ROUNDING_MODES, Har
 from psytrans.tools.verify.inputs import Driver, Inputs, Maker
 from psytrans.tools.verify.process import Outcome, execute
 from psytrans.tools.verify.program import Builder
+from psytrans.tools.verify.roles import Roles
 from psytrans.tools.verify.variables import Item, Subject, Values
 
 _FINDING = "Other sources are found with -I, or named with --with. FFLAGS and LDFLAGS are used."
@@ -27,11 +30,21 @@ class RoutineExperiment:
     def __init__(self, builder: Builder, folder: Path, inputs: Inputs, name: str | None) -> None:
         self._folder = folder
         self.subject = Subject(find_routine(builder.tree, name), builder.compiler.default_real)
-        maker = Maker(self.subject, inputs)
+        self._roles = Roles(self.subject)
+        self._choose(inputs)
+        self._harness = builder.harness = Harness(self.subject, self.values)
+
+    def with_inputs(self, inputs: Inputs) -> Self:
+        """Other values of the same arguments."""
+        twin = copy(self)
+        twin._choose(inputs)
+        return twin
+
+    def _choose(self, inputs: Inputs) -> None:
+        maker = Maker(self.subject, self._roles, inputs)
         self.values, self.invented = maker.values, maker.invented
         self.has_guesses = inputs.allows_random or bool(self.invented)
         self.has_switches = bool(maker.switches)
-        self._harness = builder.harness = Harness(self.subject, self.values)
         #: The routine, and the values that were chosen for it.
         self.description = self._describe(inputs, maker.switches)
         self.run_advice = (
@@ -106,12 +119,12 @@ class DriverExperiment:
         with _empty_folder(self._folder) as folder:
             for path in self._driver.data:
                 is_inside = not path.is_absolute() and ".." not in path.parts
-                copy = folder / (path if is_inside else path.resolve().name)
-                copy.parent.mkdir(parents=True, exist_ok=True)
+                target = folder / (path if is_inside else path.resolve().name)
+                target.parent.mkdir(parents=True, exist_ok=True)
                 if path.is_dir():
-                    shutil.copytree(path, copy, dirs_exist_ok=True, ignore=self._own_files)
+                    shutil.copytree(path, target, dirs_exist_ok=True, ignore=self._own_files)
                 else:
-                    shutil.copy2(path, copy)
+                    shutil.copy2(path, target)
             before = _stamps(folder)
             command = [str(program), *self._driver.arguments]
             outcome = execute(command, folder, settings, time_limit, self._driver.stdin)

@@ -4,14 +4,15 @@ The code for a module's routine or variables goes into that module, where privat
 It is BIND(C), which lets the program call it even if the module hides every name by default.
 
 In the files, each variable has a header of 8-byte integers (whether it is there, the length of a
-string, its lower bounds and its upper bounds), and then its elements or components.
+string, its lower bounds and its upper bounds), and then its elements or components. In an array of
+structures, each component has one header for all the elements.
 """
 
 from collections.abc import Iterator
 from itertools import count
 from math import prod
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import Any, BinaryIO, NamedTuple
 
 import numpy as np
 
@@ -58,8 +59,8 @@ end do
 end program"""
 _TRANSFER = ["integer :: vfy_in, vfy_out", "integer(8) :: vfy_ticks"]
 _LOCALS = [
-    "intrinsic :: allocated, associated, int, lbound, len, system_clock, ubound",
-    "integer(8) :: vfy_has, vfy_len, vfy_lo(15), vfy_hi(15), vfy_start",
+    "intrinsic :: allocated, any, associated, lbound, len, system_clock, ubound",
+    "integer(8) :: vfy_head(32), vfy_last(32), vfy_start",
     f"integer :: {', '.join(f'vfy_i{n}' for n in range(15))}",
 ]
 
@@ -78,7 +79,7 @@ class Harness:
         for number, (home, items) in enumerate(subject.statics.items()):
             common = _common(home, items) if isinstance(home, str) else []
             for verb, transfer in (("load", _load), ("save", _save)):
-                body = [line for item in items for line in transfer(item, item.symbol.name)]
+                body = [line for item in items for line in transfer(item, _Place(item.symbol.name))]
                 names.append(f"vfy_{verb}{number}")
                 self._add(home, names[-1], [*common, *_TRANSFER, *_LOCALS, *body])
         calls = [f"call {name}(source, sink, ticks)" for name in names]
@@ -109,7 +110,7 @@ class Harness:
         if routine.host is None:
             lines += _interface(self._subject)
         for item in arguments:
-            lines += _load(item, local[item], is_local=True)
+            lines += _load(item, _Place(local[item], is_local=True))
         actuals = ", ".join(
             f"{item.symbol.name}={local[item]}"
             for item in arguments
@@ -122,7 +123,7 @@ class Harness:
             "call system_clock(vfy_ticks)",
             "vfy_ticks = vfy_ticks - vfy_start",
             "if (vfy_out == 0) return",
-            *(line for item in own for line in _save(item, local[item], is_local=True)),
+            *(line for item in own for line in _save(item, _Place(local[item], is_local=True))),
         ]
 
     def write_inputs(self, path: Path, values: Values) -> None:
@@ -212,66 +213,76 @@ def _common(block: str, items: list[Item]) -> list[str]:
 # Transfers
 
 
-def _load(item: Item, place: str, is_local: bool = False) -> Iterator[str]:
-    rank = item.rank
+class _Place(NamedTuple):
+    """A variable, or a component of each element of the arrays that some loops run through."""
+
+    text: str
+    loops: tuple[str, ...] = ()
+    #: Whether it is the harness's own variable, which is allocated whatever the dummy is.
+    is_local: bool = False
+
+    def part(self, item: Item, part: Item) -> "_Place":
+        counters = [f"vfy_i{len(self.loops) + at}" for at in range(item.rank)]
+        loops = [
+            f"do {counter} = lbound({self.text}, {at}), ubound({self.text}, {at})"
+            for at, counter in enumerate(counters, 1)
+        ]
+        subscripts = f"({','.join(counters)})" * bool(counters)
+        return _Place(f"{self.text}{subscripts}%{part.symbol.name}", (*self.loops, *loops[::-1]))
+
+    def each(self, *statements: str) -> list[str]:
+        return [*self.loops, *statements, *["end do"] * len(self.loops)]
+
+
+def _load(item: Item, place: _Place) -> Iterator[str]:
+    name, rank = place.text, item.rank
     if item.symbol.has("pointer"):
-        yield f"nullify ({place})"
+        yield from place.each(f"nullify ({name})")
     elif item.is_deferred:
-        yield f"if (allocated({place})) deallocate ({place})"
-    yield f"read (vfy_in) vfy_has, vfy_len, vfy_lo(:{rank}), vfy_hi(:{rank})"
-    yield "if (vfy_has == 1) then"
-    if item.is_deferred or is_local:
-        bounds = ",".join(f"vfy_lo({n + 1}):vfy_hi({n + 1})" for n in range(rank))
+        yield from place.each(f"if (allocated({name})) deallocate ({name})")
+    yield f"read (vfy_in) vfy_head(:{2 + 2 * rank})"
+    yield "if (vfy_head(1) == 1) then"
+    if item.is_deferred or place.is_local:
+        bounds = ",".join(f"vfy_head({3 + at}):vfy_head({3 + rank + at})" for at in range(rank))
         is_fixed = item.is_deferred and _length(item) is not None
-        length = "character(vfy_len) :: " if item.is_text and not is_fixed else ""
-        yield f"allocate ({length}{place}{f'({bounds})' * bool(rank)})"
+        length = "character(vfy_head(2)) :: " if item.is_text and not is_fixed else ""
+        yield from place.each(f"allocate ({length}{name}{f'({bounds})' * bool(rank)})")
     if item.type:
-        yield f"read (vfy_in) {place}"
-    elif rank:
-        yield from (f"read (vfy_in) {each}" for each in _elements(item, place))
-    else:
-        for part in item.parts:
-            yield from _load(part, f"{place}%{part.symbol.name}")
+        yield from place.each(f"read (vfy_in) {name}")
+    for part in item.parts:
+        yield from _load(part, place.part(item, part))
     yield "end if"
 
 
-def _save(item: Item, place: str, is_local: bool = False) -> Iterator[str]:
-    is_pointer = item.symbol.has("pointer") and (item.symbol.is_argument or not is_local)
+def _save(item: Item, place: _Place) -> Iterator[str]:
+    name = place.text
+    is_pointer = item.symbol.has("pointer") and (item.symbol.is_argument or not place.is_local)
     inquiry = "associated" if is_pointer else "allocated"
-    yield f"if ({f'{inquiry}({place})' if item.is_deferred or is_local else '.true.'}) then"
-    length = f"int(len({place}), 8)" if item.is_text else "0_8"
-    bounds = f", int(lbound({place}), 8), int(ubound({place}), 8)" * bool(item.rank)
-    yield f"write (vfy_out) 1_8, {length}{bounds}"
+    condition = f"if ({inquiry}({name})) " if item.is_deferred or place.is_local else ""
+    length = f"len({name})" if item.is_text else "0"
+    bounds = f", lbound({name}), ubound({name})" * bool(item.rank)
+    head = f"vfy_head(:{2 + 2 * item.rank})"
+    describe = ["vfy_head = 0", f"{condition}{head} = [1, {length}{bounds}]"]
+    yield "vfy_head = 0"
+    yield from place.each(*describe)
+    if place.loops and item.is_deferred:
+        yield "vfy_last = vfy_head"
+        stop = f"error stop 'the size of {item.name} varies between elements'"
+        yield from place.each(*describe, "if (any(vfy_head /= vfy_last)) then", stop, "end if")
+    yield f"write (vfy_out) {head}"
+    yield "if (vfy_head(1) == 1) then"
     if item.type:
-        yield f"write (vfy_out) {place}"
-    elif item.rank:
-        yield from (f"write (vfy_out) {each}" for each in _elements(item, place))
-    else:
-        for part in item.parts:
-            yield from _save(part, f"{place}%{part.symbol.name}")
-    yield from ["else", f"write (vfy_out) (0_8, vfy_i0=1, {2 + 2 * item.rank})", "end if"]
+        yield from place.each(f"write (vfy_out) {name}")
+    for part in item.parts:
+        yield from _save(part, place.part(item, part))
+    yield "end if"
 
 
-def _elements(array: Item, place: str) -> Iterator[str]:
-    """For each component of an array of structures, an implied DO over all its elements."""
-    for leaf in _leaves(array):
-        text = ""
-        loops: list[str] = []
-        for item in leaf.path[len(array.path) - 1 :]:
-            text += place if item is array else f"%{item.symbol.name}"
-            first = len(loops)
-            for at, (lower, upper) in enumerate(item.symbol.shape, 1):
-                ends = f"lbound({place},{at}), ubound({place},{at})"
-                loops.append(ends if item is array else f"{value_of(lower)}, {value_of(upper)}")
-            counters = ",".join(f"vfy_i{n}" for n in range(first, len(loops)))
-            text += f"({counters})" if counters else ""
-        for number, ends in enumerate(loops):
-            text = f"({text}, vfy_i{number}={ends})"
-        yield text
-
-
-def _leaves(array: Item) -> list[Item]:
-    return [part for part in array.walk() if part.type]
+def _axes_in_file(item: Item) -> list[int]:
+    """From the fastest to the slowest: its own, and then those of each array that holds it."""
+    axes = count()
+    groups = [[next(axes) for _ in range(outer.rank)] for outer in item.path]
+    return [axis for group in reversed(groups) for axis in group]
 
 
 def _write(file: BinaryIO, item: Item, values: Values) -> None:
@@ -279,14 +290,13 @@ def _write(file: BinaryIO, item: Item, values: Values) -> None:
     if data is None:
         file.write(np.zeros(2 + 2 * item.rank, np.int64).tobytes())
         return
-    uppers = np.add(lowers, data.shape) - 1
-    file.write(np.array([1, data.dtype.itemsize, *lowers, *uppers], np.int64).tobytes())
-    if item.type or item.rank:
-        for leaf in _leaves(item):
-            file.write(values[leaf.name].data.tobytes("F"))
-    else:
-        for part in item.parts:
-            _write(file, part, values)
+    own = slice(data.ndim - item.rank, None)
+    uppers = np.add(lowers[own], data.shape[own]) - 1
+    file.write(np.array([1, data.dtype.itemsize, *lowers[own], *uppers], np.int64).tobytes())
+    if item.type:
+        file.write(data.transpose(_axes_in_file(item)).tobytes("F"))
+    for part in item.parts:
+        _write(file, part, values)
 
 
 def _read(file: BinaryIO, item: Item, values: Values) -> None:
@@ -294,22 +304,18 @@ def _read(file: BinaryIO, item: Item, values: Values) -> None:
     if not has:
         values[item.name] = Value(None)
         return
-    if not item.type and not item.rank:
-        values[item.name] = Value(np.empty((), item.dtype()))
-        for part in item.parts:
-            _read(file, part, values)
-        return
-    for part in item.walk():
-        pairs = list(zip(bounds[: item.rank], bounds[item.rank :], strict=True))
-        for inner in part.path[len(item.path) :]:
-            pairs += [(value_of(lower), value_of(upper)) for lower, upper in inner.symbol.shape]
-        shape = tuple(max(0, upper - lower + 1) for lower, upper in pairs)
-        width = length if part is item or not part.is_text else _length(part)
-        if part.type is None or (part.is_text and not width):
-            data = np.zeros(shape, part.dtype())
-        else:
-            data = np.fromfile(file, part.dtype(width or 1), prod(shape)).reshape(shape, order="F")
-        values[part.name] = Value(data, tuple(lower for lower, _ in pairs))
+    outer = values[item.parent.name] if item.parent else Value(np.empty(()))
+    lowers, uppers = bounds[: item.rank], bounds[item.rank :]
+    extents = (max(0, upper - lower + 1) for lower, upper in zip(lowers, uppers, strict=True))
+    shape, axes = (*outer.data.shape, *extents), _axes_in_file(item)
+    if item.type is None or (item.is_text and not length):
+        data = np.zeros(shape, item.dtype())
+    else:
+        stored = np.fromfile(file, item.dtype(length), prod(shape))
+        data = stored.reshape([shape[axis] for axis in axes], order="F").transpose(np.argsort(axes))
+    values[item.name] = Value(data, (*outer.lowers, *lowers))
+    for part in item.parts:
+        _read(file, part, values)
 
 
 def _length(item: Item) -> int | None:

@@ -70,8 +70,8 @@ class Driver:
 class Maker:
     """Makes each value when it is first needed, since bounds depend on other values."""
 
-    def __init__(self, subject: Subject, inputs: Inputs) -> None:
-        self._subject, self._inputs, self._roles = subject, inputs, Roles(subject)
+    def __init__(self, subject: Subject, roles: Roles, inputs: Inputs) -> None:
+        self._subject, self._roles, self._inputs = subject, roles, inputs
         self._items = {part.name: part for item in subject.inputs for part in item.walk()}
         self._by_path = {tuple(p.symbol for p in item.path): item for item in self._items.values()}
         self._size = DEFAULT_SIZE if inputs.size is None else inputs.size

@@ -1,7 +1,7 @@
 """Whole programs: a version of the file under test, its callers, and all that those need."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Hashable, Iterable, Sequence
 from functools import cached_property, partial
 from graphlib import CycleError, TopologicalSorter
 from pathlib import Path
@@ -34,7 +34,10 @@ class Version(NamedTuple):
     @classmethod
     def of(cls, tree: ir.FileContainer) -> "Version":
         algorithm = getattr(tree, "algorithm", None)
-        return cls(write(tree), None if algorithm is None else write(algorithm))
+        return cls(
+            tree.cached("written", lambda: write(tree)),
+            None if algorithm is None else write(algorithm),
+        )
 
 
 class Builder:
@@ -64,15 +67,22 @@ class Builder:
         self.tree = original if hasattr(original, "algorithm") else self._settled.read(path)
         self._found: list[Path] = []
         self._sources: dict[Path, Source] = {}
-        #: It replaces any main program.
+        self._programs: dict[Hashable, Path] = {}
+        #: It replaces any main program, and is set before the first build.
         self.harness: Harness | None = None
 
     def build(self, version: Version, flags: Sequence[str], rounding: str | None = None) -> Path:
         """`rounding` is "up" or "down", for a user's program. The harness needs no rebuilding."""
+        key = version, tuple(flags), None if self.harness else rounding
+        if key not in self._programs:
+            self._programs[key] = self._build(*key)
+        return self._programs[key]
+
+    def _build(self, version: Version, flags: Sequence[str], rounding: str | None) -> Path:
         own = self._own_sources(version)
         while True:
             sources = self._with_modules([*own, *self._companions()])
-            if rounding and not self.harness:
+            if rounding:
                 sources = [self._rounding(source, rounding) for source in sources]
             objects = self._compiled(sources, flags)
             has_runtime = any(RUNTIME_MODULE in source.defines for source in sources)

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from psytrans import psyir as ir
-from psytrans.analysis import Numeric, integer_value, numeric_of, resolve_call
+from psytrans.analysis import Numeric, numeric_of, resolve_call
 from psytrans.lowering.declared import common_block
 from psytrans.tools.verify.errors import VerifyError, needs_driver
 
@@ -221,10 +221,6 @@ def _fault(item: Item) -> str:
         return "it is a procedure"
     if symbol.has("codimension"):
         return "it is a coarray"
-    if item.parent and item.is_in_array:
-        bounds = [bound for pair in symbol.shape for bound in pair]
-        if item.is_deferred or None in map(integer_value, bounds):
-            return "its size is not the same throughout an array of structures"
     if item.parent and symbol.visibility is ir.Visibility.PRIVATE:
         if symbol.scope.host is not _module_of(item.path[0].symbol):
             return "it is private to another module"
