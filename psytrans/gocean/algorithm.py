@@ -49,13 +49,21 @@ def invoke_calls(tree: ir.FileContainer) -> list[ir.Call]:
     found = []
     for node in tree.parsed_where("invoke"):
         if isinstance(node, ir.Call) and type(node.routine) is ir.Reference:
-            if node.routine.name.lower() == "invoke" and resolve_call(node, bodies=False) is None:
+            if node.routine.name.lower() == "invoke" and not _is_ordinary(node):
                 found.append(node.preset(role=AlgorithmInvokeCall))
         elif isinstance(node, ir.CodeBlock):
             if re.search(r"\bcall\s*invoke\s*\(", node.debug_string(), re.I) and node.kind != "#":
                 if any(name.lower() == "invoke" for name in node.get_symbol_names()):
                     fail(node, "this invoke cannot be read; try --preprocess, if it has macros")
     return [node for node in found if node.is_statement]
+
+
+def _is_ordinary(call: ir.Call) -> bool:
+    """Whether a call is of a routine that just happens to be named `invoke`."""
+    named = (item.routine.symbol for item in call.arguments if isinstance(item, ir.Call))
+    types = (symbol for symbol in named if isinstance(symbol, ir.DataTypeSymbol))
+    lists_kernel = any(each.find_component("meta_args") for each in types)
+    return not lists_kernel and resolve_call(call, bodies=False) is not None
 
 
 def read_invokes(tree: ir.FileContainer, grid: Grid) -> list[Invoke]:

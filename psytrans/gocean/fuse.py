@@ -25,6 +25,9 @@ class GOceanLoopFuseTrans(LoopFuseTrans):
     Halo exchanges between the two move ahead of the first, unless that writes their fields.
     """
 
+    #: Put the guards around inner loops. That is faster, but those can then no longer be fused.
+    guard_loops: bool = False
+
     def check(self, node1: ir.Loop, node2: ir.Loop) -> Iterator[Obstacle]:
         for exchange in _exchanges_between(node1, node2):
             if write := effects_of(node1).write_to(exchange.field):
@@ -36,12 +39,48 @@ class GOceanLoopFuseTrans(LoopFuseTrans):
             assert node1.parent is not None
             node1.parent.addchild(exchange.detach(), node1.position)
         if node1.next_sibling is node2 and _can_widen(node1, node2):
-            _widen(node1, node2, "start_expr", "min", Operator.GE)
-            _widen(node1, node2, "stop_expr", "max", Operator.LE)
+            self._widen(node1, node2, "start_expr", "min", Operator.GE)
+            self._widen(node1, node2, "stop_expr", "max", Operator.LE)
         for obstacle in super().check(node1, node2):
             if not self.overrules(obstacle):
                 raise ObstacleError(obstacle)
         return super().rewrite(node1, node2)
+
+    def _widen(self, a: ir.Loop, b: ir.Loop, side: str, kind: str, inside: Operator) -> None:
+        """Give two loops the "min" or "max" of their bounds on one side."""
+        bounds = {loop: getattr(loop, side) for loop in (a, b)}
+        terms = {loop: _terms(bound, kind) for loop, bound in bounds.items()}
+        union = extreme(kind, (linear(term, fold=False) for term in terms[a] + terms[b]))
+        for loop, bound in bounds.items():
+            if linear(bound, fold=False) != union:
+                test = ir.BinaryOperation.create(inside, ir.Reference(loop.variable), bound.copy())
+                self._guard(loop.loop_body, loop, test, terms[loop])
+                setattr(loop, side, union.expression())
+
+    def _guard(
+        self, body: ir.Schedule, outer: ir.Loop, test: ir.BinaryOperation, terms: list[ir.DataNode]
+    ) -> None:
+        """Make the statements of a body depend on a test of an outer loop's counter."""
+        for is_open, group in groupby(body.nodes, lambda node: self._is_open(node, outer)):
+            statements = list(group)
+            if not is_open:
+                position = statements[0].position
+                guarded = [statement.detach() for statement in statements]
+                body.addchild(RangeGuard.create(test.copy(), guarded), position)
+                continue
+            for statement in statements:
+                if isinstance(statement, GOLoop):
+                    self._guard(statement.loop_body, outer, test, terms)
+                elif isinstance(statement, RangeGuard) and not _implies(statement, test, terms):
+                    both = statement.condition.copy(), test.copy()
+                    statement.condition = ir.BinaryOperation.create(Operator.AND, *both)
+
+    def _is_open(self, node: ir.Node, outer: ir.Loop) -> bool:
+        """Whether a test can go inside a statement, whose own header then runs at more points."""
+        if isinstance(node, GOLoop) and not self.guard_loops:
+            varies = (invariance_obstacles(bound, [outer]) for bound in node.nodes[:3])
+            return not is_counter_live(node) and not any(varies)
+        return isinstance(node, RangeGuard) and node.else_body is None
 
 
 def _exchanges_between(first: ir.Loop, second: ir.Loop) -> list[HaloExchange]:
@@ -64,48 +103,9 @@ def _can_widen(*loops: ir.Loop) -> bool:
     )
 
 
-def _widen(first: ir.Loop, second: ir.Loop, side: str, kind: str, inside: Operator) -> None:
-    """Give two loops the "min" or "max" of their bounds on one side."""
-    bounds = [getattr(loop, side) for loop in (first, second)]
-    terms = [_terms(bound, kind) for bound in bounds]
-    union = extreme(kind, (linear(term, fold=False) for each in terms for term in each))
-    for loop, bound, own in zip((first, second), bounds, terms, strict=True):
-        if linear(bound, fold=False) != union:
-            test = ir.BinaryOperation.create(inside, ir.Reference(loop.variable), bound.copy())
-            _guard(loop.loop_body, loop, test, own)
-            setattr(loop, side, union.expression())
-
-
 def _terms(bound: ir.DataNode, kind: str) -> list[ir.DataNode]:
     is_union = isinstance(bound, ir.IntrinsicCall) and bound.intrinsic.name.lower() == kind
     return list(bound.operands[1:]) if is_union else [bound]
-
-
-def _guard(
-    body: ir.Schedule, outer: ir.Loop, test: ir.BinaryOperation, terms: list[ir.DataNode]
-) -> None:
-    """Make the innermost statements of a body depend on a test of an outer loop's counter."""
-    for is_open, group in groupby(body.nodes, lambda node: _is_open(node, outer)):
-        statements = list(group)
-        if not is_open:
-            position = statements[0].position
-            guarded = [statement.detach() for statement in statements]
-            body.addchild(RangeGuard.create(test.copy(), guarded), position)
-            continue
-        for statement in statements:
-            if isinstance(statement, GOLoop):
-                _guard(statement.loop_body, outer, test, terms)
-            elif isinstance(statement, RangeGuard) and not _implies(statement, test, terms):
-                both = statement.condition.copy(), test.copy()
-                statement.condition = ir.BinaryOperation.create(Operator.AND, *both)
-
-
-def _is_open(node: ir.Node, outer: ir.Loop) -> bool:
-    """Whether a test can go inside a statement, whose own header then runs at more points."""
-    if isinstance(node, GOLoop):
-        varies = (invariance_obstacles(bound, [outer]) for bound in node.nodes[:3])
-        return not is_counter_live(node) and not any(varies)
-    return isinstance(node, RangeGuard) and node.else_body is None
 
 
 def _implies(guard: RangeGuard, test: ir.BinaryOperation, terms: list[ir.DataNode]) -> bool:

@@ -44,10 +44,7 @@ def _arrays(loop: ir.Loop) -> set[Variable]:
 
 
 def fuse_rows(invoke: ir.Routine, keep_parallel: bool) -> None:
-    """Fuse the outer loops of neighbouring kernels, so that a row is used again while in cache.
-
-    The inner loops stay apart: their guards are then the same all along a row.
-    """
+    """Fuse the outer loops of neighbouring kernels, so that a row is used again while in cache."""
     group: GOLoop | None = None
     for loop in _nests(invoke):
         if not (group and _arrays(group) & _arrays(loop) and _fused(group, loop, keep_parallel)):
@@ -59,7 +56,7 @@ def _fused(first: GOLoop, second: GOLoop, keep_parallel: bool) -> bool:
         return False
     try:
         with ir.transaction():
-            is_fused = attempt(GOceanLoopFuseTrans(), first, second)
+            is_fused = attempt(GOceanLoopFuseTrans(), first, second, guard_loops=True)
             if is_fused and keep_parallel and not _is_parallel(first):
                 raise _LessParallelError
     except _LessParallelError:

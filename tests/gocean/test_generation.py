@@ -190,3 +190,10 @@ def test_what_scripts_ask_of_the_tree(ocean):
         assert (call.name, call.module_name, type(call)) == ("add_code", "add_mod", Call)
         assert not hasattr(call, "colour")
         assert not tree.log
+
+
+def test_a_routine_named_invoke_is_left_only_its_own_calls(ocean):
+    case = ocean("call invoke(n)\ncall invoke(add(t, t2, dt))", ADD)
+    (case.folder / "stub.f90").write_text("subroutine invoke(n)\nend\n")
+    text = psytrans.write(case.layer().algorithm)
+    assert "call invoke(n)\ncall invoke_0_add(t, t2, dt)" in text

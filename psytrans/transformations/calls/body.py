@@ -308,7 +308,10 @@ def _is_same(seen: ir.Symbol, symbol: ir.Symbol) -> bool:
     if _is_unknown(symbol) or isinstance(symbol, ir.ContainerSymbol):
         return _is_unknown(seen) and _is_unknown(symbol)
     if symbol.is_import:
-        is_merged = len(symbol.declarations) > 1
+        # Several USE statements can merge generics, but must agree on a variable or constant.
+        is_plain = isinstance(symbol, ir.DataSymbol) and symbol.is_known
+        is_plain = is_plain and not any(guard_of(n, symbol.scope) for n in symbol.declarations)
+        is_merged = len(symbol.declarations) > 1 and not is_plain
         return seen.identity == symbol.identity and not is_merged
     has_interface = symbol.routines or seen.routines or symbol.has("procedure", "intrinsic")
     is_typed_alike = symbol.datatype == seen.datatype or not symbol.declarations

@@ -431,6 +431,19 @@ def test_plain_arrays_are_named_directly(program):
     assert not case.routine().walk(BlockConstruct)
 
 
+def test_a_constant_that_comes_by_two_ways_is_still_the_caller_s(library):
+    case = library(
+        "subroutine sub(k)\n  k = k + step\nend subroutine",
+        spec="use constants\nuse relay",
+        host="use lib, only: sub\nuse constants, only: step",
+        others="module constants\ninteger, parameter :: step = 2\nend\n"
+        "module relay\nuse constants\nend",
+    )
+    (statement,) = InlineTrans().apply(case.routine().walk(Call)[0])
+    assert statement.debug_string().strip() == "n = n + step"
+    case.assert_runs_like_original()
+
+
 def test_a_routine_from_another_file_brings_what_it_needs(library):
     case = library(
         """
