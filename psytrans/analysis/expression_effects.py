@@ -284,9 +284,17 @@ class ExpressionEffects:
                 self.may_change(argument)
             if isinstance(argument, ir.Reference) and argument is not call.routine:
                 self._passed_routine(argument.symbol, argument)
+        self._passed_object(call.routine)
         self.unknown_code(call, is_pure)
         for routine in interfaces:
             self._host_variables(routine, call)
+
+    def _passed_object(self, routine: ir.Reference) -> None:
+        """`call a%b%step()` hands all of `a%b` to the procedure."""
+        symbol, components = Variable.of(routine)
+        for mode in (Mode.READ, Mode.RESHAPE) if components else ():
+            whole = Variable(symbol, components[:-1])
+            self.effects.add(Access(whole, mode, routine, is_exact=False))
 
     def _from_callee(
         self, summary: Effects, call: ir.Node, binding: dict[ir.Symbol, ir.DataNode]

@@ -6,7 +6,7 @@ from gocean_support import LIBRARY, kernel, nests
 import psytrans
 from psytrans.analysis import RefusalError
 from psytrans.gocean import GOceanOMPLoopTrans, GOLoop, HaloExchange
-from psytrans.transformations import LoopFuseTrans, OMPParallelTrans, TransformationError
+from psytrans.transformations import LoopFuseTrans, MoveTrans, OMPParallelTrans, TransformationError
 
 SCALE = kernel("scale", "a write ct; b read ct", "a(i,j) = 2*b(i,j)")
 SMOOTH = kernel("smooth", "a write ct; b read ct 010 010 010", "a(i,j) = b(i,j-1) + 3*b(i,j+1)")
@@ -138,3 +138,15 @@ def test_the_schedules_keep_exchanges_right(ocean, schedule):
     layer = case.layer(halos=True)
     psytrans.schedule(layer, schedule)
     assert case.results(layer, ranks=2) == case.results(case.layer())[:1]
+
+
+@pytest.mark.parametrize("library", [True, False])
+def test_an_exchange_stays_between_the_write_and_the_read(ocean, library):
+    case = ocean("call invoke(scale(u, t), scale(t2, t), smooth(v, t2))", SCALE, SMOOTH)
+    (invoke,) = case.layer(halos=True, library=library).invokes
+    other, write, exchange, read = invoke.schedule.children
+    for targets in ((exchange, write), (read, exchange)):
+        with pytest.raises(TransformationError) as refusal:
+            MoveTrans().apply(*targets)
+        assert refusal.value.code == "reversed-dependence"
+    MoveTrans().apply(other, exchange, position="after")
