@@ -34,6 +34,8 @@ def offload_file(file: ir.Node) -> None:
     planned = [RoutineEdits(routine, set(routines), launches, residency) for routine in routines]
     for edits in planned:
         edits.apply()
+    for hooks in dict.fromkeys(edits.hooks for edits in planned if edits.hooks):
+        hooks.define()
     for region in reversed(regions):
         assert region.parent is not None
         at = region.position

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Set
+from typing import Protocol
 
 from psytrans import psyir as ir
 from psytrans.analysis import ObstacleError, Variable, is_live_before
@@ -16,6 +17,24 @@ from psytrans.opencl.fortran_expressions import Expressions, Names, is_condition
 from psytrans.opencl.fortran_launch import Choice, LaunchPrinter, buffers_of
 from psytrans.opencl.fortran_program import Program
 from psytrans.psyir import Intrinsic, Operator
+
+
+class Hooks(Protocol):
+    """A library's way to say when it uses its arrays, which may then stay on the device."""
+
+    def connections(self, routine: ir.Routine) -> list[str]:
+        """The statements that give the library the hooks, at the start of a routine."""
+
+    def announces(self, statement: ir.Node) -> bool:
+        """Whether a statement, once it has called a hook, uses only the parts that it names."""
+
+    def define(self) -> None:
+        """Add the hooks to the file."""
+
+
+def hooks_of(routine: ir.Routine) -> Hooks | None:
+    """A front end's class of routine may have some."""
+    return getattr(routine, "device_hooks", None)
 
 
 class RoutineEdits:
@@ -48,11 +67,15 @@ class RoutineEdits:
         self.exposes_work = any(dummy.is_array and dummy.has("target") for dummy in dummies)
         self.locals = [s for s in routine.symbol_table.datasymbols if self._ends_with_call(s)]
         self.work_arrays = [symbol for symbol in self.locals if self._is_work_array(symbol)]
+        self.hooks = hooks_of(routine)
         self._body(routine.nodes)
         fresh = [Touch("fresh", Place.of(s)) for s in self.work_arrays if not s.has("allocatable")]
         number = public_number(routine) if residency.is_open else None
         entering = Expressions(self.names, routine).call("enter", f"{number}_8" if number else "")
         self.start = [raw(entering), *self._spelt(routine, fresh)]
+        if self.hooks:
+            self.start += self._spelt(routine, [Touch("keeps_arrays")])
+            self.start += map(raw, self.hooks.connections(routine))
         for node in statements:
             if isinstance(node, ir.Return) or getattr(node, "kind", "") == "return":
                 self.before[node] += self._leaving(node)
@@ -105,6 +128,7 @@ class RoutineEdits:
             elif node.is_simple or is_indivisible(node) or (is_loop and node not in self.holders):
                 self.before[node] += self._spelt(node.parent or node, self.residency.before(node))
                 self._note_allocations(node)
+                self._note_exchange(node)
             else:
                 self._construct(node)
 
@@ -148,6 +172,12 @@ class RoutineEdits:
         """The arrays of a BLOCK, and the values of an ASSOCIATE, do not stay on the device."""
         if any(map(_is_short_lived, symbols)):
             self.after[node] += self._spelt(node, [FLUSH])
+
+    def _note_exchange(self, node: ir.Node) -> None:
+        if self.hooks and self.hooks.announces(node):
+            speller = Expressions(self.names, node)
+            self.before[node] = [speller.touch(FLUSH), raw(speller.call("exchanges", ".true."))]
+            self.after[node].append(raw(speller.call("exchanges", ".false.")))
 
     def _note_allocations(self, node: ir.Node) -> None:
         if not isinstance(node, ir.IntrinsicCall) or node.intrinsic is not Intrinsic.ALLOCATE:

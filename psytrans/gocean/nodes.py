@@ -98,6 +98,11 @@ class InvokeSchedule(ir.Routine):
     def invoke(self) -> "Invoke":
         return Invoke(self)
 
+    @property
+    def device_hooks(self) -> Any:
+        """What lets its fields stay on an OpenCL device, if their type allows."""
+        return import_module("psytrans.gocean.device").hooks_for(self)
+
     def prepare_for_schedule(self, schedule: str, fuse: bool) -> None:
         """Called ahead of --fuse, --openmp and --opencl."""
         import_module("psytrans.gocean.recipes").prepare(self, schedule, fuse)

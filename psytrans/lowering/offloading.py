@@ -3,7 +3,14 @@
 from itertools import product
 
 from psytrans import psyir as ir
-from psytrans.analysis import Obstacle, Reduction, effects_of, is_live_after, jump_obstacles
+from psytrans.analysis import (
+    Obstacle,
+    Reduction,
+    Variable,
+    effects_of,
+    is_live_after,
+    jump_obstacles,
+)
 from psytrans.analysis.arithmetic import LONG
 from psytrans.analysis.functional import name_for
 from psytrans.lowering import code
@@ -28,14 +35,28 @@ from psytrans.lowering.nests import Nest, find_nest, needs_final_value
 from psytrans.lowering.places import Inquiry, Place, Stored, unsupported
 from psytrans.lowering.plan import Launch, Offload, Scratch, Target
 from psytrans.lowering.reducing import at, gather, identity, store_partial
+from psytrans.lowering.transfers import is_device_type
 from psytrans.psyir import Operator
 
 
 def kernel_name(library: Library, node: ir.Statement, skipped: frozenset[ir.Symbol]) -> str:
     """The routine, and the first things that the kernel writes. No OpenCL built-in ends so."""
     written = [a.variable for a in effects_of(node).writes if a.variable.symbol not in skipped]
-    names = [[variable.symbol.name, *variable.components][-1] for variable in written]
+    names = [_short_name(variable) for variable in written]
     return library.names.fresh(name_for(node, names), "_kernel")
+
+
+def _short_name(variable: Variable) -> str:
+    """Its last part; but a structure that holds a single array of numbers gives its own name."""
+    *outer, last = variable.path
+    holder = outer[-1] if outer else None
+    if holder and last and last.scope:
+        arrays = [
+            s for s in last.scope.symbol_table.datasymbols if s.is_array and is_device_type(s)
+        ]
+        if arrays == [last]:
+            return holder.name
+    return [variable.symbol.name, *variable.components][-1]
 
 
 def offload_serially(

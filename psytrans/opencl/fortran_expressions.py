@@ -21,6 +21,14 @@ def raw(text: str) -> ir.CodeBlock:
     return ir.CodeBlock(kind="continue", pieces=(text,))
 
 
+def raw_routine(name: str, dummies: Iterable[str], lines: Iterable[str]) -> ir.Routine:
+    table = ir.SymbolTable()
+    routine = ir.Routine.create(name, table, map(raw, lines))
+    for dummy in dummies:
+        table.append_argument(ir.Symbol(dummy))
+    return routine
+
+
 def guarded(conditions: Sequence[str], text: str) -> ir.Node:
     """A statement under conditions, each of which may be tested only if those before it hold."""
     node: ir.Node = raw(f"if ({conditions[-1]}) {text}" if conditions else text)

@@ -8,12 +8,12 @@ from psytrans import psyir as ir
 from psytrans.lowering import Target
 from psytrans.lowering.code import Kernel
 from psytrans.opencl.c_source import c_source, needs_doubles
-from psytrans.opencl.fortran_expressions import RUNTIME_MODULE, quoted, raw
+from psytrans.opencl.fortran_expressions import RUNTIME_MODULE, quoted, raw_routine
 
 #: Each uses only those before it.
 _RUNTIME_PARTS = (
     *("intrinsics", "system", "profile", "device", "views"),
-    *("pool", "changes", "copies", "table", "workers", "kept", "runtime"),
+    *("pool", "changes", "pages", "copies", "parked", "table", "workers", "kept", "runtime"),
 )
 #: A statement may have only so many continuation lines.
 _LONGEST_LINE = 1500
@@ -53,7 +53,4 @@ class Program:
             *starts, last = re.findall(f".{{1,{_LONGEST_LINE}}}", line) or [""]
             lines += [f"call psy%line({quoted(start)}, goes_on=.true.)" for start in starts]
             lines.append(f"call psy%line({quoted(last)})")
-        table, dummy = ir.SymbolTable(), ir.Symbol("psy")
-        routine = ir.Routine.create(self.name, table, map(raw, lines))
-        table.append_argument(dummy)
-        return routine
+        return raw_routine(self.name, ["psy"], lines)

@@ -41,6 +41,7 @@ contains
 end module grid_mod
 
 module field_mod
+  use, intrinsic :: iso_c_binding, only: c_ptr, c_null_ptr
   use kind_params_mod, only: go_wp
   use grid_mod, only: grid_type, region_type
   use ranks_mod, only: rank, ranks, shift_row, total
@@ -49,12 +50,35 @@ module field_mod
   public :: new_field, field_checksum
   integer, parameter, public :: GO_U_POINTS = 0, GO_V_POINTS = 1, GO_T_POINTS = 2, GO_F_POINTS = 3
 
+  ! What is called before the host reads part of a field, and after it has written part.
+  abstract interface
+    subroutine reader(device, host, startx, starty, nx, ny, blocking)
+      import
+      type(c_ptr), intent(in) :: device
+      real(go_wp), target, intent(inout) :: host(:,:)
+      integer, intent(in) :: startx, starty, nx, ny
+      logical, intent(in) :: blocking
+    end subroutine reader
+
+    subroutine writer(host, device, startx, starty, nx, ny, blocking)
+      import
+      type(c_ptr), intent(in) :: device
+      real(go_wp), target, intent(in) :: host(:,:)
+      integer, intent(in) :: startx, starty, nx, ny
+      logical, intent(in) :: blocking
+    end subroutine writer
+  end interface
+
   type, public :: r2d_field
     type(grid_type), pointer :: grid
     type(region_type) :: internal, whole
     real(go_wp), allocatable :: data(:,:)
+    logical :: data_on_device = .false.
+    type(c_ptr) :: device_ptr = c_null_ptr
+    procedure(reader), pointer, nopass :: read_from_device_f => null()
+    procedure(writer), pointer, nopass :: write_to_device_f => null()
   contains
-    procedure :: halo_exchange
+    procedure :: halo_exchange, get_data
   end type r2d_field
 
 contains
@@ -80,9 +104,40 @@ contains
     class(r2d_field), intent(inout) :: field
     integer, intent(in) :: depth
 
-    call shift_row(field%data(:, field%grid%ny - 1), field%data(:, 1), +1)
-    call shift_row(field%data(:, 2), field%data(:, field%grid%ny), -1)
+    associate (ny => field%grid%ny)
+      if (rank > 0) call read_rows(field, 2, 1)
+      if (rank < ranks - 1) call read_rows(field, ny - 1, 1)
+      call shift_row(field%data(:, ny - 1), field%data(:, 1), +1)
+      call shift_row(field%data(:, 2), field%data(:, ny), -1)
+      if (rank > 0) call write_row(field, 1)
+      if (rank < ranks - 1) call write_row(field, ny)
+    end associate
   end subroutine halo_exchange
+
+  function get_data(field) result(values)
+    class(r2d_field), target, intent(inout) :: field
+    real(go_wp), pointer :: values(:,:)
+
+    call read_rows(field, 1, field%grid%ny)
+    values => field%data
+  end function get_data
+
+  subroutine read_rows(field, first, count)
+    class(r2d_field), intent(inout) :: field
+    integer, intent(in) :: first, count
+
+    if (.not. field%data_on_device) return
+    call field%read_from_device_f(field%device_ptr, field%data, 1, first, field%grid%nx, count, &
+                                  .true.)
+  end subroutine read_rows
+
+  subroutine write_row(field, row)
+    class(r2d_field), intent(in) :: field
+    integer, intent(in) :: row
+
+    if (.not. field%data_on_device) return
+    call field%write_to_device_f(field%data, field%device_ptr, 1, row, field%grid%nx, 1, .true.)
+  end subroutine write_row
 
   real(go_wp) function field_checksum(field)
     type(r2d_field), intent(in) :: field

@@ -10,9 +10,11 @@ module psytrans_copies
   use psytrans_views
   use psytrans_pool
   use psytrans_changes
+  use psytrans_pages
   implicit none
   private
-  public :: use_on_device, use_on_host, download, protect, seal
+  public :: use_on_device, use_on_host, download, protect, seal, send_patches, send_rows, &
+            move_rows, append
 
   ! After so many small transfers between two kernels, one large one is cheaper.
   integer, parameter :: most_patches = 32
@@ -34,6 +36,10 @@ module psytrans_copies
     ! Whether its twin is kept up to date, and whether any kernel has been able to change it.
     logical :: has_twin = .true., was_written = .false.
     logical :: is_leaving = .false.
+    ! Whether it may be parked. It is then all on the device, and needs no twin, as nothing else
+    ! writes any of it meanwhile. Its margins are the other bytes in its pages.
+    logical :: is_resident = .false.
+    integer(c_int8_t), allocatable :: margins(:)
     ! As offsets in the buffer: what it holds, what kernels may have changed, and what they
     ! wrote in full with nothing uploaded first, so that the twin says nothing there.
     type(span) :: valid, dirty, filled
@@ -44,6 +50,21 @@ module psytrans_copies
 
 contains
 
+  subroutine append(copies, count, copy)
+    type(device_copy), allocatable, intent(inout) :: copies(:)
+    integer, intent(inout) :: count
+    type(device_copy), intent(in) :: copy
+    type(device_copy), allocatable :: larger(:)
+    if (.not. allocated(copies)) allocate (copies(0))
+    if (count == size(copies)) then
+      allocate (larger(2*count + 8))
+      larger(:count) = copies
+      call move_alloc(larger, copies)
+    end if
+    count = count + 1
+    copies(count) = copy
+  end subroutine
+
   ! Makes a span of the buffer current for a kernel.
   subroutine use_on_device(copy, queue, wanted, writes, fills)
     type(device_copy), intent(inout) :: copy
@@ -52,7 +73,7 @@ contains
     logical, intent(in) :: writes, fills
     type(span) :: grown
     call send_patches(copy, queue)
-    if (writes .and. .not. copy%has_twin) call make_twin(copy, queue)
+    if (writes .and. .not. (copy%has_twin .or. copy%is_resident)) call make_twin(copy, queue)
     copy%was_written = copy%was_written .or. writes
     if (.not. covers(copy%valid, wanted)) then
       grown = joined_with(copy%valid, wanted)
@@ -67,6 +88,7 @@ contains
       copy%valid = grown
     end if
     if (writes) copy%dirty = joined_with(copy%dirty, wanted)
+    if (copy%is_resident) copy%filled = copy%dirty
   end subroutine
 
   ! The host's memory may have changed since the upload, so the twin comes from the device.
@@ -160,8 +182,10 @@ contains
     type(device_copy), intent(inout) :: copy
     type(command_queue), intent(in) :: queue
     integer(c_int), intent(in) :: access
+    type(span) :: pages
     if (copy%access == access) return
-    if (c_protect(copy%reach%low, copy%reach%high - copy%reach%low, access) /= 0) then
+    pages = pages_of(copy%reach)
+    if (c_protect(pages%low, pages%high - pages%low, access) /= 0) then
       call queue%fail('the memory of '//trim(copy%name)//' could not be protected')
     end if
     copy%access = access
@@ -364,6 +388,6 @@ contains
     call store_changes(host, twin, staged, low, copy%layout%element)
     call copy_bytes(host + low, staged + low, high - low)
     call store_changes(host + high, twin + high, staged + high, bytes - high, copy%layout%element)
-    if (.not. copy%is_leaving) call copy_bytes(twin, staged, bytes)
+    if (copy%has_twin .and. .not. copy%is_leaving) call copy_bytes(twin, staged, bytes)
   end subroutine
 end module psytrans_copies

@@ -3,10 +3,11 @@ module psytrans_kept
   use psytrans_system
   use psytrans_views
   use psytrans_pool
+  use psytrans_parked
   use psytrans_workers
   implicit none
   private
-  public :: psytrans_allocate, psytrans_fetch, psytrans_free
+  public :: psytrans_allocate, psytrans_fetch, psytrans_free, psy_will_use, psy_wrote
 
 contains
 
@@ -47,6 +48,31 @@ contains
     call own%release(array, discards=.true.)
     own%kept = pack(own%kept, own%kept%low /= array%first)
     call free_bytes(array%first)
+  end subroutine
+
+  ! For a library's hooks: it is about to read, and may write, the part of an array within a box.
+  ! Outside an exchange, other code may use the rest.
+  subroutine psy_will_use(array, box)
+    type(view), intent(in) :: array
+    integer, intent(in) :: box(:)
+    type(worker), pointer :: own
+    type(view) :: part
+    own => this_worker()
+    part = boxed(array, int(box, long))
+    if (own%is_exchanging) then
+      call own%on_host(part, is_written=.true.)
+    else if (visit(hull(array), merge(prot_read, prot_read_write, same_elements(part, array)))) then
+      continue
+    end if
+  end subroutine
+
+  ! Outside an exchange, a write to a parked array has been noticed already.
+  subroutine psy_wrote(array, box)
+    type(view), intent(in) :: array
+    integer, intent(in) :: box(:)
+    type(worker), pointer :: own
+    own => this_worker()
+    if (own%is_exchanging) call own%host_wrote(boxed(array, int(box, long)))
   end subroutine
 
   type(view) function kept_at(own, memory) result(array)

@@ -36,7 +36,7 @@ contains
     integer(long) :: ticks
     if (.not. is_profiling) return
     ticks = clock() - started
-    call lock()
+    call lock(inner=.true.)
     found => head
     do while (found%label /= action//' '//subject)
       if (.not. associated(found%next)) then
@@ -48,7 +48,7 @@ contains
     found%count = found%count + 1
     found%ticks = found%ticks + ticks
     found%bytes = found%bytes + bytes
-    call unlock()
+    call unlock(inner=.true.)
   end subroutine
 
   subroutine print_profile() bind(c, name='psytrans_print_profile')

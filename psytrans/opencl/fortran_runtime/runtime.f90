@@ -5,13 +5,14 @@ module psytrans_runtime
   use psytrans_profile
   use psytrans_device
   use psytrans_views
+  use psytrans_parked
   use psytrans_table
   use psytrans_workers
   use psytrans_kept
   implicit none
   private
   public :: psytrans_allocate, psytrans_fetch, psytrans_free
-  public :: psy_frame, psy_program, psy_view, psy_elements, psy_run
+  public :: psy_frame, psy_program, psy_view, psy_elements, psy_run, psy_will_use, psy_wrote
 
   ! In a box, a subscript beyond any bound.
   integer(long), parameter, public :: psy_far = huge(0_long)
@@ -27,7 +28,7 @@ module psytrans_runtime
   contains
     procedure :: enter, leave, knows, hand_over, passes, wait, flush, flush_all
     procedure :: host_reads, host_writes, release, fresh, forget, sends, receives
-    procedure :: loses_track, completes
+    procedure :: loses_track, completes, keeps_arrays, exchanges
     procedure :: inquires => inquires_of, reads => reads_from, writes => writes_to
     procedure :: fills => fills_in
     procedure :: overlap, offloads, scratch, kernel, pass, launch, result, done
@@ -71,9 +72,25 @@ contains
     type(worker), pointer :: own
     own => psy%own
     if (.not. psy%has_offloaded_caller) call psy%flush()
+    ! The caller may read a clock next, or end the program.
+    if (.not. psy%has_offloaded_caller) call psy%wait()
+    own%is_keeping = .false.
     ! Under a bare SAVE, recursive calls share one frame.
     psy%has_offloaded_caller = .false.
     if (size(own%lent) > psy%lent_before) own%lent = own%lent(:psy%lent_before)
+  end subroutine
+
+  ! The arrays of this call stay on the device after it, where they can be parked.
+  subroutine keeps_arrays(psy)
+    class(psy_frame), intent(in) :: psy
+    if (policy /= 'never') psy%own%is_keeping = is_keeper()
+  end subroutine
+
+  ! Brackets a library call that announces all its uses of arrays: see `psy_will_use`.
+  subroutine exchanges(psy, begins)
+    class(psy_frame), intent(in) :: psy
+    logical, intent(in) :: begins
+    psy%own%is_exchanging = begins
   end subroutine
 
   pure logical function knows(psy, routine)
@@ -259,6 +276,9 @@ contains
     logical, intent(in), optional :: overlaps
     integer :: k
     associate (own => psy%own, operands => psy%own%operands(:psy%own%operand_count))
+      do k = 1, size(operands)
+        if (operands(k)%mode /= inquires) call own%adopt(operands(k)%whole)
+      end do
       offloads = points > 0 .and. policy /= 'never'
       if (present(overlaps)) offloads = offloads .and. .not. overlaps
       if (offloads .and. policy == 'auto') offloads = pays(own, points, cost)

@@ -248,17 +248,22 @@ module psytrans_system
     end function
   end interface
 
-  integer(long), private :: mutex(8) = 0
+  ! The second is for the profile, which is added to while the first is held.
+  integer(long), private :: mutexes(8, 2) = 0
 
 contains
 
   ! This is not OpenMP's lock, so that it holds however the runtime was compiled.
-  subroutine lock()
-    if (c_lock(mutex) /= 0) error stop 'psytrans: a lock could not be taken'
+  subroutine lock(inner)
+    logical, intent(in), optional :: inner
+    if (c_lock(mutexes(1, merge(2, 1, present(inner)))) /= 0) &
+      error stop 'psytrans: a lock could not be taken'
   end subroutine
 
-  subroutine unlock()
-    if (c_unlock(mutex) /= 0) error stop 'psytrans: a lock could not be released'
+  subroutine unlock(inner)
+    logical, intent(in), optional :: inner
+    if (c_unlock(mutexes(1, merge(2, 1, present(inner)))) /= 0) &
+      error stop 'psytrans: a lock could not be released'
   end subroutine
 
   subroutine copy_bytes(to, from, bytes)

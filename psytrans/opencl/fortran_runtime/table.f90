@@ -4,7 +4,9 @@ module psytrans_table
   use psytrans_device
   use psytrans_views
   use psytrans_pool
+  use psytrans_pages
   use psytrans_copies
+  use psytrans_parked
   implicit none
   private
 
@@ -34,9 +36,11 @@ module psytrans_table
     type(view), allocatable :: lent(:)
     ! Whether the arrays of this launch overlap in such a way that their copies cannot stay.
     logical :: has_overlaps = .false.
+    ! Whether the arrays that now go to the device are to stay there.
+    logical :: is_keeping = .false.
   contains
     procedure :: place, prefers_device, on_host, add_work_array, release, release_all, lend, &
-                 reclaim
+                 reclaim, adopt, host_wrote
   end type
 
   ! A work array of this size is worth keeping off the host, whose pages would be fresh.
@@ -154,16 +158,9 @@ contains
     type(data_table), intent(inout) :: table
     type(view), intent(in) :: layout
     logical, intent(in) :: shares_memory
-    type(device_copy), allocatable :: larger(:)
     type(device_copy) :: blank
-    if (table%count == size(table%copies)) then
-      allocate (larger(2*table%count + 8))
-      larger(:table%count) = table%copies
-      call move_alloc(larger, table%copies)
-    end if
-    at = table%count + 1
-    table%count = at
-    table%copies(at) = blank
+    call append(table%copies, table%count, blank)
+    at = table%count
     associate (copy => table%copies(at))
       copy%layout = layout
       copy%reach = hull(layout)
@@ -173,9 +170,25 @@ contains
         copy%is_kept = any(table%kept%low == copy%reach%low .and. &
                            table%kept%high == copy%reach%high)
         copy%has_twin = copy%is_kept .or. .not. any(covers(table%inputs, copy%reach))
+        if (table%is_keeping) copy%is_resident = has_own_pages(copy%reach)
+        if (copy%is_resident) copy%has_twin = .false.
       end if
     end associate
   end function
+
+  ! Takes back any parked copy of some elements.
+  subroutine adopt(table, part)
+    class(data_table), intent(inout) :: table
+    type(view), intent(in) :: part
+    type(device_copy) :: copy
+    do while (unparked(hull(part), copy))
+      if (copy%access == prot_read_write) then
+        call table%pool%give_back(table%queue, copy%memory)
+      else
+        call append(table%copies, table%count, copy)
+      end if
+    end do
+  end subroutine
 
   subroutine bring(copy, queue, pool, array)
     type(device_copy), intent(inout) :: copy
@@ -198,6 +211,10 @@ contains
       array%offset = (array%whole%first - copy%reach%low)/array%whole%element
       wanted = span(wanted%low - copy%reach%low, wanted%high - copy%reach%low)
       is_filled = is_dense(array%part)
+    end if
+    if (copy%is_resident) then
+      is_filled = is_filled .and. wanted%high - wanted%low == bytes_in(copy%layout)
+      wanted = span(0, bytes_in(copy%layout))
     end if
     is_filled = is_filled .and. array%mode == fills
     call use_on_device(copy, queue, wanted, array%mode /= reads, is_filled)
@@ -236,6 +253,7 @@ contains
     at = new_copy(table, whole, shares_memory=.false.)
     table%copies(at)%is_work = .true.
     table%copies(at)%has_twin = .true.
+    table%copies(at)%is_resident = .false.
     table%copies(at)%valid = span(0, bytes_in(whole))
   end subroutine
 
@@ -246,6 +264,7 @@ contains
     logical, intent(in) :: is_written
     type(span) :: reach
     integer :: at
+    call table%adopt(part)
     reach = hull(part)
     do at = table%count, 1, -1
       if (.not. touches(table%copies(at), part, reach)) cycle
@@ -257,6 +276,19 @@ contains
     end do
   end subroutine
 
+  ! The host has already changed some elements of an array, whose other elements may be stale.
+  subroutine host_wrote(table, part)
+    class(data_table), intent(inout) :: table
+    type(view), intent(in) :: part
+    integer :: at
+    do at = 1, table%count
+      associate (copy => table%copies(at))
+        if (.not. copy%is_resident .or. .not. meet(copy%reach, hull(part))) cycle
+        call send_rows(copy, table%queue, rows_of(part))
+      end associate
+    end do
+  end subroutine
+
   ! Takes an array off the device. If it `discards`, the array's values are no longer needed.
   subroutine release(table, part, discards)
     class(data_table), intent(inout) :: table
@@ -265,6 +297,7 @@ contains
     type(span) :: reach
     logical :: is_dead
     integer :: at
+    call table%adopt(part)
     reach = hull(part)
     do at = table%count, 1, -1
       if (.not. touches(table%copies(at), part, reach)) cycle
@@ -285,13 +318,17 @@ contains
     end do
     do at = table%count, 1, -1
       associate (copy => table%copies(at))
-        if (copy%is_kept .and. .not. work_arrays_too) then
+        if (copy%is_resident .and. copy%valid%high > 0) then
+          call park(copy, table%queue)
+          call remove(table, at)
+        else if (copy%is_kept .and. .not. work_arrays_too) then
           if (.not. seal(copy, table%queue)) call drop(table, at, .false.)
         else if (work_arrays_too .or. .not. copy%is_work) then
           call drop(table, at, .false.)
         end if
       end associate
     end do
+    call finish_parking()
   end subroutine
 
   ! Mapping is what makes OpenCL promise that the host's memory is current.
@@ -326,6 +363,12 @@ contains
         call queue%check(cl_release_buffer(copy%memory%buffer), 'freeing a buffer')
       end if
     end associate
+    call remove(table, at)
+  end subroutine
+
+  subroutine remove(table, at)
+    type(data_table), intent(inout) :: table
+    integer, intent(in) :: at
     if (at < table%count) table%copies(at) = table%copies(table%count)
     table%count = table%count - 1
   end subroutine
@@ -346,11 +389,12 @@ contains
     logical, intent(in) :: is_written
     type(span) :: reach
     integer :: at
+    call table%adopt(part)
     reach = hull(part)
     do at = table%count, 1, -1
       associate (copy => table%copies(at))
         if (.not. touches(copy, part, reach)) cycle
-        if (copy%is_shared .or. copy%memory%buffer == 0) then
+        if (copy%is_shared .or. copy%is_resident .or. copy%memory%buffer == 0) then
           call drop(table, at, .false.)
           cycle
         end if

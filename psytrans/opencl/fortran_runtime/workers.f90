@@ -18,6 +18,8 @@ module psytrans_workers
     integer(long) :: kernel = 0
     integer(c_int) :: argument_count = 0
     logical :: is_handing_over = .false.
+    ! Whether it is in a library call that says which elements it uses.
+    logical :: is_exchanging = .false.
     ! How many tiny loops there have been since one of any size.
     integer :: tiny_loops = 0
     ! The routines that have shown, by running, that they were offloaded.

@@ -1,0 +1,100 @@
+! Pages of the host's memory, and the signal that a protected one raises. This is Linux's part.
+module psytrans_pages
+  use psytrans_system
+  use psytrans_views
+  implicit none
+  private
+  public :: pages_of, has_own_pages, new_pages, move_pages, catch_faults, pass_on_faults, c_yield
+
+  type, bind(c) :: signal_action
+    type(c_funptr) :: handler = c_null_funptr
+    integer(long) :: mask(16) = 0
+    integer(c_int) :: flags = 0
+    integer(long) :: restorer = 0
+  end type
+
+  integer(c_int), parameter :: sigsegv = 11, sa_siginfo = 4, map_private_anonymous = 34, &
+    mremap_to_fixed = 3
+  ! glibc's malloc puts two words before each block. The second is its size, and has this bit set
+  ! if the block has a mapping to itself.
+  integer(long), parameter :: header_bytes = 16, is_mapped = 2
+
+  type(signal_action), target, save :: earlier
+
+  interface
+    integer(c_int) function c_sigaction(signal, new, old) bind(c, name='sigaction')
+      import
+      integer(c_int), value :: signal
+      type(c_ptr), value :: new, old
+    end function
+
+    integer(long) function c_map(address, bytes, access, flags, file, offset) bind(c, name='mmap')
+      import
+      integer(long), value :: address, bytes, offset
+      integer(c_int), value :: access, flags, file
+    end function
+
+    integer(long) function c_remap(from, bytes, new_bytes, flags, to) bind(c, name='mremap')
+      import
+      integer(long), value :: from, bytes, new_bytes, to
+      integer(c_int), value :: flags
+    end function
+
+    integer(c_int) function c_yield() bind(c, name='sched_yield')
+      import
+    end function
+  end interface
+
+contains
+
+  type(span) function pages_of(bytes)
+    type(span), intent(in) :: bytes
+    integer(long) :: page
+    page = c_page_size()
+    pages_of = span(bytes%low/page*page, (bytes%high + page - 1)/page*page)
+  end function
+
+  ! Whether nothing but an array, and malloc's note of it, lies in its pages.
+  logical function has_own_pages(array)
+    type(span), intent(in) :: array
+    type(span) :: pages, padded
+    integer(long), pointer :: header(:)
+    pages = pages_of(array)
+    has_own_pages = array%low - pages%low == header_bytes
+    if (.not. has_own_pages) return
+    call c_f_pointer(transfer(pages%low, c_null_ptr), header, [2])
+    padded = pages_of(span(array%low, array%high + header_bytes))
+    has_own_pages = header(1) == 0 .and. &
+                    any(header(2) - is_mapped == [pages%high, padded%high] - pages%low)
+  end function
+
+  ! It is -1 if there is no memory.
+  integer(long) function new_pages(bytes)
+    integer(long), intent(in) :: bytes
+    new_pages = c_map(0_long, bytes, prot_read_write, map_private_anonymous, -1_c_int, 0_long)
+  end function
+
+  ! Replaces some pages at one stroke, so that no thread sees them half filled.
+  logical function move_pages(from, to, access) result(is_done)
+    integer(long), intent(in) :: from
+    type(span), intent(in) :: to
+    integer(c_int), intent(in) :: access
+    integer(long) :: bytes
+    bytes = to%high - to%low
+    is_done = c_protect(from, bytes, access) == 0
+    if (is_done) is_done = c_remap(from, bytes, bytes, mremap_to_fixed, to%low) == to%low
+  end function
+
+  ! Compilers, drivers and MPI all set handlers of their own, at any time.
+  logical function catch_faults(handler) result(is_done)
+    type(c_funptr), intent(in) :: handler
+    type(signal_action), target :: own, current
+    own = signal_action(handler, flags=sa_siginfo)
+    is_done = c_sigaction(sigsegv, c_loc(own), c_loc(current)) == 0
+    if (.not. c_associated(current%handler, handler)) earlier = current
+  end function
+
+  subroutine pass_on_faults()
+    if (c_sigaction(sigsegv, c_loc(earlier), c_null_ptr) /= 0) error stop 1
+  end subroutine
+end module psytrans_pages
