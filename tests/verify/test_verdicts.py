@@ -110,6 +110,12 @@ def test_unstable_inputs_excuse_nothing_and_are_pointed_out(lab):
     assert "these inputs may be at fault" in str(lab.differs(text, script=script))
 
 
+def test_inputs_that_blow_up_are_made_smaller(lab):
+    text = routine("b = a\ndo i = 1, 20\nb = b + 0.3d0*b*b\nend do")
+    assert "small random inputs" in lab.agrees(text).subject
+    assert lab.differs(text, "b(0) = 0").outputs["b"].place == "b(0)"
+
+
 def test_the_second_call_is_compared(lab):
     text = routine("integer, save :: calls = 0\nb = a")
     report = lab.differs(text, "b(5) = b(5) + calls; calls = 1")

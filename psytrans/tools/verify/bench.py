@@ -3,6 +3,7 @@
 import os
 import tempfile
 from collections.abc import Sequence
+from contextlib import ExitStack
 from copy import copy
 from pathlib import Path
 from typing import Any, Self
@@ -57,16 +58,21 @@ class Bench:
         self._original_limit = time_limit or _USUAL_LIMIT
         original = project.read(path) if original is None else original
         self._version = Version.of(original)
-        self._scratch = None if folder else tempfile.TemporaryDirectory(prefix="psytrans-verify-")
-        self.folder = Path(self._scratch.name if self._scratch else _new_folder(folder))
-        self.compiler = Compiler(self.folder, project, self._config.reproducible)
-        files = [*others, *(inputs.files if isinstance(inputs, Driver) else ())]
-        self._builder = Builder(path, original, project, self.compiler, files)
-        self._start(
-            DriverExperiment(self.folder, inputs)
-            if isinstance(inputs, Driver)
-            else RoutineExperiment(self._builder, self.folder, inputs, routine)
-        )
+        with ExitStack() as stack:
+            if folder:
+                self.folder = Path(_new_folder(folder))
+            else:
+                scratch = tempfile.TemporaryDirectory(prefix="psytrans-verify-")
+                self.folder = Path(stack.enter_context(scratch))
+            self.compiler = Compiler(self.folder, project, self._config.reproducible)
+            files = [*others, *(inputs.files if isinstance(inputs, Driver) else ())]
+            self._builder = Builder(path, original, project, self.compiler, files)
+            self._start(
+                DriverExperiment(self.folder, inputs)
+                if isinstance(inputs, Driver)
+                else RoutineExperiment(self._builder, self.folder, inputs, routine)
+            )
+            self._cleaning = stack.pop_all()
 
     def _start(self, experiment: Experiment) -> None:
         self.experiment = experiment
@@ -77,8 +83,7 @@ class Bench:
         return self
 
     def __exit__(self, *error: object) -> None:
-        if self._scratch:
-            self._scratch.cleanup()
+        self._cleaning.close()
 
     def with_inputs(self, inputs: Inputs) -> Self:
         """The same builds, for other values of the same arguments, which should take as long."""
@@ -184,7 +189,7 @@ def directive_flags(tree: ir.FileContainer) -> list[str]:
     return [flag for flag, kind in kinds.items() if any(isinstance(d, kind) for d in directives)]
 
 
-def _new_folder(parent: Any) -> str:
+def _new_folder(parent: Path) -> str:
     """A folder of its own, so that nothing of the user's is overwritten."""
     try:
         parent.mkdir(parents=True, exist_ok=True)

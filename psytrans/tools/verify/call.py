@@ -117,11 +117,13 @@ def prepared(
             script(tree, **keywords)
 
     words = shlex.split(driver_args) if isinstance(driver_args, str) else map(str, driver_args)
+    sizes = dict(size) if isinstance(size, Mapping) else {"*": size}
+    usual_size = sizes.pop("*", None)
     chosen = choose_inputs(
         Inputs(
             read_npz(Path(inputs)) if isinstance(inputs, str | AnyPath) else inputs or {},
-            size if isinstance(size, Mapping) else {},
-            None if isinstance(size, Mapping) else size,
+            sizes,
+            usual_size,
             values or {},
             seed,
         ),

@@ -1,6 +1,7 @@
 """One whole check: transform, run both versions in several ways, and bisect if they differ."""
 
 import io
+import re
 from collections.abc import Callable, Iterator
 from contextlib import redirect_stderr, redirect_stdout, suppress
 from dataclasses import dataclass, replace
@@ -35,6 +36,7 @@ _CROWD_RUNS, _CROWD_RUNS_OF_DRIVER = 4, 1
 _TIMING_SECONDS, _MAX_REPEATS = 0.2, 20
 #: How many more settings of its switches a routine is tried with.
 _VARIANTS = 6
+_INEXACT = re.compile(r"D?(EXP$|A?LOG(10)?$|A?(SIN|COS|TAN)[H2]?$|ERF|(LOG_)?GAMMA|HYPOT)")
 
 
 class _Trial(NamedTuple):
@@ -92,11 +94,16 @@ class Check:
         with self.bench(tree, **options) as bench:
             try:
                 self._require_change(tree, bench)
-                report, trials = self._compare(bench, tree)
+                report, trials = self._compare_stably(bench, tree)
             except NothingComparedError as error:
                 raise NothingComparedError("\n".join([error.reason, *summary])) from None
             if not report.agrees and self.bisects:
                 report.blame = bisect(tree.log, lambda last: self._is_right_after(last, trials))
+            if not report.agrees and self._has_other_functions(tree):
+                report.comparison.notes.append(
+                    "Kernels have their own mathematical functions, whose last bits may differ "
+                    "even with --reproducible. Allow for that with --rtol."
+                )
             if options.get("folder"):
                 report.comparison.notes.append(f"The builds are kept in {bench.folder}")
             return report
@@ -154,6 +161,20 @@ class Check:
 
     # Trials
 
+    def _compare_stably(self, bench: Bench, tree: ir.FileContainer) -> tuple[Report, list[_Trial]]:
+        """If random inputs make the original blow up, smaller ones are tried."""
+        experiment = bench.experiment
+        if not isinstance(experiment, RoutineExperiment) or not experiment.invented:
+            return self._compare(bench, tree)
+        is_finite = bench.original(1).is_finite
+        first = self._compare(bench, tree) if is_finite else None
+        if first is None or first[0].comparison.is_unstable:
+            with suppress(VerifyError):
+                smaller = bench.with_inputs(replace(experiment.inputs, is_small=True))
+                if smaller.original(1).is_finite:
+                    return self._compare(smaller, tree)
+        return first or self._compare(bench, tree)
+
     def _compare(self, bench: Bench, tree: ir.FileContainer) -> tuple[Report, list[_Trial]]:
         """The report of the first trial that fails, with the trials that may show that failure."""
         is_driver = isinstance(self._inputs, Driver)
@@ -194,12 +215,12 @@ class Check:
         self, bench: Bench, tree: ir.FileContainer
     ) -> Iterator[tuple[_Trial, Comparison]]:
         """Other settings of the switches, and reals of both signs, which take other branches."""
-        experiment, inputs = bench.experiment, self._inputs
-        if isinstance(inputs, Driver) or not isinstance(experiment, RoutineExperiment):
+        experiment = bench.experiment
+        if not isinstance(experiment, RoutineExperiment):
             return
         has_arrays = any(item.rank and item.dtype().kind in "fc" for item in experiment.invented)
         others = [
-            replace(inputs, variant=variant, is_signed=is_signed)
+            replace(experiment.inputs, variant=variant, is_signed=is_signed)
             for variant in range(1 + _VARIANTS * experiment.has_switches)
             for is_signed in {False, has_arrays}
         ]
@@ -222,6 +243,14 @@ class Check:
     def _has_threads(self, tree: ir.FileContainer) -> bool:
         teams = (ir.OMPParallelDirective, ir.OMPParallelDoDirective)
         return self.host == "fortran" and any(isinstance(d, teams) for d in ir.directives_in(tree))
+
+    def _has_other_functions(self, tree: ir.FileContainer) -> bool:
+        """Whether results that are to be exact may come from a kernel's `exp` or the like."""
+        is_opencl = self.host == "python" or tree.walk(ir.OpenCLRegion)
+        names = {call.intrinsic.name for call in tree.walk(ir.IntrinsicCall)}
+        has_power = any(each.operator is ir.Operator.POW for each in tree.walk(ir.Operation))
+        is_inexact = has_power or any(map(_INEXACT.match, names))
+        return bool(current_config().reproducible and is_opencl and is_inexact)
 
     def _evidence(self, tree: ir.FileContainer, outcome: Outcome) -> str:
         """That the parallel code ran. If it did not, the original was compared with itself."""

@@ -42,6 +42,7 @@ class RoutineExperiment:
 
     def _choose(self, inputs: Inputs) -> None:
         maker = Maker(self.subject, self._roles, inputs)
+        self.inputs = inputs
         self.values, self.invented = maker.values, maker.invented
         self.has_guesses = inputs.allows_random or bool(self.invented)
         self.has_switches = bool(maker.switches)
@@ -63,7 +64,8 @@ class RoutineExperiment:
         ]
         listed = ", ".join(shown + ["..."] * (len(sizes) > _MAX_SHOWN))
         signs = " of both signs" * inputs.is_signed
-        text = f"{self.subject.routine.name}, on random inputs{signs} (seed {inputs.seed or 0}"
+        kind = f"{'small ' * inputs.is_small}random inputs{signs}"
+        text = f"{self.subject.routine.name}, on {kind} (seed {inputs.seed or 0}"
         return f"{text}; {listed})" if listed else f"{text})"
 
     def run(

@@ -1,7 +1,6 @@
 """The values that a routine is called with: those that the user gives, and seeded random ones."""
 
 import zlib
-from ast import literal_eval
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from difflib import get_close_matches
@@ -48,6 +47,8 @@ class Inputs:
     is_signed: bool = False
     #: Picks the values of the logicals and integers that choose between branches.
     variant: int = 0
+    #: Whether random reals are small and alike, which keeps more schemes stable.
+    is_small: bool = False
 
     @property
     def allows_random(self) -> bool:
@@ -173,7 +174,7 @@ class Maker:
         if asked is None and examples and (item in self._given or item.parts):
             asked = np.shape(examples[0])[skipped:][: item.rank if item.parts else None]
         asked = self._usual_extent(item) if asked is None else asked
-        asked = [asked] * item.rank if isinstance(asked, int) else asked
+        asked = [asked] * item.rank if isinstance(asked, Integral) else asked
         if len(asked) != item.rank:
             raise VerifyError(f"'{item.name}' has rank {item.rank}, but was given {tuple(asked)}")
         pairs = (each if isinstance(each, Sequence) else (1, each) for each in asked)
@@ -213,8 +214,10 @@ class Maker:
             return self._converted(item, self._given[item])
         wish = self._wishes.get(item, None if item.rank else self._sizes.get(item))
         wish = _parsed(wish, item) if isinstance(wish, str) and not item.is_text else wish
-        is_random = isinstance(wish, tuple) or (wish == "permutation" and not item.is_text)
+        is_random = isinstance(wish, tuple) or (isinstance(wish, str) and not item.is_text)
         if wish is not None and not is_random:
+            if np.shape(wish) not in ((), shape):
+                raise VerifyError(f"'{item.name}' has the shape {shape}, and not {np.shape(wish)}")
             return self._converted(item, np.full(shape, wish))
         if wish is None and self._roles.is_input(item):
             if item.path[0].symbol.is_argument and not self._inputs.allows_random:
@@ -257,7 +260,7 @@ class Maker:
             return random.random(shape) < 0.6 if shape else self._switch(item, [True, False])
         if item.type.is_integer:
             return self._random_integers(item, shape, wish, random)
-        low, high = wish or (0.1, 1)
+        low, high = wish or ((0.05, 0.1) if self._inputs.is_small else (0.1, 1))
         parts = random.uniform(low, high, (2, *shape))
         if self._inputs.is_signed and shape and not wish:
             parts *= random.choice([-1, 1], parts.shape)
@@ -304,7 +307,9 @@ class Maker:
         return ranges
 
     def _named_sizes(self) -> list[int]:
-        return [n for item, n in self._sizes.items() if not item.rank and isinstance(n, int)]
+        return [
+            int(n) for item, n in self._sizes.items() if not item.rank and isinstance(n, Integral)
+        ]
 
     def _usual_extent(self, item: Item) -> int:
         """An assumed-size array is as long as any size that was named."""
@@ -320,19 +325,24 @@ def _is_range(pair: tuple[Any, ...], item: Item) -> bool:
 
 
 def _parsed(text: str, item: Item) -> Any:
-    """A value or a range, written as in Fortran or in Python."""
+    """A value or a range, written as in Fortran."""
     if text == "permutation":
         return text
-    values = []
-    for word in text.lower().split(":", 1):
-        truth = {"t": True, "true": True, "f": False, "false": False}.get(word.strip(" ."))
-        try:
-            values.append(literal_eval(word.strip().replace("d", "e")) if truth is None else truth)
-        except (ValueError, SyntaxError):
-            raise VerifyError(f"'{item.name}' is {item.type}, but was given {text!r}") from None
-    if len(values) == 1 and isinstance(values[0], tuple) and len(values[0]) == 2:
-        return complex(*values[0])
-    return values[0] if len(values) == 1 else tuple(values)
+    try:
+        values = tuple(map(_number, text.lower().split(":", 1)))
+    except ValueError:
+        raise VerifyError(f"'{item.name}' is {item.type}, but was given {text!r}") from None
+    return values[0] if len(values) == 1 else values
+
+
+def _number(word: str) -> bool | int | float | complex:
+    word = word.strip().replace("d", "e")
+    if word.strip(".") in ("t", "true", "f", "false"):
+        return "t" in word
+    if "," in word:
+        real, imaginary = map(float, word.strip("()").split(","))
+        return complex(real, imaginary)
+    return int(word) if word.lstrip("+-").isdecimal() else float(word)
 
 
 class _InputEvaluator(Evaluator):

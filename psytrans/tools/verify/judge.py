@@ -27,8 +27,8 @@ _MAX_SHOWN = 5
 #: The relative change between two runs of the original that rounding does not explain.
 _STRAY = 1e-3
 #: Rounding errors come in whole units, so a probe often misses one. Probing goes on until this many
-#: in a row have excused no more elements; or, if some error is too large to excuse, a few in all.
-_PATIENCE, _FEW_PROBES = 14, 4
+#: in a row have excused no more elements; or only a few, if some error is gross.
+_PATIENCE, _FEW_PROBES = 14, 5
 
 #: The further error that each element of a named variable is allowed.
 _Allowance = Callable[[str], Any]
@@ -98,7 +98,12 @@ class Judge:
             if _count_wrong(compared) and self._allows_noise:
                 if self._noise is None or len(self._noise.calls) <= turn:
                     self._noise = Noise(experiment.values, original, self._rerun)
+                strict = _count_wrong(compared)
                 compared, found.is_unstable = _beyond_noise(rows, self._noise, turn)
+                if (excused := strict - _count_wrong(compared)) and not turn:
+                    found.notes.append(
+                        f"{excused} value(s) pass because rounding moves the original's as much."
+                    )
             if not turn or _count_wrong(compared):
                 found.differences = compared
             if _count_wrong(compared):
@@ -225,15 +230,14 @@ def _beyond_noise(
 ) -> tuple[list[Difference], bool]:
     """The differences that rounding does not excuse, and whether all are in unstable outputs."""
 
-    def allowance(name: str) -> Any:
-        return np.minimum(noise.movement(turn, name), noise.ceiling(turn, name))
-
-    is_hopeless = bool(_count_wrong(rows(partial(noise.ceiling, turn))))
-    found, last = rows(allowance), _FEW_PROBES if is_hopeless else _PATIENCE
+    allowance = partial(noise.allowance, turn)
+    is_gross = bool(_count_wrong(rows(partial(noise.ceiling, turn))))
+    found = rows(allowance)
+    last = patience = _FEW_PROBES if is_gross else _PATIENCE
     while _count_wrong(found) and noise.probes < last and noise.probe():
         before, found = found, rows(allowance)
-        if not is_hopeless and _count_wrong(found) < _count_wrong(before):
-            last = noise.probes + _PATIENCE
+        if _count_wrong(found) < _count_wrong(before) and not noise.is_chaotic(turn):
+            last = noise.probes + patience
     verdicts = [noise.is_unstable(turn, row.name) for row in found if row.wrong]
     return found, bool(verdicts) and all(verdicts)
 

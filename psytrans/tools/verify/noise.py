@@ -16,6 +16,8 @@ from psytrans.tools.verify.variables import Value, Values
 #: How many times the movement is allowed. Rounding one way adds up over a sum, so overstates it.
 ROUNDING_WEIGHT, _NUDGE_WEIGHT = 2.0, 4.0
 _MAX_NUDGES = 40
+#: The share of an array that is still only a few elements.
+_FEW = 0.005
 
 
 class Noise:
@@ -36,8 +38,14 @@ class Noise:
     def movement(self, turn: int, name: str) -> Any:
         return self._moves.get((turn, name), 0.0)
 
+    def allowance(self, turn: int, name: str) -> Any:
+        """A few elements may be beside a pole or a threshold, and move without limit."""
+        moves = self.movement(turn, name)
+        is_common = self._wild_share(turn, name) > _FEW
+        return np.minimum(moves, self.ceiling(turn, name)) if is_common else moves
+
     def ceiling(self, turn: int, name: str) -> float:
-        """The most that rounding may excuse, so that unstable inputs cannot excuse everything."""
+        """The most that rounding may excuse throughout, or chaos would excuse everything."""
         data = self.calls[turn].get(name, Value(None)).data
         if not _is_real(data):
             return 0.0
@@ -46,8 +54,14 @@ class Noise:
         return float(max(eps ** (1 / 3) * _largest(data), 100 * eps * max(inputs, default=1)))
 
     def is_unstable(self, turn: int, name: str) -> bool:
-        is_wild = np.any(self.movement(turn, name) > self.ceiling(turn, name))
-        return bool(is_wild) or name in self._unsteady
+        return self._wild_share(turn, name) > 0 or name in self._unsteady
+
+    def is_chaotic(self, turn: int) -> bool:
+        return any(self._wild_share(turn, name) > _FEW for name in self.calls[turn])
+
+    def _wild_share(self, turn: int, name: str) -> float:
+        is_wild = np.asarray(self.movement(turn, name) > self.ceiling(turn, name))
+        return float(is_wild.sum()) / max(1, is_wild.size)
 
     def _each_probe(self) -> Iterator[bool]:
         repeats = len(self.calls) - 1
