@@ -1,13 +1,17 @@
 """The command, with drivers of the user's own, and on the workloads."""
 
 import shlex
+import subprocess
+import sys
+from pathlib import Path
 
 import pytest
 from workload import WORKLOADS
 
 import psytrans
 from psytrans.cli import main
-from psytrans.tools.verify import VerifyError
+from psytrans.psyir import Loop
+from psytrans.tools.verify import MismatchError, VerifyError
 
 MODEL = """
 module model
@@ -154,6 +158,44 @@ def test_the_users_compiler_is_used(lab, capsys, monkeypatch):
     assert "The results agree" in run(capsys, "model.f90 --fuse", 0)
     monkeypatch.setenv("FC", "no-such-compiler")
     assert "set FC" in run(capsys, "model.f90 --fuse", 1)
+
+
+def test_a_hang_on_the_python_host_is_a_mismatch(lab):
+    lab.write("model.f90", MODEL)
+    lab.write(
+        "hang.py",
+        """
+        from psytrans.fortran import parse_statements
+        from psytrans.psyir import Routine
+
+        def trans(psyir):
+            (work,) = psyir.walk(Routine)
+            work.children.extend(parse_statements("do; end do", work.symbol_table))
+        """,
+    )
+    flags = ["--host", "python", "-s", "hang.py", "--time-limit", "2", "--no-bisect"]
+    command = [sys.executable, "-m", "psytrans", "verify", "model.f90", *flags]
+    done = subprocess.run(command, capture_output=True, text=True, timeout=120)
+    assert done.returncode == 1
+    assert "the transformed version did not finish in 2 s" in done.stdout
+
+
+def test_a_gocean_algorithm_is_its_own_driver(lab):
+    folder = Path(__file__).parents[2] / "examples/gocean"
+    options = {
+        "api": "gocean",
+        "kernel_dirs": folder / "kernels",
+        "include_dirs": folder / "library",
+    }
+    report = psytrans.verify(folder / "shallow.f90", script=folder / "fuse_and_share.py", **options)
+    assert report.evidence.endswith("threads")
+
+    def skip_a_kernel(tree):
+        tree.walk(Loop)[-1].detach()
+
+    with pytest.raises(MismatchError) as mismatch:
+        psytrans.verify(folder / "shallow.f90", script=skip_a_kernel, **options)
+    assert mismatch.value.report.steps == [1]
 
 
 @pytest.mark.parametrize("workload", WORKLOADS, ids=lambda path: path.name)

@@ -174,7 +174,7 @@ class Maker:
         if asked is None and examples and (item in self._given or item.parts):
             asked = np.shape(examples[0])[skipped:][: item.rank if item.parts else None]
         asked = self._usual_extent(item) if asked is None else asked
-        asked = [asked] * item.rank if isinstance(asked, Integral) else asked
+        asked = [asked] * item.rank if isinstance(asked, int | np.integer) else asked
         if len(asked) != item.rank:
             raise VerifyError(f"'{item.name}' has rank {item.rank}, but was given {tuple(asked)}")
         pairs = (each if isinstance(each, Sequence) else (1, each) for each in asked)
