@@ -6,7 +6,7 @@ Nothing here decides whether a loop is parallel. It looks only at what has alrea
 from dataclasses import replace
 
 from psytrans import psyir as ir
-from psytrans.analysis.accesses import Access, Effects, Mode
+from psytrans.analysis.accesses import Access, Mode
 from psytrans.analysis.aliases import OUTSIDE, STAND_INS, Overlap, Variable, is_indirect, overlap
 from psytrans.analysis.calls import bind_arguments, include_advice, resolve_call, why_not_found
 from psytrans.analysis.dependences import Dependence
@@ -30,7 +30,8 @@ def carried_obstacle(dependence: Dependence) -> Obstacle:
         return _aliased(first, second, plain)
     write = first if first.writes else second
     if write.mode is Mode.RESHAPE and not write.inner:
-        reason = f"{write} changes what every iteration knows as '{write.variable}'"
+        reason = f"all iterations share '{write.variable}', and line {_line(write.node)} may "
+        reason += "allocate it, free it or point it elsewhere"
         return replace(plain, reason=reason, advice=_advice_on_reshaping(write))
     if _is_callees_own(write):
         symbol = write.variable.symbol
@@ -44,43 +45,35 @@ def carried_obstacle(dependence: Dependence) -> Obstacle:
         reason = f"{subject} the same storage in different iterations"
         advice = "give each iteration an element of its own, or set it outside the loop"
     elif first.writes:
-        reason = f"{second} takes the value from {first} in an earlier iteration"
-        advice = "keep this loop in order, and share out one around it or inside it"
+        reason = f"{second} uses storage that {first} sets in an earlier iteration"
+        advice = _advice_on_recurrence(first)
     else:
         reason = f"{second} replaces what {first} needs in an earlier iteration"
         advice = f"read from a copy of '{first.variable}' that is made before the loop"
     return replace(plain, reason=reason, advice=advice)
 
 
-def unset_obstacle(plain: Obstacle, read: Access, body: Effects) -> Obstacle:
+def unset_obstacle(plain: Obstacle, read: Access, write: Access, is_write_first: bool) -> Obstacle:
     """The obstacle for a variable that would be private, if it were always set before `read`."""
-    name = read.variable.symbol.name
-    own = [a for a in body.accesses if overlap(a.variable, read.variable) is Overlap.YES]
-    writes = [access for access in own if access.writes]
-    at = next((at for at, access in enumerate(own) if access.node is read.node), len(own))
-    earlier = [access for access in own[:at] if access.writes]
-    if not writes:
-        return plain
-    write = (earlier or writes)[0]
-    plain = replace(plain, node=read.node, related=(write.node,), within=_within(write, read))
-    if earlier or not plain.proven:
-        gap = "that does not set it on every path" if earlier else "that comes later"
-        gap = (
-            "that may leave that element unset"
-            if earlier and read.variable.symbol.is_array
-            else gap
-        )
-        reason = f"{read} may see what another iteration left in '{name}' by {write}, as {gap}"
-        advice = f"if no value is meant to carry over, set all of '{name}' as each iteration starts"
-        return replace(plain, reason=reason, advice=advice, proven=False)
-    reason = f"{read} takes the value from {write} in an earlier iteration"
-    advice = (
-        f"work '{name}' out from the counter; or, if it is a total, keep to one operation "
-        "and use its value only after the loop"
+    symbol = read.variable.symbol
+    reason = f"{read} may see a value that another iteration left in '{symbol.name}'"
+    if not is_write_first:
+        reason += f", since {write} comes after it"
+    elif symbol.is_array:
+        reason += f", since the writes before it, such as {write}, may not cover what it reads"
+    else:
+        reason += f", since {write} or another may not have run before it"
+    whole = f"{'all of ' * symbol.is_array}'{symbol.name}'"
+    advice = f"if no value is meant to carry over, set {whole} as each iteration starts"
+    return replace(
+        plain,
+        node=read.node,
+        related=(write.node,),
+        within=_within(write, read),
+        reason=reason,
+        advice=advice,
+        proven=False,
     )
-    if read.node.ancestor(ir.Assignment) is not write.node.parent:
-        advice = f"set '{name}' before it is read in each iteration, or keep this loop in order"
-    return replace(plain, reason=reason, advice=advice)
 
 
 def outliving_obstacle(plain: Obstacle, write: Access) -> Obstacle:
@@ -125,8 +118,23 @@ def advice_on_opaque(node: ir.Node) -> str:
     return "expand the macros with --preprocess" if source and source.macros else ""
 
 
-def _within(*accesses: Access) -> tuple[ir.Node, ...]:
-    return tuple(dict.fromkeys(a.innermost.node for a in accesses if a.inner))
+def _within(*accesses: Access) -> tuple[tuple[ir.Node, ir.Node], ...]:
+    return tuple((access.node, access.innermost.node) for access in accesses if access.inner)
+
+
+def _line(node: ir.Node) -> int:
+    return node.location.line if node.location else 0
+
+
+def _advice_on_recurrence(write: Access) -> str:
+    statement, symbol = write.node.parent, write.variable.symbol
+    if symbol.is_scalar and isinstance(statement, ir.Assignment) and not write.variable.components:
+        if any(node == write.node for node in statement.rhs.walk(ir.Reference)):
+            return (
+                f"work '{symbol.name}' out from the counter; or, if it is a total, "
+                "keep to one operation and use its value only after the loop"
+            )
+    return "keep this loop in order, and share out one around it or inside it"
 
 
 def _hidden_effect(access: Access, plain: Obstacle) -> Obstacle | None:
@@ -139,12 +147,10 @@ def _hidden_effect(access: Access, plain: Obstacle) -> Obstacle | None:
         node = holder
     own = access.node.ancestor(ir.Call, excluding=ir.IntrinsicCall, include_self=True)
     top = own if access.inner and own else node
-    place = f"line {node.location.line if node.location else '?'}"
+    place = f"line {_line(node)}"
     if top is not node:
         place = f"{node.location}, reached through '{top.nodes[0].debug_string()}',"
-    plain = replace(plain, within=(node,) * (top is not node), proven=False)
-    if access.variable in STAND_INS:
-        plain = replace(plain, node=top, related=())
+    plain = replace(plain, node=top, related=(), within=((top, node),), proven=False)
     if isinstance(node, ir.Call) and not isinstance(node, ir.IntrinsicCall):
         cause, advice = why_unknown(node)
         reason = f"the call at {place} may change its arguments and any module variable: {cause}"
@@ -211,7 +217,8 @@ def _advice_on_reshaping(write: Access) -> str:
     if isinstance(statement, ir.Assignment) and statement.is_pointer:
         return "use ASSOCIATE, or name the target itself"
     if isinstance(statement, ir.Assignment) and statement.lhs.datatype.rank:
-        return f"assign to a section such as {write.variable}(:), which does not reallocate"
+        section = ",".join(":" * statement.lhs.datatype.rank)
+        return f"assign to {write.variable}({section}), which does not reallocate"
     return "do this before the loop, or give each iteration its own variable in a BLOCK"
 
 

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from functools import partial
 
 from psytrans import psyir as ir
-from psytrans.analysis.accesses import Access, Effects
+from psytrans.analysis.accesses import Access, Effects, Jump
 from psytrans.analysis.calls import resolve_call
 from psytrans.analysis.carried import advice_on_opaque
 from psytrans.analysis.effects import effects_of, iteration_effects
@@ -49,12 +49,7 @@ def _jump_obstacles(
                 "opaque-statement", jump.node, reason, advice_on_opaque(jump.node), proven=False
             )
         else:
-            verb = "stop the program" if jump.kind == "stop" else f"jump out of {code}"
-            subject = "this call" if isinstance(jump.node, ir.Call) else "this"
-            advice = "set a flag instead, as in `found = found .or. ...`, and act on it afterwards"
-            yield Obstacle(
-                "jump-out", jump.node, f"{subject} may {verb} before the rest has run", advice
-            )
+            yield _jump_out(jump, code)
     inside = set(nodes)
     for label in effects.labels:
         if not label:
@@ -62,6 +57,20 @@ def _jump_obstacles(
         for source in jumps_to(label, nodes[0]):
             if inside.isdisjoint(source.ancestors(include_self=True)):
                 yield Obstacle("jump-in", source, f"this jumps to label {label}, in {code}")
+
+
+def _jump_out(jump: Jump, code: str) -> Obstacle:
+    node, is_stop = jump.node, jump.kind == "stop"
+    word = getattr(node, "kind", "") or jump.kind
+    subject = f"call of '{node.routine.name}'" if isinstance(node, ir.Call) else word.upper()
+    line = f" at line {node.location.line}" if node.location else ""
+    verb = "stop the program" if is_stop else f"leave {code}"
+    advice = "note the failure in a flag, as in `bad = bad .or. ...`, and stop afterwards"
+    if not is_stop:
+        advice = "if it ends a search, let every iteration run and reduce with .or., min or max"
+    return Obstacle(
+        "jump-out", node, f"the {subject}{line} can {verb} before the rest has run", advice
+    )
 
 
 def directive_obstacles(statements: Iterable[ir.Node]) -> Iterator[Obstacle]:

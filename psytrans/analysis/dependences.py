@@ -4,13 +4,13 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import lru_cache
-from itertools import accumulate, count, product
+from itertools import accumulate, count
 from threading import get_ident
 from typing import Any
 
 from psytrans import psyir as ir
 from psytrans.analysis.accesses import Access, Mode
-from psytrans.analysis.aliases import STAND_INS, Overlap, Variable, overlap
+from psytrans.analysis.aliases import STAND_INS, Overlap, Variable, overlap, stands_alone
 from psytrans.analysis.array_bounds import allocation_of
 from psytrans.analysis.calls import include_advice
 from psytrans.analysis.footprints import Footprint, footprints_of
@@ -185,33 +185,51 @@ def dependences(
     when: Callable[[Instances], str] = lambda _: "true",
     ignore: Iterable[ir.Symbol] = (),
     wanted: Wanted = lambda *_: True,
+    only: ir.Symbol | None = None,
 ) -> Iterator[Dependence]:
     """The dependences from accesses within the nodes `first` to accesses within `second`.
 
     `region` is the run of statements that holds them all; loops outside it stand still. `when`
     limits the pairs of iterations, as in `lambda pair: pair.earlier(loop)`. Variables in `ignore`,
     such as counters and private scalars, are left out. So is a pair of accesses that is not
-    `wanted` when its turn comes.
+    `wanted` when its turn comes, and with `only`, every other variable.
     """
     ignored = {symbol.definition for symbol in ignore}
     found = [f for f in footprints_of(region) if f.access.variable.symbol not in ignored]
+    found = [f for f in found if f.access.variable.symbol is only] if only else found
     sources, sinks = _by_variable(found, set(first)), _by_variable(found, set(second))
+    written = {f.access.variable for f in found if f.access.writes}
+    alone = {variable for variable in (*sources, *sinks) if stands_alone(variable)}
     for variable, earlier in sources.items():
+        is_written, is_alone = variable in written, variable in alone
         for other, later in sinks.items():
-            writes = any(footprint.access.writes for footprint in (*earlier, *later))
-            verdict = overlap(variable, other) if writes else Overlap.NO
-            for a, b in product(earlier, later) if verdict is not Overlap.NO else ():
-                if (a.access.writes or b.access.writes) and wanted(a.access, b.access):
-                    if a.access.conflicts_with(b.access) and (met := _test(a, b, verdict, when)):
+            is_apart = is_alone and other.symbol is not variable.symbol and other in alone
+            if is_apart or not (is_written or other in written):
+                continue
+            verdict = overlap(variable, other)
+            for a, b in _conflicting(earlier, later) if verdict is not Overlap.NO else ():
+                if wanted(a.access, b.access) and a.access.conflicts_with(b.access):
+                    if met := _test(a, b, verdict, when):
                         yield met
 
 
+def _conflicting(
+    earlier: list[Footprint], later: list[Footprint]
+) -> Iterator[tuple[Footprint, Footprint]]:
+    """The pairs of which at least one is a write."""
+    writes = [footprint for footprint in later if footprint.access.writes]
+    return ((a, b) for a in earlier for b in (later if a.access.writes else writes))
+
+
 def carried_dependences(
-    loop: ir.Loop, ignore: Iterable[ir.Symbol] = (), wanted: Wanted = lambda *_: True
+    loop: ir.Loop,
+    ignore: Iterable[ir.Symbol] = (),
+    wanted: Wanted = lambda *_: True,
+    only: ir.Symbol | None = None,
 ) -> Iterator[Dependence]:
     """The dependences from one iteration of a loop to a later one."""
     body = [loop.loop_body]
-    return dependences([loop], body, body, lambda pair: pair.earlier(loop), ignore, wanted)
+    return dependences([loop], body, body, lambda pair: pair.earlier(loop), ignore, wanted, only)
 
 
 def same_iterations(first: ir.Loop, second: ir.Loop) -> bool:

@@ -26,14 +26,15 @@ class Obstacle:
     proven: bool = True
     #: The variable concerned, for options that let a user overrule the analysis for it.
     symbol: ir.Symbol | None = None
-    #: The statements of callees that are the cause, when the nodes above are only calls.
-    within: tuple[ir.Node, ...] = ()
+    #: For those of the nodes that are calls or arguments, the cause inside the callee.
+    within: tuple[tuple[ir.Node, ir.Node], ...] = ()
 
     def nodes(self, subject: ir.Node | None = None) -> list[ir.Node]:
         """All that it points to, in the order to show them."""
-        return list(
-            dict.fromkeys(filter(None, (*self.related, self.node or subject, *self.within)))
-        )
+        found: list[ir.Node] = []
+        for node in filter(None, (*self.related, self.node or subject)):
+            found += [node, *(inner for outer, inner in self.within if outer is node)]
+        return list(dict.fromkeys(found))
 
     def explain(self, headline: str, subject: ir.Node | None = None) -> str:
         """The whole message. `subject` gives the place if the obstacle itself has none."""

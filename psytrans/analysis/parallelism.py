@@ -1,6 +1,9 @@
 """Whether a loop's iterations can run at once, and what each then needs a copy of."""
 
+import sys
 from dataclasses import dataclass, field
+from functools import cache
+from itertools import takewhile
 
 from psytrans import psyir as ir
 from psytrans.analysis.accesses import Access, Effects, Mode, is_covered
@@ -29,17 +32,29 @@ class Parallelism:
     obstacles: list[Obstacle] = field(default_factory=list)
 
 
-def parallelism_of(loop: ir.Loop, at_run_time: bool = False) -> Parallelism:
+def parallelism_of(
+    loop: ir.Loop, at_run_time: bool = False, enough: int | None = None
+) -> Parallelism:
     """The result is shared, so treat it as read-only.
 
     With `at_run_time`, arrays that merely may be aliases are listed in `disjoint`, and are no
-    obstacle.
+    obstacle. The search ends once it has `enough` obstacles, and its lists are then incomplete.
     """
-    return loop.root.cached(("parallelism", loop, at_run_time), lambda: _analyse(loop, at_run_time))
+
+    def find(at_run_time: bool, enough: int | None) -> Parallelism:
+        key = "parallelism", loop, at_run_time, enough
+        return loop.root.cached(key, lambda: _analyse(loop, at_run_time, enough or sys.maxsize))
+
+    # For most loops, one search answers every way of asking.
+    found = find(True, 1)
+    found = find(False, 1) if found.disjoint and not at_run_time else found
+    return find(at_run_time, enough) if found.obstacles and enough != 1 else found
 
 
-def _analyse(loop: ir.Loop, at_run_time: bool) -> Parallelism:
+def _analyse(loop: ir.Loop, at_run_time: bool, enough: int) -> Parallelism:
     result, body = Parallelism(obstacles=list(early_exits(loop))), iteration_effects(loop)
+    if len(result.obstacles) >= enough:
+        return result
     counter = loop.variable
     if not isinstance(loop, ir.ConcurrentLoop) and is_live_after(loop, counter):
         result.live_out.append(counter)
@@ -61,25 +76,30 @@ def _analyse(loop: ir.Loop, at_run_time: bool) -> Parallelism:
             result.private += [symbol for symbol in arrays if symbol.name in loop.private]
             return result
     blocked: set[ir.Symbol] = set()
+    tested: set[tuple[Variable, Variable]] = set()
 
-    def is_tested_later(first: Access, second: Access) -> bool:
-        pair = first.variable, second.variable
-        return at_run_time and overlap(*pair) is Overlap.MAYBE and all(map(_is_array, pair))
+    @cache
+    def is_tested_later(first: Variable, second: Variable) -> bool:
+        may_be_aliases = at_run_time and overlap(first, second) is Overlap.MAYBE
+        return may_be_aliases and _is_array(first) and _is_array(second)
 
     def is_news(first: Access, second: Access) -> bool:
-        if is_tested_later(first, second):
-            return (first.variable, second.variable) not in result.disjoint
+        if is_tested_later(first.variable, second.variable):
+            return (first.variable, second.variable) not in tested
         return _written_symbol(first, second) not in blocked
 
     for dependence in carried_dependences(loop, ignore=settled, wanted=is_news):
         first, second = dependence.first, dependence.second
-        if is_tested_later(first, second):
+        if is_tested_later(first.variable, second.variable):
+            tested.add((first.variable, second.variable))
             result.disjoint.append((first.variable, second.variable))
             continue
         blocked.add(key := _written_symbol(first, second))
         symbol = written.get(key)
         if not (symbol and symbol.is_array and _settle(loop, symbol, body, result)):
             result.obstacles.append(_carried(dependence, loop, symbol, body))
+            if len(result.obstacles) >= enough:
+                break
     return result
 
 
@@ -158,29 +178,52 @@ def _carried(
     dependence: Dependence, loop: ir.Loop, symbol: ir.Symbol | None, body: Effects
 ) -> Obstacle:
     """If a variable looks like scratch space, the cause is whatever keeps it from being private."""
-    obstacle, pair = carried_obstacle(dependence), (dependence.first, dependence.second)
+    pair = dependence.first, dependence.second
     write = next(access for access in pair if access.writes)
-    is_one_name = all(access.variable.symbol is write.variable.symbol for access in pair)
-    is_plain = symbol and is_one_name and all(a.is_exact or a.inner for a in pair)
-    if not (symbol and is_plain and can_be_copied(symbol, body)) or _moves(write, loop, body):
-        return obstacle
+    is_plain = all(a.variable == write.variable and (a.is_exact or a.inner) for a in pair)
+    if not is_plain or write.variable in STAND_INS:
+        return carried_obstacle(dependence)
+    own = [access for access in body.accesses if access.variable == write.variable]
+    if not symbol or not can_be_copied(symbol, body) or _moves(write, loop, body):
+        return carried_obstacle(_flow(dependence, loop))
     if read := _unset_read(loop, symbol, body):
-        return unset_obstacle(obstacle, read, body)
-    is_read = any(access.variable.symbol is symbol.definition for access in body.reads)
-    return outliving_obstacle(obstacle, write) if is_read or symbol.is_scalar else obstacle
+        before = takewhile(lambda access: read.node not in set(access.node.ancestors(True)), own)
+        earlier = next((access for access in before if access.writes), None)
+        found = dependence if earlier else _flow(dependence, loop)
+        if found.is_proven and found.second.reads and not earlier:
+            return carried_obstacle(found)
+        return unset_obstacle(carried_obstacle(found), read, earlier or write, bool(earlier))
+    if symbol.is_scalar or any(access.reads for access in own):
+        return outliving_obstacle(carried_obstacle(dependence), write)
+    return carried_obstacle(dependence)
+
+
+def _flow(dependence: Dependence, loop: ir.Loop) -> Dependence:
+    """A value that passes between iterations is the deeper cause, if the variable has one."""
+    variable = dependence.first.variable
+    if dependence.second.reads or not dependence.is_proven:
+        return dependence
+
+    def is_flow(first: Access, second: Access) -> bool:
+        return first.variable == variable == second.variable and second.reads
+
+    flows = carried_dependences(loop, wanted=is_flow, only=variable.symbol)
+    return next((flow for flow in flows if flow.is_proven), dependence)
 
 
 def _moves(write: Access, loop: ir.Loop, body: Effects) -> bool:
     """Whether the elements that it sets may be others in each iteration."""
-    if write.inner:
-        return _holds_array(write.variable)
+    if not _holds_array(write.variable):
+        return False
     counters = {inner.variable.definition for inner in loop.loop_body.walk(ir.Loop)}
     changing = {access.variable.symbol for access in body.writes} - counters
-    parts = write.node.path if isinstance(write.node, ir.Reference) else ()
-    reads = effects_of([index for part in parts for index in part.indices]).reads
+    changing = {symbol for symbol in changing if symbol.is_scalar} | {loop.variable.definition}
+    call = write.node.ancestor(ir.Call, include_self=True) if write.inner else None
+    named = (call or write.node).walk(ir.Reference)
     return any(
-        r.variable.symbol in changing or r.variable.symbol is loop.variable.definition
-        for r in reads
+        getattr(reference.symbol, "definition", None) in changing
+        for reference in named
+        if reference is not write.node
     )
 
 

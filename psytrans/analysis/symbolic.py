@@ -6,7 +6,7 @@ from itertools import count
 from typing import NamedTuple
 
 from psytrans import psyir as ir
-from psytrans.analysis.accesses import Access, Mode
+from psytrans.analysis.accesses import Effects, Access, Mode
 from psytrans.analysis.aliases import Variable, may_overlap, stands_alone
 from psytrans.analysis.datatypes import numeric_of, value_of
 from psytrans.analysis.effects import effects_of, effects_on
@@ -259,8 +259,17 @@ def keeps_its_value(bound: ir.DataNode) -> bool:
         return not reads.accesses
     symbols = {access.variable.symbol for access in reads.accesses}
     return all(map(_is_of_constant_argument, reads.accesses)) or not any(
-        reads.conflict_with(effects_on(symbol, routine.nodes)) for symbol in symbols
+        reads.conflict_with(_writes_in(routine, symbol)) for symbol in symbols
     )
+
+
+def _writes_in(routine: ir.Routine, symbol: ir.Symbol) -> Effects:
+    """Every use of an automatic array asks this of its bounds, so a long routine is read once."""
+
+    def find() -> Effects:
+        return Effects([a for a in effects_on(symbol, routine.nodes).distinct() if a.writes])
+
+    return routine.root.cached(("writes", routine, symbol), find)
 
 
 def _is_of_constant_argument(access: Access) -> bool:

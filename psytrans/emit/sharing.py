@@ -100,7 +100,9 @@ class _Planner:
         return self.sharing
 
     def _share(self) -> Iterator[Obstacle]:
-        loop, sharing, found = self.loop, self.sharing, parallelism_of(self.loop)
+        may_overrule = self.directive.waiver != ir.Waiver() or bool(self.directive.force_private)
+        loop, sharing = self.loop, self.sharing
+        found = parallelism_of(loop, enough=None if may_overrule else 1)
         forced = [s for s in symbols_named(self.directive.force_private, loop) if s.is_known]
         forced = [s for s in forced if s is not loop.variable and effects_of(loop).touching(s)]
         vouched = {symbol.definition for symbol in forced}
