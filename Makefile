@@ -9,6 +9,7 @@ BIN := $(VENV)/bin
 # If these come from elsewhere, `make test PACKAGES= TEST_PACKAGES=` installs none.
 PACKAGES := gfortran pocl-opencl-icd ocl-icd-opencl-dev
 TEST_PACKAGES := oclgrind cmake ninja-build flang-19 libopenmpi-dev openmpi-bin
+TEST_PACKAGES += chromium
 
 .PHONY: help bench demo test lint venv
 .NOTPARALLEL:

@@ -11,6 +11,7 @@ from psytrans.psyir import services
 _TOOLS = {
     "diff": "diff",
     "dump": "dumps",
+    "explain": "explain",
     "recipe": "recipe",
     "record": "record",
     "replay": "replay",

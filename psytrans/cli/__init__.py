@@ -17,6 +17,7 @@ SUBCOMMANDS = {
     "tune": "time variations of a schedule, and save the quickest for --replay",
     "runtime": "write the Fortran module that --opencl output uses",
     "cmake": "print the folder of the CMake package",
+    "explain": "say whether each loop is parallel and offloadable, and why not",
     "devices": "list the OpenCL devices",
 }
 

@@ -21,9 +21,9 @@ def generate_many(pipeline: Pipeline, plan: dict[Path, Path]) -> dict[Path, tupl
     made, dumps = {}, []
     sources: dict[str, list[Path]] = {"written": [], "unchanged": [], "failed": []}
     _share_start_up(pipeline)
-    endings = run_isolated(pipeline.run, plan.values(), pipeline.options.jobs or _cores())
+    endings = run_isolated(pipeline.run, plan.values(), pipeline.options.jobs or cores())
     with closing(ProgressBar(len(plan))) as bar, closing(endings):
-        for output, finished in zip(plan, _in_order(endings, bar), strict=True):
+        for output, finished in zip(plan, in_order(endings, bar), strict=True):
             outcome, error = _save(output, finished.result)
             sources[outcome].append(plan[output])
             dumps.append(finished.result.dump)
@@ -40,7 +40,7 @@ def generate_many(pipeline: Pipeline, plan: dict[Path, Path]) -> dict[Path, tupl
     return made
 
 
-def _cores() -> int:
+def cores() -> int:
     return len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
 
 
@@ -53,7 +53,7 @@ def _share_start_up(pipeline: Pipeline) -> None:
             pipeline.project.index()
 
 
-def _in_order(endings: Iterable[tuple[int, Finished]], bar: ProgressBar) -> Iterator[Finished]:
+def in_order(endings: Iterable[tuple[int, Finished]], bar: ProgressBar) -> Iterator[Finished]:
     early, due = {}, 0
     for position, finished in endings:
         bar.advance()

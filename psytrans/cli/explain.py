@@ -1,0 +1,170 @@
+"""`psytrans explain`: whether each loop is parallel and offloadable, and if not, why not."""
+
+import os
+import pickle
+import sys
+from argparse import Namespace
+from collections.abc import Iterable
+from contextlib import closing, nullcontext
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from psytrans.cli.batch import cores, in_order
+from psytrans.cli.files import STANDARD_OUTPUT, write_output
+from psytrans.cli.flags import (
+    Parser,
+    _positive,
+    add_config_flags,
+    add_device_flags,
+    add_reading_flags,
+    add_schedule_flags,
+    add_step_flags,
+    config_from,
+    project_from,
+    steps_from,
+)
+from psytrans.cli.generate import collect_rarely
+from psytrans.cli.messages import describe
+from psytrans.cli.pipeline import Result
+from psytrans.cli.plan import _named_sources, require_unread
+from psytrans.cli.progress import ProgressBar
+from psytrans.cli.workers import run_isolated
+from psytrans.compat import using_project
+from psytrans.config import config_file, using_config
+from psytrans.errors import PsytransError
+from psytrans.fortran import Project, parse_expression
+from psytrans.fortran.files import SUFFIXES
+from psytrans.tools.explain import Explanation
+from psytrans.tools.explain.profile import read_profile
+from psytrans.tools.explain.report import FileReport, Summary, as_json, as_unicode
+from psytrans.tools.explain.text import Line, file_lines, plain, summary_lines
+from psytrans.tools.steps import Steps
+
+if TYPE_CHECKING:
+    from psytrans.tools.explain.sheet import Sheet
+
+_EXAMPLES = """examples:
+  psytrans explain -I src src/ocean.f90
+  psytrans explain --json -I src src
+  psytrans explain --html ocean.html --profile run.log src/ocean.f90"""
+
+
+def main(arguments: list[str]) -> int:
+    collect_rarely()
+    options, sources = _parse(arguments)
+    config, steps = config_from(options), steps_from(options)
+    project, script = project_from(options, config), steps.script
+    times = read_profile(options.profile) if options.profile else []
+    reports: list[FileReport] = []
+    sheets: list[Sheet] = []
+    with using_config(config), using_project(project), script.loaded() if script else nullcontext():
+        work = partial(_explain, options, project, steps, len(sources) > 1)
+        parse_expression("a + b")  # Loads fparser once, before forking.
+        endings = run_isolated(work, sources, options.jobs or cores())
+        with closing(ProgressBar(len(sources))) as bar, closing(endings):
+            for source, (result, *printed) in zip(sources, in_order(endings, bar), strict=True):
+                failed = FileReport(str(source), error=result.error), None
+                report, sheet = failed if result.error else pickle.loads(result.content)
+                reports.append(report)
+                sheets += filter(None, [sheet])
+                with bar.hidden():
+                    # What a script prints must not run into the JSON.
+                    sys.stderr.buffer.write(b"".join(printed))
+                    sys.stderr.writelines([f"{report.error}\n"] * bool(report.error))
+                    sys.stderr.flush()
+                    _show([] if options.json or options.html else file_lines(report))
+    _require_routines(options.routines, reports)
+    if sheets:
+        # Jinja2 and Pygments take time to load, and the other forms do without them.
+        from psytrans.tools.explain.page import render
+
+        write_output(options.html, render(sheets, times).encode())
+    summary = Summary.of(reports)
+    if options.json:
+        write_output(STANDARD_OUTPUT, as_json(reports).encode())
+    elif options.html != STANDARD_OUTPUT and summary.failed_files < summary.files:
+        _show(summary_lines(summary))
+    return int(summary.failed_files > 0)
+
+
+def _parse(arguments: list[str]) -> tuple[Namespace, list[Path]]:
+    parser = Parser(
+        "psytrans explain",
+        usage="psytrans explain [options] FILE_OR_DIR...",
+        description="Say whether each loop is parallel and offloadable, and if not, why not.\n"
+        "A script, --replay or a schedule chooses the code that --html shows (default: --opencl).",
+        epilog=_EXAMPLES,
+    )
+    add = parser.add_argument
+    add("inputs", nargs="+", type=Path, metavar="FILE_OR_DIR", help="the Fortran to explain")
+    add("--json", action="store_true", help="print JSON instead of text")
+    add("--html", type=_page, metavar="PAGE", help="write a page of source beside generated code")
+    add(
+        "--profile", type=Path, metavar="FILE", help="what PSYTRANS_PROFILE=1 printed, for the page"
+    )
+    add("-j", "--jobs", type=_positive, metavar="N", help="files at once (default: one a core)")
+    for add_flags in (
+        add_step_flags,
+        add_schedule_flags,
+        add_device_flags,
+        add_reading_flags,
+        add_config_flags,
+    ):
+        add_flags(parser)
+    options = parser.parse_intermixed_args(arguments)
+    for flag in ("script", "replay", "profile"):
+        if getattr(options, flag) and not options.html:
+            parser.error(f"--{flag} is for the page, and needs --html")
+    if options.script_kwargs and not options.script:
+        parser.error("--script-kwargs needs a script; name it with -s")
+    if options.json and options.html == STANDARD_OUTPUT:
+        parser.error("--json and the page cannot both go to standard output")
+    if options.html and options.html.suffix.lower() in SUFFIXES:
+        parser.error(f"--html takes the page to write, and {options.html} would be Fortran")
+    named = (pair for path in options.inputs for pair in sorted(_named_sources(path, path)))
+    return options, list({os.path.realpath(source): source for _, source in named}.values())
+
+
+def _page(text: str) -> Path:
+    return STANDARD_OUTPUT if text == "-" else Path(text)
+
+
+def _explain(
+    options: Namespace, project: Project, steps: Steps, is_one_of_many: bool, source: Path
+) -> Result:
+    """A file's report and its part of the page, pickled to leave the process that made them."""
+    try:
+        found = Explanation(project.read(source), options.routines, is_one_of_many)
+        is_skipped = steps.script and steps.script.skips(source)
+        sheet: Sheet | None = found.sheet(steps) if options.html and not is_skipped else None
+        if options.html:
+            settings = options.profile, options.replay, config_file(options.config)
+            scripts = steps.script.files() if steps.script else ()
+            require_unread(
+                options.html, (source, *project.files_read, *scripts, *filter(None, settings))
+            )
+        return Result(pickle.dumps((found.report, sheet)))
+    except (Exception, SystemExit) as error:
+        return Result(error=describe(error, source))
+
+
+def _require_routines(wanted: list[str], reports: list[FileReport]) -> None:
+    found = {name.lower() for report in reports for name in report.routines}
+    missing = [name for name in wanted if name.lower() not in found]
+    if missing and not any(report.error for report in reports):
+        raise PsytransError(f"there is no routine '{missing[0]}' in these files")
+
+
+def _show(lines: Iterable[Line]) -> None:
+    if not sys.stdout.isatty():
+        write_output(STANDARD_OUTPUT, plain(lines).encode("utf-8", "surrogateescape"))
+        return
+    from rich.console import Console
+    from rich.text import Text
+
+    console = Console(highlight=False)
+    for line in lines:
+        console.print(
+            Text.assemble(*((as_unicode(text), style) for text, style in line)), soft_wrap=True
+        )
