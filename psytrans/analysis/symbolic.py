@@ -6,7 +6,7 @@ from itertools import count
 from typing import NamedTuple
 
 from psytrans import psyir as ir
-from psytrans.analysis.accesses import Effects, Access, Mode
+from psytrans.analysis.accesses import Access, Effects, Mode
 from psytrans.analysis.aliases import Variable, may_overlap, stands_alone
 from psytrans.analysis.datatypes import numeric_of, value_of
 from psytrans.analysis.effects import effects_of, effects_on

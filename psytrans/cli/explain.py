@@ -25,13 +25,14 @@ from psytrans.cli.flags import (
     steps_from,
 )
 from psytrans.cli.generate import collect_rarely
+from psytrans.cli.gocean import add_gocean_flags, gocean_misuse, read_input
 from psytrans.cli.messages import describe
 from psytrans.cli.pipeline import Result
 from psytrans.cli.plan import _named_sources, require_unread
 from psytrans.cli.progress import ProgressBar
 from psytrans.cli.workers import run_isolated
 from psytrans.compat import using_project
-from psytrans.config import config_file, using_config
+from psytrans.config import config_file, current_config, using_config
 from psytrans.errors import PsytransError
 from psytrans.fortran import Project, parse_expression
 from psytrans.fortran.files import SUFFIXES
@@ -109,6 +110,7 @@ def _parse(arguments: list[str]) -> tuple[Namespace, list[Path]]:
         add_schedule_flags,
         add_device_flags,
         add_reading_flags,
+        add_gocean_flags,
         add_config_flags,
     ):
         add_flags(parser)
@@ -116,6 +118,8 @@ def _parse(arguments: list[str]) -> tuple[Namespace, list[Path]]:
     for flag in ("script", "replay", "profile"):
         if getattr(options, flag) and not options.html:
             parser.error(f"--{flag} is for the page, and needs --html")
+    if misuse := gocean_misuse(options):
+        parser.error(misuse)
     if options.script_kwargs and not options.script:
         parser.error("--script-kwargs needs a script; name it with -s")
     if options.json and options.html == STANDARD_OUTPUT:
@@ -135,7 +139,8 @@ def _explain(
 ) -> Result:
     """A file's report and its part of the page, pickled to leave the process that made them."""
     try:
-        found = Explanation(project.read(source), options.routines, is_one_of_many)
+        tree = read_input(source, options, current_config(), project, steps.script)
+        found = Explanation(tree, options.routines, is_one_of_many)
         is_skipped = steps.script and steps.script.skips(source)
         sheet: Sheet | None = found.sheet(steps) if options.html and not is_skipped else None
         if options.html:

@@ -11,6 +11,7 @@ from psytrans.emit.offload import offloads_by_target
 from psytrans.emit.offload_survey import is_offloaded, routine_obstacles, survey
 from psytrans.lowering import Target
 from psytrans.lowering.functions import Library
+from psytrans.psyir.source import SourceText
 from psytrans.scheduling.choices import Choices
 from psytrans.scheduling.device import restructure
 from psytrans.tools.explain.images import Images, Subject, is_loop
@@ -37,13 +38,22 @@ class _Schedule:
 
     def outcomes(self, judged: Judged) -> list[Outcome]:
         found: dict[ir.Node, Outcome] = {}
+        independent = {s.node.source for s, parallel in judged if parallel.is_independent} - {None}
         for subject, parallel in judged:
             is_nested = any(found[outer.node].verdict == "yes" for outer in subject.around())
+            is_nested = is_nested or self._is_inlined_in(subject.node, independent)
             found[subject.node] = self._outcome(subject.node, parallel, is_nested)
         return list(found.values())
 
+    def _is_inlined_in(self, node: ir.Statement, loops: set[SourceText | None]) -> bool:
+        """Whether every copy of a loop that is in a shared part lies there within other loops."""
+        copies = [image for image in self.images.of(node) if image.source is node.source]
+        paths = [list(copy.ancestors(include_self=True)) for copy in copies if is_loop(copy)]
+        within = [path[1 : at + 1] for path in paths for at, n in enumerate(path) if n in self.shared]
+        return bool(within) and all(any(n.source in loops for n in outer) for outer in within)
+
     def _outcome(self, node: ir.Statement, parallel: Parallel, is_nested: bool) -> Outcome:
-        images, is_parallel = self.images.of(node), parallel.verdict in ("yes", "if-disjoint")
+        images, is_parallel = self.images.of(node), parallel.is_independent
         around = [outer for image in images for outer in image.ancestors(include_self=True)]
         if parts := [outer for outer in around if outer in self.shared]:
             # Inlining may prove a loop independent that could not be shown to be as written.

@@ -70,6 +70,10 @@ class Parallel:
     disjoint: tuple[tuple[str, str], ...] = ()
     reasons: tuple[Reason, ...] = ()
 
+    @property
+    def is_independent(self) -> bool:
+        return self.verdict in ("yes", "if-disjoint")
+
 
 @dataclass(frozen=True)
 class Outcome:
