@@ -35,7 +35,8 @@ def carried_obstacle(dependence: Dependence) -> Obstacle:
         return replace(plain, reason=reason, advice=_advice_on_reshaping(write))
     if _is_callees_own(write):
         symbol = write.variable.symbol
-        reason = f"all iterations share the {_kind_of(symbol)} '{symbol.name}', and {plain.reason}"
+        reason = f"all iterations share the {_kind_of(symbol)} '{symbol.name}', "
+        reason += f"and {write} may change it"
         advice = f"make '{symbol.name}' a local variable, and pass it to the routines that need it"
         return replace(plain, reason=reason, advice=advice)
     if not dependence.is_proven:

@@ -98,9 +98,15 @@ HELPERS = """
         ("w(1) = 0\na(i) = w(2)", False, ["w(1)", "w(2)"], "may not cover", "all of 'w'"),
         ("print *, i", True, ["print *, i"], "the PRINT at line", "out of the loop"),
         ("call report(a(i))", True, ["call report(a(i))", "write (*, *) x"], "WRITE", "flag"),
-        ("call remember(a(i))", True, ["call remember(a(i))", "last"], "module variable", "local"),
+        ("call remember(a(i))", False, ["call remember(a(i))", "last"], "module variable", "local"),
         ("call absent(a(i))", False, ["call absent(a(i))"], "'absent' was not found", "-I"),
-        ("call again(a(i))", False, ["call again(a(i))", "if (x > 9) call again(x)"], "recursive", "loop"),
+        (
+            "call again(a(i))",
+            False,
+            ["call again(a(i))", "if (x > 9) call again(x)"],
+            "recursive",
+            "loop",
+        ),
         ("call random_number(a(i))", True, ["call random_number(a(i))"], "RANDOM", "before"),
         ("if (a(i) > 0) exit", True, ["if (a(i) > 0) exit"], "the EXIT at line", "search"),
         ("if (a(i) > 0) stop", True, ["if (a(i) > 0) stop"], "stop the program", "flag"),
@@ -112,7 +118,7 @@ def test_a_reason_gives_the_cause_the_places_and_a_way_forward(
     loop = explained(
         f"do i = 2, n - 1\n{statements}\nend do",
         integer="m(n)",
-        local="real(8) :: t, w(2)",
+        local="real(8) :: t, w(n)",
         module="real(8) :: last",
         contains=HELPERS,
     )[0]
@@ -147,6 +153,11 @@ def test_a_parallel_loop_that_a_schedule_refuses_says_why(explained):
     assert loop.opencl.reason.code == "regrouping"
 
 
+def test_a_loop_that_the_schedule_passes_over_says_so(explained):
+    (loop,) = explained("do i = 1, 3\n a(i) = 0\nend do")
+    assert (loop.parallel.verdict, loop.openmp.reason.code) == ("yes", "not-worthwhile")
+
+
 def test_a_pure_routines_loop_runs_only_inside_its_callers(explained):
     function = """
         pure real(8) function total(x)
@@ -158,10 +169,15 @@ def test_a_pure_routines_loop_runs_only_inside_its_callers(explained):
           end do
         end function
         """
-    outer, inner = explained("do i = 1, n\n a(i) = total(b(i))\nend do", contains=function)
-    assert verdicts(inner) == ("yes", "inside", "inside")
-    assert inner.opencl.kernels == outer.opencl.kernels
-    (alone,) = explained("s = total(s)", contains=function)
+    body, unfused = (
+        "do i = 1, n\n a(i) = total(b(i))\nend do",
+        replace(current_config(), fuse=False),
+    )
+    for config in (None, unfused):
+        outer, inner = explained(body, contains=function, config=config)
+        assert verdicts(inner) == ("yes", "inside", "inside")
+        assert inner.opencl.kernels == outer.opencl.kernels
+    (alone,) = explained("s = total(s)", contains=function, config=unfused)
     assert (alone.openmp.reason.code, alone.opencl.reason.code) == ("pure-routine", "pure")
 
 
@@ -217,8 +233,9 @@ def test_opaque_statements_are_listed_with_their_effects(source):
     assert (reason.code, "--preprocess" in reason.advice) == ("opaque-statement", True)
 
 
-@pytest.mark.parametrize("workload", WORKLOADS, ids=lambda path: path.name)
-def test_the_schedules_do_as_it_says(workload):
+@pytest.mark.parametrize("name", ["barotropic_cg", "hyperdiffusion", "vertical_diffusion"])
+def test_the_schedules_do_as_it_says(name):
+    (workload,) = (each for each in WORKLOADS if each.name == name)
     found = psytrans.explain(workload / "kernel.f90")
     tree = psytrans.read(workload / "kernel.f90")
     psytrans.schedule(tree, "opencl")

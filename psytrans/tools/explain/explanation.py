@@ -74,8 +74,8 @@ class Explanation:
         chosen = [scope for scope in scopes if isinstance(scope, ir.Routine)]
         judged = judge(tree, chosen)
         self._scheduled = cache(self._schedule)
-        openmp = Threads(self._scheduled("openmp")).outcomes(judged) if judged else []
-        opencl = Kernels(self._scheduled("opencl")).outcomes(judged) if judged else []
+        openmp = Threads(judged, self._scheduled("openmp")).outcomes() if judged else []
+        opencl = Kernels(judged, self._scheduled("opencl")).outcomes() if judged else []
         rows = zip(judged, openmp, opencl, strict=True)
         self._subjects = [(pair[0], _loop_report(*pair, *outcomes)) for pair, *outcomes in rows]
         # Code around an #if group that cuts it is in the tree once for each branch.

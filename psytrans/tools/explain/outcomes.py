@@ -1,6 +1,7 @@
 """What --openmp and --opencl do with each loop. Each is run on a copy, and its result is read."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 from functools import cache
 
 from psytrans import psyir as ir
@@ -11,7 +12,6 @@ from psytrans.emit.offload import offloads_by_target
 from psytrans.emit.offload_survey import is_offloaded, routine_obstacles, survey
 from psytrans.lowering import Target
 from psytrans.lowering.functions import Library
-from psytrans.psyir.source import SourceText
 from psytrans.scheduling.choices import Choices
 from psytrans.scheduling.device import restructure
 from psytrans.tools.explain.images import Images, Subject, is_loop
@@ -19,14 +19,21 @@ from psytrans.tools.explain.report import Outcome, Parallel, Reason
 from psytrans.transformations import OMPParallelLoopTrans, TransformationError
 
 Judged = Sequence[tuple[Subject, Parallel]]
+_BY_CHOICE = "nothing forbids it, but the schedule judges it too short to be worth sharing out"
 
 
 class _Schedule:
     """A tree that has been scheduled. `shared` has the name, if any, of each parallel part."""
 
-    def __init__(self, tree: ir.FileContainer, shared: dict[ir.Node, str]) -> None:
-        self.tree, self.shared, self.images = tree, shared, Images(tree)
+    def __init__(self, judged: Judged, tree: ir.FileContainer, shared: dict[ir.Node, str]) -> None:
+        self.judged, self.tree, self.shared, self.images = judged, tree, shared, Images(tree)
         self.holders = {outer for node in shared for outer in node.ancestors()}
+        #: The routine in which each independent loop was written, by the loop's text.
+        self.independent = {
+            subject.node.source: _routine_text(subject.node)
+            for subject, parallel in judged
+            if subject.node.source and parallel.is_independent
+        }
         self.callers: dict[ir.Node, list[str]] = {}
         for node, name in shared.items():
             for _, routine in routines_reached([node]):
@@ -36,50 +43,54 @@ class _Schedule:
         """Why a statement, which has independent iterations, is not shared out."""
         raise NotImplementedError
 
-    def outcomes(self, judged: Judged) -> list[Outcome]:
+    def outcomes(self) -> list[Outcome]:
         found: dict[ir.Node, Outcome] = {}
-        independent = {s.node.source for s, parallel in judged if parallel.is_independent} - {None}
-        for subject, parallel in judged:
+        for subject, parallel in self.judged:
+            node = subject.node
             is_nested = any(found[outer.node].verdict == "yes" for outer in subject.around())
-            is_nested = is_nested or self._is_inlined_in(subject.node, independent)
-            found[subject.node] = self._outcome(subject.node, parallel, is_nested)
+            found[node] = self._shared(node, parallel, is_nested) or self._left(node, parallel)
         return list(found.values())
 
-    def _is_inlined_in(self, node: ir.Statement, loops: set[SourceText | None]) -> bool:
-        """Whether every copy of a loop that is in a shared part lies there within other loops."""
-        copies = [image for image in self.images.of(node) if image.source is node.source]
-        paths = [list(copy.ancestors(include_self=True)) for copy in copies if is_loop(copy)]
-        within = [path[1 : at + 1] for path in paths for at, n in enumerate(path) if n in self.shared]
-        return bool(within) and all(any(n.source in loops for n in outer) for outer in within)
+    def _shared(self, node: ir.Statement, parallel: Parallel, is_nested: bool) -> Outcome | None:
+        paths = [list(image.ancestors(include_self=True)) for image in self.images.of(node)]
+        within = [path[: at + 1] for path in paths for at, n in enumerate(path) if n in self.shared]
+        if not within:
+            callers = [name for path in paths for n in path for name in self.callers.get(n, ())]
+            return Outcome("inside", _names(callers)) if callers else None
+        # Rewriting may free a loop that could not be shown to be independent as it was written.
+        is_top = any(node.source and path[-1].source is node.source for path in within)
+        is_inlined = all(self._has_callers_loop(path, node) for path in within)
+        is_own = (parallel.is_independent or is_top) and not (is_nested or is_inlined)
+        kernels = _names(self.shared[path[-1]] for path in within)
+        return Outcome("yes" if is_own else "inside", kernels)
 
-    def _outcome(self, node: ir.Statement, parallel: Parallel, is_nested: bool) -> Outcome:
-        images, is_parallel = self.images.of(node), parallel.is_independent
-        around = [outer for image in images for outer in image.ancestors(include_self=True)]
-        if parts := [outer for outer in around if outer in self.shared]:
-            # Inlining may prove a loop independent that could not be shown to be as written.
-            is_top = any(part.source and part.source is node.source for part in parts)
-            is_own = not is_nested and (is_parallel or is_top)
-            return Outcome(
-                "yes" if is_own else "inside", _names(map(self.shared.__getitem__, parts))
-            )
-        if callers := [name for outer in around for name in self.callers.get(outer, ())]:
-            return Outcome("inside", _names(callers))
-        holds = is_loop(node) and not self.holders.isdisjoint(images)
-        obstacle = next(self.obstacles(node), None) if is_parallel else None
-        reason = Reason.of(obstacle, node) if obstacle else None
-        if reason and any(reason.text == doubt.text for doubt in parallel.reasons):
-            reason = None
+    def _has_callers_loop(self, path: list[ir.Node], node: ir.Statement) -> bool:
+        own = _routine_text(node)
+        return any(n.source and self.independent.get(n.source, own) is not own for n in path)
+
+    def _left(self, node: ir.Statement, parallel: Parallel) -> Outcome:
+        holds = is_loop(node) and not self.holders.isdisjoint(self.images.of(node))
+        reason = None
+        if parallel.is_independent:
+            obstacle = next(self.obstacles(node), Obstacle("not-worthwhile", node, _BY_CHOICE))
+            is_repeated = any(obstacle.reason == doubt.text for doubt in parallel.reasons)
+            reason = None if is_repeated else Reason.of(obstacle, node)
         return Outcome("holds" if holds else "no", reason=reason)
 
     def loops_for(self, node: ir.Statement) -> Iterator[ir.Node]:
-        """The loops that now do a statement's work, or else the statement itself."""
+        """The statements that stand for one, and the new or fused loops that do its work."""
         for image in self.images.of(node):
-            is_own = is_loop(image) and (is_loop(node) or not image.source)
             around = [outer for outer in image.ancestors() if is_loop(outer)]
-            new = [outer for outer in around if not outer.source]
-            yield from (
-                [image] if is_own else new[::-1] or (around[:1] if is_loop(node) else [image])
-            )
+            if is_loop(image) or not is_loop(node):
+                yield image
+            if not is_loop(image):
+                yield from (outer for outer in reversed(around) if not outer.source)
+                yield from (n for n in around[:1] if is_loop(node) and n.source in self.independent)
+
+
+def _routine_text(node: ir.Node) -> object:
+    routine = node.ancestor(ir.Routine)
+    return routine.source if routine else None
 
 
 def _names(names: Iterable[str]) -> tuple[str, ...]:
@@ -89,35 +100,37 @@ def _names(names: Iterable[str]) -> tuple[str, ...]:
 class Threads(_Schedule):
     """A tree after --openmp."""
 
-    def __init__(self, tree: ir.FileContainer) -> None:
-        directives = tree.walk(ir.LoopDirective)
-        super().__init__(tree, {loop: "" for node in directives for loop in node.dir_body.nodes})
+    def __init__(self, judged: Judged, tree: ir.FileContainer) -> None:
+        loops = (loop for node in tree.walk(ir.LoopDirective) for loop in node.dir_body.nodes)
+        super().__init__(judged, tree, dict.fromkeys(loops, ""))
 
     def obstacles(self, node: ir.Statement) -> Iterator[Obstacle]:
         may_regroup = not current_config().reproducible
-        for loop in self.loops_for(node):
+        share = OMPParallelLoopTrans(enable_reductions=may_regroup, privatise_arrays=True)
+        for loop in (each for each in self.loops_for(node) if isinstance(each, ir.Loop)):
             try:
-                if isinstance(loop, ir.Loop):
-                    OMPParallelLoopTrans().validate(
-                        loop, enable_reductions=may_regroup, privatise_arrays=True
-                    )
+                share.validate(loop)
             except TransformationError as refusal:
+                if refusal.obstacle and refusal.code == "reduction":
+                    yield replace(refusal.obstacle, advice="leave out --reproducible")
                 yield from filter(None, [refusal.obstacle])
 
 
 class Kernels(_Schedule):
     """A tree after --opencl."""
 
-    def __init__(self, tree: ir.FileContainer) -> None:
+    def __init__(self, judged: Judged, tree: ir.FileContainer) -> None:
         offloads = (each for found in offloads_by_target(tree).values() for each in found)
-        super().__init__(tree, {each.node: each.launches[0].kernel.name for each in offloads})
+        names: dict[ir.Node, str] = {each.node: each.launches[0].kernel.name for each in offloads}
+        super().__init__(judged, tree, names)
         self._kept = cache(self._survey)
 
     def obstacles(self, node: ir.Statement) -> Iterator[Obstacle]:
-        for image in self.images.of(node):
-            if routine := image.ancestor(ir.Routine):
-                yield from routine_obstacles(routine)
-                yield from filter(None, map(self._kept(routine).get, self.loops_for(node)))
+        routines = dict.fromkeys(image.ancestor(ir.Routine) for image in self.images.of(node))
+        for routine in filter(None, routines):
+            yield from routine_obstacles(routine)
+            kept = self._kept(routine)
+            yield from (kept[loop] for loop in self.loops_for(node) if loop in kept)
 
     def _survey(self, routine: ir.Routine) -> dict[ir.Node, Obstacle]:
         config = current_config()

@@ -7,7 +7,6 @@ from psytrans.tools.explain.report import (
     FileReport,
     LoopReport,
     Outcome,
-    Parallel,
     Place,
     Reason,
     Summary,
@@ -53,8 +52,11 @@ def opencl_words(outcome: Outcome) -> str:
     return f"{_OPENCL[outcome.verdict]} {', '.join(outcome.kernels)}".rstrip()
 
 
-def clauses(parallel: Parallel) -> str:
+def clauses(loop: LoopReport) -> str:
     """What a parallel loop needs, such as "private: i, t; reduction: total (+)"."""
+    parallel = loop.parallel
+    if not parallel.is_independent and "yes" in (loop.openmp.verdict, loop.opencl.verdict):
+        return "the schedule rewrites it first, which removes what follows"
     listed = {
         "private": parallel.private,
         "last value kept": parallel.last_values,
@@ -101,7 +103,7 @@ def _loop_lines(loop: LoopReport) -> Iterator[Line]:
         (" | OpenCL: ", "dim"),
         (opencl_words(loop.opencl), _STYLES.get(loop.opencl.verdict, "")),
     ]
-    if needs := clauses(loop.parallel):
+    if needs := clauses(loop):
         yield [(margin + needs, "")]
     reasons = labelled_reasons(loop)
     for label, reason in reasons[:MOST_REASONS]:
