@@ -277,24 +277,28 @@ class ExpressionEffects:
             for dummy, actual in (binding or {}).items()
             if dummy.has("value") or (dummy.intent is ir.Intent.READ and not dummy.has("pointer"))
         }
-        for argument in (call.routine, *call.arguments):
+        is_bound = call.routine.member is not None
+        if is_bound:
+            self._passed_object(call)
+        for argument in call.arguments if is_bound else call.operands:
             if argument in only_read or (is_pure and not call.is_statement):
                 self.use(argument, Mode.READ, is_exact=False)
             else:
                 self.may_change(argument)
             if isinstance(argument, ir.Reference) and argument is not call.routine:
                 self._passed_routine(argument.symbol, argument)
-        self._passed_object(call.routine)
         self.unknown_code(call, is_pure)
         for routine in interfaces:
             self._host_variables(routine, call)
 
-    def _passed_object(self, routine: ir.Reference) -> None:
-        """`call a%b%step()` hands all of `a%b` to the procedure."""
-        symbol, components = Variable.of(routine)
-        for mode in (Mode.READ, Mode.RESHAPE) if components else ():
-            whole = Variable(symbol, components[:-1])
-            self.effects.add(Access(whole, mode, routine, is_exact=False))
+    def _passed_object(self, call: ir.Call) -> None:
+        """`call a%b%step()` hands over all of `a%b`. A DSL may know that only one part changes."""
+        symbol, components = Variable.of(call.routine)
+        part = getattr(call, "changed_part", ())
+        variable = Variable(symbol, components[:-1] + part)
+        self.subscripts(call.routine)
+        for mode in (Mode.READ, Mode.WRITE if part else Mode.RESHAPE):
+            self.effects.add(Access(variable, mode, call.routine, is_exact=False))
 
     def _from_callee(
         self, summary: Effects, call: ir.Node, binding: dict[ir.Symbol, ir.DataNode]

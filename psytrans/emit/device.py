@@ -25,6 +25,9 @@ def _datum(access: Access) -> Datum | None:
         return None
     if not isinstance(node, ir.Reference):
         return Datum(symbol.name, Variable.of(symbol), is_scalar=True)
+    if isinstance(node.parent, ir.Call) and node.parent.routine is node:
+        # What a bound procedure uses is its object, or a part of that.
+        node = ir.designator(symbol, members=access.variable.components)
     names, is_array = [], False
     for part, declared in zip(node.path, node.components(), strict=True):
         names.append(part.name)

@@ -67,6 +67,12 @@ class Grid:
     def data(self, field: str) -> str:
         return self.properties["go_grid_data"].of(field)
 
+    @property
+    def data_components(self) -> tuple[str, ...]:
+        """The names that lead from a field to its array; none unless they are plain components."""
+        path = self.data("").lower().replace(" ", "")
+        return tuple(path.split("%")[1:]) if re.fullmatch(r"(%\w+)+", path) else ()
+
     def region(self, field: str, part: str) -> Region:
         """A field's "internal" or "whole" points."""
         return Region(*(self.properties[f"go_grid_{part}_{b}"].of(field) for b in Region._fields))

@@ -180,7 +180,7 @@ class _Module:
             if call.ancestor(ir.Loop):
                 call.preset(role=nodes.GOKern, opencl_options={}, **next(facts))
             else:
-                call.preset(role=nodes.HaloExchange)
+                call.preset(role=nodes.HaloExchange, changed_part=self.grid.data_components)
         warnings = tuple(
             usage.mismatch.explain(
                 f"warning: the kernel '{kernel.name}' does more than it declares"

@@ -23,6 +23,9 @@ class AlgorithmInvokeCall(ir.Call, metaclass=_Role):
 class HaloExchange(ir.Call, metaclass=_Role):
     """`call field%halo_exchange(depth)`."""
 
+    #: The components that lead to the field's array, of which it changes only values.
+    changed_part: tuple[str, ...]
+
     @property
     def field(self) -> ir.Symbol:
         return self.routine.symbol

@@ -6,7 +6,15 @@ from gocean_support import LIBRARY, kernel, nests
 import psytrans
 from psytrans.analysis import RefusalError
 from psytrans.gocean import GOceanOMPLoopTrans, GOLoop, HaloExchange
-from psytrans.transformations import LoopFuseTrans, MoveTrans, OMPParallelTrans, TransformationError
+from psytrans.transformations import (
+    ACCEnterDataTrans,
+    ACCLoopTrans,
+    ACCParallelTrans,
+    LoopFuseTrans,
+    MoveTrans,
+    OMPParallelTrans,
+    TransformationError,
+)
 
 SCALE = kernel("scale", "a write ct; b read ct", "a(i,j) = 2*b(i,j)")
 SMOOTH = kernel("smooth", "a write ct; b read ct 010 010 010", "a(i,j) = b(i,j-1) + 3*b(i,j+1)")
@@ -150,3 +158,15 @@ def test_an_exchange_stays_between_the_write_and_the_read(ocean, library):
             MoveTrans().apply(*targets)
         assert refusal.value.code == "reversed-dependence"
     MoveTrans().apply(other, exchange, position="after")
+
+
+def test_openacc_brings_a_field_back_for_its_exchange(ocean):
+    case = ocean("call invoke(scale(t2, t), smooth(t, t2))", SCALE, SMOOTH)
+    layer = case.layer(halos=True)
+    for loop in nests(layer):
+        ACCParallelTrans().apply(ACCLoopTrans().apply(loop))
+    ACCEnterDataTrans().apply(layer.invokes.get("0").schedule)
+    assert (
+        "!$acc update self(t2%data) if_present\n    call t2%halo_exchange(1)\n"
+        "    !$acc update device(t2%data) if_present\n"
+    ) in psytrans.write(layer)
