@@ -14,13 +14,13 @@ from psytrans.cli.batch import cores, in_order
 from psytrans.cli.files import STANDARD_OUTPUT, write_output
 from psytrans.cli.flags import (
     Parser,
-    _positive,
     add_config_flags,
     add_device_flags,
     add_reading_flags,
     add_schedule_flags,
     add_step_flags,
     config_from,
+    positive,
     project_from,
     steps_from,
 )
@@ -28,7 +28,7 @@ from psytrans.cli.generate import collect_rarely
 from psytrans.cli.gocean import add_gocean_flags, gocean_misuse, read_input
 from psytrans.cli.messages import describe
 from psytrans.cli.pipeline import Result
-from psytrans.cli.plan import _named_sources, require_unread
+from psytrans.cli.plan import named_sources, require_unread
 from psytrans.cli.progress import ProgressBar
 from psytrans.cli.workers import run_isolated
 from psytrans.compat import using_project
@@ -104,7 +104,7 @@ def _parse(arguments: list[str]) -> tuple[Namespace, list[Path]]:
     add(
         "--profile", type=Path, metavar="FILE", help="what PSYTRANS_PROFILE=1 printed, for the page"
     )
-    add("-j", "--jobs", type=_positive, metavar="N", help="files at once (default: one a core)")
+    add("-j", "--jobs", type=positive, metavar="N", help="files at once (default: one a core)")
     for add_flags in (
         add_step_flags,
         add_schedule_flags,
@@ -126,7 +126,7 @@ def _parse(arguments: list[str]) -> tuple[Namespace, list[Path]]:
         parser.error("--json and the page cannot both go to standard output")
     if options.html and options.html.suffix.lower() in SUFFIXES:
         parser.error(f"--html takes the page to write, and {options.html} would be Fortran")
-    named = (pair for path in options.inputs for pair in sorted(_named_sources(path, path)))
+    named = (pair for path in options.inputs for pair in sorted(named_sources(path, path)))
     return options, list({os.path.realpath(source): source for _, source in named}.values())
 
 

@@ -138,7 +138,7 @@ def _add_output_flags(parser: Parser) -> None:
     add, add_one_of = group.add_argument, group.add_mutually_exclusive_group().add_argument
     add_one_of("-o", dest="output", type=output_path, metavar="FILE", help="default: stdout")
     add_one_of("--out-dir", type=Path, metavar="DIR", help="the folder for many files' results")
-    add("-j", "--jobs", type=_positive, metavar="N", help="files at once (default: one a core)")
+    add("-j", "--jobs", type=positive, metavar="N", help="files at once (default: one a core)")
     add("--depfile", type=Path, metavar="FILE", help="list the files read, for Make or Ninja")
     add("--record", type=Path, metavar="STEPS.json", help="save the log, for --replay and diff")
     add("--line-markers", action="store_true", help="make compilers name the original lines")
@@ -241,7 +241,7 @@ class _Lacking(Action):
         parser.error(f"PSyclone's {flag} is not in psytrans: {self.const}")
 
 
-def _positive(text: str) -> int:
+def positive(text: str) -> int:
     if not text.isdecimal() or int(text) < 1:
         raise ArgumentTypeError(f"expected 1 or more, not {text!r}")
     return int(text)

@@ -56,14 +56,14 @@ def plan_outputs(options: Namespace, config: Config) -> dict[Path, Path]:
 
 def _plan_folder(inputs: list[Path], out_dir: Path) -> dict[Path, Path]:
     plan: dict[Path, Path] = {}
-    for name, source in sorted(pair for path in inputs for pair in _named_sources(path, out_dir)):
+    for name, source in sorted(pair for path in inputs for pair in named_sources(path, out_dir)):
         other = plan.setdefault(out_dir / name, source)
         if _real(other) != _real(source):
             raise UsageError(f"{other} and {source} would both be written to {out_dir / name}")
     return plan
 
 
-def _named_sources(path: Path, out_dir: Path) -> list[tuple[Path, Path]]:
+def named_sources(path: Path, out_dir: Path) -> list[tuple[Path, Path]]:
     """Each source that an input stands for, after its name within the output folder."""
     if not os.path.isdir(path):
         return [(Path(path.name), path)]

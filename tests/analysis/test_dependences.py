@@ -100,7 +100,7 @@ def test_a_question_that_is_too_hard_is_answered_cautiously(program, monkeypatch
     context = islpy.Context()
     context.set_max_operations(20)
     with monkeypatch.context() as patch:
-        patch.setattr(module, "_context", lambda: context)
+        patch.setattr(module, "_context", lambda thread: context)
         patch.setattr(module, "_is_empty", module._is_empty.__wrapped__)
         assert any(carried_dependences(case.tree.walk(Loop)[0]))
     assert not any(carried_dependences(case.tree.walk(Loop)[0]))
