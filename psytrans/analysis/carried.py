@@ -11,9 +11,10 @@ from psytrans.analysis.aliases import OUTSIDE, STAND_INS, Overlap, Variable, is_
 from psytrans.analysis.calls import bind_arguments, include_advice, resolve_call, why_not_found
 from psytrans.analysis.dependences import Dependence
 from psytrans.analysis.effects import effects_of
+from psytrans.analysis.labels import IO_STATEMENTS
 from psytrans.analysis.obstacles import Obstacle
 
-_VOUCH = "if you know that they differ, name it in a script's ignore_dependencies_for"
+_VOUCH = "if you know that no two iterations meet, name it in a script's ignore_dependencies_for"
 
 
 def carried_obstacle(dependence: Dependence) -> Obstacle:
@@ -22,8 +23,8 @@ def carried_obstacle(dependence: Dependence) -> Obstacle:
     plain = dependence.obstacle("carried-dependence", "in different iterations")
     plain = replace(plain, within=_within(*pair))
     for access in sorted(pair, key=lambda access: not access.writes):
-        if access.writes and (hidden := _hidden_effect(access, plain)):
-            return hidden
+        if cause := opaque_cause(access):
+            return _hidden_effect(access, cause, plain)
     if plain.advice:
         return plain
     if overlap(first.variable, second.variable) is not Overlap.YES:
@@ -138,14 +139,26 @@ def _advice_on_recurrence(write: Access) -> str:
     return "keep this loop in order, and share out one around it or inside it"
 
 
-def _hidden_effect(access: Access, plain: Obstacle) -> Obstacle | None:
-    """Input, output and unknown code, as the one cause of all that they are taken to write."""
+def opaque_cause(access: Access) -> ir.Node | None:
+    """The input, output or unknown code on whose account an access is only assumed."""
     leaf = access.innermost
     node, holder = leaf.node, leaf.node.parent
-    if leaf.variable not in STAND_INS:
-        if holder is None or type(holder) is not ir.Call or leaf.is_exact:
-            return None
-        node = holder
+    if leaf.variable in STAND_INS:
+        return node if leaf.writes or _acts_outside(node) else None
+    is_handed_over = type(holder) is ir.Call or isinstance(holder, ir.CodeBlock)
+    return (
+        holder
+        if holder and is_handed_over and not leaf.is_exact and _acts_outside(holder)
+        else None
+    )
+
+
+def _acts_outside(node: ir.Node) -> bool:
+    return any(a.variable == OUTSIDE and a.node is node for a in effects_of(node).accesses)
+
+
+def _hidden_effect(access: Access, node: ir.Node, plain: Obstacle) -> Obstacle:
+    """Input, output and unknown code, as the one cause of all that they are taken to use."""
     own = access.node.ancestor(ir.Call, excluding=ir.IntrinsicCall, include_self=True)
     top = own if access.inner and own else node
     place = f"line {_line(node)}"
@@ -156,13 +169,13 @@ def _hidden_effect(access: Access, plain: Obstacle) -> Obstacle | None:
         cause, advice = why_unknown(node)
         reason = f"the call at {place} may change its arguments and any module variable: {cause}"
         return replace(plain, reason=reason, advice=advice)
-    if leaf.variable == OUTSIDE and (kind := _outside_statement(node)):
+    if kind := _outside_statement(node):
         reason = f"the {kind} at {place} acts outside the program, so its order must be kept"
         advice = "move it out of the loop: note what happens in a flag or an array, and act after"
         if kind.startswith("RANDOM"):
             advice = "fill an array with random numbers before the loop"
         return replace(plain, reason=reason, advice=advice, proven=True)
-    if isinstance(node, ir.Reference) and leaf.variable == OUTSIDE and node.symbol.is_known:
+    if isinstance(node, ir.Reference) and node.symbol.is_known:
         if node.symbol.has("volatile", "asynchronous"):
             reason = f"'{node.name}' at {place} is VOLATILE or ASYNCHRONOUS, so its uses keep order"
             return replace(plain, reason=reason, advice="copy it to a plain variable", proven=True)
@@ -185,9 +198,14 @@ def _is_unknown(symbol: object) -> bool:
 
 
 def _outside_statement(node: ir.Node) -> str:
-    if isinstance(node, ir.IntrinsicCall):
+    if isinstance(node, ir.IntrinsicCall) and not node.intrinsic.is_statement:
         return node.intrinsic.name
-    return node.kind.upper() if isinstance(node, ir.CodeBlock) and node.kind != "call" else ""
+    is_known = isinstance(node, ir.CodeBlock) and node.kind in {
+        *IO_STATEMENTS,
+        "stop",
+        "error stop",
+    }
+    return getattr(node, "kind", "").upper() * is_known
 
 
 def _aliased(first: Access, second: Access, plain: Obstacle) -> Obstacle:
@@ -205,8 +223,10 @@ def _undecided(first: Access, second: Access, plain: Obstacle) -> Obstacle:
     if inexact is None:
         cause, advice = "their subscripts are not known until the program runs", _VOUCH
     elif inexact.inner:
-        cause = f"it is not known which part of '{inexact.variable}' the callee uses"
+        cause = f"the callee is taken to use any element of '{inexact.variable}'"
         advice = "pass the callee only the elements that belong to the iteration"
+        if isinstance(inexact.node, ir.Reference) and any(p.indices for p in inexact.node.path):
+            cause, advice = f"{cause}, whatever the subscripts of the argument", _VOUCH
     else:
         cause = f"all of '{inexact.variable}' is taken to be used there"
         advice = "name the elements in a plain assignment"

@@ -8,7 +8,12 @@ from itertools import takewhile
 from psytrans import psyir as ir
 from psytrans.analysis.accesses import Access, Effects, Mode, is_covered
 from psytrans.analysis.aliases import STAND_INS, Overlap, Variable, overlap
-from psytrans.analysis.carried import carried_obstacle, outliving_obstacle, unset_obstacle
+from psytrans.analysis.carried import (
+    carried_obstacle,
+    opaque_cause,
+    outliving_obstacle,
+    unset_obstacle,
+)
 from psytrans.analysis.control import early_exits
 from psytrans.analysis.dependences import Dependence, carried_dependences, uncovered_read
 from psytrans.analysis.effects import effects_of, iteration_effects
@@ -181,14 +186,14 @@ def _carried(
     pair = dependence.first, dependence.second
     write = next(access for access in pair if access.writes)
     is_plain = all(a.variable == write.variable and (a.is_exact or a.inner) for a in pair)
-    if not is_plain or write.variable in STAND_INS:
+    if not is_plain or write.variable in STAND_INS or any(map(opaque_cause, pair)):
         return carried_obstacle(dependence)
     own = [access for access in body.accesses if access.variable == write.variable]
     if not symbol or not can_be_copied(symbol, body) or _moves(write, loop, body):
         return carried_obstacle(_flow(dependence, loop))
     if read := _unset_read(loop, symbol, body):
         before = takewhile(lambda access: read.node not in set(access.node.ancestors(True)), own)
-        earlier = next((access for access in before if access.writes), None)
+        earlier = next((a for a in before if a.writes and not opaque_cause(a)), None)
         found = dependence if earlier else _flow(dependence, loop)
         if found.is_proven and found.second.reads and not earlier:
             return carried_obstacle(found)

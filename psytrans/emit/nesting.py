@@ -136,7 +136,8 @@ def thread_obstacles(statements: Sequence[ir.Node]) -> Iterator[Obstacle]:
     """What would mean something else if other threads ran the statements."""
     for access in threadprivate_accesses(effects_of(statements)):
         reason = f"'{access.variable}' is THREADPRIVATE, so each thread would use its own"
-        yield Obstacle("threadprivate", access.node, reason, symbol=access.variable.symbol)
+        advice = "remove that directive, or leave the threading to the callers that it is meant for"
+        yield Obstacle("threadprivate", access.node, reason, advice, symbol=access.variable.symbol)
     for access in effects_of(statements).distinct():
         symbol = access.variable.symbol
         length = getattr(symbol.datatype.element, "length", None)

@@ -134,6 +134,21 @@ def test_an_unknown_call_is_one_reason_however_many_arguments_it_has(explained):
     assert len(loop.parallel.reasons) == 1
 
 
+@pytest.mark.parametrize("inner", ["call absent(x)", "read *, x"])
+def test_what_a_callee_hands_to_opaque_code_is_not_said_to_be_written(explained, inner):
+    relay = f"subroutine relay(x)\n real(8) :: x\n last = x\n {inner}\nend subroutine"
+    body = "do i = 1, n\n call relay(s)\nend do"
+    (loop,) = explained(body, contains=relay, module="real(8) :: last")
+    assert any("reached through 'relay'" in reason.text for reason in loop.parallel.reasons)
+    assert not any("write of s" in reason.text for reason in loop.parallel.reasons)
+
+
+def test_an_array_statement_names_what_is_not_declared(source):
+    text = "subroutine work(a)\n use far\n real :: a(9)\n a(:) = limit\nend\n"
+    (reason,) = psytrans.explain(source(text).tree).loops[0].parallel.reasons
+    assert ("'limit'" in reason.text, "'far'" in reason.advice) == (True, True)
+
+
 def test_pointers_are_offloaded_under_a_test_but_not_threaded(explained):
     body = "p => x\nq => x\ndo i = 1, n - 1\n p(i) = q(i+1)\nend do"
     (loop,) = explained(body, local="real(8), pointer :: p(:), q(:)\nreal(8), target :: x(n)")

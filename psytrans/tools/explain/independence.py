@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from psytrans import psyir as ir
 from psytrans.analysis import Obstacle, ObstacleError, Reduction, parallelism_of
+from psytrans.analysis.calls import include_advice
 from psytrans.analysis.carried import advice_on_opaque
 from psytrans.errors import GenerationError, SymbolError
 from psytrans.scheduling.steps import expose_loops
@@ -135,9 +136,15 @@ def _why_unexpanded(statement: ir.Statement) -> Obstacle:
             expand(Expansion(statement), statement)
     except ObstacleError as error:
         found = error.obstacle
-        return Obstacle(
-            found.code, statement, f"{reason}: {found.reason}", found.advice, proven=False
-        )
+        names = found.node.walk(ir.Reference) if found.node else []
+        unknown = [
+            n.symbol for n in names if isinstance(n.symbol, ir.Symbol) and not n.symbol.is_known
+        ]
+        reason += f": {found.reason}"
+        if unknown:
+            reason += f", since the declaration of '{unknown[0].name}' was not found"
+        advice = include_advice(unknown[0]) if unknown else found.advice
+        return Obstacle(found.code, found.node or statement, reason, advice, proven=False)
     except (GenerationError, SymbolError) as error:
         reason = f"{reason}: {error}"
     return Obstacle("invalid-edit", statement, reason, proven=False)
