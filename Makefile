@@ -11,12 +11,13 @@ PACKAGES := gfortran pocl-opencl-icd ocl-icd-opencl-dev
 TEST_PACKAGES := oclgrind cmake ninja-build flang-19 libopenmpi-dev openmpi-bin
 TEST_PACKAGES += chromium
 
-.PHONY: help bench demo test lint venv
+.PHONY: help bench demo test test-install lint venv
 .NOTPARALLEL:
 
 help:
 	@echo "make demo   transform Fortran, run it as OpenCL, and show the answer and the time"
 	@echo "make test   run the tests"
+	@echo "make test-install  install from a wheel, an sdist, git and conda-forge, and try each"
 	@echo "make bench  time psytrans beside its peers; PSYCLONE=command adds PSyclone to them"
 	@echo "make lint   check style, types and the direction of imports"
 	@echo "make venv   only install psytrans in $(VENV)"
@@ -28,6 +29,11 @@ demo: venv
 test: venv
 	@.ci/install-packages $(PACKAGES) $(TEST_PACKAGES)
 	PATH="$(abspath $(BIN)):$$PATH" $(BIN)/python -m pytest $(PYTEST_FLAGS)
+
+# It downloads about 1 GB, and needs one of micromamba, mamba and conda.
+test-install: venv
+	@.ci/install-packages $(PACKAGES) cmake git
+	$(BIN)/python -m pytest tests/builds/installs.py $(filter-out -n auto,$(PYTEST_FLAGS))
 
 bench: venv
 	@.ci/install-packages $(PACKAGES)

@@ -1,5 +1,7 @@
 """The OpenCL devices of this machine."""
 
+import os
+from importlib import metadata
 from typing import Any
 
 import pyopencl as cl
@@ -8,7 +10,8 @@ from psytrans.errors import PsytransError
 
 NO_DRIVER = (
     "no OpenCL device was found. Install a driver: for the CPU, `apt-get install pocl-opencl-icd` "
-    "on Debian or Ubuntu, or `conda install -c conda-forge pocl`; for a GPU, its maker's driver"
+    "on Debian or Ubuntu, `conda install -c conda-forge pocl-cpu`, or psytrans's extra [cpu] with "
+    "pip; for a GPU, its maker's driver"
 )
 
 
@@ -16,8 +19,22 @@ class DeviceError(PsytransError):
     """A device that is missing, or that cannot do what is asked."""
 
 
+def _offer_pips_driver() -> None:
+    """Name the driver of the [cpu] extra to the loader, unless the user has named drivers to it.
+
+    The wheel's own ICD file holds the path of the machine that built it.
+    """
+    if "OCL_ICD_VENDORS" in os.environ or "OCL_ICD_FILENAMES" in os.environ:
+        return
+    for package in metadata.distributions(name="intel-opencl-rt"):
+        for file in package.files or ():
+            if file.name == "libintelocl.so":
+                os.environ.setdefault("OCL_ICD_FILENAMES", os.path.normpath(file.locate()))
+
+
 def all_devices() -> list[Any]:
     """Every device, in the order that `psytrans devices` numbers them."""
+    _offer_pips_driver()
     try:
         platforms = cl.get_platforms()
     except cl.Error:

@@ -8,6 +8,7 @@ import sys
 import time
 from pathlib import Path
 from textwrap import dedent
+from types import SimpleNamespace
 
 import pytest
 
@@ -74,6 +75,24 @@ def commands(tmp_path_factory):
         (folder / name).write_text(f'#!/bin/sh\nexec {line} "$@"\n')
         (folder / name).chmod(0o755)
     return folder
+
+
+@pytest.fixture(scope="session")
+def distributions(tmp_path_factory):
+    """A copy of the checkout, an sdist of that, and a wheel built from the sdist."""
+    folder = tmp_path_factory.mktemp("dist")
+    ignored = shutil.ignore_patterns(".*", "build", "dist", "*.egg-info")
+    checkout = shutil.copytree(ROOT, folder / "checkout", symlinks=True, ignore=ignored)
+
+    def build(kind, source):
+        code = f"from setuptools import build_meta; build_meta.build_{kind}({str(folder)!r})"
+        subprocess.run([sys.executable, "-c", code], cwd=source, check=True, capture_output=True)
+
+    build("sdist", checkout)
+    (sdist,) = folder.glob("*.tar.gz")
+    subprocess.run(["tar", "-xf", sdist, "-C", folder], check=True)
+    build("wheel", folder / sdist.name.removesuffix(".tar.gz"))
+    return SimpleNamespace(checkout=checkout, sdist=sdist, wheel=next(folder.glob("*.whl")))
 
 
 @pytest.fixture
