@@ -8,7 +8,7 @@ PYTEST_FLAGS ?= -n auto
 BIN := $(VENV)/bin
 # If these come from elsewhere, `make test PACKAGES= TEST_PACKAGES=` installs none.
 PACKAGES := gfortran pocl-opencl-icd ocl-icd-opencl-dev
-TEST_PACKAGES := oclgrind cmake ninja-build flang-19 libopenmpi-dev openmpi-bin
+TEST_PACKAGES := oclgrind zsh fish cmake ninja-build flang-19 libopenmpi-dev openmpi-bin
 TEST_PACKAGES += chromium
 
 .PHONY: help bench demo test test-install lint venv

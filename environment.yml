@@ -14,6 +14,8 @@ dependencies:
   - islpy
   - numpy
   - rich
+  - argcomplete
+  - jinja2
   - platformdirs
   - make
   - cmake

@@ -9,7 +9,7 @@ from importlib import import_module
 
 from psytrans.cli.messages import describe
 
-#: Each is a module of this package with `main(arguments: list[str]) -> int`, and its summary.
+#: Each is a module of this package with `command_parser()` and `main(arguments: list[str]) -> int`.
 SUBCOMMANDS = {
     "run": "run a routine through pyopencl, on arrays from a .npz file",
     "verify": "run a file before and after transforming it, and compare the results",
@@ -19,11 +19,14 @@ SUBCOMMANDS = {
     "cmake": "print the folder of the CMake package",
     "explain": "say whether each loop is parallel and offloadable, and why not",
     "devices": "list the OpenCL devices",
+    "completion": "print the code that completes these commands in a shell",
 }
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
     """Run the command, and return its exit status. A usage error raises SystemExit(2)."""
+    if "_ARGCOMPLETE" in os.environ:  # A shell is asking, and this ends the process.
+        import_module("psytrans.cli.completion").complete()
     words = list(sys.argv[1:] if arguments is None else arguments)
     command = words.pop(0) if words and words[0] in SUBCOMMANDS else "generate"
     return _run(command, words)

@@ -16,18 +16,18 @@ from psytrans.errors import SourceError
 from psytrans.fortran.files import read_text
 
 
-def parser() -> Parser:
-    made = Parser(
+def command_parser() -> Parser:
+    parser = Parser(
         "psytrans cmake",
         description="Print the folder in which find_package(Psytrans) finds the CMake package.",
         epilog='example:\n  cmake -S . -B build -DPsytrans_DIR="$(psytrans cmake)"',
     )
-    made.add_argument("--step", nargs=3, type=Path, help=SUPPRESS)
-    return made
+    parser.add_argument("--step", nargs=3, type=Path, help=SUPPRESS)
+    return parser
 
 
 def main(arguments: list[str]) -> int:
-    step = parser().parse_args(arguments).step
+    step = command_parser().parse_args(arguments).step
     if step:
         _transform(*step)
     else:

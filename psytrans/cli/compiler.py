@@ -41,7 +41,7 @@ _PROBE_FOLDERS = {"CMakeFiles", "meson-private"}
 _IS_RUNNING = "PSYTRANSFC_RUNNING"
 
 
-def parser() -> Parser:
+def command_parser() -> Parser:
     return Parser(
         "psytransfc",
         usage="psytransfc COMPILER_ARGUMENT...",
@@ -57,7 +57,7 @@ def parser() -> Parser:
 
 def main(arguments: list[str]) -> int:
     if arguments in (["-h"], ["--help"]):
-        parser().parse_args(arguments)
+        command_parser().parse_args(arguments)
     line = CompileLine.parse(_real_compiler(), arguments)
     try:
         if line.has(*_QUERIES) or _is_probe(line) or _has_one_output_for_many(line):
@@ -80,9 +80,9 @@ def _setting(ours: str, psyclones: str) -> list[str]:
 def _real_compiler() -> list[str]:
     command = _setting("PSYTRANS_COMPILER", "PSYCLONE_COMPILER")
     if not command:
-        parser().error("set PSYTRANS_COMPILER to the real compiler, such as gfortran")
+        command_parser().error("set PSYTRANS_COMPILER to the real compiler, such as gfortran")
     if _IS_RUNNING in os.environ:
-        parser().error(f"the compiler '{command[0]}' runs psytransfc in its turn")
+        command_parser().error(f"the compiler '{command[0]}' runs psytransfc in its turn")
     # The runtime is compiled in another folder.
     return [os.path.abspath(command[0]) if os.sep in command[0] else command[0], *command[1:]]
 

@@ -13,14 +13,18 @@ example:
   psytrans diff mine.json auto.json"""
 
 
-def main(arguments: list[str]) -> int:
+def command_parser() -> Parser:
     parser = Parser(
         "psytrans diff",
         description="Compare two recorded logs, two Fortran files or two OpenCL C files.",
         epilog=_EXAMPLE,
     )
     parser.add_argument("files", nargs=2, type=Path, metavar="FILE")
-    lines = diff(*parser.parse_args(arguments).files)
+    return parser
+
+
+def main(arguments: list[str]) -> int:
+    lines = diff(*command_parser().parse_args(arguments).files)
     for line in lines:
         print(line)
     return 1 if lines else 0

@@ -89,7 +89,7 @@ def main(arguments: list[str]) -> int:
     return int(summary.failed_files > 0)
 
 
-def _parse(arguments: list[str]) -> tuple[Namespace, list[Path]]:
+def command_parser() -> Parser:
     parser = Parser(
         "psytrans explain",
         usage="psytrans explain [options] FILE_OR_DIR...",
@@ -114,6 +114,11 @@ def _parse(arguments: list[str]) -> tuple[Namespace, list[Path]]:
         add_config_flags,
     ):
         add_flags(parser)
+    return parser
+
+
+def _parse(arguments: list[str]) -> tuple[Namespace, list[Path]]:
+    parser = command_parser()
     options = parser.parse_intermixed_args(arguments)
     for flag in ("script", "replay", "profile"):
         if getattr(options, flag) and not options.html:

@@ -39,6 +39,9 @@ HARMLESS = (
 #: PSyclone's flags for what psytrans cannot do.
 LACKING = {"it adds no profiling regions": ("-p", "--profile")}
 LOG_LEVELS = ("OFF", "DEBUG", "INFO", "WARNING", "ERROR", "CRITICAL")
+_EXAMPLES = """examples:
+  psytrans -s script.py -I src -o out.f90 model.f90
+  psytrans --openmp --out-dir out -I src src"""
 
 
 class Parser(ArgumentParser):
@@ -54,12 +57,12 @@ class Parser(ArgumentParser):
 
 
 def generator_parser() -> Parser:
-    commands = "".join(f"\n  psytrans {name:10}{does}" for name, does in SUBCOMMANDS.items())
+    commands = "".join(f"\n  psytrans {name:12}{does}" for name, does in SUBCOMMANDS.items())
     parser = Parser(
         "psytrans",
         usage="psytrans [options] FILE_OR_DIR...",
         description="Transform Fortran. Text that is not transformed comes back byte for byte.",
-        epilog=commands and f"other commands, each with its own --help:{commands}",
+        epilog=f"{_EXAMPLES}\n\nother commands, each with its own --help:{commands}",
     )
     add = parser.add_argument
     add("inputs", nargs="*", type=Path, metavar="FILE_OR_DIR", help="the Fortran to transform")

@@ -31,7 +31,7 @@ _EXAMPLE = """example:
   psytrans run model.f90 --routine step --inputs in.npz --outputs out.npz"""
 
 
-def main(arguments: list[str]) -> int:
+def command_parser() -> Parser:
     parser = Parser("psytrans run", description="Run a routine through pyopencl.", epilog=_EXAMPLE)
     add = parser.add_argument
     add("file", type=Path, metavar="FILE", help="the Fortran")
@@ -43,6 +43,11 @@ def main(arguments: list[str]) -> int:
     for add_flags in (add_step_flags, add_device_flags, add_reading_flags, add_config_flags):
         add_flags(parser)
     add_dump_flags(parser)
+    return parser
+
+
+def main(arguments: list[str]) -> int:
+    parser = command_parser()
     options = parser.parse_args(arguments)
     if options.dump_file and not options.dump:
         parser.error("--dump-file needs --dump")

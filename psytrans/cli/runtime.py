@@ -7,15 +7,20 @@ from psytrans.cli.flags import Parser
 from psytrans.opencl.fortran_program import runtime_source
 
 
-def main(arguments: list[str]) -> int:
+def command_parser() -> Parser:
     parser = Parser(
         "psytrans runtime",
-        description="Write the module psytrans_runtime, which the output of --opencl uses.\n"
-        "Build with: gfortran runtime.f90 out.f90 main.f90 -lOpenCL",
+        description="Write the module psytrans_runtime, which the output of --opencl uses.",
+        epilog="example:\n  psytrans runtime -o runtime.f90\n"
+        "  gfortran runtime.f90 out.f90 main.f90 -lOpenCL",
     )
     parser.add_argument(
         "-o", dest="output", default="-", metavar="FILE", help="default: standard output"
     )
-    output = parser.parse_args(arguments).output
+    return parser
+
+
+def main(arguments: list[str]) -> int:
+    output = command_parser().parse_args(arguments).output
     write_output(STANDARD_OUTPUT if output == "-" else Path(output), runtime_source().encode())
     return 0

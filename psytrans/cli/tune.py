@@ -18,7 +18,7 @@ _EXAMPLE = """example:
 The schedule is --opencl unless --openmp or --fuse is given. Ctrl-C saves the best so far."""
 
 
-def main(arguments: list[str]) -> int:
+def command_parser() -> Parser:
     description = "Time variations of an automatic schedule, check each, and save the quickest."
     parser = Parser("psytrans tune", description=description, epilog=_EXAMPLE)
     add = parser.add_argument
@@ -31,6 +31,11 @@ def main(arguments: list[str]) -> int:
         help=f"how long to search (default: {DEFAULT_BUDGET:.0f})",
     )
     add_check_flags(parser)
+    return parser
+
+
+def main(arguments: list[str]) -> int:
+    parser = command_parser()
     options = parser.parse_args(arguments)
     options.opencl = options.opencl or not schedule_from(options)
     output, began = options.record or Path(f"{options.file.stem}.tuned.json"), time.monotonic()

@@ -40,11 +40,16 @@ _EXAMPLES = """examples:
 FC, FFLAGS and LDFLAGS give the compiler and its flags; the default is gfortran -O2."""
 
 
-def main(arguments: list[str]) -> int:
+def command_parser() -> Parser:
     description = "Run a file before and after transforming it, and compare the results."
     parser = Parser("psytrans verify", description=description, epilog=_EXAMPLES)
     parser.add_argument("--no-bisect", action="store_true", help="do not seek the step at fault")
     add_check_flags(parser)
+    return parser
+
+
+def main(arguments: list[str]) -> int:
+    parser = command_parser()
     options = parser.parse_args(arguments)
     with check_from(options, parser) as (check, bench_keywords):
         steps = check.steps

@@ -35,7 +35,9 @@ def try_the_main_job(site, driver=""):
     assert "total 1.0000" in site("python examples/api.py")
     assert "complete" in site("psytrans completion bash")
 
-    sources = " ".join(f"examples/builds/src/{n}.f90" for n in ["stencils", "heat", "report", "main"])
+    sources = " ".join(
+        f"examples/builds/src/{n}.f90" for n in ["stencils", "heat", "report", "main"]
+    )
     site(f"psytransfc {sources} -o model", PSYTRANS_OPTS="--opencl")
     site('cmake -S examples/builds -B b -DSCHEDULE=opencl -DPsytrans_DIR="$(psytrans cmake)"')
     site("cmake --build b")
