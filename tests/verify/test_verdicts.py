@@ -116,6 +116,13 @@ def test_inputs_that_blow_up_are_made_smaller(lab):
     assert lab.differs(text, "b(0) = 0").outputs["b"].place == "b(0)"
 
 
+def test_a_few_values_at_a_threshold_excuse_no_others(lab):
+    text = routine("b = merge(a + 1, a, a > 0.5)", kind=4)
+    report = lab.differs(text, "where (a > 0.9) b = 0", size=200_000)
+    assert "small" not in report.subject
+    assert not report.comparison.is_unstable
+
+
 def test_the_second_call_is_compared(lab):
     text = routine("integer, save :: calls = 0\nb = a")
     report = lab.differs(text, "b(5) = b(5) + calls; calls = 1")

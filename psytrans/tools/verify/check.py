@@ -172,7 +172,9 @@ class Check:
             with suppress(VerifyError):
                 smaller = bench.with_inputs(replace(experiment.inputs, is_small=True))
                 if smaller.original(1).is_finite:
-                    return self._compare(smaller, tree)
+                    report, trials = self._compare(smaller, tree)
+                    report.comparison.notes.append("Inputs up to 1 make the original unstable.")
+                    return report, trials
         return first or self._compare(bench, tree)
 
     def _compare(self, bench: Bench, tree: ir.FileContainer) -> tuple[Report, list[_Trial]]:
@@ -234,7 +236,7 @@ class Check:
                 ):
                     seen.add(trial.bench.experiment.description)
                     comparison = trial.run(tree, self.host)[1]
-                    if not comparison.is_unstable:
+                    if not comparison.instability:
                         yield trial, comparison
 
     def _subject(self, bench: Bench) -> str:

@@ -17,7 +17,7 @@ from psytrans.tools.verify.differences import (
 )
 from psytrans.tools.verify.errors import NothingComparedError, VerifyError
 from psytrans.tools.verify.experiments import Experiment, RoutineExperiment
-from psytrans.tools.verify.noise import Noise
+from psytrans.tools.verify.noise import FEW, Noise
 from psytrans.tools.verify.printed import TIMING, TextComparison, form_of, has_only_undefined_reals
 from psytrans.tools.verify.process import Outcome
 from psytrans.tools.verify.variables import Value, Values
@@ -42,8 +42,12 @@ class Comparison:
     #: One for each output that either version wrote.
     differences: list[Difference] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
-    #: Whether rounding alone moves the original by more than can be excused, in each wrong output.
-    is_unstable: bool = False
+    #: The least share of any wrong output that rounding alone changes a great deal.
+    instability: float = 0.0
+
+    @property
+    def is_unstable(self) -> bool:
+        return self.instability > FEW
 
     @property
     def agrees(self) -> bool:
@@ -99,7 +103,7 @@ class Judge:
                 if self._noise is None or len(self._noise.calls) <= turn:
                     self._noise = Noise(experiment.values, original, self._rerun)
                 strict = _count_wrong(compared)
-                compared, found.is_unstable = _beyond_noise(rows, self._noise, turn)
+                compared, found.instability = _beyond_noise(rows, self._noise, turn)
                 if (excused := strict - _count_wrong(compared)) and not turn:
                     found.notes.append(
                         f"{excused} value(s) pass because rounding moves the original's as much."
@@ -227,8 +231,8 @@ def _count_wrong(rows: list[Difference]) -> int:
 
 def _beyond_noise(
     rows: Callable[[_Allowance], list[Difference]], noise: Noise, turn: int
-) -> tuple[list[Difference], bool]:
-    """The differences that rounding does not excuse, and whether all are in unstable outputs."""
+) -> tuple[list[Difference], float]:
+    """The differences that rounding does not excuse, and their `Comparison.instability`."""
 
     allowance = partial(noise.allowance, turn)
     is_gross = bool(_count_wrong(rows(partial(noise.ceiling, turn))))
@@ -238,8 +242,7 @@ def _beyond_noise(
         before, found = found, rows(allowance)
         if _count_wrong(found) < _count_wrong(before) and not noise.is_chaotic(turn):
             last = noise.probes + patience
-    verdicts = [noise.is_unstable(turn, row.name) for row in found if row.wrong]
-    return found, bool(verdicts) and all(verdicts)
+    return found, min((noise.instability(turn, row.name) for row in found if row.wrong), default=0)
 
 
 def _texts(outcome: Outcome) -> dict[str, str]:

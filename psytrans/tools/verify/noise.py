@@ -17,7 +17,7 @@ from psytrans.tools.verify.variables import Value, Values
 ROUNDING_WEIGHT, _NUDGE_WEIGHT = 2.0, 4.0
 _MAX_NUDGES = 40
 #: The share of an array that is still only a few elements.
-_FEW = 0.005
+FEW = 0.005
 
 
 class Noise:
@@ -26,8 +26,8 @@ class Noise:
     def __init__(self, inputs: Values, original: Outcome, rerun: Callable[..., Outcome]) -> None:
         self._inputs, self.calls, self._rerun = inputs, original.calls, rerun
         self._moves: dict[tuple[int, str], Any] = {}
-        #: The integers and logicals that rounding changes, such as a count of iterations.
-        self._unsteady: set[str] = set()
+        #: The share of each integer or logical that rounding changes, as in a count of iterations.
+        self._unsteady: dict[str, float] = {}
         self.probes, self._next_probes = 0, self._each_probe()
 
     def probe(self) -> bool:
@@ -41,7 +41,7 @@ class Noise:
     def allowance(self, turn: int, name: str) -> Any:
         """A few elements may be beside a pole or a threshold, and move without limit."""
         moves = self.movement(turn, name)
-        is_common = self._wild_share(turn, name) > _FEW
+        is_common = self._wild_share(turn, name) > FEW
         return np.minimum(moves, self.ceiling(turn, name)) if is_common else moves
 
     def ceiling(self, turn: int, name: str) -> float:
@@ -53,11 +53,12 @@ class Noise:
         inputs = (_largest(data) for data, _ in self._inputs.values() if _is_real(data))
         return float(max(eps ** (1 / 3) * _largest(data), 100 * eps * max(inputs, default=1)))
 
-    def is_unstable(self, turn: int, name: str) -> bool:
-        return self._wild_share(turn, name) > 0 or name in self._unsteady
+    def instability(self, turn: int, name: str) -> float:
+        """The share of a variable's elements that rounding changes a great deal."""
+        return max(self._wild_share(turn, name), self._unsteady.get(name, 0))
 
     def is_chaotic(self, turn: int) -> bool:
-        return any(self._wild_share(turn, name) > _FEW for name in self.calls[turn])
+        return any(self._wild_share(turn, name) > FEW for name in self.calls[turn])
 
     def _wild_share(self, turn: int, name: str) -> float:
         is_wild = np.asarray(self.movement(turn, name) > self.ceiling(turn, name))
@@ -86,8 +87,9 @@ class Noise:
                         move = np.abs(np.add.reduce([other.data - value.data for other in others]))
                         move = np.nan_to_num(weight * np.ravel(move, "F"), posinf=0)
                     self._moves[turn, name] = np.maximum(self.movement(turn, name), move)
-                elif not all(np.array_equal(other.data, value.data) for other in others):
-                    self._unsteady.add(name)
+                elif value.data.dtype.kind == "i" and value.data.size:
+                    shares = (float(np.mean(other.data != value.data)) for other in others)
+                    self._unsteady[name] = max(self._unsteady.get(name, 0), *shares)
 
 
 def nudged(values: Values, seed: int, sign: int) -> Values:
