@@ -99,7 +99,7 @@ def test_another_file_need_not_compile_with_openmp(lab):
 
 def test_a_program_is_its_own_driver(lab):
     text = MODEL + driver(lab, "print *, a").read_text()
-    assert "standard output" in lab.agrees(text, schedule="openmp").outputs
+    assert "standard output" in lab.agrees(text, schedule="fuse").outputs
     assert "a" in lab.agrees(text, schedule="fuse", size=4).outputs
 
 

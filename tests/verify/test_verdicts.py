@@ -123,6 +123,12 @@ def test_a_few_values_at_a_threshold_excuse_no_others(lab):
     assert not report.comparison.is_unstable
 
 
+def test_sizes_that_are_left_open_also_span_several_blocks(lab):
+    spoil = "if (n > 1024) b(1025) = 0"
+    assert lab.differs(routine("b = a"), spoil).outputs["b"].place == "b(1025)"
+    assert lab.agrees(routine("b = a"), script=lab.appending(spoil), size=9).agrees
+
+
 def test_the_second_call_is_compared(lab):
     text = routine("integer, save :: calls = 0\nb = a")
     report = lab.differs(text, "b(5) = b(5) + calls; calls = 1")

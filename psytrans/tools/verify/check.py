@@ -9,6 +9,8 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from psytrans import psyir as ir
 from psytrans.config import current_config
 from psytrans.emit import sketch
@@ -36,6 +38,8 @@ _CROWD_RUNS, _CROWD_RUNS_OF_DRIVER = 4, 1
 _TIMING_SECONDS, _MAX_REPEATS = 0.2, 20
 #: How many more settings of its switches a routine is tried with.
 _VARIANTS = 6
+#: By the highest rank: a size that spans several of the schedules' blocks and tiles.
+_LARGE = {1: 2503, 2: 149, 3: 71}
 _INEXACT = re.compile(r"D?(EXP$|A?LOG(10)?$|A?(SIN|COS|TAN)[H2]?$|ERF|(LOG_)?GAMMA|HYPOT)")
 
 
@@ -216,7 +220,7 @@ class Check:
     def _variants(
         self, bench: Bench, tree: ir.FileContainer
     ) -> Iterator[tuple[_Trial, Comparison]]:
-        """Other settings of the switches, and reals of both signs, which take other branches."""
+        """Other settings of the switches, reals of both signs, and a larger size."""
         experiment = bench.experiment
         if not isinstance(experiment, RoutineExperiment):
             return
@@ -226,6 +230,11 @@ class Check:
             for variant in range(1 + _VARIANTS * experiment.has_switches)
             for is_signed in {False, has_arrays}
         ]
+        rank = (
+            max(np.ndim(data) for data, _ in experiment.values.values()) if experiment.values else 0
+        )
+        if experiment.inputs.size is None and not experiment.inputs.given and rank in _LARGE:
+            others.append(replace(experiment.inputs, size=_LARGE[rank]))
         seen = {experiment.description}
         for other in others:
             with suppress(VerifyError):  # The original cannot take them, or does nothing with them.

@@ -62,6 +62,9 @@ class RoutineExperiment:
             f"{item.name}={shown_value(comparable(item, self.values[item.name].data)[0])}"
             for item in [*switches, *sizes[:_MAX_SHOWN]]
         ]
+        arrays = (self.values[item.name].data for item in self.invented)
+        if inputs.size and not sizes and any(inputs.size in data.shape for data in arrays):
+            shown.append(f"size {inputs.size}")
         listed = ", ".join(shown + ["..."] * (len(sizes) > _MAX_SHOWN))
         signs = " of both signs" * inputs.is_signed
         kind = f"{'small ' * inputs.is_small}random inputs{signs}"
