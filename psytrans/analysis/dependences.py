@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
-from functools import lru_cache
+from functools import lru_cache, partial
 from itertools import accumulate, count
 from threading import get_ident
 from typing import Any
@@ -13,6 +13,7 @@ from psytrans.analysis.accesses import Access, Mode
 from psytrans.analysis.aliases import STAND_INS, Overlap, Variable, overlap, stands_alone
 from psytrans.analysis.array_bounds import allocation_of
 from psytrans.analysis.calls import include_advice
+from psytrans.analysis.effects import effects_of
 from psytrans.analysis.footprints import Footprint, footprints_of
 from psytrans.analysis.linear import Atom, Form
 from psytrans.analysis.obstacles import Obstacle
@@ -328,8 +329,8 @@ def _delinearised(
 
 def uncovered_read(statements: Iterable[ir.Node], symbol: ir.Symbol) -> Access | None:
     """A read of an array that may see an element which these statements have not written yet."""
-    variable = Variable.of(symbol)
-    everything = footprints_of(statements)
+    variable, nodes = Variable.of(symbol), list(statements)
+    everything = footprints_of(nodes)
     found = [f for f in everything if overlap(f.access.variable, variable) is not Overlap.NO]
     writes = [
         f
@@ -338,9 +339,62 @@ def uncovered_read(statements: Iterable[ir.Node], symbol: ir.Symbol) -> Access |
     ]
     distinct = {(f.indices, f.conditions, f.loops): f for f in reversed(found) if f.access.reads}
     for read in reversed(distinct.values()):
-        if read.access.variable != variable or not _is_covered(_within_bounds(read), writes):
+        if read.access.variable != variable:
             return read.access
+        bounded = _within_bounds(read)
+        if not _is_covered(bounded, writes) and not _is_set_in_its_trip(read.access, nodes, symbol):
+            given = _ever_given_values(symbol.definition, read.access.node)
+            narrowed = given and replace(bounded, conditions=(*bounded.conditions, given))
+            if not narrowed or not _is_covered(narrowed, writes):
+                return read.access
     return None
+
+
+def _is_set_in_its_trip(read: Access, statements: list[ir.Node], symbol: ir.Symbol) -> bool:
+    """No write in a loop that may end early is certain, yet each trip may write all it reads."""
+    for body in read.node.ancestors(include_self=True):
+        loop = body.parent
+        if body in set(statements):
+            break
+        if isinstance(body, ir.Schedule) and isinstance(loop, ir.Loop | ir.WhileLoop):
+            if isinstance(loop, ir.WhileLoop) or effects_of(body).jumps:
+                key = "uncovered", body, symbol
+                return not body.root.cached(key, partial(uncovered_read, body.nodes, symbol))
+    return False
+
+
+def _ever_given_values(symbol: ir.Symbol, use: ir.Node) -> Condition | None:
+    """What holds if a local array gets any values, other than by copies within itself.
+
+    Otherwise, as when halos are copied round an empty grid, it has nothing worth keeping.
+    """
+    routine = use.ancestor(ir.Routine)
+    if routine is None or symbol.scope is not routine or not symbol.is_automatic:
+        return None
+    whole, values, ways, has_copies = effects_of(routine.nodes), Values([]), [], False
+    for access in whole.touching(symbol):
+        statement = access.node.parent
+        is_own = isinstance(statement, ir.Assignment) and statement.lhs is access.node
+        if is_own and getattr(statement.rhs, "symbol", None) is symbol:  # type: ignore[union-attr]
+            has_copies = True
+        elif access.writes and not _only_allocates(access):
+            loops = [n for n in access.node.ancestors() if isinstance(n, ir.Loop)]
+            fixed = [n for n in loops if not effects_of(n.nodes[:3]).conflict_with(whole)]
+            spans = [
+                at_least(
+                    values.form(loop.stop_expr, State()), values.form(loop.start_expr, State())
+                )
+                for loop in fixed
+                if ir.is_one(loop.step_expr) and not isinstance(loop, ir.ConcurrentLoop)
+            ]
+            ways.append(Condition("and", (Condition(">="), *spans)))
+    return Condition("or", tuple(ways)) if has_copies and ways else None
+
+
+def _only_allocates(access: Access) -> bool:
+    call = access.node.parent
+    is_listed = isinstance(call, ir.IntrinsicCall) and call.intrinsic.is_statement
+    return is_listed and isinstance(call, ir.Call) and not any(call.argument_names)
 
 
 def _within_bounds(read: Footprint) -> Footprint:

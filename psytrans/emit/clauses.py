@@ -86,6 +86,8 @@ def _loop(directive: ir.LoopDirective, sharing: Sharing) -> list[str]:
         clauses.append(_listing("reduction", symbols, f"{word}:"))
     if isinstance(directive, ir.OMPDoDirective) and directive.omp_schedule != "none":
         clauses.append(f"schedule({directive.omp_schedule})")
+    if isinstance(directive, ir.OMPSimdDirective) and directive.simdlen:
+        clauses.append(f"simdlen({directive.simdlen})")
     if isinstance(directive, ir.OMPTaskloopDirective):
         sizes = {"grainsize": directive.grainsize, "num_tasks": directive.num_tasks}
         clauses += [f"{word}({value})" for word, value in sizes.items() if value]

@@ -75,6 +75,8 @@ def _nesting_fault(inner: ir.Directive, outer: list[ir.Directive]) -> str | None
 def _cannot_hold(outer: ir.Directive, inner: ir.Directive) -> bool:
     if isinstance(outer, ir.OMPDirective) != isinstance(inner, ir.OMPDirective):
         return True
+    if isinstance(outer, ir.OMPSimdDirective):
+        return True
     if isinstance(outer, ir.ACCComputeDirective | ir.ACCLoopDirective):
         if not isinstance(inner, ir.ACCLoopDirective):
             return True

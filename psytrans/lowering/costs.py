@@ -1,22 +1,21 @@
 """Rough counts of operations, to decide whether a launch pays and how finely to share it out."""
 
-import re
 from collections import Counter
 from collections.abc import Callable, Iterable
 
 from psytrans import psyir as ir
-from psytrans.analysis import effects_of, integer_value, resolve_call
+from psytrans.analysis import difference, effects_of, integer_value, resolve_call
 from psytrans.lowering.algebra import add, multiply, trip_count
 from psytrans.lowering.code import Expr
 from psytrans.psyir import Intrinsic, Operator
+from psytrans.psyir.intrinsics import FUNCTION_COST
 
 #: The trips that a loop of unknown length is taken to make.
 ASSUMED_TRIPS = 64
 #: More than any launch needs, and small enough to be multiplied by sizes.
 _PLENTY = 2**24
-#: The host computes these one value at a time, each for about this many vector operations.
-_FUNCTION_COST = 100
-_FUNCTIONS = re.compile(r"exp|log(10)?|a?(sin|cos|tan)h?|atan2|erfc?|(log_)?gamma|hypot", re.I)
+
+_CANNOT_FAIL = (Intrinsic.SIZE, Intrinsic.MAX, Intrinsic.MIN)
 
 #: The loops around an operation whose trips only the run can tell.
 _Loops = tuple[ir.Loop, ...]
@@ -76,19 +75,20 @@ class Cost:
     def _trips(self, loop: ir.Loop | ir.WhileLoop, is_own: bool) -> tuple[_Loops, int]:
         if not isinstance(loop, ir.Loop):
             return (), ASSUMED_TRIPS
-        start, stop, step = map(integer_value, loop.nodes[:3])
-        if start is not None and stop is not None and step:
-            return (), max(0, (stop - start + step) // step)
+        span, step = difference(loop.stop_expr, loop.start_expr), integer_value(loop.step_expr)
+        if span is not None and step:
+            return (), max(0, (span + step) // step)
         if is_own and step and all(map(self._is_known_before, loop.nodes[:2])):
             return (loop,), 1
         # A tile's rows are counted once, through its step.
-        return (), 1 if is_own and self._tiles and self._follows_tile(loop) else ASSUMED_TRIPS
+        is_one_row = is_own and self._tiles and self._follows_tile(loop)
+        return (), 1 if is_one_row else ASSUMED_TRIPS
 
     def _follows_tile(self, loop: ir.Loop) -> bool:
         used = {reference.symbol for reference in loop.stop_expr.walk(ir.Reference)}
         around = [outer for outer in loop.ancestors() if isinstance(outer, ir.Loop)]
         return any(
-            outer is self._tiles or self._follows_tile(outer)
+            outer is self._tiles or self._follows_tile(outer) or _is_one_row(loop, outer)
             for outer in around
             if outer.variable in used
         )
@@ -101,11 +101,23 @@ class Cost:
             is_local = symbol.scope is not None and symbol.scope.is_descendant_of(self._outer)
             is_fixed = symbol.is_array or not self._effects.write_to(symbol)
             return is_plain and is_fixed and not is_local
-        if isinstance(node, ir.IntrinsicCall) and node.intrinsic is Intrinsic.SIZE:
+        if isinstance(node, ir.IntrinsicCall) and node.intrinsic in _CANNOT_FAIL:
             return all(map(self._is_known_before, node.arguments))
-        if isinstance(node, ir.Operation) and node.operator in (Operator.ADD, Operator.SUB):
+        if isinstance(node, ir.Operation) and _cannot_fail(node):
             return all(map(self._is_known_before, node.nodes))
         return isinstance(node, ir.Literal)
+
+
+def _cannot_fail(operation: ir.Operation) -> bool:
+    if operation.operator is Operator.DIV:
+        return bool(integer_value(operation.operands[1]))
+    return operation.operator in (Operator.ADD, Operator.SUB, Operator.MUL, Operator.PARENTHESES)
+
+
+def _is_one_row(loop: ir.Loop, outer: ir.Loop) -> bool:
+    """Whether a loop both starts and stops at the row of an outer one, as a fused stage does."""
+    starts = {reference.symbol for reference in loop.start_expr.walk(ir.Reference)}
+    return outer.variable in starts and ir.is_one(outer.step_expr)
 
 
 def _direction(loop: ir.Loop) -> str:
@@ -122,7 +134,7 @@ def _variable_parts(node: ir.Node) -> list[str]:
 
 def _own_cost(node: ir.Node) -> int:
     if isinstance(node, ir.IntrinsicCall):
-        return _FUNCTION_COST if _FUNCTIONS.fullmatch(node.intrinsic.name) else 1
+        return node.intrinsic.description.cost
     if isinstance(node, ir.Operation) and node.operator is Operator.POW:
-        return 1 if integer_value(node.nodes[1]) is not None else _FUNCTION_COST
+        return 1 if integer_value(node.nodes[1]) is not None else FUNCTION_COST
     return isinstance(node, ir.Operation)

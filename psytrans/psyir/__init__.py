@@ -59,6 +59,7 @@ from psytrans.psyir.directives import (
     OMPParallelDoDirective,
     OMPRegionDirective,
     OMPSerialDirective,
+    OMPSimdDirective,
     OMPSingleDirective,
     OMPStandaloneDirective,
     OMPTargetDirective,

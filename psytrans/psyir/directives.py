@@ -128,6 +128,12 @@ class OMPTaskloopDirective(OMPRegionDirective, LoopDirective):
     nogroup: bool = attribute(False)
 
 
+class OMPSimdDirective(OMPRegionDirective, LoopDirective):
+    spelling = "omp simd"
+
+    simdlen: int | None = attribute()
+
+
 class OMPSerialDirective(OMPRegionDirective):
     """A region that one thread of a team runs."""
 

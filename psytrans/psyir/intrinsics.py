@@ -10,6 +10,9 @@ from typing import Any
 
 from psytrans.psyir.types import Category
 
+#: The work of a division, and of a function that a host computes one value at a time.
+DIVISION_COST, FUNCTION_COST = 8, 100
+
 
 @dataclass(eq=False)
 class Description:
@@ -34,6 +37,8 @@ class Description:
     writes: str = ""
     #: OpenCL C for a complex first argument. R is the type of its parts.
     complex_c: str | None = None
+    #: Roughly the work for one element, where an addition is 1.
+    cost: int = 1
 
     def opencl(self, first: Category) -> str | None:
         """The OpenCL C for a first argument of a type: an expression, or a function's body."""
@@ -52,11 +57,16 @@ def _elemental(
     return Description(dummies, result, "elemental", evaluate, real, integer, complex_c=complex_c)
 
 
+def _dear(description: Description, cost: int = FUNCTION_COST) -> Description:
+    description.cost = cost
+    return description
+
+
 def _maths(name: str, c_name: str | None = None, complex_c: str | None = None) -> Description:
     def evaluate(x: Any) -> Any:
         return getattr(cmath if isinstance(x, complex) else math, name)(x)
 
-    return _elemental("x", "same", evaluate, f"{c_name or name}(x)", complex_c=complex_c)
+    return _dear(_elemental("x", "same", evaluate, f"{c_name or name}(x)", complex_c=complex_c))
 
 
 def _bits(dummies: str, evaluate: Callable[..., Any], c: str, result: str = "same") -> Description:
@@ -148,7 +158,7 @@ class Intrinsic(Enum):
     ASIN = _maths("asin")
     ASINH = _maths("asinh")
     ATAN = _maths("atan")
-    ATAN2 = _elemental("y x", "same", math.atan2, "atan2(y, x)")
+    ATAN2 = _dear(_elemental("y x", "same", math.atan2, "atan2(y, x)"))
     ATANH = _maths("atanh")
     COS = _maths("cos", complex_c="(T)(cos(x.x) * cosh(x.y), -sin(x.x) * sinh(x.y))")
     COSH = _maths("cosh")
@@ -156,13 +166,13 @@ class Intrinsic(Enum):
     ERFC = _maths("erfc")
     EXP = _maths("exp", complex_c="exp(x.x) * (T)(cos(x.y), sin(x.y))")
     GAMMA = _maths("gamma", "tgamma")
-    HYPOT = _elemental("x y", "same", math.hypot, "hypot(x, y)")
+    HYPOT = _dear(_elemental("x y", "same", math.hypot, "hypot(x, y)"))
     LOG = _maths("log", complex_c="(T)(log(hypot(x.x, x.y)), atan2(x.y, x.x))")
     LOG10 = _maths("log10")
     LOG_GAMMA = _maths("lgamma")
     SIN = _maths("sin", complex_c="(T)(sin(x.x) * cosh(x.y), cos(x.x) * sinh(x.y))")
     SINH = _maths("sinh")
-    SQRT = _maths("sqrt", complex_c=_COMPLEX_ROOT)
+    SQRT = _dear(_maths("sqrt", complex_c=_COMPLEX_ROOT), DIVISION_COST)
     TAN = _maths("tan")
     TANH = _maths("tanh")
     BESSEL_J0 = _elemental("x")

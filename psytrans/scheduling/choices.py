@@ -28,7 +28,7 @@ class Choices:
     #: The most rows in a tile of stencils.
     tile_rows: int = _choice(64, (16, 32, 128, 512), ("openmp", "cpu"))
     #: The bytes that a vector loop works on at once.
-    vector_bytes: int = _choice(64, (16, 32, 128), ("cpu",))
+    vector_bytes: int = _choice(64, (16, 32, 128), ("openmp", "cpu"))
     #: The work-items in a work-group.
     local_size: int = _choice(128, (32, 64, 256, 512), ("gpu",))
 

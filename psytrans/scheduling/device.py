@@ -7,7 +7,7 @@ from psytrans import psyir as ir
 from psytrans.emit.offload_survey import is_offloaded
 from psytrans.lowering import Target
 from psytrans.scheduling.choices import DEFAULTS, Choices
-from psytrans.scheduling.fusion import fuse_nests, simplify_loads
+from psytrans.scheduling.fusion import fuse_nests, simplify_loads, split_sums
 from psytrans.scheduling.gpu import fuse_for_gpu
 from psytrans.scheduling.preparation import prepare_for_fusion
 from psytrans.scheduling.steps import (
@@ -55,3 +55,5 @@ def restructure(routine: ir.Routine, target: Target, choices: Choices) -> None:
     else:
         simplify_loads(routine)
         fuse_nests(routine, parallel=True, may_regroup=not target.reproducible, choices=choices)
+        if not target.reproducible:
+            split_sums(routine)  # For the host, which runs the loops that are too small to launch.

@@ -1,9 +1,12 @@
 """The fusion recipe for CPUs: fuse nests into sweeps of rows or blocks that stay in cache."""
 
+from contextlib import suppress
+
 from psytrans import psyir as ir
 from psytrans import transformations
 from psytrans.analysis import Variable, effects_of, parallelism_of
-from psytrans.lowering.nests import is_too_coarse
+from psytrans.emit.offload_survey import own_nodes
+from psytrans.lowering.nests import can_be_vector, is_short, is_too_coarse
 from psytrans.scheduling.choices import Choices
 from psytrans.scheduling.grouping import candidate_groups
 from psytrans.scheduling.steps import attempt
@@ -11,6 +14,10 @@ from psytrans.transformations import TransformationError
 from psytrans.transformations.fusion.chosen_elements import chooses_subscripts
 from psytrans.transformations.fusion.early_reads import early_reads
 from psytrans.transformations.fusion.pieces import comes_in
+from psytrans.transformations.loops.partial_sums import summed_in
+
+#: A loop of more statements has other work to do while it waits for a sum.
+_LIGHT = 4
 
 
 def fuse_nests(routine: ir.Routine, parallel: bool, may_regroup: bool, choices: Choices) -> None:
@@ -114,3 +121,23 @@ def _sink_fills(body: ir.Node) -> None:
                 and len(user.loop_body.nodes) > 1
             ):
                 attempt(transformations.SinkFillTrans(), fill, user)
+
+
+def split_sums(routine: ir.Routine) -> None:
+    """Without a directive, a compiler adds a row's terms one by one, and waits for each."""
+    for loop in own_nodes(routine, ir.Loop):
+        body, outer = loop.loop_body, loop.ancestor(ir.Loop)
+        is_light = not body.walk((ir.Construct, ir.Call)) and len(body.nodes) <= _LIGHT
+        if (
+            is_light
+            and outer
+            and summed_in(loop)
+            and not is_short(loop)
+            and not is_sequential(outer)
+        ):
+            if can_be_vector(loop, reproducible=False):
+                with suppress(TransformationError), ir.transaction():
+                    nests = [n for n in loop.ancestors() if not is_sequential(n)]
+                    transformations.PartialSumsTrans().apply(loop)
+                    if any(map(is_sequential, nests)):
+                        raise TransformationError("a loop around it would not stay independent")

@@ -60,8 +60,8 @@ def candidate_groups(statements: list[ir.Node], may_regroup: bool) -> list[Group
             continue
         axis = find_axis(window, [seed])
         seen |= axis.loops
-        if stages := _grow(window, axis, may_regroup):
-            groups.append(_weighed(stages, axis))
+        weighed = [_weighed(stages, axis) for stages in _grow(window, axis, may_regroup)]
+        groups += sorted(weighed, key=lambda group: -group.gain)[:1]
     return sorted((group for group in groups if group.gain > 0), key=lambda group: -group.gain)
 
 
@@ -79,9 +79,10 @@ def _arrays(statement: ir.Node, axis: Axis) -> set[Variable]:
     return {a.variable for a in accesses if (a.reads or a.writes) and a.variable in axis.dimensions}
 
 
-def _grow(window: list[ir.Node], axis: Axis, may_regroup: bool) -> list[Stage]:
+def _grow(window: list[ir.Node], axis: Axis, may_regroup: bool) -> list[list[Stage]]:
+    """The longest group that uses no row from afar, and the longest of all."""
     chosen: list[ir.Node] = []
-    stages: list[Stage] = []
+    longest: dict[bool, list[Stage]] = {}
     misses = 0
     for statement in window:
         try:
@@ -91,11 +92,12 @@ def _grow(window: list[ir.Node], axis: Axis, may_regroup: bool) -> list[Stage]:
                 clear_the_way([*chosen, statement])
                 stages = pipeline([*chosen, statement], axis, may_regroup)
                 chosen, misses = [*chosen, statement], 0
+                longest[any(stage.ends for stage in stages)] = stages
         except ObstacleError:
             misses += 1
         if not chosen or misses > _PATIENCE:
             break
-    return stages
+    return list(longest.values())
 
 
 def _rank(variable: Variable) -> int:
@@ -134,7 +136,7 @@ def _weighed(stages: list[Stage], axis: Axis) -> Group:
     # Slabs that each row has to itself can shrink too, once the nests in the row are fused.
     slabs = [symbol for stage in stages for symbol in stage.private if len(symbol.shape) > 1]
     saved += sum(_size(Variable.of(symbol)) for symbol in slabs)
-    is_in_step = not any(stage.lag or stage.lead for stage in stages)
+    is_in_step = not any(stage.is_late for stage in stages)
     notes = [
         f"{len(nests)} nests make {sweeps.total()} sweeps of {len(sweeps)} arrays, now one of each"
     ]

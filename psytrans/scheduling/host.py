@@ -2,8 +2,9 @@
 
 from psytrans import psyir as ir
 from psytrans import transformations
-from psytrans.analysis import parallelism_of
-from psytrans.lowering.nests import is_short, is_too_coarse
+from psytrans.analysis import numeric_of, parallelism_of
+from psytrans.emit.offload_survey import own_nodes
+from psytrans.lowering.nests import can_be_vector, is_short, is_too_coarse
 from psytrans.scheduling.choices import DEFAULTS, Choices
 from psytrans.scheduling.fusion import fuse_nests
 from psytrans.scheduling.preparation import prepare_for_fusion
@@ -32,10 +33,35 @@ def schedule_openmp(
     else:
         expose_loops(routine, fuse=False)
     share = transformations.OMPParallelLoopTrans(omp_schedule="static")
-    for loop in (loop for statement in routine.nodes for loop in statement.walk(ir.Loop)):
+    for loop in own_nodes(routine, ir.Loop):
         if not loop.ancestor(ir.Directive) and not _is_better_left(loop):
-            _keep_off_the_stack(loop)
-            attempt(share, loop, enable_reductions=not reproducible, privatise_arrays=True)
+            if not parallelism_of(loop).obstacles:
+                _keep_off_the_stack(loop)
+                _simplify_header(loop)
+            is_shared = attempt(
+                share, loop, enable_reductions=not reproducible, privatise_arrays=True
+            )
+            if is_shared and fuse and choices.fuse:
+                _vectorise(loop, reproducible, choices)
+
+
+def _vectorise(shared: ir.Loop, reproducible: bool, choices: Choices) -> None:
+    """In a region a compiler forgets that arrays are distinct, and it keeps sums in order."""
+    inner = [loop for loop in shared.loop_body.walk(ir.Loop) if not is_short(loop)]
+    for loop in [loop for loop in inner if can_be_vector(loop, reproducible)]:
+        sizes = [n.size for array in loop.walk(ir.ArrayReference) if (n := numeric_of(array))]
+        vectorise = transformations.OMPSimdTrans(
+            simdlen=choices.vector_bytes // max(4, *sizes or [8])
+        )
+        _simplify_header(loop)
+        attempt(vectorise, loop, enable_reductions=not reproducible)
+
+
+def _simplify_header(loop: ir.Loop) -> None:
+    """When it optimises, gfortran 12 fails on a directive's loop if a bound repeats a call."""
+    calls = [[call.debug_string() for call in bound.walk(ir.Call)] for bound in loop.nodes[:3]]
+    if any(len(set(texts)) < len(texts) for texts in calls):
+        attempt(transformations.HoistLoopBoundExprTrans(), loop)
 
 
 def _is_better_left(loop: ir.Loop) -> bool:
@@ -54,5 +80,5 @@ def _keep_off_the_stack(loop: ir.Loop) -> None:
     copied = [*found.private, *(reduction.symbol for reduction in found.reductions)]
     slabs = {s for s in copied if len(s.shape) > 1 and not s.has("allocatable")}
     uses = {use.symbol: use for use in loop.walk(ir.Reference) if use.symbol in slabs}
-    for use in () if found.obstacles else uses.values():
+    for use in uses.values():
         attempt(transformations.MakeAllocatableTrans(), use)

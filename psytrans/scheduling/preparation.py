@@ -15,15 +15,33 @@ _MOST_TRIPS, _MOST_STATEMENTS = 9, 48
 
 def prepare_for_fusion(routine: ir.Routine) -> None:
     inline_loops(routine)
-    _propagate_sizes(routine)
-    _localise_arrays(routine)
-    if not all(is_settled(history, routine) for history in histories_in(routine).values()):
-        attempt(transformations.AllocateOnceTrans(), routine)
+    # Some calls can be inlined only once the bounds of their arrays are known.
+    if _settle_arrays(routine) and inline_loops(routine):
+        _settle_arrays(routine)
     expose_loops(routine, fuse=True)
     for loop in own_nodes(routine, ir.Loop):
         if jumps_of(loop, ir.Cycle):
             attempt(transformations.RemoveCyclesTrans(), loop)
     _unroll_components(routine)
+    for branch in own_nodes(routine, ir.IfBlock):
+        if _sets_scalars_beside_nests(branch):
+            attempt(transformations.SplitIfTrans(), branch)
+
+
+def _settle_arrays(routine: ir.Routine) -> bool:
+    _propagate_sizes(routine)
+    is_changed = _localise_arrays(routine)
+    if all(is_settled(history, routine) for history in histories_in(routine).values()):
+        return is_changed
+    return attempt(transformations.AllocateOnceTrans(), routine) or is_changed
+
+
+def _sets_scalars_beside_nests(branch: ir.IfBlock) -> bool:
+    """Whether an IF among nests has a nest in one branch, and only scalars in the other."""
+    bodies = [body for body in (branch.if_body, branch.else_body) if body and body.nodes]
+    scalar = [body for body in bodies if not body.walk((ir.Loop, ir.ArrayReference, ir.Call))]
+    is_among_nests = any(isinstance(node, ir.Loop) for node in branch.siblings)
+    return len(bodies) == 2 and bool(scalar and branch.walk(ir.Loop)) and is_among_nests
 
 
 def _propagate_sizes(routine: ir.Routine) -> None:
@@ -44,7 +62,8 @@ def _is_size(assignment: ir.Assignment, routine: ir.Routine) -> bool:
     return bool(assignment.ancestor(ir.Loop)) or len(assignment.rhs.walk(ir.Operation)) <= 1
 
 
-def _localise_arrays(routine: ir.Routine) -> None:
+def _localise_arrays(routine: ir.Routine) -> bool:
+    is_changed = False
     changes = [
         access for access in effects_of(routine.nodes).accesses if access.mode is Mode.RESHAPE
     ]
@@ -53,7 +72,8 @@ def _localise_arrays(routine: ir.Routine) -> None:
         is_allocated = getattr(call, "intrinsic", None) is ir.Intrinsic.ALLOCATE
         if is_allocated and isinstance(array, ir.Reference) and array.is_descendant_of(routine):
             if array.member or not array.symbol.is_automatic:
-                attempt(transformations.LocaliseArrayTrans(), array)
+                is_changed |= attempt(transformations.LocaliseArrayTrans(), array)
+    return is_changed
 
 
 def _unroll_components(routine: ir.Routine) -> None:

@@ -56,9 +56,10 @@ def _size(routine: ir.Routine) -> int:
     return len(routine.walk((ir.Assignment, ir.Construct)))
 
 
-def inline_loops(routine: ir.Routine) -> None:
+def inline_loops(routine: ir.Routine) -> bool:
     """Inline the routines of the same file that hold loops, so that those can be fused."""
     tried: set[ir.Call] = set()
+    is_changed = False
     while calls := [call for call in user_calls(routine) if call not in tried]:
         for call in calls:
             tried.add(call)
@@ -69,7 +70,8 @@ def inline_loops(routine: ir.Routine) -> None:
             is_recursive = routine in set(with_callees(callees)) or "recursive" in callee.prefixes
             has_work = any(r.walk(ir.Loop) or has_array_syntax(r) for r in with_callees(callees))
             if has_work and not is_recursive and _size(routine) + _size(callee) <= MAX_STATEMENTS:
-                attempt(transformations.InlineTrans(), call)
+                is_changed |= attempt(transformations.InlineTrans(), call)
+    return is_changed
 
 
 def localise_array_syntax(routine: ir.Routine) -> None:

@@ -4,7 +4,14 @@ import pytest
 
 from psytrans import transformations
 from psytrans.analysis import parallelism_of
-from psytrans.psyir import ArrayReference, Assignment, Directive, IntrinsicCall, Loop, TileLoop
+from psytrans.psyir import (
+    ArrayReference,
+    Assignment,
+    IntrinsicCall,
+    Loop,
+    OMPParallelDoDirective,
+    TileLoop,
+)
 from psytrans.scheduling import schedule_fused, schedule_openmp
 from psytrans.transformations import TransformationError
 
@@ -157,7 +164,7 @@ end do
 def test_particles_with_small_vectors_go_through_in_blocks(program, n):
     case = program(PAIRS, real="x(3,n), y(3,n), s", local="real(8) :: d(3), f(3)")
     schedule_openmp(case.routine())
-    (directive,) = case.routine().walk(Directive)
+    (directive,) = case.routine().walk(OMPParallelDoDirective)
     assert isinstance(directive.walk(Loop)[0], TileLoop)
     assert "_lanes" in case.output()
     case.assert_runs_like_original(n)
@@ -187,7 +194,7 @@ def test_threads_keep_their_slabs_off_the_stack(program):
     end do"""
     case = program(body, real="a(12)", local="real(8) :: t(1200*n,1200)")
     schedule_openmp(case.routine())
-    assert case.routine().walk(Directive)
+    assert case.routine().walk(OMPParallelDoDirective)
     case.assert_runs_like_original(1)
 
 
@@ -205,7 +212,9 @@ end do
 def test_grids_are_shared_out_rather_than_species(program, n):
     case = program(SPECIES, real="a(n,n,n,n)", local="real(8) :: t(n,n,n)\ninteger :: m")
     schedule_openmp(case.routine())
-    assert all(isinstance(d.walk(Loop)[0], TileLoop) for d in case.routine().walk(Directive))
+    assert all(
+        isinstance(d.walk(Loop)[0], TileLoop) for d in case.routine().walk(OMPParallelDoDirective)
+    )
     assert "t_rows" in case.output()
     case.assert_runs_like_original(n)
 

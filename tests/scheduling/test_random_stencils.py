@@ -49,6 +49,16 @@ OTHERS = {
     "row": """do k = {k}; do i = {i}
         {target}(i,{row},k) = {source}(i,{row}{offset},k)
         end do; end do""",
+    "halo": "{target}(:,0,:) = {target}(:,n,:); {target}(:,n+1,:) = {target}(:,1,:)",
+    "wide halo": "{target}(:,-1:0,:) = {source}(:,n-1:n,:)",
+    "mirror": "{target}(:,n+2,:) = {target}(:,n-1,:) - {source}(:,2,:)",
+    "wrapped": """do k = {k}; do j = 1, n
+        x = j{offset}; if (x > n) x = 1; if (x < 1) x = x + n
+        do i = {i}; {point} = mod({other}(i,x,k) + {other}(i,mod(j-2+n, n)+1,k), 71); end do
+        end do; end do""",
+    "clamped": """do k = {k}; do j = {j}; do i = {i}
+        {point} = {other}(i,min(j+2, n),k) - {other}(i,merge(n, j-1, j == 1),k)
+        end do; end do; end do""",
     "level": "{target}(:,:,1) = {source}(:,:,1{offset})",
     "section": "{target}(1:m,1:n,:) = {source}(1:m,1{offset}:n{offset},:) + 1",
     "shift": "{target} = mod(cshift({source}, 0{offset}, {dim}) + {target}, 79)",
@@ -82,6 +92,7 @@ def stage(draw, known, neighbours):
         "point": f"{target}(i,j,k)",
         "value": draw(value(known, target, neighbours)),
         "source": draw(one_of(known)),
+        "other": draw(one_of([name for name in known if name != target])),
         "offset": draw(one_of(["", "-1", "+1"])),
         "row": draw(one_of(["1", "n"])),
         "dim": draw(st.integers(1, 3)),

@@ -16,6 +16,7 @@ from psytrans.analysis import (
 from psytrans.analysis.expression_effects import is_overloaded
 from psytrans.analysis.shapes import Shapes, UnknownShapeError, dimension_of, is_elemental
 from psytrans.psyir import Intrinsic, Operator
+from psytrans.psyir.intrinsics import DIVISION_COST, FUNCTION_COST
 
 GATHERS = frozenset(
     {Intrinsic.RESHAPE, Intrinsic.TRANSPOSE, Intrinsic.SPREAD, Intrinsic.CSHIFT, Intrinsic.EOSHIFT}
@@ -23,11 +24,9 @@ GATHERS = frozenset(
 LOCATIONS = frozenset({Intrinsic.MAXLOC, Intrinsic.MINLOC, Intrinsic.FINDLOC})
 PRODUCTS = frozenset({Intrinsic.DOT_PRODUCT, Intrinsic.MATMUL})
 REDUCTIONS = LOCATIONS | PRODUCTS | {i for i in Intrinsic if i.description.shape == "reduced"}
-_CHEAP = frozenset({"ABS", "MAX", "MIN", "MERGE", "SIGN", "REAL", "DBLE", "INT"})
+_DEAR_OPERATORS = {Operator.DIV: DIVISION_COST, Operator.POW: FUNCTION_COST}
 #: Choosing among more items of a constructor than this takes too many branches.
 MAX_CHOICES = 4
-#: The cost of a division or a mathematical function, where an addition costs 1.
-DEAR = 8
 
 
 class Use(Enum):
@@ -160,11 +159,11 @@ def cost_of(node: ir.DataNode) -> int:
         return 0
     operands = operands_of(node)
     if operands is None or is_reduction(node) or type(node) is ir.Call:
-        return 100 * DEAR
+        return 8 * FUNCTION_COST
     own = 0
     if isinstance(node, ir.Operation) and node.operator is not Operator.PARENTHESES:
         is_square = node.operator is Operator.POW and integer_value(node.operands[1]) == 2
-        own = DEAR if node.operator in (Operator.DIV, Operator.POW) and not is_square else 1
+        own = 1 if is_square else _DEAR_OPERATORS.get(node.operator, 1)
     elif isinstance(node, ir.IntrinsicCall) and node.intrinsic.is_elemental:
-        own = 1 if node.intrinsic.name in _CHEAP else DEAR
+        own = node.intrinsic.description.cost
     return own + sum(cost_of(operand) for operand, _ in operands)

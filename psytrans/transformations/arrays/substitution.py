@@ -195,7 +195,10 @@ def _pays(substitution: Substitution, once: bool) -> bool:
         return False
     if once:
         return len(substitution.uses) == 1 or isinstance(substitution.definition.rhs, ir.Reference)
-    return count <= MAX_EVALUATIONS and cost * (count - 1) <= MAX_EXTRA_COST
+    # A reduction ends a sweep, so what is read both in it and after it would go through memory.
+    roots = [evaluation.root for evaluation in substitution.evaluations]
+    is_reduced = any(isinstance(r, ir.Assignment) and not r.is_array_assignment for r in roots)
+    return count <= MAX_EVALUATIONS and cost * (count - 1) <= MAX_EXTRA_COST * (1 + is_reduced)
 
 
 def _is_undisturbed(substitution: Substitution, found: dict[ir.Node, Substitution]) -> bool:

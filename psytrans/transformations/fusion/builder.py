@@ -82,6 +82,9 @@ class Builder:
         """Where the row of each use is kept. It is looked up once, outside any inner loop."""
         for use in array.uses:
             piece, key = use.piece, (array.window, use.distance)
+            if use.node in piece.wrapped:
+                yield slot_of(form(use.node.indices[array.dimension]))
+                continue
             if not piece.is_loop:
                 yield slot_of(form(piece.first) + use.distance)
                 continue
@@ -94,6 +97,8 @@ class Builder:
                 found = slot_of(form(piece.node.variable) + use.distance)
                 piece.node.loop_body.addchild(ir.Assignment.create(ir.Reference(slot), found), 0)
             yield ir.Reference(slot)
+        for node in array.at_ends:
+            yield slot_of(form(node.indices[array.dimension]))
 
     def _finish(self, loops: list[ir.Loop], own: list[ir.Symbol]) -> list[ir.Loop]:
         """Tidy up and record the proofs. Each iteration needs a copy of the arrays in `own`."""

@@ -12,7 +12,7 @@ from psytrans.transformations.fusion.ordering import clear_the_way
 from psytrans.transformations.fusion.pieces import refuse
 from psytrans.transformations.fusion.shrinking import work_arrays
 from psytrans.transformations.fusion.stages import pipeline
-from psytrans.transformations.fusion.tiles import TilesAndSeams
+from psytrans.transformations.fusion.tiles import TilesAndEnds, TilesAndSeams
 
 
 @dataclass(eq=False, kw_only=True)
@@ -69,13 +69,16 @@ class FuseNestsTrans(Transformation):
         axis = find_axis(nodes, along)
         stages = pipeline(nodes, axis, self.regroup)
         between = clear_the_way(nodes)
-        late = [stage for stage in stages if stage.lag or stage.lead]
-        for stage in late if self.parallel and not self.regroup else ():
+        late = [stage for stage in stages if stage.is_late]
+        has_ends = any(stage.ends for stage in stages)
+        in_seams = stages if has_ends else late if self.parallel else []
+        for stage in () if self.regroup else in_seams:
             if stage.reduced:
                 refuse("regrouping", stage.statement, "the seams would reorder this reduction")
         # Rows that wrap round would stop a loop along them from being vectorised.
         shrinks = self.shrink and (self.block == 1 or not late)
         arrays = work_arrays(stages, axis) if shrinks else []
-        if late and self.parallel:
-            return TilesAndSeams(stages, arrays, self.block, between).build(self.tile_rows)
+        if in_seams:
+            tiles = TilesAndEnds if has_ends else TilesAndSeams
+            return tiles(stages, arrays, self.block, between).build(self.tile_rows)
         return (Staggered if late else InStep)(stages, arrays, self.block, between).build()

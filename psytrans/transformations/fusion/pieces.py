@@ -4,7 +4,7 @@ Every array that some stage writes must be used only in pieces, at a constant di
 row. What lies around the pieces is repeated for every row.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from typing import NoReturn
 
@@ -50,6 +50,8 @@ class Piece:
     last: ir.DataNode
     #: Each use of a written array, with its distance from the piece's row.
     uses: list[tuple[Access, int]] = field(default_factory=list)
+    #: The references among them that are at that distance only away from the grid's ends.
+    wrapped: set[ir.Node] = field(default_factory=set)
 
     @property
     def is_loop(self) -> bool:
@@ -63,6 +65,8 @@ class Cutter:
     shared: set[Variable]
     #: The variables that the statement reduces into.
     reduced: set[Variable]
+    #: Gives the distance of a read that wraps round in a loop, if such reads are allowed.
+    unwrap: Callable[[Access, ir.Loop], int] | None = None
 
     def pieces(self, node: ir.Node) -> Iterator[Piece]:
         if node in self.axis.loops:
@@ -118,6 +122,10 @@ class Cutter:
             access = footprint.access
             if self._is_shared(access):
                 distance = self._distance(footprint, piece)
+                if distance is None and self.unwrap and piece.is_loop and access.reads:
+                    assert isinstance(piece.node, ir.Loop)
+                    distance = self.unwrap(access, piece.node)
+                    piece.wrapped.add(access.node)
                 if distance is None:
                     reason = f"{access} is not at a constant distance from the row being computed"
                     refuse("not-along-axis", access.node, reason)

@@ -25,6 +25,8 @@ class WorkArray:
     symbol: ir.Symbol
     dimension: int
     uses: list[Use]
+    #: Its references in the stages that work only at the grid's ends.
+    at_ends: list[ir.ArrayReference]
 
     @property
     def window(self) -> int:
@@ -42,8 +44,14 @@ class WorkArray:
 def work_arrays(stages: list[Stage], axis: Axis) -> list[WorkArray]:
     """The local arrays whose values neither come into the stages nor are needed after them."""
     uses: dict[Variable, dict[ir.Node, Use]] = defaultdict(dict)
+    at_ends: dict[Variable, dict[ir.ArrayReference, None]] = defaultdict(dict)
     unfit = set()
     for stage in stages:
+        for access in stage.end_uses:
+            if type(access.node) is ir.ArrayReference:
+                at_ends[access.variable][access.node] = None
+            else:
+                unfit.add(access.variable)
         for piece in stage.pieces:
             for access, distance in piece.uses:
                 node, variable = access.node, access.variable
@@ -53,7 +61,12 @@ def work_arrays(stages: list[Stage], axis: Axis) -> list[WorkArray]:
                     unfit.add(variable)
     statements = [stage.statement for stage in stages]
     return [
-        WorkArray(variable.symbol, axis.dimensions[variable], list(found.values()))
+        WorkArray(
+            variable.symbol,
+            axis.dimensions[variable],
+            list(found.values()),
+            list(at_ends[variable]),
+        )
         for variable, found in uses.items()
         if variable not in unfit and _is_plain_local(variable, statements[0])
         if _is_confined(variable.symbol, statements)
@@ -87,8 +100,8 @@ def _is_confined(symbol: ir.Symbol, statements: list[ir.Node]) -> bool:
 
 def redirect(array: WorkArray, small: ir.Symbol, slots: list[ir.DataNode] | None) -> None:
     """Point each use at the small array, at its slot. With no slots, drop the dimension."""
-    for at, use in enumerate(array.uses):
-        use.node.children[array.dimension : array.dimension + 1] = [slots[at]] if slots else []
-        use.node.symbol = small
-        if not use.node.indices:
-            use.node.replace_with(ir.Reference(small))
+    for at, node in enumerate([*(use.node for use in array.uses), *array.at_ends]):
+        node.children[array.dimension : array.dimension + 1] = [slots[at]] if slots else []
+        node.symbol = small
+        if not node.indices:
+            node.replace_with(ir.Reference(small))

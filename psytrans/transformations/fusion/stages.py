@@ -1,6 +1,7 @@
 """Statements as the stages of a pipeline along an axis, and the proof that they may be."""
 
 from collections import defaultdict
+from contextlib import suppress
 from dataclasses import dataclass, field
 
 from psytrans import psyir as ir
@@ -21,6 +22,7 @@ from psytrans.analysis import (
 )
 from psytrans.analysis.aliases import STAND_INS
 from psytrans.transformations.fusion.axis import Axis
+from psytrans.transformations.fusion.ends import Ends, rows_reached, subscript_of
 from psytrans.transformations.fusion.pieces import (
     Cutter,
     Piece,
@@ -29,13 +31,19 @@ from psytrans.transformations.fusion.pieces import (
     outlasts,
     refuse,
 )
+from psytrans.transformations.fusion.proofs import proven_around
 from psytrans.transformations.fusion.speculation import is_always_safe
+from psytrans.transformations.fusion.wraps import Wraps
 
 
 @dataclass(eq=False)
 class Stage:
     statement: ir.Node
+    #: The rows that it uses from afar.
+    ends: Ends
+    #: If there are none, it works only at the ends, through `end_uses`.
     pieces: list[Piece] = field(default_factory=list)
+    end_uses: list[Access] = field(default_factory=list)
     #: The work arrays of which each row has a copy of its own.
     private: list[ir.Symbol] = field(default_factory=list)
     reduced: list[ir.Symbol] = field(default_factory=list)
@@ -43,6 +51,11 @@ class Stage:
     lag: int = 0
     #: How many rows into a tile it can start.
     lead: int = 0
+
+    @property
+    def is_late(self) -> bool:
+        """Whether it uses rows that other stages work on at another time."""
+        return bool(self.lag or self.lead or self.ends)
 
     def distances(self, only_writes: bool = False) -> dict[Variable, set[int]]:
         found = defaultdict(set)
@@ -54,22 +67,27 @@ class Stage:
 
 def pipeline(statements: list[ir.Node], axis: Axis, may_regroup: bool) -> list[Stage]:
     """The statements as stages, with their lags. Raises ObstacleError if they cannot be."""
-    stages = [_stage(statement, axis, may_regroup) for statement in statements]
+    for statement in statements:
+        _check_movable(statement)
     accesses = [access for statement in statements for access in effects_of(statement).distinct()]
+    distinct = list({access.variable: access for access in accesses}.values())
     written = {access.variable: access for access in accesses if access.writes}
     for write in written.values():
-        _check_storage(write, accesses)
+        _check_storage(write, distinct)
     shared = set(filter(is_array, written))
-    for stage in stages:
-        cutter = Cutter(axis, shared - _variables(stage.private), _variables(stage.reduced))
-        stage.pieces = list(cutter.pieces(stage.statement))
-        if not stage.pieces:
-            reason = "this statement has no loop along the same direction"
-            refuse("not-along-axis", stage.statement, reason)
+    # Within a tile there is no place for the tables that seams need.
+    loops = [loop for statement in statements for loop in _loops_along(statement, axis)]
+    grid = [] if proven_around(statements[0]) else loops
+    stages = [_stage(statement, axis, shared, grid, may_regroup) for statement in statements]
+    if not any(stage.pieces for stage in stages):
+        refuse("not-along-axis", statements[0], "no statement has a loop along this direction")
+    sure = _surely_defined(stages)
+    for at, stage in enumerate(stages):
         _check_values(stage, [other for other in stages if other is not stage], written)
         for piece in stage.pieces:
-            _check_rows(piece, stage.statement, written)
-    for at, stage in enumerate(stages):
+            _check_rows(piece, stage.statement, written, sure)
+        for row in stage.ends.everything:
+            _check_end(row.expression(), stage.statement, written, sure)
         _place(stage, stages[:at])
     return stages
 
@@ -78,15 +96,71 @@ def _variables(symbols: list[ir.Symbol]) -> set[Variable]:
     return set(map(Variable.of, symbols))
 
 
-def _stage(statement: ir.Node, axis: Axis, may_regroup: bool) -> Stage:
-    """Check what concerns one statement alone: its loops along the axis must be independent."""
+def _loops_along(statement: ir.Node, axis: Axis) -> list[ir.Loop]:
+    return [loop for loop in statement.walk(ir.Loop) if loop in axis.loops]
+
+
+def _check_movable(statement: ir.Node) -> None:
     for obstacle in (*jump_obstacles([statement]), *directive_obstacles([statement])):
         raise ObstacleError(obstacle)
     unfit = statement.walk((ir.Directive, ir.ConditionalGroup, ir.ConcurrentLoop, ir.Scope))
     if unfit or effects_of(statement).labels:
         reason = "directives, #if groups, labels and inner scopes are not fused"
         refuse("not-fusable", unfit[0] if unfit else statement, reason)
-    stage, loops = Stage(statement), [x for x in statement.walk(ir.Loop) if x in axis.loops]
+
+
+def _stage(
+    statement: ir.Node, axis: Axis, shared: set[Variable], grid: list[ir.Loop], may_regroup: bool
+) -> Stage:
+    """A statement cut into pieces, or else whole, if it works only at the grid's ends."""
+    others = [
+        loop for loop in grid if loop is not statement and not loop.is_descendant_of(statement)
+    ]
+    try:
+        stage = _independent(Stage(statement, Ends(grid)), axis, may_regroup)
+        _cut(stage, axis, shared)
+    except ObstacleError:
+        with suppress(ObstacleError):
+            if others:
+                return _at_ends(Stage(statement, Ends(others)), axis, shared)
+        raise
+    return stage
+
+
+def _cut(stage: Stage, axis: Axis, shared: set[Variable]) -> None:
+    def unwrap(access: Access, loop: ir.Loop) -> int:
+        index = subscript_of(access, axis.dimensions.get(access.variable))
+        return Wraps(loop, stage.ends).distance(index)
+
+    shared, reduced = shared - _variables(stage.private), _variables(stage.reduced)
+    cutter = Cutter(axis, shared, reduced, unwrap if stage.ends.loops else None)
+    stage.pieces = list(cutter.pieces(stage.statement))
+    if not stage.pieces:
+        reason = "this statement has no loop along the same direction"
+        refuse("not-along-axis", stage.statement, reason)
+    uses = [(access, piece) for piece in stage.pieces for access, _ in piece.uses]
+    wrapped = {access.variable for access, piece in uses if access.node in piece.wrapped}
+    distances = stage.distances()
+    for access, _ in uses:
+        if access.writes and (len(distances[access.variable]) > 1 or access.variable in wrapped):
+            reason = f"this statement both writes '{access.variable}' and uses other rows of it"
+            refuse("not-along-axis", access.node, reason)
+
+
+def _at_ends(stage: Stage, axis: Axis, shared: set[Variable]) -> Stage:
+    for access in effects_of(stage.statement).accesses:
+        if access.variable in shared and access.mode is not Mode.INQUIRE:
+            index = subscript_of(access, axis.dimensions.get(access.variable))
+            stage.ends.add(index, *rows_reached(index, stage.statement))
+            stage.end_uses.append(access)
+    if not stage.end_uses:
+        refuse("not-along-axis", stage.statement, "this has nothing to do with the others")
+    return stage
+
+
+def _independent(stage: Stage, axis: Axis, may_regroup: bool) -> Stage:
+    """Check what concerns one statement alone: its loops along the axis must be independent."""
+    statement, loops = stage.statement, _loops_along(stage.statement, axis)
     for loop in loops:
         _check_loop(loop)
         found = parallelism_of(loop)
@@ -151,20 +225,60 @@ def _check_values(stage: Stage, others: list[Stage], written: dict[Variable, Acc
                 refuse("shared-value", access.node, reason)
 
 
-def _check_rows(piece: Piece, statement: ir.Node, written: dict[Variable, Access]) -> None:
+def _tests_around(node: ir.Node, statement: ir.Node) -> list[ir.DataNode]:
+    around = [outer for outer in node.ancestors() if outer.is_descendant_of(statement)]
+    return [outer.condition for outer in (*around, statement) if isinstance(outer, ir.Choice)]
+
+
+def _surely_defined(stages: list[Stage]) -> set[Variable]:
+    """The variables that have values whichever way the IFs go, since they are needed anyway."""
+    routine = stages[0].statement.ancestor(ir.Routine)
+    assert routine is not None
+    clauses = [c for c in routine.specification.walk(ir.Clause) if c.word == "dimension"]
+    sizes = [use for clause in clauses for use in clause.walk(ir.Reference)]
+    bounds = [
+        bound
+        for stage in stages
+        for loop in stage.statement.walk(ir.Loop)
+        if not _tests_around(loop, stage.statement)
+        for bound in (loop.start_expr, loop.stop_expr)
+    ]
+    return _reads([*sizes, *bounds])
+
+
+def _may_be_undefined(bound: ir.DataNode, sure: set[Variable]) -> bool:
+    symbols = (variable.symbol for variable in _reads([bound]) - sure)
+    return not all(symbol.is_static or symbol.is_constant for symbol in symbols)
+
+
+def _check_fixed(bound: ir.DataNode, place: ir.Node, written: dict[Variable, Access]) -> None:
+    for access in effects_of(bound).accesses:
+        if access.writes or (access.variable in written and access.mode is not Mode.INQUIRE):
+            refuse("not-invariant", place, f"{access} makes the rows depend on the statements")
+
+
+def _check_rows(
+    piece: Piece, statement: ir.Node, written: dict[Variable, Access], sure: set[Variable]
+) -> None:
     """A piece's rows are worked out beforehand, whether or not it then runs."""
     for bound in (piece.first, piece.last):
-        for access in effects_of(bound).accesses:
-            if access.writes or (access.variable in written and access.mode is not Mode.INQUIRE):
-                reason = f"{access} makes the rows depend on the statements"
-                refuse("not-invariant", access.node, reason)
-        around = [node for node in bound.ancestors() if node.is_descendant_of(statement)]
-        tests = [node.condition for node in (*around, statement) if isinstance(node, ir.Choice)]
+        _check_fixed(bound, bound, written)
+        tests = _tests_around(bound, statement)
         is_always_reached = piece.is_loop and piece.node is statement
         is_safe = is_always_reached or is_always_safe(bound, is_allocated=not tests)
         # A single row that is tested first may be a mark, far outside the grid, that there is none.
-        if not is_safe or (not piece.is_loop and _reads(tests) & _reads([bound])):
+        is_mark = not piece.is_loop and _reads(tests) & _reads([bound])
+        if not is_safe or is_mark or (tests and _may_be_undefined(bound, sure)):
             refuse("not-invariant", bound, "this row may be worked out only where it stands")
+
+
+def _check_end(
+    row: ir.DataNode, statement: ir.Node, written: dict[Variable, Access], sure: set[Variable]
+) -> None:
+    _check_fixed(row, statement, written)
+    is_tested = bool(statement.walk(ir.Choice))
+    if not is_always_safe(row, not is_tested) or (is_tested and _may_be_undefined(row, sure)):
+        refuse("not-invariant", statement, "its rows may be worked out only where it stands")
 
 
 def _reads(expressions: list[ir.DataNode]) -> set[Variable]:
@@ -174,10 +288,6 @@ def _reads(expressions: list[ir.DataNode]) -> set[Variable]:
 def _place(stage: Stage, earlier: list[Stage]) -> None:
     """Work out how far a stage must keep behind the earlier ones, and inside a tile."""
     distances, writes = stage.distances(), stage.distances(only_writes=True)
-    for access, _ in (use for piece in stage.pieces for use in piece.uses):
-        if access.writes and len(distances[access.variable]) > 1:
-            reason = f"this statement both writes '{access.variable}' and uses other rows of it"
-            refuse("not-along-axis", access.node, reason)
     for other in earlier:
         other_writes = other.distances(only_writes=True)
         for variable, theirs in other.distances().items():

@@ -6,7 +6,8 @@ from psytrans import psyir as ir
 from psytrans.analysis.linear import Form
 from psytrans.transformations.calls.labels import separate_construct_names, separate_labels
 from psytrans.transformations.fusion.builder import Builder
-from psytrans.transformations.fusion.rows import form, restrict
+from psytrans.transformations.fusion.ends import HIGH, LOW
+from psytrans.transformations.fusion.rows import extreme, form, restrict
 from psytrans.transformations.fusion.shrinking import redirect
 from psytrans.transformations.fusion.stages import Stage
 from psytrans.transformations.fusion.storage import outermost_place, work_array
@@ -15,11 +16,13 @@ from psytrans.transformations.primitives import expression, insert_before, state
 #: Tiles are made shorter if there would be fewer than this many.
 _LEAST_TILES = 8
 
-_FILL_SLOT_TABLE = """do j = first, last
-  p = mod(k, rows)
+_SLOT = """p = mod(k, rows)
   if (p >= seam) p = seam + mod(p - seam, window)
-  table(j) = k/rows*slots + p
-end do"""
+  table(j) = k/rows*slots + p"""
+#: Beyond the tiles, every row has a slot of its own.
+_SLOT_WITH_ENDS = f"""{_SLOT} + below
+  if (k < 0) table(j) = k + below
+  if (k >= tiled) table(j) = k - tiled + (tiled/rows + 1)*slots + below"""
 
 
 class TilesAndSeams(Builder):
@@ -30,89 +33,157 @@ class TilesAndSeams(Builder):
     """
 
     def build(self, most_rows: int) -> list[ir.Loop]:
-        tile, row, rows = self._counter("tile"), self._counter("row"), self._counter("tile_rows")
-        start, length = form(tile), form(rows)
-        tiles = self._loop(ir.TileLoop, tile, self.first, self.last, length)
-        seams = self._loop(ir.TileLoop, tile, self.first, self.last + length, length)
-        inner = self._loop(ir.Loop, row, start, start + length - 1, Form(self.block))
+        tile, row, self.rows = map(self._counter, ("tile", "row", "tile_rows"))
+        self.distances = [distance for _, piece in self._pieces() for _, distance in piece.uses]
+        self.low, self.high = self._tiled_rows()
+        start, length = form(tile), form(self.rows)
+        tiles = self._loop(ir.TileLoop, tile, self.low, self.high, length)
+        seams = self._loop(ir.TileLoop, tile, self.low, self._last_seam(), length)
+        stop = self._tile_end(start + length - 1)
+        inner = self._loop(ir.Loop, row, start, stop, Form(self.block))
         tiles.loop_body.addchild(inner)
         self._gather([tiles, seams], inner.loop_body)
         sizes = [bound for bounds in self.bounds.values() for pair in bounds for bound in pair]
-        sizes += [self.first.expression(), self.last.expression()]
-        place = outermost_place([tiles, seams], sizes)
-        self._set_tile_rows(rows, most_rows, place)
+        ends = [end for stage in self.stages for end in stage.ends.everything]
+        sizes += [end.expression() for end in (self.first, self.last, *ends)]
+        self.place = outermost_place([tiles, seams], sizes)
+        reach = max(s.lag for s in self.stages) + max(s.lead for s in self.stages)
+        spread = max(self.distances) - min(self.distances)
+        self._lay_out(2 * (reach + spread) + self.block, most_rows * self.block)
         if self.arrays:
-            self._shrink_arrays(rows, place)
+            self._shrink_arrays()
         for stage in self.stages:
             first = form(row) - stage.lag
             starts, stops = [first], [first + (self.block - 1)]
+            self._add_to_seams(stage, seams)
             if stage.lag or stage.lead:
-                self._add_to_seams(stage, seams)
                 starts.append(start + stage.lead)
             if self.block > 1:
-                stops.append(start + length - 1 - stage.lag)
+                stops.append(stop - stage.lag)
             for piece in stage.pieces:
                 restrict(piece.node, piece, starts, stops)
         return self._finish([tiles, seams], [])
 
+    def _tiled_rows(self) -> tuple[Form, Form]:
+        return self.first, self.last
+
+    def _last_seam(self) -> Form:
+        return self.last + form(self.rows)
+
+    def _tile_end(self, usual: Form) -> Form:
+        return usual
+
+    def _before(self, template: str, **parts: object) -> None:
+        assert isinstance(self.place[0], ir.Statement)
+        parts = {name: p.expression() if isinstance(p, Form) else p for name, p in parts.items()}
+        insert_before(self.place[0], statements(template, **parts))
+
+    def _lay_out(self, least: int, most: int) -> None:
+        template = "rows = max(least, min(most, n/tiles + 1))"
+        count = self.high - self.low
+        self._before(template, rows=self.rows, least=least, most=most, n=count, tiles=_LEAST_TILES)
+
     def _add_to_seams(self, stage: Stage, seams: ir.Loop) -> None:
-        copy, start, routine = stage.statement.copy(), form(seams.variable), seams.scope
+        if stage.lag or stage.lead:
+            start = form(seams.variable)
+            self._copy(stage, seams.loop_body, start - stage.lag, start + (stage.lead - 1))
+
+    def _copy(self, stage: Stage, body: ir.Node, first: Form, last: Form) -> None:
+        copy, routine = stage.statement.copy(), body.scope
         twins = dict(zip(stage.statement.walk(ir.Statement), copy.walk(ir.Statement), strict=True))
-        seams.loop_body.addchild(copy)
+        body.addchild(copy)
         separate_construct_names(copy, routine)
         separate_labels(copy, routine)
         for piece in stage.pieces:
-            restrict(twins[piece.node], piece, [start - stage.lag], [start + (stage.lead - 1)])
+            restrict(twins[piece.node], piece, [first], [last])
 
-    def _set_tile_rows(self, rows: ir.Symbol, most: int, place: list[ir.Node]) -> None:
-        distances = [distance for _, piece in self._pieces() for _, distance in piece.uses]
-        reach = max(s.lag for s in self.stages) + max(s.lead for s in self.stages)
-        _put_before(
-            place,
-            "rows = max(least, min(most, share))",
-            rows=rows,
-            least=2 * (reach + max(distances) - min(distances)) + self.block,
-            most=most * self.block,
-            share=expression("n/t + 1", n=(self.last - self.first).expression(), t=_LEAST_TILES),
-        )
-
-    def _shrink_arrays(self, rows: ir.Symbol, place: list[ir.Node]) -> None:
+    def _shrink_arrays(self) -> None:
         """Each tile keeps the rows of its seam, and a few more that its inner rows take in turn."""
         before, after = (max(0, *(array.seam[side] for array in self.arrays)) for side in (0, 1))
         distances = [use.distance for array in self.arrays for use in array.uses]
-        first, last = self.first + min(distances), self.last + max(distances)
-        origin, seam = self.first - before, before + after
+        ends = [end for stage in self.stages for end in stage.ends.everything]
+        first = form(extreme([self.first + min(distances), *ends], -1))
+        last = form(extreme([self.last + max(distances), *ends], 1))
+        origin, seam = self.low - before, before + after
         tables: dict[int, ir.Symbol] = {}
+        counts: dict[int, Form] = {}
         for window in dict.fromkeys(array.window for array in self.arrays):
             bounds = [(first.expression(), last.expression())]
-            tables[window] = work_array(place, "slot_of", ir.INTEGER_TYPE, bounds)
-            row = self._counter("row")
-            _put_before(
-                place,
-                _FILL_SLOT_TABLE,
-                j=row,
-                first=first.expression(),
-                last=last.expression(),
-                k=(form(row) - origin).expression(),
-                p=self._counter("within"),
-                table=tables[window],
-                rows=rows,
-                seam=seam,
-                window=window,
-                slots=seam + window,
+            tables[window] = work_array(self.place, "slot_of", ir.INTEGER_TYPE, bounds)
+            row, within = self._counter("row"), self._counter("within")
+            template, parts, counts[window] = self._slots_for(
+                first - origin, last - origin, seam + window
             )
+            parts |= {"table": tables[window], "j": row, "k": form(row) - origin, "p": within}
+            parts |= {"rows": self.rows, "seam": seam, "window": window, "slots": seam + window}
+            self._before(f"do j = a, b\n{template}\nend do", a=first, b=last, **parts)
         self.created += tables.values()
         for array in self.arrays:
-            span, slots = (last - origin).expression(), seam + array.window
-            count = form(expression("(n/r + 1)*s", n=span, r=rows, s=slots))
-            small = self._shrink(array, count, place)
+            small = self._shrink(array, counts[array.window], self.place)
             redirect(array, small, list(self._slots_of(array, partial(_in, tables[array.window]))))
+
+    def _slots_for(self, first: Form, last: Form, each: int) -> tuple[str, dict[str, object], Form]:
+        """How to find a row's slot, and how many there are. Rows count from the first seam."""
+        return _SLOT, {}, self._slots_up_to(last, each)
+
+    def _slots_up_to(self, row: Form, each: int) -> Form:
+        return form(expression("(n/r + 1)*s", n=row.expression(), r=self.rows, s=each))
+
+
+class TilesAndEnds(TilesAndSeams):
+    """Tiles keep clear of the rows that are used from afar. Both ends make up the first seam."""
+
+    def _tiled_rows(self) -> tuple[Form, Form]:
+        self.limits = self._counter("first_tiled"), self._counter("last_tiled")
+        self.seam = self._counter("seam")
+        return form(self.limits[0]), form(self.limits[1])
+
+    def _last_seam(self) -> Form:
+        return form(extreme([self.low, self.high], 1))
+
+    def _tile_end(self, usual: Form) -> Form:
+        return form(extreme([usual, self.high], -1))
+
+    def _lay_out(self, least: int, most: int) -> None:
+        lows, highs = ([r for s in self.stages for r in s.ends.rows[side]] for side in (LOW, HIGH))
+        low = extreme([self.first, *(row + 1 - min(0, *self.distances) for row in lows)], 1)
+        high = extreme([self.last, *(row - 1 - max(0, *self.distances) for row in highs)], -1)
+        parts = {"low": self.limits[0], "high": self.limits[1]}
+        self._before("low = a; high = max(b, low - 1)", a=low, b=high, **parts)
+        super()._lay_out(least, most)
+        # A last tile that is too short would let its two seams touch.
+        left = expression("mod(high - low + 1, rows)", rows=self.rows, **parts)
+        self._before("if (left < least) high = high - left", left=left, least=least, **parts)
+
+    def _add_to_seams(self, stage: Stage, seams: ir.Loop) -> None:
+        parts = {"t": seams.variable, "low": self.limits[0], "high": self.limits[1], "s": self.seam}
+        if not stage.pieces:
+            guard = ir.IfBlock.create(expression("t == low", **parts), [stage.statement.detach()])
+            seams.loop_body.addchild(guard)
+            return
+        header = "do s = t, merge(high + 1, t, t == low), max(high + 1 - low, 1)\nend do"
+        (sides,) = statements(header, **parts)
+        seams.loop_body.addchild(sides)
+        seam = form(self.seam)
+        first, last = (
+            form(
+                expression(
+                    f"merge(a, b, s == {at})", a=end.expression(), b=usual.expression(), **parts
+                )
+            )
+            for at, end, usual in (
+                ("low", self.first, seam - stage.lag),
+                ("high + 1", self.last, seam + (stage.lead - 1)),
+            )
+        )
+        self._copy(stage, sides.nodes[-1], first, last)
+
+    def _slots_for(self, first: Form, last: Form, each: int) -> tuple[str, dict[str, object], Form]:
+        tiled = self.high - self.low + 1
+        below, above = (form(extreme([rows, Form(0)], 1)) for rows in (-first, last - tiled + 1))
+        count = below + self._slots_up_to(tiled, each) + above
+        return _SLOT_WITH_ENDS, {"below": below, "tiled": tiled}, count
 
 
 def _in(table: ir.Symbol, row: Form) -> ir.DataNode:
     return ir.ArrayReference(table, [row.expression()])
-
-
-def _put_before(place: list[ir.Node], template: str, **parts: object) -> None:
-    assert isinstance(place[0], ir.Statement)
-    insert_before(place[0], statements(template, **parts))

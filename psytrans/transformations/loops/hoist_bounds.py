@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from psytrans import psyir as ir
 from psytrans.analysis import Obstacle, integer_value
+from psytrans.transformations.fusion.proofs import proven_around, renew
 from psytrans.transformations.loops.base import LoopTrans
 from psytrans.transformations.loops.directives import keeping_directives
 from psytrans.transformations.loops.legality import loop_obstacles
@@ -25,6 +26,10 @@ class HoistLoopBoundExprTrans(LoopTrans):
 
     @keeping_directives
     def rewrite(self, node: ir.Loop) -> list[ir.Node]:
-        return hoist_bounds(
+        proven = proven_around(node.loop_body)
+        created = hoist_bounds(
             node, lambda bound: type(bound) is not ir.Reference and integer_value(bound) is None
         )
+        for tiles in proven:
+            renew(tiles, [])
+        return created

@@ -1,0 +1,71 @@
+"""Inner loops that a Fortran compiler is helped to vectorise."""
+
+import pytest
+
+from psytrans.analysis import parallelism_of
+from psytrans.psyir import Loop, OMPSimdDirective
+from psytrans.scheduling import schedule_openmp
+from psytrans.transformations import OMPSimdTrans, PartialSumsTrans, TransformationError
+
+SUMS = """
+do step = 1, 3
+  do j = 1, n
+    do i = 2, n
+      a(i,j) = a(i,j) + 1; s = s + a(i,j); t = t - i
+    end do
+  end do
+  if (s > 500) exit
+end do
+"""
+VARIABLES = {"real": "a(n,n), s, t", "local": "integer :: step"}
+
+
+@pytest.mark.parametrize("n", [0, 1, 8, 9, 30])
+def test_partial_sums_keep_the_total_and_the_rows_independent(program, n):
+    case = program(SUMS, **VARIABLES)
+    _, rows, row = case.routine().walk(Loop)
+    PartialSumsTrans().apply(row)
+    assert "t_parts" in case.output()
+    assert not parallelism_of(rows).obstacles
+    case.assert_runs_like_original(n)
+
+
+def test_partial_sums_leave_the_counter_as_it_was(program):
+    case = program("do i = 3, n; s = s + i; end do; t = i", **VARIABLES)
+    PartialSumsTrans(parts=4).apply(case.routine().walk(Loop)[0])
+    for n in (0, 6, 7):
+        case.assert_runs_like_original(n)
+
+
+@pytest.mark.parametrize(
+    ("transformation", "body", "code"),
+    [
+        (PartialSumsTrans, "do i = 1, n; s = s + i; a(i,1) = s; end do", "no-reduction"),
+        (PartialSumsTrans, "do i = n, 1, -1; s = s + i; end do", "wrong-target"),
+        (OMPSimdTrans, "do i = 2, n; a(i,1) = a(i-1,1); end do", "carried-dependence"),
+        (OMPSimdTrans, "do i = 1, n; s = s + i; end do", "reduction"),
+    ],
+)
+def test_refusals(program, transformation, body, code):
+    case = program(body, **VARIABLES)
+    with pytest.raises(TransformationError) as refusal:
+        transformation().apply(case.routine().walk(Loop)[0])
+    assert refusal.value.code == code
+    assert case.output() == case.source
+
+
+@pytest.mark.parametrize("n", [0, 30])
+@pytest.mark.parametrize("reproducible", [False, True])
+def test_openmp_vectorises_sums_only_if_they_may_be_regrouped(program, reproducible, n):
+    case = program(SUMS, **VARIABLES)
+    schedule_openmp(case.routine(), reproducible)
+    assert bool(case.routine().walk(OMPSimdDirective)) != reproducible
+    case.assert_runs_like_original(n, flags=["-O2"])
+
+
+def test_a_shared_loop_with_a_repeated_call_in_its_bound_compiles(program):
+    body = "do j = 1, max(size(a, 2)/2, size(a, 2) - 1); a(:,j) = j; end do"
+    case = program(body, **VARIABLES)
+    schedule_openmp(case.routine())
+    assert "!$omp parallel do" in case.output()
+    case.assert_runs_like_original(flags=["-O2"])
