@@ -70,7 +70,7 @@ class Access:
         )
         text = node.debug_string() if isinstance(node, ir.Reference) else str(self.variable)
         routine = inner.node.ancestor(ir.Routine) if self.inner else None
-        return f"the {noun} of {text}{f' by {routine.name}' if routine else ''}{line}"
+        return f"the {noun} of {text}{f' by {routine.name} in the call' if routine else ''}{line}"
 
 
 @dataclass(frozen=True, eq=False)

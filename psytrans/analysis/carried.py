@@ -25,6 +25,9 @@ def carried_obstacle(dependence: Dependence) -> Obstacle:
     for access in sorted(pair, key=lambda access: not access.writes):
         if cause := opaque_cause(access):
             return _hidden_effect(access, cause, plain)
+    named = (access.variable for access in pair if access.variable not in STAND_INS)
+    if unknown := next((each.symbol for each in named if not each.symbol.is_known), None):
+        return replace(plain, reason=f"{plain.reason}, as it is not known what '{unknown.name}' is")
     if plain.advice:
         return plain
     if overlap(first.variable, second.variable) is not Overlap.YES:
