@@ -101,3 +101,11 @@ def test_mistakes_get_a_message_and_lose_nothing(shell, arguments, status, messa
     before = {path: path.read_bytes() for path in shell.folder.iterdir()}
     assert message in shell("explain", *arguments, status=status).stderr
     assert {path: path.read_bytes() for path in shell.folder.iterdir()} == before
+
+
+def test_an_algorithm_file_is_explained_through_its_psy_layer(shell, request):
+    example = request.config.rootpath / "examples/gocean"
+    flags = "-api", "gocean", "-d", example / "kernels", "-I", example / "library"
+    done = shell("explain", *flags, "--json", "--html", "page.html", example / "shallow.f90")
+    assert set(verdicts(done)) == {"yes"}
+    assert "invoke_mass" in shell.read("page.html")

@@ -16,7 +16,7 @@ from psytrans.scheduling.choices import Choices
 from psytrans.scheduling.device import restructure
 from psytrans.tools.explain.images import Images, Subject, is_loop
 from psytrans.tools.explain.report import Outcome, Parallel, Reason
-from psytrans.transformations import OMPParallelLoopTrans, TransformationError
+from psytrans.transformations import OMPParallelLoopTrans
 
 Judged = Sequence[tuple[Subject, Parallel]]
 _BY_CHOICE = "nothing forbids it, but the schedule judges it too short to be worth sharing out"
@@ -108,12 +108,14 @@ class Threads(_Schedule):
         may_regroup = not current_config().reproducible
         share = OMPParallelLoopTrans(enable_reductions=may_regroup, privatise_arrays=True)
         for loop in (each for each in self.loops_for(node) if isinstance(each, ir.Loop)):
-            try:
-                share.validate(loop)
-            except TransformationError as refusal:
-                if refusal.obstacle and refusal.code == "reduction":
-                    yield replace(refusal.obstacle, advice="leave out --reproducible")
-                yield from filter(None, [refusal.obstacle])
+            # Unlike `validate`, this edits nothing, so the analyses of a long routine are kept.
+            for obstacle in share.check(loop):
+                is_withheld = obstacle.code == "reduction"
+                yield (
+                    replace(obstacle, advice="leave out --reproducible")
+                    if is_withheld
+                    else obstacle
+                )
 
 
 class Kernels(_Schedule):
