@@ -7,6 +7,7 @@ import sys
 import pytest
 
 ANSWER = " 0.0000 0.2500 0.5000 0.2500 0.0000\n"
+PEAK = "peak 0.3361, total 2.1225"
 
 
 @pytest.fixture
@@ -32,7 +33,7 @@ def try_the_main_job(site, driver=""):
     assert package.startswith(str(site.folder / "env"))
     assert os.path.isfile(f"{package}/py.typed")
     assert driver in site("psytrans devices").partition("* ")[2].splitlines()[0]
-    assert "total 1.0000" in site("python examples/api.py")
+    assert PEAK in site("python examples/api.py")
     assert "complete" in site("psytrans completion bash")
 
     sources = " ".join(
@@ -66,11 +67,11 @@ def test_the_cpu_extra(site, distributions, monkeypatch):
     pip_install(site, f"{distributions.wheel}[cpu]")
     monkeypatch.setenv("OPENCL_VENDOR_PATH", str(site.folder / "no-other-driver"))
     assert "Intel(R) OpenCL" in site("psytrans devices")
-    assert "total 1.0000" in site("python examples/api.py")
+    assert PEAK in site("python examples/api.py")
     # The settings that docs/installing.md gives for Fortran programs.
     lib = str(site.folder / "env/lib")
     monkeypatch.setenv("LIBRARY_PATH", lib)
-    monkeypatch.setenv("LD_RUN_PATH", lib)
+    monkeypatch.setenv("LD_LIBRARY_PATH", lib)
     monkeypatch.setenv("OCL_ICD_FILENAMES", f"{lib}/libintelocl.so")
     try_the_main_job(site, "Intel(R) OpenCL")
     assert site("ldd model b/model").count(f"{lib}/libOpenCL") == 2
