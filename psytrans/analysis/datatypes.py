@@ -1,6 +1,8 @@
 """The type, kind and rank of an expression, and its value if that is constant."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from contextvars import ContextVar
 from typing import Any
 
 from psytrans import psyir as ir
@@ -18,6 +20,17 @@ from psytrans.psyir import (
 from psytrans.psyir.types import with_rank
 
 _FLOATING = (Category.REAL, Category.COMPLEX)
+_real_kinds = ContextVar("kinds of REAL and DOUBLE PRECISION", default=(4, 8))
+
+
+@contextmanager
+def using_real_kinds(real: int, double: int) -> Iterator[None]:
+    """Analyse trees that a compiler will be told to read so, as by -fdefault-real-8."""
+    token = _real_kinds.set((real, double))
+    try:
+        yield
+    finally:
+        _real_kinds.reset(token)
 
 
 def datatype_of(node: ir.Node) -> DataType:
@@ -63,6 +76,9 @@ class _Typer:
         if not isinstance(element, ScalarType):
             return None
         category, kind = element.intrinsic, element.precision
+        if isinstance(kind, Precision) and category in _FLOATING:
+            real, double = _real_kinds.get()
+            return Numeric(category, double if kind is Precision.DOUBLE else real)
         if isinstance(kind, Precision):
             default = 1 if category is Category.CHARACTER else 4
             return Numeric(category, 8 if kind is Precision.DOUBLE else default)

@@ -34,7 +34,7 @@ from psytrans.psyir import Container
 _log = logging.getLogger("psytrans")
 
 #: These compile nothing.
-_QUERIES = ("-E", "-M", "-MM", "-P", "-###", "--version", "-dumpversion", "-dumpmachine")
+_QUERIES = ("-E", "-M", "-MM", "-###", "--version", "-dumpversion", "-dumpmachine")
 #: Where CMake and Meson try the compiler out. Autoconf does so with a file named conftest.
 _PROBE_FOLDERS = {"CMakeFiles", "meson-private"}
 #: Set for the real compiler, to catch one that leads back here.
@@ -60,7 +60,7 @@ def main(arguments: list[str]) -> int:
         command_parser().parse_args(arguments)
     line = CompileLine.parse(_real_compiler(), arguments)
     try:
-        if line.has(*_QUERIES) or _is_probe(line) or _has_one_output_for_many(line):
+        if _is_query(line) or _is_probe(line) or _has_one_output_for_many(line):
             return _run(line.compiler, arguments)
         if not line.has("source"):
             extra = [] if line.has(*COMPILE_ONLY) else link_flags(line)
@@ -85,6 +85,11 @@ def _real_compiler() -> list[str]:
         command_parser().error(f"the compiler '{command[0]}' runs psytransfc in its turn")
     # The runtime is compiled in another folder.
     return [os.path.abspath(command[0]) if os.sep in command[0] else command[0], *command[1:]]
+
+
+def _is_query(line: CompileLine) -> bool:
+    """To Intel's compilers, -P is what -E is to others."""
+    return line.has(*_QUERIES) or (line.has("-P") and line.has("-fpp"))
 
 
 def _is_probe(line: CompileLine) -> bool:

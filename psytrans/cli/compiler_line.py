@@ -21,7 +21,7 @@ MACROS = ("-D", "-U", "-include", "-imacros")
 DEPFILE = ("-MD", "-MMD", "-MP", "-MF", "-MT", "-MQ")
 COMPILE_ONLY = ("-c", "-S", "-fsyntax-only")
 LINK = (
-    *("-l", "-L", "-Wl,", "-Xlinker", "-u", "-z", "-T"),
+    *("-l", "-L", "-Wl,", "-Xlinker", "-z", "-T"),
     *("-shared", "-static", "-pie", "-rdynamic"),
 )
 
@@ -35,7 +35,7 @@ _TAKES_VALUE = {
     *MODULE_FOLDER,
     *INCLUDE_FOLDER,
     *MACROS,
-    *("-o", "-x", "-MF", "-MT", "-MQ", "-l", "-L", "-Xlinker", "-u", "-z", "-T", "-B"),
+    *("-o", "-x", "-MF", "-MT", "-MQ", "-l", "-L", "-Xlinker", "-z", "-T", "-B"),
     *("-iquote", "-idirafter", "-isysroot", "-Xflang", "-Xpreprocessor", "-dumpbase", "-dumpdir"),
 }
 _MAX_RESPONSE_DEPTH = 20

@@ -1,16 +1,19 @@
 """Compilers' flags under which the same text means something else."""
 
 import re
-from pathlib import Path
+from collections.abc import Mapping
+from contextlib import AbstractContextManager, nullcontext
+from typing import NoReturn
 
 from psytrans.cli.compiler_line import Unit
+from psytrans.cli.compiler_runtime import RUNTIME
 from psytrans.errors import SourceError
 
 #: What each kind of flag changes, with its spellings.
 _CHANGES = {
     "the kinds of types": (
-        r"-fdefault-\S+|-f(real|integer)-\d\S+|-M?[ir](2|8|16)|-autodouble"
-        r"|-(real|integer)[-_]size (16|64|128)|-double[-_]size 128|-s ?(real|integer|default)64"
+        r"-fdefault-(integer-8|real-1\d)|-f(real|integer)-\d\S+|-M?(i2|i8|r16)"
+        r"|-integer[-_]size (16|64)|-(real|double)[-_]size 128|-s ?(real|integer|default)64"
     ),
     "which variables are saved": r"-fno-automatic|-M?save|-noauto",
     "the first values of variables": (
@@ -20,19 +23,56 @@ _CHANGES = {
     "what a backslash in a string means": r"-fbackslash|-assume bscc",
     "which names of a module are public": r"-fmodule-private",
 }
+_REAL_8 = r"-fdefault-real-8|-M?r8|-real[-_]size 64|-autodouble"
+_USUAL_KINDS = 4, 8
 _OPENMP = r"-([fqi]*openmp|mp|h ?omp)(=\S+)?"
+_FOR_OPENMP = re.compile(r"^(?:[ \t]*!|[c*])\$ +(.*\S)", re.I | re.M)
 
 
-def require_usual_meaning(unit: Unit, transformed: Path) -> None:
-    """Refuse a change that was proved from a unit's text, if its flags give that another sense."""
-    for what, spellings in _CHANGES.items():
-        if flag := _find(spellings, unit):
-            whose = "it" if unit.source == transformed else f"{unit.source}, which it uses,"
-            raise SourceError(
-                str(transformed),
-                f"cannot be transformed: {whose} is compiled with {flag}, which changes {what}. "
-                "Say that in the source instead, or exclude this file",
-            )
+def meaning_of(unit: Unit) -> AbstractContextManager[None]:
+    """Within this block, the analyses give reals the kinds that the unit's flags do."""
+    if _real_kinds(unit) == _USUAL_KINDS:
+        return nullcontext()
+    from psytrans.analysis.datatypes import using_real_kinds  # It takes time to load.
+
+    return using_real_kinds(*_real_kinds(unit))
+
+
+def require_known_meaning(unit: Unit, read: Mapping[Unit, str], result: str) -> None:
+    """Refuse a change to a unit if flags give the text that it was proved from another sense.
+
+    `read` has the text of each unit that was read, and `result` is what was made of them.
+    """
+
+    def refuse(other: Unit, flag: str, effect: str) -> NoReturn:
+        whose = "it" if other == unit else f"{other.source}, which it uses,"
+        raise SourceError(
+            str(unit.source),
+            f"cannot be transformed: {whose} is compiled with {flag}, {effect}. "
+            "Change the flags, or exclude this file",
+        )
+
+    copied = set(_FOR_OPENMP.findall(result)) - set(_FOR_OPENMP.findall(read[unit]))
+    for other, text in read.items():
+        for what, spellings in _CHANGES.items():
+            if flag := _find(spellings, other):
+                refuse(other, flag, f"which changes {what}")
+        if _real_kinds(other) != _real_kinds(unit):
+            plain, wide = sorted([unit, other], key=_real_kinds)
+            refuse(wide, _find(_REAL_8, wide), f"so its reals are not those of {plain.source}")
+        if lacks_openmp(other) != lacks_openmp(unit) and copied & set(_FOR_OPENMP.findall(text)):
+            serial, threaded = sorted([unit, other], key=lacks_openmp, reverse=True)
+            effect = f"so its !$ lines count, unlike those of {serial.source}"
+            refuse(threaded, _find(_OPENMP, threaded), effect)
+    if RUNTIME in result.lower() and (flag := _find(_REAL_8, unit)):
+        refuse(unit, flag, "and kernels are built for the usual kinds")
+
+
+def _real_kinds(unit: Unit) -> tuple[int, int]:
+    """The kinds of REAL and DOUBLE PRECISION. gfortran and flang widen both, unless told not to."""
+    if unit.line.has("-fdefault-real-8") and not unit.line.has("-fdefault-double-8"):
+        return 8, 16
+    return (8, 8) if _find(_REAL_8, unit) else _USUAL_KINDS
 
 
 def lacks_openmp(unit: Unit) -> bool:

@@ -77,7 +77,7 @@ class BuildProject(Project):
         return self._texts[unit.source]
 
     def _preprocess(self, unit: Unit) -> str:
-        line = unit.line.without("-o", *COMPILE_ONLY, *DEPFILE)
+        line = unit.line.without("-o", "-P", *COMPILE_ONLY, *DEPFILE)
         done = output_of([*line.compiler, *line.words, "-E"], line.folder)
         self.warnings[unit.source] = done.stderr
         return done.stdout.decode("utf-8", "surrogateescape")

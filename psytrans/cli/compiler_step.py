@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from psytrans.cli.compiler_line import Unit
-from psytrans.cli.compiler_meaning import lacks_openmp, require_usual_meaning
+from psytrans.cli.compiler_meaning import lacks_openmp, meaning_of, require_known_meaning
 from psytrans.cli.compiler_project import BuildProject
 from psytrans.cli.dump import write_dumps
 from psytrans.cli.flags import config_from, generator_parser, steps_from
@@ -68,7 +68,7 @@ def generate(unit: Unit, project: BuildProject, options: Namespace, config: Conf
     original = project.text_of(unit)
     steps = replace(steps_from(options), is_one_of_many=True)
     pipeline = Pipeline(options, config, project, steps)
-    with pipeline.in_force():
+    with meaning_of(unit), pipeline.in_force():
         result = pipeline.run(unit.source)
         is_skipped = steps.script and steps.script.skips(unit.source)
     write_dumps([result.dump], options)
@@ -81,8 +81,8 @@ def generate(unit: Unit, project: BuildProject, options: Namespace, config: Conf
     text = result.content.decode("utf-8", "surrogateescape")
     is_changed = _MARKER.sub("", text) != _MARKER.sub("", original.text)
     if is_changed:
-        for read in filter(None, map(project.units.get, result.dependencies)):
-            require_usual_meaning(read, unit.source)
+        read = filter(None, map(project.units.get, result.dependencies))
+        require_known_meaning(unit, {each: project.text_of(each).text for each in read}, text)
     if len(_OPENMP.findall(text)) > len(_OPENMP.findall(original.text)) and lacks_openmp(unit):
         print(f"{unit.source}: its new directives do nothing without -fopenmp", file=sys.stderr)
     return Generated(result.content, result.dependencies, is_changed)

@@ -70,6 +70,7 @@ def test_a_failure_gives_its_status(site, name, variables, status, message):
     ("condition", "flags", "printed"),
     [
         ("N == 3", "-DN=3", "2"),
+        ("N == 3", "-DN=3 -P", "2"),
         ("N == 3", "-D N=3 -U N", "0"),
         ("defined(_OPENMP)", "-fopenmp", "2"),
         ("defined(_OPENMP)", "", "0"),
@@ -181,6 +182,52 @@ def test_flags_that_change_meaning_are_refused_if_the_file_would_change(site, fl
     assert f"compiled with {flag}" in site(f"psytransfc {flag} p.f90", 1)
     assert site(f"psytransfc {flag} q.f90 && ./a.out") == "3\n"
     assert site(f"psytransfc {flag} p.f90 && ./a.out", PSYTRANSFC_EXCLUDE_FILES="p.f90") == "1\n"
+
+
+@pytest.mark.parametrize(
+    ("flags", "kinds"),
+    [("", "4 8"), ("-fdefault-real-8", "8 16"), ("-fdefault-real-8 -fdefault-double-8", "8 8")],
+)
+def test_wider_reals_are_honoured(site, flags, kinds):
+    """The flags decide which routine of a generic is called, and so which is inlined."""
+    specifics = "".join(
+        f"subroutine of{kind}(x, k)\nreal({kind}) :: x\ninteger :: k\nk = {kind}\nend subroutine\n"
+        for kind in (4, 8, 16)
+    )
+    generic = "interface of\nmodule procedure of4, of8, of16\nend interface"
+    calls = (
+        "real :: x\ndouble precision :: d\ncall of(x, j)\ncall of(d, k)\nprint '(i0,1x,i0)', j, k"
+    )
+    site.write("p.f90", f"module m\n{generic}\ncontains\n{specifics}end\nuse m\n{calls}\nend\n")
+    site.write(
+        "all.py",
+        """
+        from psytrans.psyir import Call
+        from psytrans.transformations import InlineTrans
+        def trans(psyir):
+            for call in psyir.walk(Call):
+                InlineTrans().apply(call)
+        """,
+    )
+    assert site(f"psytransfc {flags} p.f90 && ./a.out", PSYTRANS_OPTS="-s all.py") == f"{kinds}\n"
+
+
+def test_wider_reals_are_refused_for_kernels_and_in_only_some_files(site):
+    site.copy_example()
+    flags = "-fdefault-real-8 -fdefault-double-8"
+    site(f"psytransfc {flags} -c src/stencils.f90")
+    line = "psytransfc -c src/heat.f90"
+    assert "usual kinds" in site(f"{line} {flags}", 1, PSYTRANS_OPTS="--opencl")
+    assert "not those of src/heat.f90" in site(line, 1, PSYTRANS_OPTS="-s inline.py")
+
+
+def test_a_line_for_openmp_is_not_copied_to_where_it_would_start_to_count(site):
+    site.write("library.F90", LIBRARY.replace("value = 5", "k = 5\n    !$ k = 6\n    value = k"))
+    site.write("user.f90", USER)
+    site("psytransfc -c library.F90")
+    line, options = "psytransfc user.f90 library.o", {"PSYTRANS_OPTS": "-s inline.py"}
+    assert site(f"{line} && ./a.out", **options) == "5\n"
+    assert "!$" in site(f"{line} -fopenmp", 1, **options)
 
 
 def test_directives_that_the_compiler_would_ignore_are_reported(site):
