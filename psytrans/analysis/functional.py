@@ -88,8 +88,11 @@ def name_for(node: ir.Node, written: Iterable[str]) -> str:
     Code that writes only stand-ins for the user's arrays is named after the last that it computes.
     """
     names = list(dict.fromkeys(name.lower() for name in written))
-    targets = [name.rpartition("%")[2] for name in _values([node])]
-    chosen = [name for name in names if name in targets] or targets[-1:] or names
+    paths = [name.split("%") for name in _values([node])]
+    targets = [path[-1] for path in paths]
+    chosen = (
+        [name for name in names if any(name in path for path in paths)] or targets[-1:] or names
+    )
     routine = node.ancestor(ir.Routine)
     return "_".join([routine.name.lower() if routine else "", *chosen[:2]])
 

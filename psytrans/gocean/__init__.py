@@ -17,6 +17,7 @@ _MODULES = {
     "GOceanOMPLoopTrans": "renamed",
     "GOceanOMPParallelLoopTrans": "renamed",
     "KernelInlineTrans": "renamed",
+    "GOArraysFromOneTrans": "device_schedule",
     "GOOpenCLTrans": "opencl",
     "GOSetOpenCLOptionsTrans": "opencl",
 }

@@ -21,7 +21,7 @@ class Demand(NamedTuple):
 
 def demands_of(offload: Offload) -> list[Demand]:
     reach = Reach(offload.node)
-    arguments = offload.launches[0].arguments
+    arguments = offload.main.arguments
     places = {a.place.variable: a.place for a in arguments if isinstance(a, Buffer)}
     uses: dict[tuple[ir.Loop, ...], dict[Place, list[ir.Reference]]] = defaultdict(dict)
     for access in reach.effects.accesses:

@@ -32,6 +32,7 @@ from psytrans.lowering.functions import Library
 from psytrans.lowering.host_scope import HostScope
 from psytrans.lowering.kernel_scope import KernelScope
 from psytrans.lowering.nests import Nest, find_nest, needs_final_value
+from psytrans.lowering.packing import within_limit
 from psytrans.lowering.places import Inquiry, Place, Stored, unsupported
 from psytrans.lowering.plan import Launch, Offload, Scratch, Target
 from psytrans.lowering.reducing import at, gather, identity, store_partial
@@ -86,7 +87,8 @@ def offload_serially(
     launch = scope.launch(
         kernel_name(library, loop, counters | scope.private), body, constant(1), 1
     )
-    return Offload(loop, (), constant(1), (launch,), tuple(results), serial_because=because)
+    launches = tuple(within_limit(launch, loop, library.names, host.names))
+    return Offload(loop, (), constant(1), launches, tuple(results), serial_because=because)
 
 
 def nest_offload(
@@ -180,7 +182,10 @@ class NestOffload:
             self.loop,
             setup=tuple(self.setup),
             points=points,
-            launches=(main, *finishing),
+            launches=(
+                *within_limit(main, self.loop, self.library.names, self.host.names),
+                *finishing,
+            ),
             results=tuple(self.results),
             afterwards=self._final_counters(host_axes),
             cost=cost.on_host(self.host.written),

@@ -39,6 +39,9 @@ class Scratch:
     size: Expr
 
 
+Argument = Expr | Buffer | Scratch
+
+
 @dataclass(frozen=True)
 class Launch:
     """One kernel, over a one-dimensional range. `arguments` is the map to its parameters."""
@@ -47,7 +50,9 @@ class Launch:
     #: A multiple of the group size.
     items: Expr
     group_size: int
-    arguments: tuple[Expr | Buffer | Scratch, ...]
+    arguments: tuple[Argument, ...]
+    #: Whether it only stores arguments for a later launch.
+    is_prelude: bool = False
 
     @property
     def values(self) -> dict[str, Expr]:
@@ -77,6 +82,11 @@ class Offload(Statement):
     fallback: Body = ()
     #: Why it is one work-item, if so. A host that can run the Fortran itself does that instead.
     serial_because: Obstacle | None = None
+
+    @property
+    def main(self) -> Launch:
+        """The launch that runs the loop's body."""
+        return next(launch for launch in self.launches if not launch.is_prelude)
 
 
 @dataclass(frozen=True, eq=False)
