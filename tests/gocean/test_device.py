@@ -127,6 +127,30 @@ def test_the_host_may_use_a_field_between_invokes(ocean, use):
     assert Model(ocean, f"{STEP}\n{USES[use]}\ncall invoke(add(a, b))").moved()
 
 
+@pytest.mark.parametrize(
+    "change",
+    [
+        "deallocate(b%data); allocate(b%data(302,402), source=1d0*k)",
+        "seen = sum(a%data); deallocate(a%data); allocate(a%data(302,402), source=1d0*k)",
+        "b%data = reshape([real(go_wp) :: (k, i = 1, 302*(402 + 50*k))], [302, 402 + 50*k])",
+        "b%data = reshape([real(go_wp) :: (k, i = 1, 302*(902 - 50*k))], [302, 902 - 50*k])",
+    ],
+)
+def test_an_array_that_was_only_read_may_be_freed_and_its_place_taken(ocean, change):
+    model = Model(ocean, f"call invoke(add(a, b))\n{change}")
+    assert model.moved(MALLOC_MMAP_THRESHOLD_="131072")
+
+
+def test_the_fields_of_a_library_with_no_hooks_come_back(ocean):
+    case = ocean("call invoke(add(t, t2))", ADD)
+    plain = LIBRARY[-1].read_text().replace("data_on_device", "is_away")
+    (case.folder / "kernels" / "fields.f90").write_text(plain)
+    layer = case.layer()
+    psytrans.schedule(layer, "opencl")
+    assert "keeps_arrays" not in psytrans.write(layer)
+    case.assert_runs_as_generated(layer)
+
+
 def test_an_invoke_may_stay_on_the_host(ocean):
     assert Model(ocean, f"{STEP}\ncall invoke(add(a, b))", offloaded=1).moved()
 

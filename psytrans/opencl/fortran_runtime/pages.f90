@@ -4,7 +4,8 @@ module psytrans_pages
   use psytrans_views
   implicit none
   private
-  public :: pages_of, has_own_pages, new_pages, move_pages, catch_faults, pass_on_faults, c_yield
+  public :: pages_of, has_own_pages, new_pages, move_pages, is_writable, pin, catch_faults, &
+            pass_on_faults, c_yield
 
   type, bind(c) :: signal_action
     type(c_funptr) :: handler = c_null_funptr
@@ -14,12 +15,13 @@ module psytrans_pages
   end type
 
   integer(c_int), parameter :: sigsegv = 11, sa_siginfo = 4, map_private_anonymous = 34, &
-    mremap_to_fixed = 3
+    mremap_to_fixed = 3, madv_dontdump = 16, o_cloexec = 524288
   ! glibc's malloc puts two words before each block. The second is its size, and has this bit set
   ! if the block has a mapping to itself.
   integer(long), parameter :: header_bytes = 16, is_mapped = 2
 
   type(signal_action), target, save :: earlier
+  integer(c_int) :: pipe(2) = -1
 
   interface
     integer(c_int) function c_sigaction(signal, new, old) bind(c, name='sigaction')
@@ -38,6 +40,25 @@ module psytrans_pages
       import
       integer(long), value :: from, bytes, new_bytes, to
       integer(c_int), value :: flags
+    end function
+
+    integer(c_int) function c_advise(address, bytes, advice) bind(c, name='madvise')
+      import
+      integer(long), value :: address, bytes
+      integer(c_int), value :: advice
+    end function
+
+    integer(c_int) function c_pipe(ends, flags) bind(c, name='pipe2')
+      import
+      integer(c_int) :: ends(2)
+      integer(c_int), value :: flags
+    end function
+
+    integer(long) function c_read(file, bytes, count) bind(c, name='read')
+      import
+      integer(c_int), value :: file
+      character(kind=c_char) :: bytes(*)
+      integer(long), value :: count
     end function
 
     integer(c_int) function c_yield() bind(c, name='sched_yield')
@@ -84,6 +105,28 @@ contains
     is_done = c_protect(from, bytes, access) == 0
     if (is_done) is_done = c_remap(from, bytes, bytes, mremap_to_fixed, to%low) == to%low
   end function
+
+  ! A byte goes through a pipe and back, since a system call fails where the program would fault.
+  logical function is_writable(address)
+    integer(long), intent(in) :: address
+    character(kind=c_char), pointer, contiguous :: byte(:)
+    character(kind=c_char) :: spare(1)
+    if (pipe(1) == -1) then
+      if (c_pipe(pipe, o_cloexec) /= 0) error stop 'psytrans: no pipe could be opened'
+    end if
+    call c_f_pointer(transfer(address, c_null_ptr), byte, [1])
+    is_writable = c_write(pipe(2), byte, 1_long) == 1
+    if (.not. is_writable) return
+    is_writable = c_read(pipe(1), byte, 1_long) == 1
+    if (is_writable) return
+    if (c_read(pipe(1), spare, 1_long) /= 1) error stop 'psytrans: a pipe could not be read'
+  end function
+
+  ! Splits a mapping in two, so that realloc copies it, rather than moving it with its protection.
+  subroutine pin(pages)
+    type(span), intent(in) :: pages
+    if (c_advise(pages%low, 1_long, madv_dontdump) /= 0) error stop 'psytrans: madvise failed'
+  end subroutine
 
   ! Compilers, drivers and MPI all set handlers of their own, at any time.
   logical function catch_faults(handler) result(is_done)

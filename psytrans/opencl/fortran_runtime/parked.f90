@@ -2,7 +2,7 @@
 !
 ! Such an array's pages are protected. The first read of a stale one, or write to any, raises a
 ! signal whose handler makes them current; the program then goes on as if they always had been.
-! Freeing the array is such a use too. Only one thread, the keeper, parks arrays and gets them back.
+! Only one thread, the keeper, parks arrays and gets them back.
 module psytrans_parked
   use psytrans_system
   use psytrans_profile
@@ -45,6 +45,7 @@ contains
     handler = c_funloc(on_fault)
     call send_patches(copy, queue)
     if (copy%access /= prot_none) call save_margins(copy)
+    if (copy%access == prot_read_write) call pin(pages_of(copy%reach))
     call lock()
     if (.not. catch_faults(handler)) call queue%fail('no signal handler could be set')
     call protect(copy, queue, merge(prot_none, prot_read, copy%dirty%high > 0))
@@ -84,6 +85,7 @@ contains
       return
     end if
     call lock()
+    call note_freed(reach)
     do at = parked_count, 1, -1
       unparked = meet(parked(at)%reach, reach) .or. parked(at)%access == prot_read_write
       if (.not. unparked) cycle
@@ -95,6 +97,19 @@ contains
     end do
     call unlock()
   end function
+
+  ! Freeing an array reads its pages and unmaps them. If it was readable, that raised no signal, and
+  ! another array may be in its place now.
+  subroutine note_freed(reach)
+    type(span), intent(in) :: reach
+    integer :: at
+    do at = 1, parked_count
+      associate (copy => parked(at))
+        if (copy%access /= prot_read .or. .not. meet(copy%reach, reach)) cycle
+        if (is_writable(max(reach%low, copy%reach%low))) copy%access = prot_read_write
+      end associate
+    end do
+  end subroutine
 
   logical function is_taken(reach)
     type(span), intent(in) :: reach
@@ -121,6 +136,7 @@ contains
     integer :: at
     call lock()
     is_found = .false.
+    if (present(access)) call note_freed(reach)
     do at = 1, parked_count
       associate (copy => parked(at))
         if (.not. meet(pages_of(copy%reach), reach)) cycle
@@ -130,11 +146,20 @@ contains
         wanted = merge(prot_read, prot_read_write, copy%access == prot_none)
         if (present(access)) wanted = access
         if (copy%access == prot_none) call refill(copy, wanted)
-        call protect(copy, keepers_queue, wanted)
+        if (wanted == prot_read_write) call unprotect(copy)
       end associate
     end do
     call unlock()
   end function
+
+  ! It is no failure if realloc has cut off some pages: the others are changed all the same.
+  subroutine unprotect(copy)
+    type(device_copy), intent(inout) :: copy
+    type(span) :: pages
+    pages = pages_of(copy%reach)
+    if (c_protect(pages%low, pages%high - pages%low, prot_read_write) /= 0) continue
+    copy%access = prot_read_write
+  end subroutine
 
   subroutine refill(copy, access)
     type(device_copy), intent(inout) :: copy
@@ -155,6 +180,7 @@ contains
     if (.not. move_pages(fresh, pages, access)) then
       call keepers_queue%fail('the memory of '//trim(copy%name)//' could not be replaced')
     end if
+    call pin(pages)
     copy%access = access
     copy%dirty = span()
     copy%filled = span()
