@@ -165,7 +165,7 @@ class Ocean:
             self.path, kernels, folders, distributed_memory=halos, config=config
         )
 
-    def results(self, layer, ranks=1):
+    def results(self, layer, ranks=1, flags=()):
         """What the program prints: a line of check sums and, on one rank, every value."""
         build, text = Path(tempfile.mkdtemp(dir=self.folder)), psytrans.write(layer)
         (build / "psy.f90").write_text(text)
@@ -173,7 +173,10 @@ class Ocean:
         compiler = "gfortran" if ranks == 1 else "mpif90"
         sources = [*self.kernels, "psy.f90", "alg.f90", *self.builds.of(compiler, LIBRARY)]
         sources += self.builds.runtime() if "psytrans_runtime" in text else []
-        run([compiler, "-fopenmp", "-fcheck=bounds", "-ffree-line-length-none", *sources], build)
+        run(
+            [compiler, *flags, "-fopenmp", "-fcheck=bounds", "-ffree-line-length-none", *sources],
+            build,
+        )
         launcher = ["mpirun", "--oversubscribe", "-n", str(ranks)] * (ranks > 1)
         return [line.split() for line in run([*launcher, "./a.out"], build).splitlines()]
 

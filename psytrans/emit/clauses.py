@@ -2,9 +2,11 @@
 
 from collections import defaultdict
 from collections.abc import Iterable
+from itertools import filterfalse, zip_longest
 
 from psytrans import psyir as ir
 from psytrans.analysis import Effects, effects_of
+from psytrans.analysis.aliases import has_component
 from psytrans.emit.device import Datum, data_of, direction_of, result_scalars
 from psytrans.emit.gangs import needs_one_gang
 from psytrans.emit.nesting import is_collective
@@ -45,10 +47,13 @@ def _clauses(directive: ir.Directive, plan: Sharing | Team | None) -> list[str]:
         case ir.ACCComputeDirective():
             return _compute(directive)
         case ir.ACCDataDirective():
-            moves = _moves(resident_data(directive.dir_body.nodes), effects_of(directive))
-            return [_listing(word, moves[way]) for way, word in _ACC_DATA.items()]
+            data = resident_data(directive.dir_body.nodes)
+            moves = _moves(_unembedded(data), effects_of(directive))
+            clauses = [_listing(word, moves[way]) for way, word in _ACC_DATA.items()]
+            # It must have a clause, even if all its data came with their structures.
+            return clauses if any(clauses) or not data else [_listing("present", _levels(data)[0])]
         case ir.ACCEnterDataDirective():
-            return [_listing("copyin", resident_data(span_of(directive)))]
+            return [_listing("copyin", _entered(directive)[-1])]
         case ir.ACCUpdateDirective():
             return [_listing(directive.direction, updated_data(directive)), "if_present"]
         case ir.ACCRoutineDirective():
@@ -56,12 +61,49 @@ def _clauses(directive: ir.Directive, plan: Sharing | Team | None) -> list[str]:
     return []
 
 
-def exit_data_line(entry: ir.ACCEnterDataDirective) -> Lines:
-    """The line that undoes an `enter data`."""
-    span = span_of(entry)
-    moves = _moves(resident_data(span), effects_of(span))
-    clauses = _listing("copyout", moves["from"] + moves["tofrom"]), _listing("delete", moves["to"])
-    return " ".join(filter(None, [ir.ACCExitDataDirective.spelling, *clauses])), None
+def lines_around(
+    directive: ir.ACCDataDirective | ir.ACCEnterDataDirective,
+) -> tuple[list[str], list[str]]:
+    """The lines that go before a data directive, and those that go after what it governs.
+
+    A component is attached only to a structure that is already on the device, and
+    `default(present)` asks for the whole structure. gfortran wants the two on separate lines.
+    """
+    span = span_of(directive)
+    data, effects = resident_data(span), effects_of(span)
+    first = levels = _levels(data)
+    own: list[Datum] = []
+    if isinstance(directive, ir.ACCEnterDataDirective):
+        first, own = _entered(directive)[:-1], _unembedded(data)
+    written = [datum for datum in data if direction_of(datum, effects) != "to"]
+    fetched = _listing("copyout", (datum for datum in own if datum in written))
+    dropped = _listing("delete", (datum for datum in own if datum not in written))
+    after = [
+        _line(ir.ACCExitDataDirective, fetched, dropped),
+        _line(ir.ACCUpdateDirective, _listing("self", (d for d in written if d.is_embedded))),
+        *(_line(ir.ACCExitDataDirective, _listing("delete", level)) for level in levels[::-1]),
+    ]
+    before = [_line(ir.ACCEnterDataDirective, _listing("copyin", level)) for level in first]
+    return before, list(filter(None, after))
+
+
+def _line(kind: type[ir.Directive], *clauses: str) -> str:
+    return " ".join([kind.spelling, *filter(None, clauses)]) if any(clauses) else ""
+
+
+def _unembedded(data: list[Datum]) -> list[Datum]:
+    return [datum for datum in data if not datum.is_embedded]
+
+
+def _levels(data: list[Datum]) -> list[list[Datum]]:
+    """The structures that hold some data, by how deep they lie."""
+    return [list(filter(None, level)) for level in zip_longest(*(d.holders() for d in data))]
+
+
+def _entered(entry: ir.ACCEnterDataDirective) -> list[list[Datum]]:
+    """What each of the lines for an `enter data` names. Its own line is the last."""
+    data = resident_data(span_of(entry))
+    return [*_levels(data), *filter(None, [_unembedded(data)])] or [[]]
 
 
 def _loop(directive: ir.LoopDirective, sharing: Sharing) -> list[str]:
@@ -104,9 +146,17 @@ def _moves(data: Iterable[Datum], effects: Effects) -> dict[str, list[Datum]]:
 
 def _maps(region: ir.OMPTargetDirective) -> list[str]:
     effects = effects_of(region)
-    moves = _moves((datum for datum in data_of(effects) if not datum.is_scalar), effects)
+    data = [datum for datum in data_of(effects) if not datum.is_scalar]
+    moves = _moves(data if region.nowait else filterfalse(_is_mapped_whole, data), effects)
     moves["tofrom"] += result_scalars(region)
     return [_listing("map", data, f"{way}: ") for way, data in moves.items()]
+
+
+def _is_mapped_whole(datum: Datum) -> bool:
+    """OpenMP maps a structure's allocatable components with it, and gfortran lets none be named."""
+    symbol, *parts = datum.variable.path
+    is_owned = bool(parts) and all(part and not part.has("pointer") for part in parts)
+    return is_owned and has_component(symbol, "allocatable")
 
 
 def _compute(region: ir.ACCComputeDirective) -> list[str]:

@@ -17,6 +17,24 @@ class Datum(NamedTuple):
     variable: Variable
     is_scalar: bool
 
+    @property
+    def is_embedded(self) -> bool:
+        """Whether it is a component that lies within its structure's own storage."""
+        return bool(self.variable.components) and not _lies_apart(self.variable.path[-1])
+
+    def holders(self) -> list["Datum"]:
+        """The blocks of storage through which a component is reached, the outermost first."""
+        names, (symbol, components) = self.name.split("%"), self.variable
+        return [
+            Datum("%".join(names[: at + 1]), Variable(symbol, components[:at]), is_scalar=False)
+            for at, part in enumerate(self.variable.path[:-1])
+            if at == 0 or _lies_apart(part)
+        ]
+
+
+def _lies_apart(component: ir.Symbol | None) -> bool:
+    return component is None or component.has("pointer", "allocatable")
+
 
 def _datum(access: Access) -> Datum | None:
     """The designator of an access, up to its first array. None if the text does not name it."""

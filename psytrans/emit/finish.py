@@ -2,7 +2,7 @@
 
 from psytrans import psyir as ir
 from psytrans.analysis import RefusalError
-from psytrans.emit.clauses import Lines, exit_data_line, lines_of
+from psytrans.emit.clauses import Lines, lines_around, lines_of
 from psytrans.emit.conditional_lines import disable_stray_ends
 from psytrans.emit.fixed_order import fix_order
 from psytrans.emit.gangs import split_at_dependences
@@ -86,15 +86,18 @@ def _organise_team(region: ir.OMPParallelDirective) -> Team:
 
 
 def _keep_data_current(directive: ir.Directive) -> dict[ir.Node, Lines]:
-    if isinstance(directive, ir.ACCDataDirective):
-        add_updates(directive.dir_body.nodes)
-    elif isinstance(directive, ir.ACCEnterDataDirective):
-        span, leaving = span_of(directive), ir.ACCExitDataDirective()
-        if not directive.waiver.everything and directive.parent:
-            directive.parent.addchild(leaving, span[-1].position + 1)
-        add_updates(span)
-        return {leaving: exit_data_line(directive)}
-    return {}
+    if not isinstance(directive, ir.ACCDataDirective | ir.ACCEnterDataDirective):
+        return {}
+    span, is_region = span_of(directive), isinstance(directive, ir.ACCDataDirective)
+    last, stays = (directive, False) if is_region else (span[-1], directive.waiver.everything)
+    before, after = lines_around(directive)
+    entries: dict[ir.Node, Lines] = {ir.ACCEnterDataDirective(): (line, None) for line in before}
+    exits: dict[ir.Node, Lines] = {ir.ACCExitDataDirective(): (line, None) for line in after}
+    if parent := directive.parent:
+        parent.children[last.position + 1 : last.position + 1] = [] if stays else list(exits)
+        parent.children[directive.position : directive.position] = list(entries)
+    add_updates(span)
+    return entries | exits
 
 
 def _complete_loop(directive: ir.LoopDirective, sharing: Sharing) -> Sharing:

@@ -27,8 +27,10 @@ def resident_data(statements: Sequence[ir.Node]) -> list[Datum]:
     return [d for d in data if not d.is_scalar and d.variable.symbol.scope not in inner]
 
 
-def span_of(directive: ir.ACCEnterDataDirective) -> list[ir.Node]:
-    """The statements after an `enter data`, as far as the last compute region beside it."""
+def span_of(directive: ir.ACCDataDirective | ir.ACCEnterDataDirective) -> list[ir.Node]:
+    """A data region's statements, or those after an `enter data` up to the last compute region."""
+    if isinstance(directive, ir.ACCDataDirective):
+        return list(directive.dir_body.nodes)
     rest = directive.siblings[directive.position + 1 :]
     while rest and not compute_regions(rest[-1:]):
         rest.pop()
