@@ -40,8 +40,10 @@ class Obstacle:
         """The whole message. `subject` gives the place if the obstacle itself has none."""
         place = (self.node and self.node.location) or (subject and subject.location)
         lines = [f"{place}: " * bool(place) + f"{headline} [{self.code}]"]
+        path = place.path if place else ""
         for node in self.nodes(subject):
-            lines += quote(node, place.path if place else "")
+            lines += quote(node, path)
+            path = node.location.path if node.location else path
         reason = self.reason[:1].upper() + self.reason[1:].rstrip(".")
         lines.append(f"{reason}." if self.proven else f"Could not be ruled out: {self.reason}.")
         return "\n".join([*lines, f"Try: {self.advice.rstrip('.')}."] if self.advice else lines)

@@ -16,6 +16,14 @@ class AccessType(Enum):
     WRITE = "write"
     INQUIRY = "inquiry"
 
+    @classmethod
+    def all_read_accesses(cls) -> list["AccessType"]:
+        return [cls.READ]
+
+    @classmethod
+    def all_write_accesses(cls) -> list["AccessType"]:
+        return [cls.WRITE]
+
 
 class AccessInfo(NamedTuple):
     """One use of a variable. The node is the reference, or the loop or call that makes the use."""

@@ -378,6 +378,10 @@ class Node(Navigation, Viewable):
         """What the node reads and writes, by variable."""
         return services.provider.accesses(self)
 
+    def lower_to_language_level(self) -> Self:
+        """Scripts ask for this. Every tree is already plain Fortran, even a PSy layer."""
+        return self
+
 
 def store_parent(node: Node, parent: Node) -> None:
     """Place a node under a new parent, undoably if the node was ever in a tree."""

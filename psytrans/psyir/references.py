@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
-from typing import TYPE_CHECKING, Any, Self, cast
+from typing import TYPE_CHECKING, Any, Self, SupportsIndex, cast
 
 from psytrans.psyir.expressions import DataNode, Range
 from psytrans.psyir.fields import attribute
@@ -21,9 +21,17 @@ class Signature(str):
         text = names if isinstance(names, str) else "%".join(names)
         return super().__new__(cls, text.lower())
 
+    def __len__(self) -> int:
+        return self.count("%") + 1
+
+    def __getitem__(self, at: SupportsIndex | slice) -> str:
+        """Scripts index its names, not its letters."""
+        names = self.split("%")
+        return Signature(names[at]) if isinstance(at, slice) else names[at]
+
     @property
     def var_name(self) -> str:
-        return self.partition("%")[0]
+        return self[0]
 
     @property
     def is_structure(self) -> bool:

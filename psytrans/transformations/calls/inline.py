@@ -19,6 +19,7 @@ from psytrans.transformations.calls.copies import Copies, check_module_order, fr
 from psytrans.transformations.calls.directive_text import directive_names, hidden_names
 from psytrans.transformations.calls.early_returns import fold_returns
 from psytrans.transformations.calls.guards import guard_of, one_holds
+from psytrans.transformations.calls.kernel_module_inline import is_added_bound
 from psytrans.transformations.calls.labels import separate_construct_names, separate_labels
 from psytrans.transformations.calls.portability import obstacles_to_copying, obstacles_to_moving
 from psytrans.transformations.calls.standalone import Standalone
@@ -66,6 +67,8 @@ class InlineTrans(Transformation):
         }.get(obstacle.code, False)
 
     def check(self, node: ir.Call) -> Iterator[Obstacle]:
+        if is_added_bound(node):
+            return
         routine, caller = self._callee(node), node.ancestor(ir.Routine)
         if caller is None or caller.file is None or node.ancestor(ir.Specification):
             yield Obstacle("not-executable", node, "the call is not in an executable statement")
@@ -90,6 +93,8 @@ class InlineTrans(Transformation):
         return routines[0]
 
     def rewrite(self, node: ir.Call) -> list[ir.Node]:
+        if is_added_bound(node):
+            return []
         routine, statement = self._callee(node), enclosing_statement(node)
         actuals, is_expression = _actuals(node, routine), _is_one_expression(routine)
         if any(a.node and a.node.datatype.rank and not a.dummy.is_array for a in actuals):

@@ -27,6 +27,7 @@ from psytrans.transformations.calls.copies import (
 )
 from psytrans.transformations.calls.generics import listed_specifics
 from psytrans.transformations.calls.guards import Guard, guard_of, guarded, one_holds
+from psytrans.transformations.primitives import enclosing_statement
 
 _MODULE_SUFFIX = "_inlined_mod"
 
@@ -53,6 +54,8 @@ class KernelModuleInlineTrans(Transformation):
     reuse_existing: bool = True
 
     def check(self, node: ir.Call) -> Iterator[Obstacle]:
+        if is_added_bound(node):
+            return
         if isinstance(node, ir.IntrinsicCall):
             yield Obstacle("intrinsic", node, why_not_found(node))
         elif node.ancestor(ir.Routine) is None or node.scope.file is None:
@@ -63,7 +66,7 @@ class KernelModuleInlineTrans(Transformation):
             yield Obstacle("unknown-callee", node, why_not_found(node))
 
     def rewrite(self, node: ir.Call) -> list[ir.Routine]:
-        if _is_local(node):
+        if is_added_bound(node) or _is_local(node):
             return []
         unit = unit_of(node)
         others = _other_references(node.routine, unit) if self.update_all else []
@@ -74,6 +77,15 @@ class KernelModuleInlineTrans(Transformation):
             with suppress(ObstacleError), ir.transaction():
                 redirector.redirect(reference)
         return cast("list[ir.Routine]", resolve_call(node))
+
+
+def is_added_bound(call: ir.Call) -> bool:
+    """Whether it is a `min` or the like that a transformation put in a loop's bounds.
+
+    A script that inlines all of `walk(Call)` after fusing expects none, so it is passed over.
+    """
+    is_added = isinstance(call, ir.IntrinsicCall) and not call.source
+    return is_added and isinstance(enclosing_statement(call), ir.Loop)
 
 
 def is_generated(unit: ir.Node) -> bool:
