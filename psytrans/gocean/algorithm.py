@@ -12,6 +12,8 @@ from psytrans.gocean.nodes import AlgorithmInvokeCall
 from psytrans.psyir.symbol_table import MAX_NAME_LENGTH
 
 FIELD = "field"
+#: The routine that stops a program if two of an invoke's fields turn out to be one.
+CHECK = "require_two_fields"
 
 
 @dataclass(eq=False)
@@ -21,6 +23,11 @@ class Actual:
     node: ir.DataNode
     #: FIELD, or a kind of scalar.
     kind: str
+    #: Whether a scalar's value is passed, as it may lie in something that the invoke writes.
+    is_copied: bool = False
+
+    def passed(self) -> ir.DataNode:
+        return ir.parenthesise(self.node.copy()) if self.is_copied else self.node.copy()
 
 
 @dataclass(eq=False)
@@ -31,6 +38,8 @@ class Invoke:
     actuals: list[Actual] = field(default_factory=list)
     #: Each kernel, with what is passed for its fields and scalars.
     calls: list[tuple[Kernel, dict[Argument, Actual]]] = field(default_factory=list)
+    #: The pairs of fields that are checked to be two.
+    distinct: list[tuple[Actual, Actual]] = field(default_factory=list)
 
     def actual(self, node: ir.DataNode, kind: str) -> Actual:
         # `=>` in a USE can give one variable two names.
@@ -42,6 +51,14 @@ class Invoke:
                 return other
         self.actuals.append(Actual(node, kind))
         return self.actuals[-1]
+
+    def uses_of(self, actual: Actual) -> list[tuple[Kernel, Argument]]:
+        return [
+            (kernel, argument)
+            for kernel, bound in self.calls
+            for argument, passed in bound.items()
+            if passed is actual
+        ]
 
 
 def invoke_calls(tree: ir.FileContainer) -> list[ir.Call]:
@@ -165,12 +182,25 @@ def _name(invoke: Invoke, number: int) -> str:
     return name
 
 
-def rewrite_invokes(invokes: Iterable[Invoke], module: str) -> None:
+def rewrite_invokes(invokes: Iterable[Invoke], module: str, check_module: str) -> None:
     for invoke in invokes:
-        call, routine = invoke.node, invoke.node.ancestor(ir.Routine)
-        assert routine is not None
-        table = routine.symbol_table
-        # The module is not looked for: what lies on disk is an earlier run's.
-        origin = ir.ImportInterface(ir.ContainerSymbol(module), invoke.name)
-        symbol = table.new_symbol(invoke.name, ir.RoutineSymbol, interface=origin)
-        call.children = [ir.Reference(symbol), *(actual.node.copy() for actual in invoke.actuals)]
+        call = invoke.node
+        assert call.parent is not None
+        for pair in invoke.distinct:
+            names = " and ".join(actual.node.debug_string() for actual in pair)
+            label = ir.Literal(f"{invoke.name}: {names}", ir.CHARACTER_TYPE)
+            arguments = [*(actual.passed() for actual in pair), label]
+            check = ir.Call.create(_imported(call, check_module, CHECK), arguments)
+            call.parent.addchild(check, call.position)
+        symbol = _imported(call, module, invoke.name)
+        call.children = [ir.Reference(symbol), *(actual.passed() for actual in invoke.actuals)]
+
+
+def _imported(call: ir.Call, module: str, name: str) -> ir.Symbol:
+    routine = call.ancestor(ir.Routine)
+    assert routine is not None
+    table, tag = routine.symbol_table, f"{module}:{name}"
+    # The module is not looked for: what lies on disk is an earlier run's.
+    origin = ir.ImportInterface(ir.ContainerSymbol(module), name)
+    known = table.tags_dict.get(tag)
+    return known or table.new_symbol(name, ir.RoutineSymbol, tag=tag, interface=origin)

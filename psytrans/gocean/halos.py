@@ -1,7 +1,7 @@
 """Which halos must be exchanged before a kernel runs."""
 
 from psytrans import psyir as ir
-from psytrans.analysis import Obstacle, RefusalError, effects_of
+from psytrans.analysis import Access, Obstacle, RefusalError, effects_of
 from psytrans.gocean.metadata import Argument
 from psytrans.gocean.stencils import Usage
 
@@ -16,6 +16,8 @@ class Halos:
         self.invoke = invoke
         #: To what depth each field's halo is up to date.
         self.fresh: dict[str, int] = {}
+        #: The write to each scalar that now holds only what this rank's points gave it.
+        self.partial: dict[str, Access] = {}
 
     def needed_by(
         self, passed: dict[Argument, str], usages: dict[Argument, Usage]
@@ -23,13 +25,16 @@ class Halos:
         """The fields and depths to exchange before the next kernel, which is then taken to run."""
         needed: dict[str, int] = {}
         for argument, field in passed.items():
-            self._check(argument, usages[argument])
+            self._check(argument, usages[argument], self.partial.get(field))
             if usages[argument].depth > self.fresh.get(field, 0):
                 needed[field] = self.fresh[field] = usages[argument].depth
         self.fresh |= {field: 0 for entry, field in passed.items() if usages[entry].is_written}
+        for argument, name in passed.items():
+            if argument.is_scalar and (write := usages[argument].write):
+                self.partial[name] = write
         return list(needed.items())
 
-    def _check(self, argument: Argument, usage: Usage) -> None:
+    def _check(self, argument: Argument, usage: Usage, partial: Access | None) -> None:
         if write := usage.stray_write:
             reason = f"{write} may fall in a halo, from which it would never reach its owner"
             advice = f"let the kernel write only the point (i, j), {_SERIAL}"
@@ -38,6 +43,11 @@ class Halos:
             reason = f"the kernel reads {usage.depth} points away, and the library exchanges only 1"
             advice = f"name a field_mod whose halo_exchange heeds its depth with -I, {_SERIAL}"
             obstacle = Obstacle("halo-depth", argument.node, reason, advice, (self.invoke,))
+        elif partial and usage.read and not usage.is_written:
+            reason = f"{usage.read} would see only what this rank's points gave it"
+            advice = f"split the invoke and combine the ranks' values in between, {_SERIAL}"
+            related = self.invoke, partial.node
+            obstacle = Obstacle("partial-scalar", usage.read.node, reason, advice, related)
         else:
             return
         raise RefusalError(obstacle.explain(_HEADLINE), obstacle)

@@ -22,15 +22,16 @@ from psytrans.gocean.algorithm import (
     read_invokes,
     rewrite_invokes,
 )
+from psytrans.gocean.aliases import CHECK_MODULE, separate_arguments
 from psytrans.gocean.grid import SPACES, Grid, Region
 from psytrans.gocean.halos import Halos
-from psytrans.gocean.metadata import Argument, Kernel
-from psytrans.gocean.stencils import usages_of
+from psytrans.gocean.metadata import SCALARS, Argument, Kernel
+from psytrans.gocean.stencils import Usage, usages_of
+from psytrans.psyir import services
 from psytrans.psyir.edits import accounted_for
 from psytrans.psyir.symbol_table import MAX_NAME_LENGTH
 
 LIBRARY = Path(__file__).with_name("dl_esm_inf.f90")
-_TYPES = {FIELD: "type(r2d_field)", "go_r_scalar": "real(go_wp)", "go_i_scalar": "integer"}
 #: The names that the layer's own statements use.
 _RESERVED = ("i", "j", "r2d_field", "go_wp", "field_mod", "kind_params_mod", "size", "min", "max")
 _WIDTH = 100
@@ -56,8 +57,12 @@ def generate(
         name = f"psy_{unit or 'main'}".lower()[:MAX_NAME_LENGTH]
         module = _Module(name, invokes, grid, config.distributed_memory)
         tree = project.parse(module.text(), f"{name}.f90", free_form=True)
-        rewrite_invokes(invokes, name)
-        return module.specialise(tree).preset(algorithm=algorithm)
+        rewrite_invokes(invokes, name, module.check_name)
+        layer = module.specialise(tree).preset(algorithm=algorithm)
+    if any(step.outcome == "applied" for step in algorithm.log):
+        # Only the script could make this layer again.
+        services.provider.edited(layer)
+    return layer
 
 
 def _folders_under(top: PathLike) -> Iterator[Path]:
@@ -80,12 +85,23 @@ class _Module:
         self.taken |= {code.scope.name.lower() for code in codes}
         self.imported = {code: _fresh(code.name, self.taken) for code in codes}
         self.kernel_calls: list[dict[str, Any]] = []
+        # Scripts take every routine of the first module for an invoke, so the check has its own.
+        self.check_name = _fresh(f"{name}_checks", self.taken)
+        for invoke in invokes:
+            separate_arguments(
+                invoke, {each: self._usages(invoke, each) for each in invoke.actuals}
+            )
+
+    def _usages(self, invoke: Invoke, actual: Actual) -> list[Usage]:
+        return [self.usages[kernel][argument] for kernel, argument in invoke.uses_of(actual)]
 
     def text(self) -> str:
         lines = [f"module {self.name}", *self._uses(), "  implicit none", "", "contains", ""]
         for invoke in self.invokes:
             lines += [*(f"  {line}".rstrip() for line in self._routine(invoke)), ""]
-        return "".join(map(_wrapped, [*lines, f"end module {self.name}"]))
+        text = "".join(map(_wrapped, [*lines, f"end module {self.name}"]))
+        has_checks = any(invoke.distinct for invoke in self.invokes)
+        return text + CHECK_MODULE.format(name=self.check_name) * has_checks
 
     def _uses(self) -> Iterator[str]:
         if self.invokes:
@@ -102,17 +118,9 @@ class _Module:
     def _routine(self, invoke: Invoke) -> Iterator[str]:
         taken = set(self.taken)
         names = {actual: _fresh(_stem(actual), taken) for actual in invoke.actuals}
-        written = {
-            actual
-            for kernel, bound in invoke.calls
-            for argument, actual in bound.items()
-            if self._may_be_defined(kernel, argument) and isinstance(actual.node, ir.Reference)
-        }
         declared: dict[str, list[str]] = {}
         for actual, name in names.items():
-            # Exchanging a halo or moving to a device changes a field that kernels only read.
-            intent = "inout" if actual.kind == FIELD or actual in written else "in"
-            declared.setdefault(f"{_TYPES[actual.kind]}, intent({intent})", []).append(name)
+            declared.setdefault(self._declared(invoke, actual), []).append(name)
         yield f"subroutine {invoke.name}({', '.join(names.values())})"
         yield from (f"  {kind} :: {', '.join(listed)}" for kind, listed in declared.items())
         yield from ("  integer :: i, j", "")
@@ -124,11 +132,18 @@ class _Module:
             yield from (f"  {line}" for line in self._nest(kernel, passed))
         yield f"end subroutine {invoke.name}"
 
+    def _declared(self, invoke: Invoke, actual: Actual) -> str:
+        if actual.kind == FIELD:
+            # Exchanging a halo or moving to a device changes a field that kernels only read.
+            return "type(r2d_field), intent(inout)"
+        uses = invoke.uses_of(actual)
+        intent = ", intent(in)"
+        if isinstance(actual.node, ir.Reference) and any(self._may_be_defined(*u) for u in uses):
+            intent = "" if actual.is_copied else ", intent(inout)"
+        return _scalar_type(*uses[0]) + intent
+
     def _may_be_defined(self, kernel: Kernel, argument: Argument) -> bool:
-        at = 2 + kernel.arguments.index(argument)
-        intents = {
-            routine.symbol_table.argument_list[at].intent for routine in kernel.code.routines
-        }
+        intents = {dummy.intent for dummy in kernel.dummies(argument)}
         is_declared = not intents.isdisjoint([ir.Intent.WRITE, ir.Intent.READWRITE])
         return is_declared or self.usages[kernel][argument].is_written
 
@@ -170,7 +185,8 @@ class _Module:
     def specialise(self, tree: ir.FileContainer) -> nodes.PSyLayer:
         """Give the nodes that the text has become their classes."""
         tree.__class__ = nodes.PSyLayer
-        for routine in tree.walk(ir.Routine):
+        module = tree.nodes[0]
+        for routine in module.walk(ir.Routine):
             routine.__class__ = nodes.InvokeSchedule
         for loop in tree.walk(ir.Loop):
             loop.__class__ = nodes.GOLoop
@@ -190,6 +206,19 @@ class _Module:
             if usage.mismatch
         )
         return cast(nodes.PSyLayer, tree.preset(warnings=warnings))
+
+
+def _scalar_type(kernel: Kernel, argument: Argument) -> str:
+    """The type of a kernel's dummy, in words that need none of that kernel's names."""
+    datatype, category = kernel.dummies(argument)[0].datatype, SCALARS[argument.space]
+    usual = "real(go_wp)" if category == "real" else category
+    if not isinstance(datatype, ir.ScalarType) or str(datatype).lower() == usual:
+        return usual
+    # A compiler's flags may change the default kinds, so those stay unnamed.
+    if isinstance(datatype.precision, ir.ScalarType.Precision):
+        is_double = datatype.precision is ir.ScalarType.Precision.DOUBLE
+        return "double precision" if is_double else category
+    return f"{category}({datatype.kind})" if datatype.kind else usual
 
 
 def _stem(actual: Actual) -> str:

@@ -86,6 +86,11 @@ class Kernel:
     def space_key(self) -> tuple[str, str, str]:
         return self.index_offset, self.space_argument.space, self.iterates_over
 
+    def dummies(self, argument: Argument) -> list[ir.Symbol]:
+        """What stands for an argument in each of the subroutine's bodies."""
+        at = 2 + self.arguments.index(argument)
+        return [routine.symbol_table.argument_list[at] for routine in self.code.routines]
+
 
 def fail(node: ir.Node, reason: str) -> NoReturn:
     raise SourceError(node.location or "<source>", reason)

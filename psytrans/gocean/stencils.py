@@ -18,11 +18,17 @@ class Usage:
 
     #: How far from (i, j) it may be read.
     depth: int = 0
-    is_written: bool = False
+    #: The first of each.
+    read: Access | None = None
+    write: Access | None = None
     #: A write that is known to be at another point than (i, j).
     stray_write: Access | None = None
     #: The first way in which the metadata claims too little.
     mismatch: Obstacle | None = None
+
+    @property
+    def is_written(self) -> bool:
+        return self.write is not None
 
 
 def usages_of(kernel: Kernel) -> dict[Argument, Usage]:
@@ -32,8 +38,8 @@ def usages_of(kernel: Kernel) -> dict[Argument, Usage]:
         centre = [Values([]).form(ir.Reference(index), State()) for index in dummies[:2]]
         for argument, dummy in zip(kernel.arguments, dummies[2:], strict=False):
             for footprint in () if argument.is_property else _footprints(routine, dummy):
-                offsets = _offsets(footprint, dummy, centre) if argument.is_field else [(0, 0)]
-                _note(usages[argument], argument, dummy, footprint.access, offsets)
+                spans = _spans(footprint, dummy, centre) if argument.is_field else [range(1)] * 2
+                _note(usages[argument], argument, dummy, footprint.access, spans)
     return usages
 
 
@@ -45,16 +51,16 @@ def _footprints(routine: ir.Routine, dummy: ir.Symbol) -> Iterator[Footprint]:
             yield footprint
 
 
-def _offsets(footprint: Footprint, dummy: ir.Symbol, centre: list[Form]) -> list[tuple[int, int]]:
-    """The points that an access may touch, from (i, j); none if they are not known."""
+def _spans(footprint: Footprint, dummy: ir.Symbol, centre: list[Form]) -> list[range]:
+    """The offsets from i and from j that an access may have; none where they are not known."""
     if footprint.access.variable.symbol is not dummy or len(footprint.indices) != 2:
-        return []
+        return [range(0)] * 2
     spans = []
     for index, own, (lower, _) in zip(footprint.indices, centre, dummy.shape, strict=True):
         # The field's own array starts at 1, whatever the dummy's bounds.
         first = integer_value(lower) if isinstance(lower, ir.DataNode) else 1
         spans.append(range(0) if first is None else _span(index - own + (1 - first), footprint))
-    return list(product(spans[0], spans[1]))
+    return spans
 
 
 def _span(offset: Form, footprint: Footprint) -> range:
@@ -72,16 +78,18 @@ def _note(
     argument: Argument,
     dummy: ir.Symbol,
     access: Access,
-    offsets: list[tuple[int, int]],
+    spans: list[range],
 ) -> None:
-    reach = max((abs(step) for offset in offsets for step in offset), default=None)
+    offsets = list(product(spans[0], spans[1]))
+    reach = max((abs(step) for span in spans for step in span), default=0)
     problem = ""
     if not access.writes:
-        usage.depth = max(usage.depth, max(argument.depth, 1) if reach is None else reach)
+        usage.read = usage.read or access
+        usage.depth = max(usage.depth, reach, 0 if offsets else max(argument.depth, 1))
         if not all(argument.covers(*offset) for offset in offsets):
             problem = f"the stencil that is declared for '{dummy.name}' leaves out {access}"
     elif dummy.intent is not ir.Intent.READ and not dummy.has("value"):
-        usage.is_written = True
+        usage.write = usage.write or access
         usage.stray_write = usage.stray_write or (access if reach else None)
         if argument.access == "go_read" and offsets and access.variable.symbol is dummy:
             problem = f"'{dummy.name}' is declared GO_READ, in spite of {access}"

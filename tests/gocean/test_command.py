@@ -107,6 +107,49 @@ def test_an_old_script_with_psyclone_s_own_settings(folder):
     assert "call flux_east_code_inlined_(i, j, east%values," in (folder / "psy.f90").read_text()
 
 
+@pytest.mark.parametrize("action", ["pass", "calls[0].arguments[1].detach()"])
+def test_a_log_is_not_replayed_without_the_changes_to_its_algorithm(folder, action):
+    script = f"""
+        from psyclone.domain.common.algorithm.psyir import AlgorithmInvokeCall
+        def trans_alg(psyir):
+            calls = psyir.walk(AlgorithmInvokeCall)
+            {action}
+        def trans(psyir): pass
+        """
+    (folder / "edit.py").write_text(dedent(script))
+    scripted = run([*GENERATE, "-s", "edit.py", "--record", "steps.json"], folder)
+    replay = [*GENERATE, "--replay", "steps.json"]
+    if action == "pass":
+        assert run(replay, folder) == scripted
+    else:
+        assert "edits the tree directly" in fails(folder, *replay)
+
+
+def test_a_script_that_finds_local_fields_and_inlines_every_call(folder):
+    script = """
+        from psyclone.core import AccessType
+        from psyclone.psyir.nodes import Call, Routine
+        from psyclone.psyir.transformations import InlineTrans, LoopFuseTrans
+        from psyclone.transformations import KernelModuleInlineTrans
+
+        def trans_alg(psyir):
+            routine = psyir.lower_to_language_level().walk(Routine)[0]
+            uses = routine.reference_accesses()
+            print(*{name[0] for name in uses if name[0] == "depth"})
+            assert AccessType.WRITE in AccessType.all_write_accesses()
+
+        def trans(psyir):
+            invoke = psyir.invokes.get("mass").schedule
+            LoopFuseTrans().apply(invoke[0], invoke[1])
+            for call in invoke.walk(Call):
+                KernelModuleInlineTrans().apply(call)
+                InlineTrans().apply(call)
+            print(len(invoke.kernels()))
+        """
+    (folder / "all.py").write_text(dedent(script))
+    assert run([*GENERATE, *FILES, "-nodm", "-s", "all.py"], folder).split() == ["depth", "0"]
+
+
 def test_a_log_is_replayed(folder):
     scripted = run([*GENERATE, "-s", "fuse_and_share.py", "--record", "steps.json"], folder)
     assert run([*GENERATE, "--replay", "steps.json"], folder) == scripted != run(GENERATE, folder)
