@@ -1,18 +1,19 @@
 """`psytrans cmake`: where the CMake package is, and the command that its rules run."""
 
 import os
-from argparse import SUPPRESS
+from argparse import REMAINDER, SUPPRESS
 from collections.abc import Iterator
 from pathlib import Path
 
 import psytrans
 from psytrans.cli.compiler_line import CompileLine, Unit, split_words
-from psytrans.cli.compiler_project import BuildProject
+from psytrans.cli.compiler_meaning import telling_flags
+from psytrans.cli.compiler_project import BuildProject, run
 from psytrans.cli.compiler_step import generate, parse_options
 from psytrans.cli.depfile import depfile_content
 from psytrans.cli.files import write_output
 from psytrans.cli.flags import Parser
-from psytrans.errors import SourceError
+from psytrans.errors import PsytransError, SourceError
 from psytrans.fortran.files import read_text
 
 
@@ -23,13 +24,16 @@ def command_parser() -> Parser:
         epilog='example:\n  cmake -S . -B build -DPsytrans_DIR="$(psytrans cmake)"',
     )
     parser.add_argument("--step", nargs=3, type=Path, help=SUPPRESS)
+    parser.add_argument("--launch", nargs=REMAINDER, help=SUPPRESS)
     return parser
 
 
 def main(arguments: list[str]) -> int:
-    step = command_parser().parse_args(arguments).step
-    if step:
-        _transform(*step)
+    options = command_parser().parse_args(arguments)
+    if options.launch:
+        return _launch(Path(options.launch[0]), options.launch[1:])
+    if options.step:
+        _transform(*options.step)
     else:
         print(Path(psytrans.__file__).with_name("cmake"))
     return 0
@@ -37,12 +41,10 @@ def main(arguments: list[str]) -> int:
 
 def _transform(manifest: Path, source: Path, output: Path) -> None:
     """The manifest has the flags for psytrans, and the compile line of each source in reach."""
-    pairs = (line.partition(" ")[::2] for line in read_text(manifest).split("\n"))
-    entries = [(key, value) for key, value in pairs if value]
-    words = [value for key, value in entries if key == "option"]
+    words = [value for key, value in _entries(manifest) if key == "option"]
     options, config = parse_options(words, "psytrans_transform")
     # If targets share a source, the first one's flags count.
-    units = {unit.source: unit for unit in reversed(list(_units(entries, manifest)))}
+    units = {unit.source: unit for unit in reversed(list(_units(manifest)))}
     if source not in units:
         raise SourceError(str(source), "cannot be read: No such file or directory")
     project = BuildProject(options, config, units.values()).searching([sorted(units)], [])
@@ -57,10 +59,33 @@ def _transform(manifest: Path, source: Path, output: Path) -> None:
     write_output(Path(f"{output}.d"), depfile_content({output: needs}))
 
 
-def _units(entries: list[tuple[str, str]], manifest: Path) -> Iterator[Unit]:
+def _launch(folder: Path, command: list[str]) -> int:
+    """Compile, unless the line has a flag that matters and that no manifest in a folder knew of.
+
+    CMake tells no one of the flags that were given to add_definitions.
+    """
+    line = CompileLine.parse([], command)
+    if any(path.resolve().is_relative_to(folder.resolve()) for path in line.paths("source")):
+        manifests = [*folder.glob("manifest.txt"), *folder.glob("*/manifest.txt")]
+        lines = (unit.line for manifest in manifests for unit in _units(manifest))
+        known = {"-DCMAKE_INTDIR"}.union(*map(telling_flags, lines))
+        if hidden := " ".join(sorted(telling_flags(line) - known)):
+            raise PsytransError(
+                f"psytrans_transform: CMake did not disclose {hidden}, which bears on what the "
+                "sources mean. Give it to add_compile_options, not to add_definitions"
+            )
+    return int(run(command).returncode != 0)
+
+
+def _entries(manifest: Path) -> list[tuple[str, str]]:
+    pairs = (line.partition(" ")[::2] for line in read_text(manifest).split("\n"))
+    return [(key, value) for key, value in pairs if value]
+
+
+def _units(manifest: Path) -> Iterator[Unit]:
     """A target starts with its compiler. Its flags follow, then each source with its own."""
     groups: list[tuple[str, str, list[str]]] = []
-    for key, value in entries:
+    for key, value in _entries(manifest):
         if key in ("compiler", "source"):
             groups.append((key, value, []))
         elif key != "option":

@@ -26,9 +26,9 @@ LINK = (
 )
 
 _NO_PREPROCESS = ("-nocpp", "-nofpp", "-dZ", "-dT")
-_FREE = ("-ffree-form", "-free", "-FR", "-Mfree", "-Mfreeform", "-ffree")
-_FIXED = ("-ffixed-form", "-fixed", "-nofree", "-FI", "-Mfixed", "-Mnofreeform", "-ffixed")
-_WIDTH = re.compile(r"-(?:ffixed-line-length[-=]|extend[-_]source ?|Mextend|N ?(?=\d))(\w*)$")
+FREE_FORM = ("-ffree-form", "-free", "-FR", "-Mfree", "-Mfreeform", "-ffree")
+FIXED_FORM = ("-ffixed-form", "-fixed", "-nofree", "-FI", "-Mfixed", "-Mnofreeform", "-ffixed")
+FIXED_WIDTH = re.compile(r"-(?:ffixed-line-length[-=]|extend[-_]source ?|Mextend|N ?(?=\d))(\w*)$")
 #: Flags whose value may be joined to them. A few of Intel's flags merely start with -o.
 _JOINED = re.compile(r"(-[IJDULlx]|-M[FTQ]|-isystem|-Wl,|-o(?!penmp|pt-|netrip))(.+)", re.S)
 _TAKES_VALUE = {
@@ -120,14 +120,14 @@ class Unit(NamedTuple):
     def free_form(self) -> bool | None:
         """None if only the suffix tells."""
         flags = self.line._replace(arguments=tuple(_with_crays_forms(self.line.arguments)))
-        chosen = flags.choice(_FREE, _FIXED)
+        chosen = flags.choice(FREE_FORM, FIXED_FORM)
         return False if chosen is None and self._language.startswith("f77") else chosen
 
     @property
     def fixed_width(self) -> int | None:
         """The last column of fixed form, if a flag gives it."""
         pairs = (f"{a} {b}" if b.isdecimal() else a for a, b in pairwise(self.line.words))
-        widths = [found[1] or "132" for found in map(_WIDTH.match, pairs) if found]
+        widths = [found[1] or "132" for found in map(FIXED_WIDTH.match, pairs) if found]
         if not widths:
             return None
         return (widths[-1].isdecimal() and int(widths[-1])) or 10_000

@@ -5,7 +5,14 @@ from collections.abc import Mapping
 from contextlib import AbstractContextManager, nullcontext
 from typing import NoReturn
 
-from psytrans.cli.compiler_line import Unit
+from psytrans.cli.compiler_line import (
+    FIXED_FORM,
+    FIXED_WIDTH,
+    FREE_FORM,
+    PREPROCESS,
+    CompileLine,
+    Unit,
+)
 from psytrans.cli.compiler_runtime import RUNTIME
 from psytrans.errors import SourceError
 
@@ -73,6 +80,18 @@ def _real_kinds(unit: Unit) -> tuple[int, int]:
     if unit.line.has("-fdefault-real-8") and not unit.line.has("-fdefault-double-8"):
         return 8, 16
     return (8, 8) if _find(_REAL_8, unit) else _USUAL_KINDS
+
+
+def telling_flags(line: CompileLine) -> set[str]:
+    """The flags of a line that bear on how its sources are read. Of a macro, only the name."""
+    spellings = "|".join([*_CHANGES.values(), _REAL_8, _OPENMP, "-fdefault-double-8"])
+    found = re.finditer(rf"(?<!\S)({spellings})(?!\S)", " ".join(line.words))
+    return {
+        *(flag[0] for flag in found),
+        *filter(FIXED_WIDTH.match, line.words),
+        *filter(line.has, (*FREE_FORM, *FIXED_FORM, *PREPROCESS)),
+        *(flag + value.partition("=")[0] for flag in ("-D", "-U") for value in line.values(flag)),
+    }
 
 
 def lacks_openmp(unit: Unit) -> bool:

@@ -128,6 +128,18 @@ def test_errors_name_the_users_line_and_changed_meanings_are_refused(site):
     assert "compiled with -fno-automatic" in site("cmake --build 'my build'", 1)
 
 
+@generators
+def test_a_flag_that_cmake_hides_stops_the_build(site, generator):
+    site.write("p.f", f"C\n{'      k = 1':72}+ 4\n      print '(i0)', k\n      end\n")
+    flag = "add_definitions(-DA=1 -ffixed-line-length-132)\n"
+    calls = "add_library(p SHARED p.f)\npsytrans_transform(p SCRIPT two.py)"
+    site.write("CMakeLists.txt", PACKAGE + flag + calls)
+    configure(site, generator)
+    assert "disclose -ffixed-line-length-132," in site("! cmake --build 'my build'")
+    site.edit("CMakeLists.txt", "add_definitions", "add_compile_options")
+    assert build(site) == [{"p"}, {"p"}]
+
+
 @pytest.mark.parametrize(
     ("call", "message"),
     [
