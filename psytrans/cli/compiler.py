@@ -181,7 +181,8 @@ class _Build(NamedTuple):
             remember_modules(unit, defined)
         if not status and unit.line.has("-MD", "-MMD"):
             depfile = [_object_of(unit).with_suffix(".d"), *unit.line.paths("-MF")][-1]
-            add_dependencies(depfile, needs)
+            named: list[Path | str] = [*unit.line.values("-MT"), *unit.line.paths("-MQ")]
+            add_dependencies(depfile, named or [_object_of(unit)], needs)
         return status
 
 

@@ -22,10 +22,15 @@ def depfile_content(rules: Mapping[Path, Iterable[Path]]) -> bytes:
     return os.fsencode("".join(f"{line}\n" for line in lines))
 
 
-def add_dependencies(depfile: Path, files: Iterable[Path]) -> None:
-    """Add to the first rule of a depfile that a compiler wrote."""
+def add_dependencies(depfile: Path, outputs: Iterable[Path | str], files: Iterable[Path]) -> None:
+    """Add to the first rule of a depfile that a compiler wrote. A string is escaped already."""
     names = list(map(_escape, files))
     targets, inputs = re.split(r":(?=\s)", read_text(depfile), maxsplit=1)
+    for output in outputs:
+        name = output if isinstance(output, str) else _escape(output)
+        # Recent gfortran names no object if its input is preprocessed.
+        if not re.search(rf"(?<!\S){re.escape(name)}(?!\S)", targets):
+            targets = f"{name} {targets}"
     added = "".join(f" {name} \\\n" for name in names)
     empty_rules = "".join(f"{name}:\n" for name in names)
     write_output(depfile, os.fsencode(f"{targets}:{added}{inputs}{empty_rules}"))
