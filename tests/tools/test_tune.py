@@ -9,6 +9,7 @@ import pytest
 
 import psytrans
 from psytrans.cli import main
+from psytrans.emit.offload_survey import is_offloaded
 from psytrans.psyir import Literal, integer
 from psytrans.scheduling.choices import Choices
 from psytrans.tools.tune.search import Search, Timing
@@ -85,6 +86,7 @@ def test_a_tuned_schedule_runs_from_python():
     tuned = psytrans.tune(SMOOTH, host="python", budget=0)
     tree = psytrans.read(SMOOTH)
     psytrans.replay(tree, tuned.log)
+    assert is_offloaded(tree.find("smooth"))  # Or loading would schedule it once more.
     u, v = np.asfortranarray(np.arange(12.0).reshape(4, 3) ** 2), np.zeros((4, 3), order="F")
     psytrans.load(tree).smooth(4, 3, u, v)
     np.testing.assert_allclose(v[1:-1], u[1:-1] + 0.25 * np.diff(u, 2, axis=0))

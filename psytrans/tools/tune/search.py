@@ -96,7 +96,7 @@ class Search:
         return [(change, choices) for _, change, choices in sorted(found, key=lambda n: n[0])]
 
     def _challenge(self, change: str, choices: Choices) -> Trial:
-        timing = self._timed(choices, self._deadline - time.monotonic())
+        timing = self._timed(choices, max(1.0, self._deadline - time.monotonic()))
         if self._beats_best(timing):
             # The machine may only have been quieter, so both run again.
             self._timed(self.best, None)

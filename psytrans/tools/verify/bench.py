@@ -3,7 +3,7 @@
 import os
 import tempfile
 from collections.abc import Sequence
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from copy import copy
 from pathlib import Path
 from typing import Any, Self
@@ -14,13 +14,14 @@ from psytrans.errors import PsytransError
 from psytrans.fortran import Project
 from psytrans.opencl.fortran_expressions import RUNTIME_MODULE
 from psytrans.tools.verify.compiler import BuildError, Compiler
+from psytrans.tools.verify.coverage import Coverage, take_coverage
 from psytrans.tools.verify.differences import Tolerance
 from psytrans.tools.verify.errors import VerifyError
 from psytrans.tools.verify.experiments import DriverExperiment, Experiment, RoutineExperiment
 from psytrans.tools.verify.inputs import Driver, Inputs
 from psytrans.tools.verify.judge import Comparison, Judge
 from psytrans.tools.verify.process import Outcome, openmp_settings
-from psytrans.tools.verify.program import Builder, Version
+from psytrans.tools.verify.program import COVERAGE, Builder, Version
 from psytrans.tools.verify.python_host import run_through_pyopencl
 
 HOSTS = ("fortran", "python")
@@ -77,6 +78,7 @@ class Bench:
     def _start(self, experiment: Experiment) -> None:
         self.experiment = experiment
         self._originals: dict[tuple[int, int | None], Outcome] = {}
+        self._coverage: Coverage | None = None
         self._judge = Judge(self.experiment, self._tolerance, self._ignore, self._run_original)
 
     def __enter__(self) -> Self:
@@ -100,8 +102,9 @@ class Bench:
             if not self._originals:
                 self._require_valid_inputs()
             outcome = self._run_original(repeats, key[1])
-            if outcome.failure and repeats and outcome.calls:
-                outcome = self._run_original(0, key[1])  # It can be called only once.
+            if (outcome.failure or outcome.files) and repeats and outcome.calls:
+                # It can be called only once, or its files would tell of every call.
+                outcome = self._run_original(0, key[1])
             self._require_success(outcome)
             self._originals[key] = outcome
         return self._originals[key]
@@ -151,6 +154,13 @@ class Bench:
         """An outcome beside the original's. It is a VerifyError if they agree on nothing at all."""
         return self._judge.compare(self.original(repeats, threads), outcome)
 
+    def coverage(self) -> Coverage:
+        """What the original reaches on these inputs; nothing, if the compiler cannot tell."""
+        if self._coverage is None and self.compiler.gcov:
+            with suppress(VerifyError):
+                self._run_original(checks=[COVERAGE])
+        return self._coverage or {}
+
     def _settings(self, threads: int | None) -> dict[str, str]:
         wanted = os.environ.get("OMP_NUM_THREADS", "")
         usual = int(wanted) if wanted.isdecimal() else len(os.sched_getaffinity(0))
@@ -168,13 +178,17 @@ class Bench:
                 f"the original cannot be built: {error}\n{self.experiment.build_advice}"
             ) from None
         settings = self._settings(threads)
-        return self.experiment.run(program, settings, self._original_limit, repeats, **how)
+        outcome = self.experiment.run(program, settings, self._original_limit, repeats, **how)
+        if COVERAGE in checks and (gcov := self.compiler.gcov):
+            self._coverage = take_coverage(gcov, self._builder.units[program], self._version.text)
+        return outcome
 
     def _require_valid_inputs(self) -> None:
         """Inputs that lead outside an array would make any comparison meaningless."""
         is_own_choice = any("check" in flag for flag in self.compiler.user_flags)
         if self.experiment.has_guesses and self.compiler.is_gnu and not is_own_choice:
-            self._require_success(self._run_original(checks=["-O0", "-fcheck=bounds,pointer"]))
+            checks = ["-O0", "-fcheck=bounds,pointer", *[COVERAGE] * bool(self.compiler.gcov)]
+            self._require_success(self._run_original(checks=checks))
 
     def _require_success(self, outcome: Outcome) -> None:
         if outcome.failure:

@@ -9,9 +9,9 @@ from pathlib import Path
 from typing import Any
 
 from psytrans import psyir as ir
+from psytrans.api import project_for
 from psytrans.compat import using_project
 from psytrans.config import Config, current_config, using_config
-from psytrans.fortran import Project
 from psytrans.fortran.files import PathLike
 from psytrans.gocean.layer import generate
 from psytrans.tools.npz import read_npz
@@ -96,14 +96,7 @@ def prepared(
     }
     config = replace(config, **{k: value for k, value in settings.items() if value is not None})
     config = replace(config, include_dirs=(*_paths(include_dirs), *config.include_dirs))
-    project = Project(
-        config.include_dirs,
-        free_form,
-        config.fixed_line_length,
-        defines=defines,
-        preprocess=preprocess,
-        ignore_files=config.ignore_files,
-    )
+    project = project_for((), config, free_form, defines=defines, preprocess=preprocess)
     keywords = dict(script_kwargs or {})
     steps = Steps(
         None if script is None or callable(script) else Script(Path(script), keywords),

@@ -14,15 +14,19 @@ import numpy as np
 from psytrans import psyir as ir
 from psytrans.config import current_config
 from psytrans.emit import sketch
+from psytrans.emit.offload_survey import is_offloaded
 from psytrans.errors import PsytransError
 from psytrans.fortran import Project
 from psytrans.lowering import Target
 from psytrans.scheduling import schedule_for_device
 from psytrans.scheduling.choices import Choices
+from psytrans.scheduling.device import marker
+from psytrans.scheduling.steps import attempt
 from psytrans.tools.script import Script
 from psytrans.tools.steps import Steps
 from psytrans.tools.verify.bench import HOSTS, Bench, directive_flags
 from psytrans.tools.verify.bisection import bisect
+from psytrans.tools.verify.coverage import unreached_note
 from psytrans.tools.verify.errors import NothingComparedError, VerifyError
 from psytrans.tools.verify.experiments import RoutineExperiment, find_routine
 from psytrans.tools.verify.inputs import Driver, Inputs
@@ -143,11 +147,13 @@ class Check:
             return steps.apply(tree)
         # This is what `psytrans.load` does.
         replace(steps, schedule=None if steps.schedule == "opencl" else steps.schedule).apply(tree)
-        if not (steps.replay and steps.replay.schedule == "opencl"):
-            config = current_config()
-            target = Target(config.device_kind, config.reproducible)
-            choices = steps.choices or Choices(fuse=config.fuse)
-            schedule_for_device(find_routine(tree, self._routine), target, choices=choices)
+        config, routine = current_config(), find_routine(tree, self._routine)
+        target = Target(config.device_kind, config.reproducible)
+        choices = steps.choices or Choices(fuse=config.fuse)
+        schedule_for_device(routine, target, choices=choices)
+        if steps.choices and not is_offloaded(routine):
+            # Without a mark, loading the replayed tree would schedule it again, with the defaults.
+            attempt(marker(target, choices), routine)
         return []
 
     def _require_change(self, tree: ir.FileContainer, bench: Bench) -> None:
@@ -206,16 +212,25 @@ class Check:
             if trial is timed:
                 report.original_time = bench.original(timed.repeats).seconds
                 report.transformed_time = outcome.seconds
-        variants = 0
+        benches = [bench]
         for trial, comparison in self._variants(bench, tree):
             if not comparison.agrees:
                 subject = self._subject(trial.bench)
                 return replace(report, subject=subject, comparison=comparison), [trial]
-            variants += 1
-        if variants:
+            benches.append(trial.bench)
+        report.comparison.notes += self._unreached(benches, tree)
+        if variants := len(benches) - 1:
             sets = f"{variants} more set{'s' * (variants > 1)}"
             report.comparison.notes.append(f"Also tried: {sets} of random inputs.")
         return report, []
+
+    def _unreached(self, benches: list[Bench], tree: ir.FileContainer) -> list[str]:
+        experiment = benches[0].experiment
+        reached = experiment.subject.reached if isinstance(experiment, RoutineExperiment) else []
+        # The Python host lowers all of a routine, whatever the steps were.
+        log = tree.log if self.host == "fortran" else None
+        runs = [bench.coverage() for bench in benches]
+        return unreached_note(self._original, log, runs, {each.name.lower() for each in reached})
 
     def _variants(
         self, bench: Bench, tree: ir.FileContainer
@@ -245,7 +260,7 @@ class Check:
                 ):
                     seen.add(trial.bench.experiment.description)
                     comparison = trial.run(tree, self.host)[1]
-                    if not comparison.instability:
+                    if not comparison.may_be_rounding:
                         yield trial, comparison
 
     def _subject(self, bench: Bench) -> str:

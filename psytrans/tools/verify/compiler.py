@@ -3,6 +3,7 @@
 import os
 import re
 import shlex
+import shutil
 import subprocess
 from collections.abc import Iterable, Sequence
 from functools import cached_property
@@ -52,6 +53,15 @@ class Compiler:
     @cached_property
     def is_gnu(self) -> bool:
         return "GNU Fortran" in self._run(["--version"], self._folder).stdout
+
+    @cached_property
+    def gcov(self) -> str | None:
+        """The one that comes with this compiler, since each version has its own format."""
+        if not self.is_gnu:
+            return None
+        beside = (re.sub(r"gfortran(?=[^/]*$)", "gcov", word) for word in self.command)
+        names = [*(name for name in beside if name not in self.command), "gcov"]
+        return next(filter(None, map(shutil.which, names)), None)
 
     @property
     def default_real(self) -> int | None:

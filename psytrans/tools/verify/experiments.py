@@ -130,12 +130,8 @@ class DriverExperiment:
                     shutil.copytree(path, target, dirs_exist_ok=True, ignore=self._own_files)
                 else:
                     shutil.copy2(path, target)
-            before = _stamps(folder)
             command = [str(program), *self._driver.arguments]
-            outcome = execute(command, folder, settings, time_limit, self._driver.stdin)
-            written = sorted(path for path, at in _stamps(folder).items() if before.get(path) != at)
-            outcome.files = {str(path.relative_to(folder)): path.read_bytes() for path in written}
-        return outcome
+            return execute(command, folder, settings, time_limit, self._driver.stdin)
 
     def _own_files(self, folder: str, names: list[str]) -> list[str]:
         return [name for name in names if Path(folder, name).resolve() == self._folder.resolve()]
@@ -175,7 +171,3 @@ def _empty_folder(parent: Path) -> Iterator[Path]:
         folder = Path(name, "here")
         folder.mkdir()
         yield folder
-
-
-def _stamps(folder: Path) -> dict[Path, int]:
-    return {path: path.stat().st_mtime_ns for path in folder.rglob("*") if path.is_file()}

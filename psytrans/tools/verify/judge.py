@@ -19,7 +19,7 @@ from psytrans.tools.verify.errors import NothingComparedError, VerifyError
 from psytrans.tools.verify.experiments import Experiment, RoutineExperiment
 from psytrans.tools.verify.noise import FEW, Noise
 from psytrans.tools.verify.printed import TIMING, TextComparison, form_of, has_only_undefined_reals
-from psytrans.tools.verify.process import Outcome
+from psytrans.tools.verify.process import STANDARD_ERROR, Outcome
 from psytrans.tools.verify.variables import Value, Values
 
 STANDARD_OUTPUT = "standard output"
@@ -48,6 +48,13 @@ class Comparison:
     @property
     def is_unstable(self) -> bool:
         return self.instability > FEW
+
+    @property
+    def may_be_rounding(self) -> bool:
+        """Whether the wrong elements are about as few as those that rounding throws far."""
+        wrong = (row for row in self.differences if row.wrong)
+        is_few = all(row.wrong <= 10 * self.instability * row.compared for row in wrong)
+        return self.is_unstable or (bool(self.instability) and is_few)
 
     @property
     def agrees(self) -> bool:
@@ -149,9 +156,15 @@ class Judge:
     # Text
 
     def _compare_texts(self, original: Outcome, outcome: Outcome, found: Comparison) -> None:
-        old, new = _texts(original), _texts(outcome)
         if outcome.is_silent:
             return
+        old, new = _texts(original), _texts(outcome)
+        # The runtimes of OpenMP and OpenCL add lines of their own there.
+        forms = set(map(form_of, old.get(STANDARD_ERROR, "").splitlines()))
+        errors = [
+            line for line in new.pop(STANDARD_ERROR, "").splitlines() if form_of(line) in forms
+        ]
+        new |= {STANDARD_ERROR: "\n".join(errors)} if forms else {}
         for name in old | new:
             if name != STANDARD_OUTPUT and self._is_ignored(name):
                 found.notes.append(f"{name} was not compared.")

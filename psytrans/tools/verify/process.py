@@ -16,6 +16,8 @@ import numpy as np
 
 from psytrans.tools.verify.variables import Values
 
+#: It counts among the files.
+STANDARD_ERROR = "standard error"
 _STACK_BYTES = 1 << 30
 _MAX_FILE_BYTES = 1 << 34
 _MAX_PRINTED_BYTES = 1 << 26
@@ -70,7 +72,7 @@ def execute(
     stdin: Path | None = None,
 ) -> Outcome:
     """Run a program in a folder. Its two streams go to files beside that."""
-    out, err = folder.with_suffix(".out"), folder.with_suffix(".err")
+    out, err, before = folder.with_suffix(".out"), folder.with_suffix(".err"), _stamps(folder)
     began = time.perf_counter()
     with open(stdin or os.devnull, "rb") as source, out.open("wb") as sink, err.open("wb") as log:
         try:
@@ -95,7 +97,11 @@ def execute(
     complaints, _, profile = announcement.sub("", complaints).partition("psytrans profile, on")
     if settings.get("PSYTRANS_PROFILE") == "1":
         outcome.launches = sum(map(int, _PROFILE_ROW.findall(profile)))
-    outcome.complaints = _gist(complaints)
+    lines = _gist(complaints)
+    outcome.complaints = "\n".join(lines[-8:])
+    written = sorted(path for path, at in _stamps(folder).items() if before.get(path) != at)
+    outcome.files = {str(path.relative_to(folder)): path.read_bytes() for path in written}
+    outcome.files |= {STANDARD_ERROR: "\n".join(lines).encode()} if lines else {}
     outcome.failure = ending(status, time_limit)
     if status and status > 0 and _RUNTIME_FAULT.search(complaints):
         outcome.failure = f"failed with exit status {status}"
@@ -117,10 +123,16 @@ def read_printed(path: Path) -> str:
     return content.decode(errors="replace") + (f"\n... digest{rest.hexdigest()}" if rest else "")
 
 
-def _gist(complaints: str) -> str:
+def _stamps(folder: Path) -> dict[Path, int]:
+    """Of the files that are not the harness's."""
+    files = (path for path in folder.rglob("*") if not path.name.startswith("vfy_"))
+    return {path: path.stat().st_mtime_ns for path in files if path.is_file()}
+
+
+def _gist(complaints: str) -> list[str]:
     """Without the backtrace, which has only addresses."""
     noise = re.compile(r"#\d+ |\tat |.*Backtrace|Could not print|Note: The following|\s*$")
-    return "\n".join([line for line in complaints.splitlines() if not noise.match(line)][-8:])
+    return [line for line in complaints.splitlines() if not noise.match(line)]
 
 
 def _set_limits() -> None:

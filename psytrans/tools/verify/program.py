@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from psytrans import psyir as ir
-from psytrans.config import current_config
+from psytrans.api import project_for
 from psytrans.emit import write
 from psytrans.fortran import Project
 from psytrans.fortran.files import SUFFIXES, is_fixed_form, read_text
@@ -20,6 +20,8 @@ from psytrans.tools.verify.errors import VerifyError
 from psytrans.tools.verify.harness import Harness
 from psytrans.tools.verify.splicing import laid_out, with_harness, with_rounding
 
+#: Only the file under test is compiled with this flag.
+COVERAGE = "--coverage"
 #: As the GNU linkers and LLVM's report a missing external routine.
 _UNDEFINED = re.compile(r"undefined (?:reference to [`']|symbol: )(\w+)")
 _SUBMODULE = re.compile(r"^\s*submodule\s*\(\s*(\w+)", re.I | re.M)
@@ -55,18 +57,15 @@ class Builder:
         self._named = [other for other in others if other.resolve() != path.resolve()]
         self._beside = list(dict.fromkeys(each.parent for each in [path, *others]))
         # The generator leaves an #if open. Here, what counts is what the compiler will see.
-        self._settled = Project(
-            project.include_dirs,
-            project.free_form,
-            project.fixed_width,
-            defines=dict(_macros(compiler.user_flags)) | project.defines,
-            preprocess=True,
-            ignore_files=current_config().ignore_files,
-        ).searching(before=[self._named], after=self._beside)
+        defines = dict(_macros(compiler.user_flags)) | project.defines
+        settled = project_for((), None, project.free_form, defines=defines, preprocess=True)
+        self._settled = settled.searching(before=[self._named], after=self._beside)
         #: The original, with its macros expanded.
         self.tree = original if hasattr(original, "algorithm") else self._settled.read(path)
         self._found: list[Path] = []
         self._sources: dict[Path, Source] = {}
+        #: The object of the file under test, in each program.
+        self.units: dict[Path, Path] = {}
         self._programs: dict[Hashable, Path] = {}
         #: It replaces any main program, and is set before the first build.
         self.harness: Harness | None = None
@@ -85,9 +84,12 @@ class Builder:
             if rounding:
                 sources = [self._rounding(source, rounding) for source in sources]
             objects = self._compiled(sources, flags)
+            unit = objects[sources[0]]
             has_runtime = any(RUNTIME_MODULE in source.defines for source in sources)
             try:
-                return self.compiler.link(objects, [*flags, *["-lOpenCL"] * has_runtime])
+                program = self.compiler.link(
+                    objects.values(), [*flags, *["-lOpenCL"] * has_runtime]
+                )
             except BuildError as error:
                 # Only the linker knows every routine that is needed, however it is called.
                 known = {source.path.resolve() for source in sources}
@@ -95,6 +97,9 @@ class Builder:
                 if not (new := [path for path in more if path.resolve() not in known]):
                     raise
                 self._found += new
+            else:
+                self.units[program] = unit
+                return program
 
     def _own_sources(self, version: Version) -> list[Source]:
         if version.algorithm is not None:
@@ -153,7 +158,7 @@ class Builder:
                     sources.append(self._other(_path_of(module)))
         return sources
 
-    def _compiled(self, sources: list[Source], flags: Sequence[str]) -> list[Path]:
+    def _compiled(self, sources: list[Source], flags: Sequence[str]) -> dict[Source, Path]:
         needs = {s: [other for other in sources if other.defines & s.uses] for s in sources}
         objects: dict[Source, Path] = {}
         beneath: dict[Source, set[Path]] = {}
@@ -165,7 +170,9 @@ class Builder:
         for source in order:
             beneath[source] = {path for s in needs[source] for path in (objects[s], *beneath[s])}
             # One build of the runtime serves every version.
-            own_flags = () if RUNTIME_MODULE in source.defines else flags
+            own_flags = [] if RUNTIME_MODULE in source.defines else list(flags)
+            if source is not sources[0] and COVERAGE in own_flags:
+                own_flags.remove(COVERAGE)
             compiled = partial(self.compiler.compile, source, sorted(beneath[source]))
             try:
                 objects[source] = compiled(own_flags)
@@ -173,8 +180,8 @@ class Builder:
                 if source.path not in self._sources:
                     raise
                 # A serial code's other files may have `!$` lines that no one has ever compiled.
-                objects[source] = compiled([flag for flag in flags if "-fopen" not in flag])
-        return list(objects.values())
+                objects[source] = compiled([flag for flag in own_flags if "-fopen" not in flag])
+        return objects
 
     def _defining(self, symbols: list[str], sources: list[Source]) -> list[Path]:
         """The files with some external routines, and any submodules of the modules in use."""

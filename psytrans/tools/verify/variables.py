@@ -171,14 +171,20 @@ class Subject:
 def _reached(routine: ir.Routine) -> list[ir.Routine]:
     found = [routine]
     for caller in found:
-        for call in caller.walk(ir.Call):
-            callees = resolve_call(call) or []
-            if isinstance(call.routine, ir.StructureReference):
-                callees = _bound_routines(call.routine)
-            for callee in callees:
-                if not any(callee is known for known in found):
-                    found.append(callee)
+        for callee in _callees(caller):
+            if not any(callee is known for known in found):
+                found.append(callee)
     return found
+
+
+def _callees(routine: ir.Routine) -> Iterator[ir.Routine]:
+    for call in routine.walk(ir.Call):
+        is_bound = isinstance(call.routine, ir.StructureReference)
+        yield from _bound_routines(call.routine) if is_bound else resolve_call(call) or []
+    # A procedure that is passed on, or pointed at, is called under another name.
+    for reference in routine.walk(ir.Reference):
+        if isinstance(reference.symbol, ir.Symbol):
+            yield from (each for each in reference.symbol.routines if not each.is_interface_body)
 
 
 def _bound_routines(reference: ir.Reference) -> list[ir.Routine]:

@@ -1,0 +1,83 @@
+"""A pass must rest on code that ran, and on all that it wrote."""
+
+import pytest
+
+from psytrans.psyir import Loop
+from psytrans.tools.verify import VerifyError
+from psytrans.transformations import LoopFuseTrans
+
+GUARDED = """\
+module first
+  real :: gain
+end module
+module m
+  use first
+contains
+  subroutine work(a, b, dt)
+    real :: a(9), b(9), dt
+    b = gain*a
+    if (dt > 100) then
+      do i = 1, 8
+        a(i) = &
+          2*b(i)
+      end do
+      do i = 1, 8
+        b(i) = a(i + 1)
+      end do
+    end if
+  end subroutine
+end module
+"""
+
+
+def fuse_wrongly(tree):
+    LoopFuseTrans().apply(*tree.walk(Loop), force=True)
+
+
+def test_it_is_no_pass_if_the_inputs_miss_all_that_was_transformed(lab):
+    with pytest.raises(VerifyError, match=r"reach none of the transformed code \(lines 12-16\)"):
+        lab.agrees(GUARDED, script=fuse_wrongly)
+    assert lab.differs(GUARDED, script=fuse_wrongly, values={"dt": 200}).steps == [1]
+
+
+def test_it_is_no_pass_if_the_driver_stops_before_the_call(lab, monkeypatch):
+    monkeypatch.setenv("FFLAGS", "-O2")
+    main = "use m\nreal a(9), b(9)\nprint *, 'usage'\nif (iargc() == 0) stop\ncall work(a, b, 200.)"
+    with pytest.raises(VerifyError, match="reach none of the transformed code"):
+        lab.agrees(GUARDED, script=fuse_wrongly, driver=lab.write("main.f90", f"{main}\nend"))
+
+
+def test_a_pass_names_the_transformed_lines_that_were_missed(lab):
+    def steps(tree):
+        lab.replacing("b = gain*a", "b = a*gain")(tree)
+        fuse_wrongly(tree)
+
+    assert "no input reached them: lines 12-16." in str(lab.agrees(GUARDED, script=steps))
+
+
+@pytest.mark.parametrize(("unit", "name"), [(0, "standard error"), (10, "fort.10")])
+def test_what_a_routine_writes_elsewhere_is_compared(lab, unit, name):
+    text = f"subroutine work(a)\na = 2*a\nt = a\nwrite ({unit}, *) 'sum', t\nend"
+    report = lab.differs(text, script=lab.replacing("t = a", "t = -a"))
+    assert [row.name for row in report.outputs.values() if row.wrong] == [name]
+
+
+def test_the_variables_of_a_procedure_that_is_passed_on_are_compared(lab):
+    text = """\
+    module m
+      real :: total
+    contains
+      subroutine work(a)
+        a = 2*a
+        call each(add)
+      end subroutine
+      subroutine each(action)
+        call action(1.0)
+      end subroutine
+      subroutine add(x)
+        total = total + x
+      end subroutine
+    end module
+    """
+    wrong = lab.replacing("call action(1.0)", "call action(2.0)")
+    assert lab.differs(text, script=wrong, routine="work").outputs["total"].wrong
