@@ -17,6 +17,7 @@ from pathlib import Path
 from typing import Any, NoReturn
 
 import psytrans
+from psytrans.api import project_for
 from psytrans.cli import SUBCOMMANDS
 from psytrans.cli.dump import add_dump_flags
 from psytrans.cli.files import output_path
@@ -227,14 +228,8 @@ def config_from(options: Namespace) -> Config:
 
 
 def project_from(options: Namespace, config: Config) -> Project:
-    return Project(
-        config.include_dirs,
-        options.free_form,
-        config.fixed_line_length,
-        defines=dict(options.macros),
-        preprocess=options.preprocess,
-        ignore_files=config.ignore_files,
-    )
+    macros = dict(options.macros)
+    return project_for((), config, options.free_form, defines=macros, preprocess=options.preprocess)
 
 
 class _Lacking(Action):

@@ -67,8 +67,21 @@ class ArgumentInterface(SymbolInterface):
 
     Access: ClassVar = Intent
 
-    def __init__(self, access: Intent = Intent.UNKNOWN) -> None:
-        self.access = access
+    __slots__ = ("_symbol",)  # Out of `vars`, by which interfaces are compared.
+
+    def __init__(self, access: Intent = Intent.UNKNOWN, symbol: Any = None) -> None:
+        self._access, self._symbol = access, symbol
+
+    @property
+    def access(self) -> Intent:
+        return self._access
+
+    @access.setter
+    def access(self, access: Intent) -> None:
+        """If this interface was read from a symbol, that is redeclared."""
+        self._access = access
+        if self._symbol is not None:
+            self._symbol.interface = self
 
 
 class ImportInterface(SymbolInterface):

@@ -9,6 +9,8 @@ from psytrans.errors import Location
 
 #: What stands in place of a transformation's name for a run of direct edits.
 EDIT = "edit"
+#: The settings that transformations read.
+SETTINGS = ("device_kind", "reproducible", "reproducible_reductions")
 
 
 @dataclass(frozen=True)
@@ -19,6 +21,8 @@ class Target:
     location: Location | None = None
     #: Enough to tell it from its neighbours, such as "Loop j writing flux, u".
     outline: str = ""
+    #: A digest of the user's statements in it, which tells it from a node of the same outline.
+    text: str = ""
 
     def __repr__(self) -> str:
         return self.address + (f"@{self.location.line}" if self.location else "")
@@ -56,6 +60,8 @@ class Step:
     created: list[Target] = field(default_factory=list)
     #: The steps that it took in turn.
     steps: list["Step"] = field(default_factory=list)
+    #: The SETTINGS that it ran under, which a script may change. An edit or inner step has none.
+    settings: dict[str, Any] = field(default_factory=dict)
 
     @property
     def targets(self) -> list[Target]:

@@ -270,7 +270,7 @@ class Symbol(Named, Viewable):
         if self.is_unresolved:
             return interfaces.UnresolvedInterface()
         if self.is_argument or self.has("intent"):
-            return interfaces.ArgumentInterface(self.intent)
+            return interfaces.ArgumentInterface(self.intent, self)
         if self.has("common"):
             return interfaces.CommonBlockInterface()
         if self.is_modulevar:

@@ -5,8 +5,8 @@ from difflib import SequenceMatcher
 from itertools import zip_longest
 from typing import Any
 
-from psytrans.psyir.log import Step, Target, shown
-from psytrans.tools.record import SETTINGS, Recording
+from psytrans.psyir.log import SETTINGS, Step, Target, shown
+from psytrans.tools.record import Recording
 
 
 def log_differences(first: Recording, second: Recording) -> list[str]:
@@ -52,9 +52,10 @@ def _line(step: Step) -> str:
 
 def _options(step: Step, recording: Recording) -> dict[str, Any]:
     """Those that bear on the result. One that repeats a setting is as good as left out."""
-    settings = recording.settings
+    settings = recording.settings | step.settings
     chosen = {k: v for k, v in step.options.items() if k not in settings or v != settings[k]}
-    return {name: value for name, value in chosen.items() if name != "why"}
+    chosen.pop("why", None)
+    return recording.own_settings(step) | chosen
 
 
 def _key(step: Step, recording: Recording) -> Hashable:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from enum import Enum
+from itertools import groupby
 from textwrap import indent
 from typing import Any
 
@@ -12,17 +13,27 @@ from psytrans.psyir.log import Step, Target
 from psytrans.tools.record import Recording, why_not_repeatable
 
 _WIDTH = 92
+_NEEDS_FLAG = """\
+if not current_config().reproducible:
+    raise PsytransError("these steps were taken with --reproducible: give that flag again")"""
 
 
 def recipe(tree: ir.FileContainer) -> str:
     recording, defaults = Recording.of(tree), load_config(DEFAULTS_FILE)
     script = _Script()
-    body = "\n".join(line for step in recording.applied for line in script.statement(step))
-    changed = {k: v for k, v in recording.settings.items() if v != getattr(defaults, k)}
-    if body and changed:
-        script.imports |= {("psytrans.config", n) for n in ("load_config", "using_config")}
-        body = f"with using_config(load_config(overrides={changed!r})):\n{indent(body, '    ')}"
-    body = f"at = psyir.find\n{body}" if body else "pass"
+    blocks = []
+    for settings, steps in groupby(recording.applied, lambda s: recording.settings | s.settings):
+        block = "\n".join(line for step in steps for line in script.statement(step))
+        if changed := {k: v for k, v in settings.items() if v != getattr(defaults, k)}:
+            script.imports |= {("psytrans.config", n) for n in ("load_config", "using_config")}
+            opening = f"with using_config(load_config(overrides={changed!r})):"
+            block = f"{opening}\n{indent(block, '    ')}"
+        blocks.append(block)
+    if recording.settings["reproducible"]:
+        # The writer reads this setting too, after the script has ended.
+        script.imports |= {("psytrans", "PsytransError"), ("psytrans.config", "current_config")}
+        blocks.insert(0, _NEEDS_FLAG)
+    body = "\n".join(["at = psyir.find", *blocks]) if blocks else "pass"
     head = f"# The steps that were applied to {recording.source!a}. Run this with psytrans -s."
     sections = [head, "\n".join(script.import_lines())]
     return (

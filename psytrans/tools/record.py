@@ -1,6 +1,7 @@
 """A tree's log as a JSON document, and back."""
 
 import json
+import re
 from dataclasses import dataclass, field
 from hashlib import sha256
 from pathlib import Path
@@ -8,19 +9,18 @@ from typing import Any
 
 from psytrans import psyir as ir
 from psytrans.compat.imports import lookup
-from psytrans.config import current_config
+from psytrans.config import DEFAULTS_FILE, ConfigError, current_config, load_config
 from psytrans.emit import sketch
 from psytrans.errors import Location, PsytransError
 from psytrans.fortran.files import PathLike
-from psytrans.psyir.log import EDIT, Log, Step, Target, Unrecorded
+from psytrans.psyir.log import EDIT, SETTINGS, Log, Step, Target, Unrecorded
 from psytrans.transformations import Transformation
 
 FORMAT, VERSION = "psytrans log", 1
-#: The settings that transformations read.
-SETTINGS = ("device_kind", "reproducible", "reproducible_reductions")
 _OUTCOMES = ("applied", "refused", "failed", "undone")
 #: Steps and options that are nested deeper than this are not a log that psytrans wrote.
 _MAX_DEPTH = 50
+_TOKEN = re.compile(r"""'[^'\n]*'|"[^"\n]*"|\w+|\S""")
 
 
 class LogError(PsytransError):
@@ -44,11 +44,19 @@ class Recording:
 
     @classmethod
     def of(cls, tree: ir.FileContainer, schedule: str | None = None) -> "Recording":
-        settings = {name: getattr(current_config(), name) for name in SETTINGS}
-        recording = cls(Log(tree.log), Path(tree.conventions.path).name, schedule, settings)
+        config = current_config()
+        recording = cls(Log(tree.log), Path(tree.conventions.path).name, schedule)
+        recording.settings = {name: getattr(config, name) for name in SETTINGS}
+        recording.settings |= next((s.settings for s in recording.applied if s.settings), {})
+        recording.settings["reproducible"] = config.reproducible  # The writer reads that too.
+        algorithm = getattr(tree, "algorithm", None)
+        if algorithm is not None and any(step.outcome == "applied" for step in algorithm.log):
+            number = len(tree.log) + 1
+            edit = Step(EDIT, [Target("<algorithm>")], number=number, outcome="applied")
+            recording.steps.append(edit)
         if recording.why_not_replayable():
-            text = "".join(sketch(tree).split()).encode("utf-8", "surrogateescape")
-            recording.result = sha256(text).hexdigest()
+            text = " ".join(sketch(each) for each in (tree, algorithm) if each is not None)
+            recording.result = sha256(ascii(_TOKEN.findall(text)).encode()).hexdigest()
         return recording
 
     @classmethod
@@ -66,6 +74,10 @@ class Recording:
     def applied(self) -> list[Step]:
         return [step for step in self.steps if step.outcome == "applied"]
 
+    def own_settings(self, step: Step) -> dict[str, Any]:
+        """Those in which a step differs from the log as a whole."""
+        return {k: value for k, value in step.settings.items() if value != self.settings.get(k)}
+
     def why_not_replayable(self) -> str | None:
         """The first step that only its script could take again."""
         for step in self.applied:
@@ -81,7 +93,7 @@ class Recording:
             "schedule": self.schedule,
             "settings": self.settings,
             "result": self.result,
-            "steps": [_step_data(step) for step in self.steps],
+            "steps": [_step_data(step, self.own_settings(step)) for step in self.steps],
         }
 
     def as_json(self) -> str:
@@ -116,14 +128,15 @@ def _is_plain(value: Any) -> bool:
     return not is_detached and not isinstance(value, Unrecorded)
 
 
-def _step_data(step: Step) -> dict[str, Any]:
+def _step_data(step: Step, settings: dict[str, Any]) -> dict[str, Any]:
     optional = {
         "options": {name: _value_data(value) for name, value in step.options.items()},
+        "settings": settings,
         "own_class": not step.is_builtin and step.transformation != EDIT,
         "refusal": step.refusal,
         "overruled": step.overruled,
         "created": _value_data(step.created),
-        "steps": [_step_data(inner) for inner in step.steps],
+        "steps": [_step_data(inner, {}) for inner in step.steps],
     }
     return {
         "transformation": step.transformation,
@@ -134,8 +147,9 @@ def _step_data(step: Step) -> dict[str, Any]:
 
 def _value_data(value: Any) -> Any:
     match value:
-        case Target(address, location, outline):
-            return {"node": address, "line": location and location.line, "outline": outline}
+        case Target(address, location, outline, text):
+            line = location and location.line
+            return {"node": address, "line": line, "outline": outline, "text": text}
         case Unrecorded(kind):
             return {"object": kind}
         case ir.Operator():
@@ -175,10 +189,18 @@ class _Reader:
             )
         self.source = self.entry(data, "source", str, "")
         schedule, result = self.entry(data, "schedule", str), self.entry(data, "result", str)
-        settings = self.entry(data, "settings", dict, {})
+        settings = self.settings(data)
+        return Recording(Log(self.steps(data)), self.source, schedule, settings, result, self.path)
+
+    def settings(self, data: dict[str, Any]) -> dict[str, Any]:
+        settings: dict[str, Any] = self.entry(data, "settings", dict, {})
         if unknown := settings.keys() - SETTINGS:
             raise self.fault(f"a log cannot hold the setting '{min(unknown)}'")
-        return Recording(Log(self.steps(data)), self.source, schedule, settings, result, self.path)
+        try:
+            parsed = load_config(DEFAULTS_FILE, settings) if settings else None
+        except ConfigError as error:
+            raise self.fault(str(error)) from None
+        return {name: getattr(parsed, name) for name in settings}
 
     def steps(self, data: dict[str, Any], outer: str = "") -> list[Step]:
         if outer.count(".") > _MAX_DEPTH:
@@ -203,6 +225,7 @@ class _Reader:
             list(map(str, self.entry(data, "overruled", list, []))),
             self.value(self.entry(data, "created", list, [])),
             self.steps(data, f"{outer}{number}."),
+            self.settings(data),
         )
 
     def value(self, data: Any, depth: int = 0) -> Any:
@@ -212,7 +235,8 @@ class _Reader:
             case {"node": str(address)}:
                 line = self.entry(data, "line", int)
                 location = Location(self.source, line) if line else None
-                return Target(address, location, self.entry(data, "outline", str, ""))
+                outline, text = (self.entry(data, key, str, "") for key in ("outline", "text"))
+                return Target(address, location, outline, text)
             case {"object": str(kind)}:
                 return Unrecorded(kind)
             case {"operator": str(name)} if name in ir.Operator.__members__:

@@ -185,7 +185,8 @@ def _step(
     if keep:
         step.arguments = [as_logged(_briefly(t, is_region=not at)) for at, t in enumerate(targets)]
         step.options = as_logged(options)
-        step.is_builtin = type(transformation).__module__.startswith("psytrans.")
+        is_patched = any(map(callable, vars(transformation).values()))
+        step.is_builtin = type(transformation).__module__.startswith("psytrans.") and not is_patched
     headline = f"{transformation.name} cannot {transformation.action}"
     try:
         with (

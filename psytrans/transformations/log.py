@@ -1,5 +1,6 @@
 """Keeping `FileContainer.log`: the steps of transformations, and a script's direct edits."""
 
+import zlib
 from collections.abc import Iterable, Iterator, Set
 from contextlib import contextmanager, suppress
 from contextvars import ContextVar
@@ -7,10 +8,11 @@ from enum import Enum
 from typing import Any
 
 from psytrans import psyir as ir
+from psytrans.config import current_config
 from psytrans.errors import Location
 from psytrans.psyir.addresses import unit_address
 from psytrans.psyir.edits import Interruption, accounted_for, store
-from psytrans.psyir.log import EDIT, Step, Target, Unrecorded
+from psytrans.psyir.log import EDIT, SETTINGS, Step, Target, Unrecorded
 
 _current: ContextVar[Step | None] = ContextVar("step", default=None)
 _last_wanted: ContextVar[int | None] = ContextVar("last step", default=None)
@@ -19,7 +21,7 @@ _last_wanted: ContextVar[int | None] = ContextVar("last step", default=None)
 def as_logged(value: Any) -> Any:
     """A target or option as plain data, which later edits cannot change."""
     if isinstance(value, ir.Node):
-        return Target(value.address, _place(value), _outline(value))
+        return Target(value.address, _place(value), _outline(value), text_digest(value))
     if value is None or isinstance(value, bool | int | float | str | ir.Operator | ir.Intrinsic):
         return value
     if isinstance(value, dict):
@@ -52,6 +54,16 @@ def _outline(node: ir.Node) -> str:
     return " ".join(filter(None, [*words, "writing" * bool(written), ", ".join(sorted(written))]))
 
 
+def text_digest(node: ir.Node) -> str:
+    """Layout, comments and letter case do not count. An expression has that of its statement."""
+    if isinstance(node, ir.Container | ir.Routine):
+        return ""
+    originals = (each for s in node.walk(ir.Statement) for each in (s, *s.derived_from))
+    codes = [each.source.code for each in originals if each.source]
+    codes = codes or [outer.source.code for outer in node.ancestors() if outer.source][:1]
+    return f"{zlib.crc32(ascii(codes).lower().replace(' ', '').encode()):08x}"
+
+
 @contextmanager
 def recording(step: Step, root: ir.Node | None, keep: bool) -> Iterator[None]:
     """Log a step, in the step that is under way or else in its tree. A trial is logged nowhere."""
@@ -61,6 +73,8 @@ def recording(step: Step, root: ir.Node | None, keep: bool) -> Iterator[None]:
     elif enclosing:
         _append(enclosing.steps, step)
     elif isinstance(root, ir.FileContainer):
+        config = current_config()
+        step.settings = {name: getattr(config, name) for name in SETTINGS}
         _begin(root, step)
     else:
         # It belongs to no tree, so whatever it does to one is logged there as the script's own.

@@ -127,8 +127,7 @@ def _require_no_directive(statement: ir.Statement, lines: list[str]) -> None:
 
 def insert_before(statement: ir.Statement, nodes: Iterable[ir.Node]) -> None:
     """Put statements where they run whenever, and just before, another does."""
-    new, body = list(nodes), statement.parent
-    assert body is not None
+    new, body = list(nodes), _body_of(statement)
     _require_no_directive(statement, statement.directives)
     if new and isinstance(new[0], ir.Statement) and statement.label:
         if jumps_to(statement.label, statement):
@@ -137,9 +136,14 @@ def insert_before(statement: ir.Statement, nodes: Iterable[ir.Node]) -> None:
 
 
 def insert_after(statement: ir.Statement, nodes: Iterable[ir.Node]) -> None:
-    assert statement.parent is not None
-    position = statement.position + 1
-    statement.parent.children[position:position] = list(nodes)
+    body, position = _body_of(statement), statement.position + 1
+    body.children[position:position] = list(nodes)
+
+
+def _body_of(statement: ir.Statement) -> ir.Node:
+    if statement.parent is None:
+        raise GenerationError("the statement is in no tree; put it in place, then transform it")
+    return statement.parent
 
 
 def replace_statement(statement: ir.Statement, nodes: Iterable[ir.Node]) -> None:

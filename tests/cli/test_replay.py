@@ -181,3 +181,70 @@ def test_diff_compares_sources_by_their_tokens(shell):
     shell.write("two.f90", shell.CHANGED)
     shell("diff", "model.f90", "spaced.f90")
     assert "two.f90:5" in shell("diff", "model.f90", "two.f90", status=1).stdout
+
+
+def test_replay_does_not_take_a_new_loop_for_the_recorded_one(shell, record):
+    record(SHARE.format(""))
+    twin = "  do i = 1, n\n    a(i) = 0\n  end do\n  do"
+    shell.write("model.f90", PAIR.replace("  do", twin, 1))
+    assert "What it was is at model.f90:7" in replay(shell, status=1).stderr
+
+
+def test_what_was_vouched_for_must_not_have_changed(shell, record):
+    vouched = PAIR.replace("a(i) = 1", "a(at(i)) = 1")
+    shell.write("model.f90", vouched)
+    record(SHARE.format("force=True"))
+    shell.write("model.f90", vouched.replace("a(at(i)) = 1", "A( at(i) )=1  ! The same."))
+    replay(shell)
+    shell.write("model.f90", vouched.replace("at(i))", "at(i)/2)"))
+    assert "has changed since" in replay(shell, status=1).stderr
+
+
+def test_settings_that_a_script_changes_come_back(shell, record):
+    made = record(
+        "from psytrans.config import load_config, using_config\n"
+        f"{SHARE.format('')}\n"
+        "with using_config(load_config(overrides={'reproducible_reductions': True})):\n"
+        "  OMPParallelLoopTrans().apply(psyir.walk(Loop)[1], enable_reductions=True)",
+        *("--dump", "recipe", "--dump-file", "recipe.py"),
+    ).stdout
+    assert "reduction(" not in made
+    assert replay(shell).stdout == made
+    assert shell("-s", "recipe.py", "--record", "again.json", "model.f90").stdout == made
+    shell("diff", "log.json", "again.json")
+
+
+def test_a_recipe_asks_for_the_flag_that_the_writer_reads(shell, record):
+    flags = ("--reproducible", "--dump", "recipe", "--dump-file", "recipe.py")
+    made = record(FUSE, *flags).stdout
+    assert "--reproducible" in shell("-s", "recipe.py", "model.f90", status=1).stderr
+    assert shell("-s", "recipe.py", "--reproducible", "model.f90").stdout == made
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        "t = ChunkLoopTrans()\nt.rewrite = Loop.detach\nt.apply(psyir.walk(Loop)[0])",
+        "from psyclone.psyir.symbols import ArgumentInterface\n"
+        "n = psyir.children[0].symbol_table.lookup('n')\n"
+        "n.interface.access = ArgumentInterface.Access.READ",
+    ],
+)
+def test_less_plain_edits_are_noticed(record, body):
+    done = record(body)
+    assert done.stdout != PAIR
+    assert "not replayed: step 1" in done.stderr
+
+
+def test_diff_tells_edits_apart_by_the_blanks_in_a_string(shell, record):
+    for name, text in (("a.json", "x y"), ("b.json", "xy")):
+        new = f"parse_statements('print *, \"{text}\"', psyir.children[0].symbol_table)"
+        top = "from psytrans.fortran import parse_statements"
+        record(f"{top}\npsyir.children[0].children.extend({new})", name=name)
+    shell("diff", "a.json", "b.json", status=1)
+
+
+def test_a_loop_that_is_in_no_tree_is_refused(shell):
+    shell.script("ChunkLoopTrans().apply(psyir.walk(Loop)[0].copy())", top=IMPORTS)
+    shell.write("model.f90", PAIR)
+    assert "[invalid-edit]" in shell("-s", "script.py", "model.f90", status=1).stderr

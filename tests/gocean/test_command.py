@@ -102,8 +102,10 @@ def test_an_old_script_with_psyclone_s_own_settings(folder):
         """
     (folder / "old.py").write_text(dedent(script))
     flags = ["-c", "psyclone.cfg", "-s", "old.py", "--script-kwargs", "label: 'seen'"]
+    flags += ["--record", "steps.json"]
     printed = run([*GENERATE, *FILES, *flags], folder)
     assert printed.split() == ["seen", "2", "False", "flux_east_code", "continuity_code"]
+    assert '"<algorithm>"' in (folder / "steps.json").read_text()
     assert "call flux_east_code_inlined_(i, j, east%values," in (folder / "psy.f90").read_text()
 
 
