@@ -60,6 +60,8 @@ class Names:
         #: For each declaration, such as "integer(8)", its variables.
         self.variables: dict[str, list[str]] = {}
         self._given: dict[object, str] = {}
+        #: The views that have been spelt, by scope, place and box.
+        self.views: dict[object, tuple[list[str], str]] = {}
         self.frame = self.variable("psy", f"type({self.imported('psy_frame')})")
 
     def _fresh(self, key: object, stem: str) -> str:
@@ -292,5 +294,6 @@ class Expressions:
             first = self.element(place, [self.text(pair[0]) for pair in touch.box if pair])
             run = f"{self.names.imported('psy_run')}({first}, {self.text(touch.length)})"
             return raw(self.call(touch.action, run))
-        guards, view = self.view(place, touch.box)
+        key, views = (self.near.scope, place, touch.box), self.names.views
+        guards, view = views[key] = views.get(key) or self.view(place, touch.box)
         return guarded(guards, self.call(touch.action, view, self.box(touch.box)))
