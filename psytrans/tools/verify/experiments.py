@@ -101,7 +101,10 @@ class RoutineExperiment:
 
 class DriverExperiment:
     build_advice = _FINDING
-    run_advice = "It runs in an empty folder: name the files that it reads with --data."
+    run_advice = (
+        "Give its arguments with --driver-args. "
+        "It runs in an empty folder: name the files that it reads with --data."
+    )
     has_guesses = False
 
     def __init__(self, folder: Path, driver: Driver) -> None:
