@@ -11,7 +11,7 @@ PACKAGES := gfortran pocl-opencl-icd ocl-icd-opencl-dev
 TEST_PACKAGES := oclgrind zsh fish cmake ninja-build flang-19 libopenmpi-dev openmpi-bin
 TEST_PACKAGES += chromium
 
-.PHONY: help bench demo test test-install lint venv
+.PHONY: help bench demo docs test test-install lint venv
 .NOTPARALLEL:
 
 help:
@@ -20,6 +20,7 @@ help:
 	@echo "make test-install  install from a wheel, an sdist, git and conda-forge, and try each"
 	@echo "make bench  time psytrans beside its peers; PSYCLONE=command adds PSyclone to them"
 	@echo "make lint   check style, types and the direction of imports"
+	@echo "make docs   write the transformation reference from the code"
 	@echo "make venv   only install psytrans in $(VENV)"
 
 demo: venv
@@ -40,6 +41,9 @@ bench: venv
 	$(BIN)/python benchmarks/tool.py $(if $(PSYCLONE),--psyclone $(PSYCLONE))
 	$(BIN)/python benchmarks/generated_code.py $(if $(PSYCLONE),--psyclone $(PSYCLONE))
 	$(BIN)/python benchmarks/maths.py
+
+docs: venv
+	$(BIN)/python docs/make_reference.py
 
 lint: venv
 	$(BIN)/ruff check .

@@ -13,6 +13,7 @@ from psytrans.transformations.opencl import OpenCLTrans
 class GOSetOpenCLOptionsTrans(Transformation):
     """What `kernel.set_opencl_options(...)` does: leave options for GOOpenCLTrans."""
 
+    #: The work-items in a work-group on a GPU.
     local_size: int | None = None
     #: It has no effect: kernels run in order, on one queue.
     queue_number: int | None = None
@@ -31,10 +32,11 @@ class GOSetOpenCLOptionsTrans(Transformation):
 class GOOpenCLTrans(OpenCLTrans):
     """Run an invoke's loops as OpenCL kernels, in the largest work-groups that any asks for."""
 
-    #: These have no effect: kernels run in order, and their results are there when they are used.
+    #: It has no effect: the results of kernels are there when they are used.
     end_barrier: bool = True
+    #: It has no effect: kernels run in order.
     out_of_order: bool | None = None
-    #: Nor has this: PSYTRANS_PROFILE times the kernels of any program.
+    #: It has no effect: PSYTRANS_PROFILE times the kernels of any program.
     enable_profiling: bool | None = None
 
     def rewrite(self, nodes: list[ir.Statement]) -> ir.OpenCLRegion:

@@ -10,6 +10,7 @@ from psytrans.transformations.openmp.loop import OMPLoopTrans, OMPParallelLoopTr
 class GOceanOMPLoopTrans(OMPLoopTrans):
     """Put `!$omp do schedule(static)` on a loop."""
 
+    #: auto, runtime, none, or static, dynamic or guided with an optional chunk, as in "static,4".
     omp_schedule: str = "static"
 
 
@@ -17,6 +18,7 @@ class GOceanOMPLoopTrans(OMPLoopTrans):
 class GOceanOMPParallelLoopTrans(OMPParallelLoopTrans):
     """Put `!$omp parallel do schedule(static)` on a loop."""
 
+    #: auto, runtime, none, or static, dynamic or guided with an optional chunk, as in "static,4".
     omp_schedule: str = "static"
 
 

@@ -14,7 +14,10 @@ from psytrans.transformations.region import RegionTrans, run_obstacles
 
 @dataclass(eq=False, kw_only=True)
 class MaximalRegionTrans(RegionTrans):
-    """A subclass sets the class attributes, whose names are those that PSyclone scripts use."""
+    """The base of the transformations that enclose the longest runs of statements that they can.
+
+    A subclass sets the class attributes, whose names are those that PSyclone scripts use.
+    """
 
     _transformation: ClassVar[type[Transformation]]
     #: What a region may hold, besides loops and branches of nothing else.

@@ -31,8 +31,9 @@ class OpenCLTrans(RegionTrans):
     local_size: int | Sequence[int] | None = None
     #: The bytes that a vector loop on a CPU works on at once: 16, 32, 64 or 128.
     vector_bytes: int | None = None
-    #: "cpu" or "gpu", and whether results must stay bit for bit. By default, as configured.
+    #: "cpu" or "gpu". By default, as configured.
     device_kind: str | None = None
+    #: Whether results must stay bit for bit. By default, as configured.
     reproducible: bool | None = None
 
     action = "offload these statements"

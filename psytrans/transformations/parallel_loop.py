@@ -17,7 +17,7 @@ from psytrans.transformations.region import run_obstacles, variable_names
 
 @dataclass(eq=False, kw_only=True)
 class ParallelLoopTrans(LoopTrans):
-    """Share out the iterations of a loop. A subclass supplies the directive."""
+    """The base of the transformations that share out a loop. A subclass supplies the directive."""
 
     #: At most how many nested loops to cover; True for as many as can be.
     collapse: bool | int | None = False
@@ -29,10 +29,13 @@ class ParallelLoopTrans(LoopTrans):
     force_private: Iterable[Any] = ()
     #: Let each thread have its own copy of a work array.
     privatise_arrays: bool = False
-    #: Let reductions be regrouped: all, or those of the operators and intrinsics listed.
+    #: Let all reductions be regrouped.
     enable_reductions: bool = False
+    #: Let the reductions of these operators and intrinsics be regrouped.
     reduction_ops: Iterable[Any] | None = None
+    #: Mark an OpenACC loop `seq`.
     sequential: bool = False
+    #: Drop the barrier at its end, unless the next statement needs it.
     nowait: bool = False
 
     action = "run this loop in parallel"

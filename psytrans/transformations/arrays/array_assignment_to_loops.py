@@ -25,6 +25,7 @@ class ArrayAssignment2LoopsTrans(Transformation):
     If the two sides overlap, the value goes through a temporary, so that both nests are parallel.
     """
 
+    #: Accept an assignment of characters.
     allow_strings: bool = False
     #: Accepted for scripts. The log holds every refusal, and the text is left alone.
     verbose: bool = False

@@ -10,7 +10,7 @@ from psytrans.transformations.base import OptionError, Transformation, Transform
 
 @dataclass(eq=False, kw_only=True)
 class VerboseTrans(Transformation):
-    """A transformation that can leave the reason for a refusal in the code."""
+    """The base of the transformations that can leave the reason for a refusal in the code."""
 
     #: If true, a refusal is also written as a comment above the first target's statement.
     verbose: bool = False

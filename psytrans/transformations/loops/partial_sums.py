@@ -33,6 +33,7 @@ class PartialSumsTrans(LoopTrans):
 
     action = "split this loop's sums"
 
+    #: The number of partial sums.
     parts: int = 8
 
     def check(self, node: ir.Loop) -> Iterator[Obstacle]:

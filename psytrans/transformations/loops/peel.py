@@ -32,6 +32,7 @@ class LoopPeelTrans(LoopTrans):
     action = "peel the loop"
     positional = ("count",)
 
+    #: The number of iterations to take out.
     count: int = 1
     #: "first" or "last".
     position: str = "first"

@@ -28,6 +28,7 @@ class LoopShiftTrans(LoopTrans):
     action = "shift the loop"
     positional = ("offset",)
 
+    #: What is added to both bounds.
     offset: int = 1
 
     def check(self, node: ir.Loop) -> Iterator[Obstacle]:

@@ -85,6 +85,7 @@ class LoopTilingTrans(_TilingTrans):
 class LoopTiling2DTrans(_TilingTrans):
     """Run a nest of two loops a square tile at a time."""
 
+    #: The side of a tile.
     tilesize: int = 32
 
     def sizes(self) -> Sequence[int]:

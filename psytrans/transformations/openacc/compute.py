@@ -17,6 +17,7 @@ class ACCParallelTrans(DeviceRegionTrans):
     gang if that is not enough.
     """
 
+    #: Add `default(present)`.
     default_present: bool = True
     #: False to wait for the region, True for the default queue, or a queue's number.
     async_queue: bool | int = False
@@ -30,9 +31,11 @@ class ACCParallelTrans(DeviceRegionTrans):
 class ACCKernelsTrans(DeviceRegionTrans):
     """Put `!$acc kernels` around statements, and leave their schedule to the compiler."""
 
+    #: Add `default(present)`.
     default_present: bool = False
     #: Accept a region that has no loop or array assignment.
     disable_loop_check: bool = False
+    #: False to wait for the region, True for the default queue, or a queue's number.
     async_queue: bool | int = False
 
     def directive(self) -> ir.RegionDirective:

@@ -12,8 +12,11 @@ from psytrans.transformations.parallel_loop import ParallelLoopTrans
 class ACCLoopTrans(ParallelLoopTrans):
     """Put `!$acc loop` on a loop. If it is not `independent`, the compiler decides."""
 
+    #: Add `independent`.
     independent: bool = True
+    #: Add `gang`.
     gang: bool = False
+    #: Add `vector`.
     vector: bool = False
 
     def directive(self) -> ir.LoopDirective:

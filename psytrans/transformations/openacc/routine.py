@@ -13,6 +13,7 @@ _LEVELS = ("seq", "vector", "worker", "gang")
 class ACCRoutineTrans(DeviceRoutineTrans):
     """Put `!$acc routine` in a routine."""
 
+    #: seq, vector, worker or gang.
     parallelism: str = "seq"
 
     def directive(self) -> ir.Directive:

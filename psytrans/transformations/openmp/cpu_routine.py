@@ -17,12 +17,19 @@ class OMPCPURoutineTrans(Transformation):
     The options are those of OMPLoopTrans. `nowait` also applies OMPMinimiseSyncTrans.
     """
 
+    #: auto, runtime, none, or static, dynamic or guided with an optional chunk, as in "static,4".
     omp_schedule: str = "auto"
+    #: At most how many nested loops to cover; True for as many as can be.
     collapse: bool | int | None = False
+    #: Let reductions be regrouped.
     enable_reductions: bool = False
+    #: Let each thread have its own copy of a work array.
     privatise_arrays: bool = False
+    #: Make sums the same on every run. By default, as configured.
     reprod: bool | None = None
+    #: Keep only the barriers that are needed.
     nowait: bool = False
+    #: Write each refusal as a comment above its loop.
     verbose: bool = False
 
     action = "parallelise this routine"

@@ -26,7 +26,9 @@ class OMPLoopTrans(ParallelLoopTrans):
                                          do i = 1, n; a(i) = 0; end do
     """
 
+    #: do, paralleldo, teamsdistributeparalleldo, teamsloop or loop.
     omp_directive: str = "do"
+    #: auto, runtime, none, or static, dynamic or guided with an optional chunk, as in "static,4".
     omp_schedule: str = "auto"
     #: Make sums the same on every run. None takes `reproducible_reductions` from the configuration.
     reprod: bool | None = None

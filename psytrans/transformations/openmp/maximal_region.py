@@ -14,6 +14,7 @@ from psytrans.transformations.openmp.regions import OMPParallelTrans
 class MaximalOMPParallelRegionTrans(MaximalRegionTrans):
     """Enclose worksharing directives, with the assignments, loops and branches between them."""
 
+    #: Variables of which each thread has its own, whatever the analysis finds.
     force_private: Iterable[Any] = ()
 
     _transformation = OMPParallelTrans

@@ -28,6 +28,7 @@ class OMPParallelTrans(ParallelRegionTrans):
 class OMPSingleTrans(ParallelRegionTrans):
     """Put `!$omp single` around statements."""
 
+    #: Drop the barrier at its end, unless the next statement needs it.
     nowait: bool = False
 
     def directive(self) -> ir.RegionDirective:

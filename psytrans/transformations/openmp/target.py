@@ -10,6 +10,7 @@ from psytrans.transformations.device import DeviceRegionTrans, DeviceRoutineTran
 class OMPTargetTrans(DeviceRegionTrans):
     """Put `!$omp target` around statements. With `nowait`, the wait comes as late as is safe."""
 
+    #: Let the host go on until it needs the results.
     nowait: bool = False
 
     def directive(self) -> ir.RegionDirective:

@@ -15,8 +15,11 @@ from psytrans.transformations.parallel_loop import ParallelLoopTrans
 class OMPTaskloopTrans(ParallelLoopTrans):
     """Put `!$omp taskloop` on a loop. With `nogroup`, the wait comes as late as is safe."""
 
+    #: The least iterations in a task.
     grainsize: int | None = None
+    #: The number of tasks, in place of `grainsize`.
     num_tasks: int | None = None
+    #: Do not wait for the tasks at the end of the loop.
     nogroup: bool | None = False
 
     def __post_init__(self) -> None:
@@ -38,6 +41,7 @@ class OMPTaskloopTrans(ParallelLoopTrans):
 class OMPTaskwaitTrans(Transformation):
     """Put the taskwaits of a parallel region in the tree. Writing would add them in any case."""
 
+    #: Refuse a region that has no taskloop.
     fail_on_no_taskloop: bool = True
 
     action = "add taskwaits here"
