@@ -2,9 +2,9 @@
 
 from psytrans import psyir as ir
 from psytrans.analysis.accesses import Effects, Jump, is_covered
-from psytrans.analysis.aliases import Variable, is_indirect, may_overlap
+from psytrans.analysis.aliases import Variable, is_indirect, may_overlap, stands_alone
 from psytrans.analysis.dependences import uncovered_read
-from psytrans.analysis.effects import effects_on
+from psytrans.analysis.effects import effects_of, effects_on
 
 #: The place before the statement at a position of a list; or after a statement, with no position.
 _Point = tuple[ir.Node, int | None]
@@ -21,6 +21,22 @@ def is_live_after(statement: ir.Node, symbol: ir.Symbol) -> bool:
 def is_live_before(statement: ir.Node, symbol: ir.Symbol) -> bool:
     assert statement.parent is not None
     return _Search(statement, symbol).finds_read((statement.parent, statement.position))
+
+
+def _all_used_by(statement: ir.Node) -> frozenset[ir.Symbol] | None:
+    """What a plain nest uses, so that a long routine is quickly passed over. None for others."""
+
+    def find() -> frozenset[ir.Symbol] | None:
+        if not isinstance(statement, ir.Loop) or any(
+            type(c) is ir.Call for c in statement.walk(ir.Call)
+        ):
+            return None
+        effects = effects_of(statement)
+        variables = {access.variable for access in effects.accesses}
+        is_plain = effects.reaches_end and not effects.jumps and all(map(stands_alone, variables))
+        return frozenset(variable.symbol for variable in variables) if is_plain else None
+
+    return statement.root.cached(("all used", statement), find)
 
 
 class _Search:
@@ -54,7 +70,11 @@ class _Search:
 
     def _from(self, body: ir.Node, position: int) -> bool:
         rest, checked = body.nodes[position:], False
+        is_alone = stands_alone(self.variable)
         for statement in rest:
+            used = _all_used_by(statement) if is_alone else None
+            if used is not None and self.variable.symbol not in used:
+                continue
             effects = effects_on(self.symbol, statement)
             if not checked and self._reads(effects):
                 if not self.symbol.is_array:

@@ -132,6 +132,13 @@ def _variable_parts(node: ir.Node) -> list[str]:
     return [] if isinstance(node, ir.Literal) else [node.debug_string().lower()]
 
 
+def operations_in(statement: ir.Node) -> int:
+    """The arithmetic at one point of a nest, without its subscripts and bounds."""
+    values = (assignment.rhs for assignment in statement.walk(ir.Assignment))
+    nodes = (node for value in values for node in value.walk(ir.DataNode, stop_type=ir.Reference))
+    return sum(map(_own_cost, nodes))
+
+
 def _own_cost(node: ir.Node) -> int:
     if isinstance(node, ir.IntrinsicCall):
         return node.intrinsic.description.cost

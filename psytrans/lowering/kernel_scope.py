@@ -1,6 +1,7 @@
 """The scope of a kernel, and the map from the host's values to its parameters."""
 
 from collections.abc import Callable, Hashable, Iterable
+from functools import cached_property
 from typing import cast
 
 from psytrans import psyir as ir
@@ -137,9 +138,11 @@ class KernelScope(CallingScope):
 
     def is_written(self, place: Place) -> bool:
         variable = place.variable
-        return any(
-            w.variable.holds(variable) or variable.holds(w.variable) for w in self.effects.writes
-        )
+        return any(other.holds(variable) or variable.holds(other) for other in self._written)
+
+    @cached_property
+    def _written(self) -> set[Variable]:
+        return {write.variable for write in self.effects.writes}
 
     def launch(
         self,
@@ -192,7 +195,7 @@ class KernelScope(CallingScope):
         return functional_expression([self.node], kept)
 
     def _may_clash(self, place: Place, other: Place, tested: set[frozenset[Variable]]) -> bool:
-        if other == place or not (self.is_written(place) or self.is_written(other)):
-            return False
         pair = place.variable, other.variable
-        return may_overlap(*pair) and frozenset(pair) not in tested
+        if other == place or not may_overlap(*pair) or frozenset(pair) in tested:
+            return False
+        return self.is_written(place) or self.is_written(other)

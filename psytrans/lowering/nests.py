@@ -54,11 +54,22 @@ def _depth(node: ir.Node) -> int:
     return (isinstance(node, ir.Loop) and not is_short(node)) + max(map(_depth, inner), default=0)
 
 
+def _is_over_tiles(node: ir.Node) -> bool:
+    return isinstance(node, ir.TileLoop) and integer_value(node.step_expr) is None
+
+
+def _holds_tiles(loop: ir.Loop) -> bool:
+    """Tiles are made only to be shared out, and the loop around them is slow to analyse."""
+    return any(map(_is_over_tiles, loop.loop_body.nodes))
+
+
 def is_too_coarse(loop: ir.Loop) -> bool:
     """Whether each trip sweeps whole grids, as for a few species. The grids share out better."""
     if isinstance(loop, ir.TileLoop):
         return False
     nests = loop.loop_body.walk(ir.Loop, stop_type=ir.Loop)
+    if _holds_tiles(loop):
+        return True
     grids = [nest for nest in nests if _depth(nest) >= (2 if is_short(loop) else 3)]
     if len(grids) < 2 and not any(isinstance(nest, ir.TileLoop) for nest in grids):
         return False
@@ -67,7 +78,7 @@ def is_too_coarse(loop: ir.Loop) -> bool:
 
 def find_nest(loop: ir.Loop, reproducible: bool) -> Nest:
     """The nest that starts at a loop. Raises ObstacleError if its iterations must run in order."""
-    if obstacle := _obstacle(loop, reproducible):
+    if not _holds_tiles(loop) and (obstacle := _obstacle(loop, reproducible)):
         raise ObstacleError(obstacle)
     if is_too_coarse(loop):
         raise ObstacleError(Obstacle("too-coarse", loop, "the nests in it are shared out instead"))
@@ -153,7 +164,12 @@ def can_be_vector(loop: ir.Loop, reproducible: bool) -> bool:
 def _collapsible(loops: list[ir.Loop], reproducible: bool) -> ir.Loop | None:
     """The loop that fills the innermost one, if the two can be shared out together."""
     *prologue, inner = loops[-1].loop_body.nodes or [None]
-    if not isinstance(inner, ir.Loop) or _obstacle(inner, reproducible):
+    # The rows of a tile run in order, and proving so is slow.
+    if (
+        _is_over_tiles(loops[-1])
+        or not isinstance(inner, ir.Loop)
+        or _obstacle(inner, reproducible)
+    ):
         return None
     if any(invariance_obstacles(bound, [loops[0]]) for bound in inner.nodes[:3]):
         return None

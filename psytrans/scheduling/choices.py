@@ -27,6 +27,8 @@ class Choices:
     vector_block: int = _choice(1024, (128, 256, 4096), _ON_CPUS)
     #: The most rows in a tile of stencils.
     tile_rows: int = _choice(64, (16, 32, 128, 512), ("openmp", "cpu"))
+    #: The time steps that stencils take in one sweep; 0 leaves it to the cost model.
+    time_steps: int = _choice(0, (1, 2, 4), _ON_CPUS)
     #: The bytes that a vector loop works on at once.
     vector_bytes: int = _choice(64, (16, 32, 128), ("openmp", "cpu"))
     #: The work-items in a work-group.

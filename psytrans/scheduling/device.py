@@ -1,6 +1,5 @@
 """The recipe behind --opencl and `psytrans.load`."""
 
-from dataclasses import replace
 from typing import Any
 
 from psytrans import psyir as ir
@@ -19,13 +18,11 @@ from psytrans.scheduling.steps import (
 from psytrans.transformations.opencl import OpenCLTrans
 
 
-def schedule_for_device(
-    routine: ir.Routine, target: Target, fuse: bool = True, choices: Choices = DEFAULTS
-) -> None:
+def schedule_for_device(routine: ir.Routine, target: Target, choices: Choices = DEFAULTS) -> None:
     """Schedule a routine for the Python host, which needs a mark only to carry kernels' options."""
     if is_offloaded(routine):
         return
-    restructure(routine, target, choices if fuse else replace(choices, fuse=False))
+    restructure(routine, target, choices)
     if kernel_options(choices):
         attempt(marker(target, choices), routine)
 

@@ -10,6 +10,7 @@ from psytrans.lowering.nests import can_be_vector, is_short, is_too_coarse
 from psytrans.scheduling.choices import Choices
 from psytrans.scheduling.grouping import candidate_groups
 from psytrans.scheduling.steps import attempt
+from psytrans.scheduling.time_steps import block_steps
 from psytrans.transformations import TransformationError
 from psytrans.transformations.fusion.chosen_elements import chooses_subscripts
 from psytrans.transformations.fusion.early_reads import early_reads
@@ -68,8 +69,7 @@ def _fuse_block(
         done.add(statement)
         if not statement.walk(ir.Loop) or getattr(statement, "is_directive", False):
             continue
-        groups = candidate_groups(waiting, may_regroup)
-        groups = [group for group in groups if not (is_in_tile and group.is_innermost)]
+        groups = candidate_groups(waiting, may_regroup, innermost=not is_in_tile)
         group = (
             groups[min(choices.direction * (not is_in_tile), len(groups) - 1)] if groups else None
         )
@@ -92,6 +92,9 @@ def _fuse_block(
             elif group.is_in_step and not is_in_tile:
                 _fuse_block(loops[0].loop_body, False, may_regroup, choices, is_in_tile=True)
         elif is_in_tile or not parallel or is_sequential(statement):
+            if isinstance(statement, ir.Loop) and not is_in_tile:
+                if rest := block_steps(statement, parallel, may_regroup, choices):
+                    done.add(statement := rest)
             for inner in (part for part in statement.nodes if isinstance(part, ir.Schedule)):
                 _fuse_block(inner, parallel, may_regroup, choices, is_in_tile)
 

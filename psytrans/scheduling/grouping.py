@@ -2,6 +2,7 @@
 
 from collections import Counter
 from dataclasses import dataclass
+from itertools import takewhile
 
 from psytrans import psyir as ir
 from psytrans.analysis import (
@@ -49,20 +50,29 @@ class Group:
         return choices.vector_block if is_vector else choices.columns
 
 
-def candidate_groups(statements: list[ir.Node], may_regroup: bool) -> list[Group]:
+def candidate_groups(
+    statements: list[ir.Node], may_regroup: bool, innermost: bool = True
+) -> list[Group]:
     """The profitable groups that start with the first statement, one a direction, best first."""
     window, groups = statements[:_WINDOW], []
     seen: set[ir.Loop] = set()
     for seed in window[0].walk(ir.Loop):
         if seed in seen or not dimensions_along(seed, window[0]) or _is_short(seed):
             continue
-        if is_too_coarse(seed):
+        along = dimensions_along(seed, window[0])
+        is_innermost = all(at == 0 or is_contiguous(array.symbol, at) for array, at in along)
+        # A loop that holds others gains from blocks in any case, since they become vectors.
+        is_wanted = innermost or not is_innermost or _holds_loops(seed)
+        if is_too_coarse(seed) or not is_wanted:
             continue
         axis = find_axis(window, [seed])
         seen |= axis.loops
         weighed = [_weighed(stages, axis) for stages in _grow(window, axis, may_regroup)]
         groups += sorted(weighed, key=lambda group: -group.gain)[:1]
-    return sorted((group for group in groups if group.gain > 0), key=lambda group: -group.gain)
+    wanted = [group for group in groups if group.gain > 0]
+    if not innermost:
+        wanted = [g for g in wanted if not g.is_innermost or _holds_loops(g.along[0])]
+    return sorted(wanted, key=lambda group: -group.gain)
 
 
 def _is_short(loop: ir.Loop) -> bool:
@@ -80,24 +90,37 @@ def _arrays(statement: ir.Node, axis: Axis) -> set[Variable]:
 
 
 def _grow(window: list[ir.Node], axis: Axis, may_regroup: bool) -> list[list[Stage]]:
-    """The longest group that uses no row from afar, and the longest of all."""
+    """The longest group that uses no row from afar, and the longest of all.
+
+    Statements are added in runs that grow longer, and one at a time after a failure.
+    """
+    waiting = [node for node in window if _arrays(node, axis) or node.walk(ir.Loop)]
     chosen: list[ir.Node] = []
     longest: dict[bool, list[Stage]] = {}
-    misses = 0
-    for statement in window:
-        try:
-            if not _arrays(statement, axis):
-                misses += bool(statement.walk(ir.Loop))
-            else:
-                clear_the_way([*chosen, statement])
-                stages = pipeline([*chosen, statement], axis, may_regroup)
-                chosen, misses = [*chosen, statement], 0
-                longest[any(stage.ends for stage in stages)] = stages
-        except ObstacleError:
-            misses += 1
-        if not chosen or misses > _PATIENCE:
+    misses, count = 0, 1
+    while waiting and misses <= _PATIENCE:
+        run = list(takewhile(lambda node: _arrays(node, axis), waiting[:count]))
+        stages = _stages([*chosen, *run], axis, may_regroup) if run else []
+        has_ends = any(stage.ends for stage in stages)
+        if len(run) > 1 and (not stages or (has_ends and True not in longest)):
+            count = 1
+            continue
+        del waiting[: max(len(run), 1)]
+        if stages:
+            chosen, longest[has_ends], misses, count = [*chosen, *run], stages, 0, 4 * len(run)
+        elif not chosen:
             break
+        else:
+            misses += 1
     return list(longest.values())
+
+
+def _stages(statements: list[ir.Node], axis: Axis, may_regroup: bool) -> list[Stage]:
+    try:
+        clear_the_way(statements)
+        return pipeline(statements, axis, may_regroup)
+    except ObstacleError:
+        return []
 
 
 def _rank(variable: Variable) -> int:
@@ -167,10 +190,14 @@ def _nest_of(loop: ir.Node, statement: ir.Node) -> ir.Node:
     return around[-1] if around else loop
 
 
+def _holds_loops(loop: ir.Node) -> bool:
+    return len(loop.walk(ir.Loop)) > 1
+
+
 def needs_columns(loop: ir.Node) -> bool:
     """Whether a loop along the first dimension holds a sequential loop, or is held in one."""
     around = [outer for outer in loop.ancestors() if isinstance(outer, ir.Loop)][:1]
     steps = [outer for outer in around if dimensions_along(outer, outer)]
     verdicts = map(parallelism_of, steps)
     is_held = any(v.obstacles or any(r.symbol.is_array for r in v.reductions) for v in verdicts)
-    return is_held or len(loop.walk(ir.Loop)) > 1
+    return is_held or _holds_loops(loop)

@@ -23,12 +23,12 @@ def schedule_fused(
 
 
 def schedule_openmp(
-    routine: ir.Routine, reproducible: bool = False, fuse: bool = True, choices: Choices = DEFAULTS
+    routine: ir.Routine, reproducible: bool = False, choices: Choices = DEFAULTS
 ) -> None:
     """Fuse, then share out the outermost independent loop of each nest among threads."""
     if routine.is_pure:
         return
-    if fuse and choices.fuse:
+    if choices.fuse:
         schedule_fused(routine, reproducible, parallel=True, choices=choices)
     else:
         expose_loops(routine, fuse=False)
@@ -41,7 +41,7 @@ def schedule_openmp(
             is_shared = attempt(
                 share, loop, enable_reductions=not reproducible, privatise_arrays=True
             )
-            if is_shared and fuse and choices.fuse:
+            if is_shared and choices.fuse:
                 _vectorise(loop, reproducible, choices)
 
 

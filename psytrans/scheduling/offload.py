@@ -1,7 +1,6 @@
 """The recipe behind --opencl: schedule and mark routines, and say what became of their loops."""
 
 from collections.abc import Iterator
-from dataclasses import replace
 
 from psytrans import psyir as ir
 from psytrans.analysis import Obstacle
@@ -25,10 +24,10 @@ from psytrans.transformations.opencl import OpenCLTrans
 
 
 def offload_routines(
-    chosen: list[ir.Routine], target: Target, fuse: bool = True, choices: Choices = DEFAULTS
+    chosen: list[ir.Routine], target: Target, choices: Choices = DEFAULTS
 ) -> list[str]:
     """Offload routines, and those of their file that they call. Returns the lines of a summary."""
-    trans, choices = marker(target, choices), choices if fuse else replace(choices, fuse=False)
+    trans = marker(target, choices)
     reports = {
         routine: list(_offload(routine, trans, target, choices)) for routine in in_turn(chosen)
     }

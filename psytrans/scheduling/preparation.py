@@ -1,5 +1,7 @@
 """What comes before fusion: plain loops over plain local arrays, however they were written."""
 
+from contextlib import suppress
+
 from psytrans import psyir as ir
 from psytrans import transformations
 from psytrans.analysis import Mode, effects_of, integer_value
@@ -18,6 +20,7 @@ def prepare_for_fusion(routine: ir.Routine) -> None:
     # Some calls can be inlined only once the bounds of their arrays are known.
     if _settle_arrays(routine) and inline_loops(routine):
         _settle_arrays(routine)
+    _order_concurrent_loops(routine)
     expose_loops(routine, fuse=True)
     for loop in own_nodes(routine, ir.Loop):
         if jumps_of(loop, ir.Cycle):
@@ -26,6 +29,13 @@ def prepare_for_fusion(routine: ir.Routine) -> None:
     for branch in own_nodes(routine, ir.IfBlock):
         if _sets_scalars_beside_nests(branch):
             attempt(transformations.SplitIfTrans(), branch)
+
+
+def _order_concurrent_loops(code: ir.Node) -> None:
+    for statement in code.nodes:
+        for loop in statement.walk(ir.ConcurrentLoop, stop_type=ir.ConcurrentLoop):
+            with suppress(transformations.TransformationError):
+                _order_concurrent_loops(transformations.DoConcurrent2LoopsTrans().apply(loop))
 
 
 def _settle_arrays(routine: ir.Routine) -> bool:

@@ -11,6 +11,7 @@ import pytest
 from psytrans.lowering import Target
 from psytrans.opencl.fortran_program import runtime_source
 from psytrans.psyir import Routine
+from psytrans.scheduling import Choices
 from psytrans.scheduling.offload import offload_routines
 
 FLAGS = ("-fcheck=bounds,pointer,do", "-fopenmp", "-w")
@@ -99,7 +100,7 @@ def offload(build):
 
     def make(case, kind="gpu", routines=("work",), flags=(), fuse=False):
         chosen = [r for r in case.tree.walk(Routine) if r.name.lower() in routines]
-        summary = offload_routines(chosen, Target(kind), fuse)
+        summary = offload_routines(chosen, Target(kind), Choices(fuse=fuse))
         built = build(case, flags)
         built.summary = "\n".join(summary)
         return built

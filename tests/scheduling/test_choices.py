@@ -12,6 +12,10 @@ from psytrans.scheduling.offload import offload_routines
 from psytrans.transformations import OpenCLTrans, OptionError
 
 BODY = """
+do k = 1, 3
+  do j = 2, n-1; do i = 1, n; u(i,j) = a(i,j-1) - a(i,j+1); end do; end do
+  do j = 2, n-1; do i = 1, n; a(i,j) = u(i,j) + u(n+1-i,j); end do; end do
+end do
 do j = 1, n; do i = 1, n; t(i,j) = 2*a(i,j); end do; end do
 do j = 2, n-1; do i = 1, n; b(i,j) = t(i,j-1) + t(i,j+1); end do; end do
 s = sum(b)
@@ -21,7 +25,10 @@ s = c(1,1)
 do i = 1, n; w(i) = s*x(i); end do
 do i = 1, n; y(i) = w(i) + 1; end do
 """
-VARIABLES = {"real": "a(n,n), b(n,n), c(n,n), x(n), y(n), s", "local": "real :: t(n,n), w(n)"}
+VARIABLES = {
+    "real": "a(n,n), b(n,n), c(n,n), x(n), y(n), s",
+    "local": "real :: t(n,n), u(n,n), w(n)",
+}
 
 
 def alternatives(target):

@@ -232,3 +232,33 @@ def test_functions_with_loops_are_fused_with_their_neighbours(program, n):
     schedule_fused(case.routine())
     assert len([node for node in case.routine().nodes if isinstance(node, Loop)]) == 1
     case.assert_runs_like_original(n)
+
+
+@SIZES
+def test_do_concurrent_is_fused_and_shared_out(program, n):
+    body = """i = 5
+    do concurrent (i = 1:n, j = 1:n, a(i,j) > 0)
+      t(i,j) = a(i,j) + i
+      do concurrent (k = 1:n); c(k,i,j) = t(i,j); end do
+    end do
+    do concurrent (j = 1:n, i = 1:n); b(i,j) = 2*a(i,j); end do
+    s = i"""
+    case = program(body, real="a(n,n), b(n,n), c(n,n,n), t(n,n), s")
+    schedule_openmp(case.routine())
+    assert "concurrent" not in case.output()
+    assert len(case.routine().walk(OMPParallelDoDirective)) == 1
+    case.assert_runs_like_original(n)
+
+
+@pytest.mark.parametrize("n", [0, 1, 70])
+def test_columns_with_work_arrays_go_through_as_vectors(program, n):
+    body = """do j = 1, n; do i = 1, n
+      g(1) = a(i,j,1)
+      do k = 2, m; g(k) = g(k-1) + a(i,j,k); end do
+      do k = m-1, 1, -1; a(i,j,k) = a(i,j,k+1) - g(k+1); end do
+    end do; end do"""
+    case = program(body, real="a(n,n,12)", local="real(8) :: g(m)", module="integer :: m = 12")
+    schedule_openmp(case.routine())
+    assert "g_lanes" in case.output()
+    assert case.routine().walk(OMPParallelDoDirective)
+    case.assert_runs_like_original(n)

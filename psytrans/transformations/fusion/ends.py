@@ -4,6 +4,7 @@ Tiles keep clear of these rows. What touches them runs afterwards, in its origin
 """
 
 from dataclasses import dataclass, field
+from functools import cached_property
 
 from psytrans import psyir as ir
 from psytrans.analysis import Access, effects_of, linear
@@ -40,13 +41,16 @@ class Ends:
         self.rows[side] += rows
         return side
 
+    @cached_property
+    def _limits(self) -> set[tuple[int, Form]]:
+        return {limit for loop in self.loops for limit in _limits_of(loop)}
+
     def _side(self, row: Form) -> int | None:
         value = linear(row.expression())
         gaps = [
             (abs(gap), side)
-            for loop in self.loops
-            for side, end in ((LOW, loop.start_expr), (HIGH, loop.stop_expr))
-            if (gap := (value - linear(end)).value) is not None
+            for side, end in self._limits
+            if (gap := (value - end).value) is not None
         ]
         if gaps and min(gaps)[0] <= _NEAR:
             return min(gaps)[1]
@@ -54,6 +58,13 @@ class Ends:
             return LOW
         asked = [getattr(atom.node, "intrinsic", None) for atom in value.terms]
         return HIGH if asked in ([Intrinsic.SIZE], [Intrinsic.UBOUND]) else None
+
+
+def _limits_of(loop: ir.Loop) -> list[tuple[int, Form]]:
+    def find() -> list[tuple[int, Form]]:
+        return [(LOW, linear(loop.start_expr)), (HIGH, linear(loop.stop_expr))]
+
+    return loop.root.cached(("limits", loop), find)
 
 
 def subscript_of(access: Access, dimension: int | None) -> ir.DataNode:

@@ -17,12 +17,15 @@ from psytrans.analysis import (
 )
 from psytrans.analysis.functional import keep_originals
 from psytrans.analysis.linear import Form
+from psytrans.analysis.shapes import bounds_of
 from psytrans.transformations.arrays.fuse_array_expressions import remove_unused
 from psytrans.transformations.base import Transformation
 from psytrans.transformations.fusion.pieces import refuse
 from psytrans.transformations.fusion.proofs import proven_around, renew
 from psytrans.transformations.fusion.rows import form
 from psytrans.transformations.fusion.speculation import is_always_safe
+from psytrans.transformations.fusion.storage import outermost_place, work_array
+from psytrans.transformations.loops.scalarise import takes_scalar
 from psytrans.transformations.primitives import declare, replace_statement
 
 #: The longest loop whose scalars are given an element for each iteration.
@@ -80,8 +83,8 @@ class LoopSinkTrans(Transformation):
             yield Obstacle("not-distributable", loop, reason)
         if loop.ancestor((ir.Directive, ir.ConcurrentLoop)):
             yield Obstacle("not-distributable", loop, "it is under a directive or DO CONCURRENT")
-        if any(not isinstance(symbol.datatype, ir.ScalarType) for symbol in found.private):
-            yield Obstacle("not-distributable", loop, "it has a private array or structure")
+        if any(not isinstance(s.datatype.element, ir.ScalarType) for s in found.private):
+            yield Obstacle("not-distributable", loop, "it has a private structure")
         for bound in loop.nodes[:2]:
             yield from invariance_obstacles(bound, [loop])
         if not any(_can_enclose(node, loop) for node in loop.loop_body):
@@ -92,7 +95,9 @@ class LoopSinkTrans(Transformation):
     def rewrite(self, loop: ir.Loop) -> list[ir.Node]:
         proven, runs = proven_around(loop), _runs(loop.loop_body, loop)
         private = parallelism_of(loop).private
-        crossing = [s for s in private if any(_comes_in(run, s, runs) for run in runs)]
+        crossing = [
+            s for s in private if s.is_array or any(_comes_in(run, s, runs) for run in runs)
+        ]
         keep_originals([loop])
         created = [_give_lanes(symbol, loop) for symbol in crossing]
         for run in runs:
@@ -115,18 +120,37 @@ def _is_counted(loop: ir.Loop) -> bool:
 
 
 def _give_lanes(symbol: ir.Symbol, loop: ir.Loop) -> ir.Symbol:
-    """Put an array, with an element for each iteration of a loop, in a scalar's place there."""
+    """Give a variable, where a loop uses it, a first dimension for the loop's iterations."""
     span = _span(loop)
     assert span is not None
-    lanes = declare(loop, f"{symbol.name}_lanes", ir.ArrayType(symbol.datatype, [(0, span[1])]))
-    for node in loop.loop_body.walk(ir.Node):
+    lanes = _declare_lanes(symbol, loop, span[1])
+    for node in reversed(loop.loop_body.walk(ir.Node)):
         if any(named is symbol for named in node.symbols()):
-            if type(node) is not ir.Reference or symbol.has("allocatable"):
+            if not isinstance(node, ir.Reference) or not _is_one_value(node):
                 reason = f"'{symbol.name}' passes between loops, and an element cannot stand here"
                 refuse("not-distributable", node, reason)
             lane = (form(loop.variable) - span[0]).expression()
-            node.replace_with(ir.ArrayReference(lanes, [lane]))
+            node.replace_with(ir.ArrayReference(lanes, [lane, *(i.copy() for i in node.indices)]))
     return lanes
+
+
+def _declare_lanes(symbol: ir.Symbol, loop: ir.Loop, last: int) -> ir.Symbol:
+    name, element = f"{symbol.name}_lanes", symbol.datatype.element
+    if not symbol.is_array:
+        return declare(loop, name, ir.ArrayType(element, [(0, last)]))
+    own = [(low.expression(), high.expression()) for low, high in bounds_of(symbol, loop)]
+    place = outermost_place([loop], [bound for pair in own for bound in pair])
+    if any(
+        tiles is not place[0] and place[0].is_descendant_of(tiles) for tiles in proven_around(loop)
+    ):
+        refuse("not-distributable", loop, f"copies of '{symbol.name}' cannot be made beforehand")
+    return work_array(place, name, element, [(ir.integer(0), ir.integer(last)), *own])
+
+
+def _is_one_value(use: ir.Reference) -> bool:
+    if use.symbol.is_array:
+        return type(use) is ir.ArrayReference and not use.datatype.rank and takes_scalar(use)
+    return type(use) is ir.Reference and not use.symbol.has("allocatable")
 
 
 def _can_enclose(node: ir.Node, loop: ir.Loop) -> bool:

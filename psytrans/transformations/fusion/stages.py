@@ -82,13 +82,13 @@ def pipeline(statements: list[ir.Node], axis: Axis, may_regroup: bool) -> list[S
     if not any(stage.pieces for stage in stages):
         refuse("not-along-axis", statements[0], "no statement has a loop along this direction")
     sure = _surely_defined(stages)
-    for at, stage in enumerate(stages):
+    for stage in stages:
         _check_values(stage, [other for other in stages if other is not stage], written)
         for piece in stage.pieces:
             _check_rows(piece, stage.statement, written, sure)
         for row in stage.ends.everything:
             _check_end(row.expression(), stage.statement, written, sure)
-        _place(stage, stages[:at])
+    _place(stages)
     return stages
 
 
@@ -285,12 +285,14 @@ def _reads(expressions: list[ir.DataNode]) -> set[Variable]:
     return {read.variable for node in expressions for read in effects_of(node).reads}
 
 
-def _place(stage: Stage, earlier: list[Stage]) -> None:
-    """Work out how far a stage must keep behind the earlier ones, and inside a tile."""
-    distances, writes = stage.distances(), stage.distances(only_writes=True)
-    for other in earlier:
-        other_writes = other.distances(only_writes=True)
-        for variable, theirs in other.distances().items():
-            if variable in distances and (variable in writes or variable in other_writes):
-                stage.lag = max(stage.lag, other.lag + max(distances[variable]) - min(theirs))
-                stage.lead = max(stage.lead, other.lead + max(theirs) - min(distances[variable]))
+def _place(stages: list[Stage]) -> None:
+    """Work out how far each stage must keep behind the earlier ones, and inside a tile."""
+    users: dict[Variable, list[tuple[Stage, set[int], bool]]] = defaultdict(list)
+    for stage in stages:
+        distances, writes = stage.distances(), stage.distances(only_writes=True)
+        for variable, own in distances.items():
+            for other, theirs, is_written in users[variable]:
+                if is_written or variable in writes:
+                    stage.lag = max(stage.lag, other.lag + max(own) - min(theirs))
+                    stage.lead = max(stage.lead, other.lead + max(theirs) - min(own))
+            users[variable].append((stage, own, variable in writes))

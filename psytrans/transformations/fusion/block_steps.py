@@ -1,0 +1,69 @@
+"""BlockStepsTrans."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from psytrans import psyir as ir
+from psytrans.analysis import Obstacle, invariance_obstacles, jump_obstacles, numeric_of
+from psytrans.transformations.base import OptionError, Transformation
+from psytrans.transformations.fusion.fuse_nests import FuseNestsTrans
+from psytrans.transformations.loops import bodies
+from psytrans.transformations.loops.legality import loop_obstacles, sequential_obstacles
+from psytrans.transformations.primitives import expression, insert_after
+
+
+@dataclass(eq=False, kw_only=True)
+class BlockStepsTrans(Transformation):
+    """Take several time steps in one sweep of the grid, each a few rows behind the one before.
+
+        do step = 1, n           do step = 1, 2*(n/2), 2
+          nests            ->      the nests of both steps, fused along `along`
+        end do                   end do
+                                 do step = 2*(n/2) + 1, n; nests; end do
+
+    It returns the loop over the steps that are left, which is not yet fused.
+    """
+
+    action = "take several of these steps at once"
+
+    steps: int = 2
+    #: As for FuseNestsTrans. A tile has `tile_rows` rows for each of the steps.
+    tile_rows: int = 64
+    parallel: bool = False
+    regroup: bool = False
+    why: str = ""
+
+    def check(self, loop: ir.Loop, along: ir.Loop) -> Iterator[Obstacle]:
+        if type(self.steps) is not int or self.steps < 2:
+            raise OptionError(f"{self.name}: 'steps' must be 2 or more, not {self.steps!r}")
+        kinds = {numeric_of(p) for p in (loop.variable.datatype, loop.start_expr, loop.stop_expr)}
+        if not ir.is_one(loop.step_expr) or kinds != {numeric_of(ir.INTEGER_TYPE)}:
+            yield Obstacle("wrong-target", loop, "it must count default integers in steps of 1")
+        if not along.is_descendant_of(loop):
+            yield Obstacle("wrong-target", along, "the loop to fuse along must be in its body")
+        yield from loop_obstacles(loop)
+        yield from sequential_obstacles(loop)
+        yield from jump_obstacles(loop.loop_body.nodes)
+        yield from bodies.copy_obstacles(loop)
+        yield from bodies.renaming_obstacles(loop.loop_body.nodes, loop.variable)
+        for bound in (loop.start_expr, loop.stop_expr):
+            yield from invariance_obstacles(bound, [loop])
+
+    def rewrite(self, loop: ir.Loop, along: ir.Loop) -> ir.Loop:
+        bodies.release_body(loop)
+        body, parts = loop.loop_body, {"a": loop.start_expr, "b": loop.stop_expr, "n": self.steps}
+        resume = expression("a + max(b - a + 1, 0)/n*n", **parts)
+        original = body.nodes
+        bounds = resume, loop.stop_expr.copy(), ir.integer(1)
+        rest = ir.Loop.create(loop.variable, *bounds, bodies.copy_of(original, loop))
+        insert_after(loop, [rest])
+        loop.stop_expr = expression("b - m", m=self.steps - 1, **parts)
+        loop.step_expr = ir.integer(self.steps)
+        for step in range(1, self.steps):
+            copies = bodies.copy_of(original, loop)
+            body.children.extend(copies)
+            bodies.run_at(copies, loop.variable, expression("i + k", i=loop.variable, k=step))
+        fuse = FuseNestsTrans(parallel=self.parallel, regroup=self.regroup)
+        nests = [statement for statement in body.nodes if statement.walk(ir.Loop)]
+        fuse.apply(nests, along, tile_rows=self.tile_rows * self.steps)
+        return rest
