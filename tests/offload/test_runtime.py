@@ -231,7 +231,7 @@ def test_auto_stops_launching_a_long_run_of_tiny_loops(program, offload, kind):
     end do
     """
     built = offload(program("m = 3\n" + body, real="a(n,n)", integer="m"), kind)
-    assert 1 < built.checked(600, PSYTRANS_OFFLOAD="auto").count("kernel") <= 1001
+    assert 1 < built.checked(600, PSYTRANS_OFFLOAD="auto").count("kernel") <= 101
 
 
 def test_a_few_points_deep_in_host_loops_are_no_kernel(program, offload):

@@ -41,9 +41,9 @@ module psytrans_runtime
   ! Fewer do if there are this many points, since their data is not in cache.
   integer(long), parameter :: many_points = 250000
   ! A loop of fewer operations is tiny. So many in a row cost more to launch than it costs to
-  ! bring their arrays back.
-  integer(long), parameter :: tiny_operations = 2000
-  integer, parameter :: most_tiny_loops = 1000
+  ! bring their arrays back. The second of each is for a CPU, from which that is cheap.
+  integer(long), parameter :: tiny_operations(2) = [2000, 100000]
+  integer, parameter :: most_tiny_loops(2) = [1000, 100]
   ! A driver's queue takes memory for every command that has not run.
   integer, parameter :: most_unfinished = 512
 
@@ -299,10 +299,12 @@ contains
   logical function pays(own, points, cost)
     type(worker), intent(inout) :: own
     integer(long), intent(in) :: points, cost
-    own%tiny_loops = min(own%tiny_loops + 1, most_tiny_loops)
-    if (cost >= tiny_operations/points) own%tiny_loops = 0
+    integer :: sort
+    sort = merge(2, 1, device%is_only_cpu)
+    own%tiny_loops = min(own%tiny_loops + 1, most_tiny_loops(sort))
+    if (cost >= tiny_operations(sort)/points) own%tiny_loops = 0
     pays = points >= many_points .or. cost >= least_operations/points
-    if (pays .or. own%tiny_loops == most_tiny_loops) return
+    if (pays .or. own%tiny_loops == most_tiny_loops(sort)) return
     pays = own%prefers_device(own%operands(:own%operand_count))
   end function
 
