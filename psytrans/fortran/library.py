@@ -33,7 +33,7 @@ class Index:
 
     @cached_property
     def modules(self) -> dict[str, list[Path]]:
-        return self._search([_MODULE])
+        return {name: _originals(name, paths) for name, paths in self._search([_MODULE]).items()}
 
     @cached_property
     def routines(self) -> dict[str, list[Path]]:
@@ -67,6 +67,15 @@ class Index:
 
     def _ignores(self, path: Path) -> bool:
         return any(word in path.name or fnmatch(path.name, word) for word in self._ignored)
+
+
+def _originals(module: str, paths: list[Path]) -> list[Path]:
+    """A GOcean algorithm hides the copy that an earlier run made of it to call its PSy layer."""
+    if len(paths) == 1:
+        return paths
+    sources = [path for path in paths if path.suffix.lower() == ".x90"]
+    layer = re.compile(rf"^\s*use\s+psy_{module}\b", re.I | re.M)
+    return sources or [path for path in paths if not layer.search(read_text(path))] or paths
 
 
 class RankedIndex(Index):

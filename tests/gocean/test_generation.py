@@ -197,3 +197,18 @@ def test_a_routine_named_invoke_is_left_only_its_own_calls(ocean):
     (case.folder / "stub.f90").write_text("subroutine invoke(n)\nend\n")
     text = psytrans.write(case.layer().algorithm)
     assert "call invoke(n)\ncall invoke_0_add(t, t2, dt)" in text
+
+
+@pytest.mark.parametrize("names", [("steps.x90", "steps.f90"), ("steps.f90", "steps_alg.f90")])
+def test_an_earlier_run_s_copy_of_another_algorithm_is_passed_over(ocean, names):
+    case = ocean("block\nuse steps\ncall invoke(add(t, t2, rate))\nend block", ADD)
+    source, copy = (case.folder / name for name in names)
+    source.write_text(
+        "module steps\nuse field_mod\nuse add_mod\nreal(8) :: rate\ncontains\n"
+        "subroutine step(a, b)\ntype(r2d_field) :: a, b\ncall invoke(add(a, b, rate))\n"
+        "end subroutine\nend module\n"
+    )
+    earlier = psytrans.read_gocean(source, [case.folder / "kernels"])
+    copy.write_text(psytrans.write(earlier.algorithm))
+    found = case.layer().algorithm.find_module("steps")
+    assert found.location.path == str(source)

@@ -19,3 +19,8 @@ def test_a_signature_has_names_and_no_subscripts():
     signature, indices = parse_expression("A(1)%b%c(2:3, 4)").get_signature_and_indices()
     assert (signature, signature.var_name) == (Signature(["a", "b", "c"]), "a")
     assert [len(part) for part in indices] == [1, 0, 2]
+
+
+def test_a_signature_is_indexed_by_name():
+    signature = Signature("Grid%Sub%nx")
+    assert (len(signature), signature[0], signature[1:]) == (3, "grid", Signature("sub%nx"))
