@@ -2,6 +2,7 @@
 
 from psytrans import psyir as ir
 from psytrans.analysis import Variable, effects_of, parallelism_of
+from psytrans.gocean.device_schedule import GOArraysFromOneTrans
 from psytrans.gocean.fuse import GOceanLoopFuseTrans
 from psytrans.gocean.nodes import GOLoop
 from psytrans.scheduling.steps import attempt
@@ -23,6 +24,8 @@ def prepare(invoke: ir.Routine, schedule: str, fuse: bool) -> None:
         if not (schedule == "opencl" and fuse and attempt(InlineTrans(), kernel)):
             # A compiler inlines only what is in the file that it compiles.
             attempt(KernelModuleInlineTrans(), kernel)
+    if schedule == "opencl" and fuse:
+        attempt(GOArraysFromOneTrans(), invoke)
     if schedule != "opencl" and (fuse or schedule == "fuse"):
         fuse_rows(invoke, keep_parallel=schedule == "openmp")
     if schedule == "openmp":

@@ -22,11 +22,7 @@ from psytrans.lowering.device_scope import Layout, Need
 from psytrans.lowering.functions import CallingScope, Library
 from psytrans.lowering.nests import can_be_vector
 from psytrans.lowering.places import Fact, Inquiry, Place, Stored, unsupported
-from psytrans.lowering.plan import Buffer, Launch, Scratch, Target
-
-#: The least size of a kernel's arguments that OpenCL requires a device to take.
-MAX_ARGUMENT_BYTES = 1024
-Argument = Expr | Buffer | Scratch
+from psytrans.lowering.plan import Argument, Buffer, Launch, Scratch, Target
 
 
 class KernelScope(CallingScope):
@@ -159,9 +155,6 @@ class KernelScope(CallingScope):
             parameter = code.Pointer(held, True, True) if isinstance(held, Array) else held
             pairs.append((parameter, argument))
         parameters = tuple(parameter for parameter, _ in pairs)
-        sizes = (max(8, p.type.size) if isinstance(p, Scalar) else 8 for p in parameters)
-        if sum(sizes) > MAX_ARGUMENT_BYTES:
-            unsupported(self.node, "this uses more variables than a kernel can be passed")
         path, lines = source_range(self.node)
         region = self.node.ancestor(ir.OpenCLRegion)
         kernel = code.Kernel(

@@ -77,7 +77,7 @@ def _summary(routine: ir.Routine, found: Survey) -> list[str]:
     }
     rows = [(line, text) for (line, _), text in kept.items()]
     for offload in found.offloads:
-        kernel = offload.launches[0].kernel
+        kernel = offload.main.kernel
         place = f"{kernel.path}:{kernel.lines[0]}"
         rows.append((kernel.lines[0], f"{place}: {routine.name}: offloaded as {kernel.name}"))
     return [text for _, text in sorted(dict.fromkeys(rows))]

@@ -54,7 +54,7 @@ class Launched:
         found: dict[str, Any] = {"device_kind": self.target.kind}
         if offload.serial_because:
             found["one_work_item_because"] = offload.serial_because.reason
-        elif launch is offload.launches[0] and (nest := nest_of(offload, self.target)):
+        elif launch is offload.main and (nest := nest_of(offload, self.target)):
             counters = [loop.variable for loop in nest.loops]
             found["loops"], found["points"] = counters, self._host.text(offload.points)
             found["private"] = nest.private - {symbol.definition for symbol in counters}

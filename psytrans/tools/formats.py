@@ -38,7 +38,7 @@ class Details:
         #: How each loop on the device runs.
         self.loops: dict[ir.Node, str] = {}
         for offload, target in reversed(offloads):
-            name, nest = offload.launches[0].kernel.name, nest_of(offload, target)
+            name, nest = offload.main.kernel.name, nest_of(offload, target)
             inner = offload.node.walk((ir.Loop, ir.WhileLoop))
             self.loops |= dict.fromkeys(inner, f"in order in a work-item of {name}")
             self.loops |= dict.fromkeys(nest.loops if nest else (), f"work-items of {name}")

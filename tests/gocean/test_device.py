@@ -9,6 +9,7 @@ from gocean_support import ENVIRONMENT, LIBRARY, kernel, run
 
 import psytrans
 from psytrans.gocean import GOOpenCLTrans
+from psytrans.psyir import TileLoop
 
 SMOOTH = kernel(
     "smooth",
@@ -149,6 +150,24 @@ def test_the_fields_of_a_library_with_no_hooks_come_back(ocean):
     psytrans.schedule(layer, "opencl")
     assert "keeps_arrays" not in psytrans.write(layer)
     case.assert_runs_as_generated(layer)
+
+
+def test_the_scheduler_fuses_an_invokes_kernels(ocean):
+    case = ocean("call invoke(smooth(t2, t), add(t, t2))", SMOOTH, ADD)
+    layer = case.layer()
+    psytrans.schedule(layer, "opencl")
+    assert layer.walk(TileLoop)
+    assert "invoke_0_t2_t_kernel" in psytrans.write(layer)
+    case.assert_runs_as_generated(layer)
+
+
+def test_a_field_that_does_not_start_at_one_stops_the_program(ocean):
+    shift = "deallocate(t%data); allocate(t%data(0:6, 8), source=1d0)"
+    case = ocean(f"{shift}\ncall invoke(add(t, t2))", ADD)
+    layer = case.layer()
+    psytrans.schedule(layer, "opencl")
+    with pytest.raises(AssertionError, match="must start at 1"):
+        case.results(layer)
 
 
 def test_an_invoke_may_stay_on_the_host(ocean):

@@ -123,7 +123,7 @@ class Kernels(_Schedule):
 
     def __init__(self, judged: Judged, tree: ir.FileContainer) -> None:
         offloads = (each for found in offloads_by_target(tree).values() for each in found)
-        names: dict[ir.Node, str] = {each.node: each.launches[0].kernel.name for each in offloads}
+        names: dict[ir.Node, str] = {each.node: each.main.kernel.name for each in offloads}
         super().__init__(judged, tree, names)
         self._kept = cache(self._survey)
 
