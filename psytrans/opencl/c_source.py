@@ -153,7 +153,8 @@ class _Printer:
             case code.For():
                 return self._loop(statement, depth)
             case code.While():
-                return self._braced(f"while ({text(statement.condition)})", statement.body, depth)
+                head = f"while ({text(statement.condition)})"
+                return [*self._in_order(depth), *self._braced(head, statement.body, depth)]
             case code.Block():
                 return [*self.body(statement.body, depth), f"{indent}{statement.name}:;"]
             case code.Leave():
@@ -194,6 +195,8 @@ class _Printer:
             sizes = [e.type.size for e in walk(loop.body) if isinstance(e, code.Element)]
             width = self.vector_bytes // max(4, *sizes or [8])
             lines.append(f"{indent}  #pragma clang loop vectorize(enable) vectorize_width({width})")
+        else:
+            lines += self._in_order(depth + 1)
         return [
             *lines,
             f"{indent}  for (; {left} > 0; {left}--, {step}) {{",
@@ -204,6 +207,10 @@ class _Printer:
             *(f"{indent}  {each.after}" for each in folds),
             f"{indent}}}",
         ]
+
+    def _in_order(self, depth: int) -> list[str]:
+        """Intel's driver regroups the sums of a loop that it vectorises, even unasked."""
+        return ["  " * depth + "#pragma clang loop vectorize(disable)"] * self.reproducible
 
     def _folds(self, loop: code.For) -> list[Fold]:
         return [
