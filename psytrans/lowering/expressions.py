@@ -98,7 +98,12 @@ class Expressions:
             )
             picked.append(() if None in fixed else tuple(filter(None, fixed)))
             if free and symbol and symbol.has("pointer", "allocatable"):
-                unsupported(node, "each element here has storage of its own")
+                reason = (
+                    f"'{symbol.name}' is a pointer or allocatable in each element of an array of "
+                    "structures, and a kernel can be given only one such array"
+                )
+                advice = "hold the values in one plain array, or pick the element outside the loop"
+                unsupported(node, reason, advice)
             if symbol and symbol.is_array and not picked[-1]:
                 free.append(part.indices)
         if len(free) > 1:

@@ -82,11 +82,11 @@ def find_nest(loop: ir.Loop, reproducible: bool) -> Nest:
         raise ObstacleError(obstacle)
     if is_too_coarse(loop):
         raise ObstacleError(Obstacle("too-coarse", loop, "the nests in it are shared out instead"))
-    outer = parallelism_of(loop, at_run_time=True)
+    outer = parallelism_of(loop, at_run_time=True, enough=1)
     loops, prologue = [loop], list[ir.Node]()
     private, disjoint = set(outer.private), list(outer.disjoint)
     while inner := _collapsible(loops, reproducible):
-        found = parallelism_of(inner, at_run_time=True)
+        found = parallelism_of(inner, at_run_time=True, enough=1)
         counters = {other.variable for other in (*loops, inner)}
         same_reductions = {r.symbol for r in found.reductions} == {
             r.symbol for r in outer.reductions
@@ -111,7 +111,7 @@ def find_nest(loop: ir.Loop, reproducible: bool) -> Nest:
 
 
 def _obstacle(loop: ir.Loop, reproducible: bool) -> Obstacle | None:
-    found = parallelism_of(loop, at_run_time=True)
+    found = parallelism_of(loop, at_run_time=True, enough=1)
     if found.obstacles:
         return found.obstacles[0]
     for symbol in found.live_out:
@@ -126,7 +126,7 @@ def _obstacle(loop: ir.Loop, reproducible: bool) -> Obstacle | None:
         # A copy of the whole array for each work-item is a last resort.
         inner = loop.loop_body.walk(ir.Loop, stop_type=ir.Loop) if reduction.symbol.is_array else []
         for other in (other for other in inner if first.is_descendant_of(other)):
-            within = parallelism_of(other, at_run_time=True)
+            within = parallelism_of(other, at_run_time=True, enough=1)
             if not within.obstacles and not any(r.symbol.is_array for r in within.reductions):
                 reason = (
                     f"every iteration adds to '{reduction.symbol.name}', and an inner loop does not"
@@ -156,7 +156,7 @@ def can_be_vector(loop: ir.Loop, reproducible: bool) -> bool:
     ]
     if 2 * sum(moving) < len(moving) or _obstacle(loop, reproducible):
         return False
-    found = parallelism_of(loop, at_run_time=True)
+    found = parallelism_of(loop, at_run_time=True, enough=1)
     copied = [*found.private, *(reduction.symbol for reduction in found.reductions)]
     return not found.disjoint and not any(symbol.is_array for symbol in copied)
 
@@ -183,7 +183,10 @@ def _collapsible(loops: list[ir.Loop], reproducible: bool) -> ir.Loop | None:
     # Only the innermost loop may be cycled, since only its iterations are separate pieces of work.
     if effects_of(inner).jumps:
         return None
-    private, changed = set(parallelism_of(loops[0], at_run_time=True).private), effects_of(inner)
+    private, changed = (
+        set(parallelism_of(loops[0], at_run_time=True, enough=1).private),
+        effects_of(inner),
+    )
     for statement in prologue:
         if not isinstance(statement, ir.Assignment) or type(statement.lhs) is not ir.Reference:
             return None

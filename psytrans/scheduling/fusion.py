@@ -55,7 +55,7 @@ def _parts_nests(assignment: ir.Assignment, variable: Variable) -> bool:
 def is_sequential(loop: ir.Node) -> bool:
     if not isinstance(loop, ir.Loop) or is_too_coarse(loop):
         return True
-    return bool(parallelism_of(loop, at_run_time=True).obstacles)
+    return bool(parallelism_of(loop, at_run_time=True, enough=1).obstacles)
 
 
 def _fuse_block(

@@ -198,6 +198,6 @@ def needs_columns(loop: ir.Node) -> bool:
     """Whether a loop along the first dimension holds a sequential loop, or is held in one."""
     around = [outer for outer in loop.ancestors() if isinstance(outer, ir.Loop)][:1]
     steps = [outer for outer in around if dimensions_along(outer, outer)]
-    verdicts = map(parallelism_of, steps)
+    verdicts = (parallelism_of(step, enough=1) for step in steps)
     is_held = any(v.obstacles or any(r.symbol.is_array for r in v.reductions) for v in verdicts)
     return is_held or _holds_loops(loop)

@@ -180,7 +180,7 @@ def _independent(stage: Stage, axis: Axis, may_regroup: bool) -> Stage:
 
 
 def _check_loop(loop: ir.Loop) -> None:
-    found, default = parallelism_of(loop), numeric_of(ir.INTEGER_TYPE)
+    found, default = parallelism_of(loop, enough=1), numeric_of(ir.INTEGER_TYPE)
     for obstacle in found.obstacles:
         raise ObstacleError(obstacle)
     bounds = numeric_of(loop.start_expr), numeric_of(loop.stop_expr)
