@@ -66,7 +66,7 @@ class ChooseElementsTrans(Transformation):
         if not reads:
             refuse("wrong-target", branch, "no later assignment reads an element that it chooses")
         later = effects_of(rest)
-        steady = {node.symbol for node in reads if not effects_of(node).conflict_with(later)}
+        steady = {node for node in reads if not effects_of(node).conflict_with(later)}
         flag = declare(branch, "is_first", ir.BOOLEAN_TYPE)
         keep_originals([branch, *rest])
         test = ir.Assignment.create(ir.Reference(flag), branch.condition.copy())
@@ -83,7 +83,7 @@ class ChooseElementsTrans(Transformation):
                 first, second = (_substituted(node, arm) for arm in arms)
                 choice = statements(_CHOICE, flag=flag, value=value, first=first, second=second)
                 insert_before(statement, choice)
-                if statement.parent is branch.parent and node.symbol in steady:
+                if statement.parent is branch.parent and node in steady:
                     known.append((node, value))
             node.replace_with(ir.Reference(value))
         if not any(is_live_after(branch, symbol) for symbol in arms[0]):

@@ -9,16 +9,20 @@ from psytrans.analysis import (
     Variable,
     directive_obstacles,
     effects_of,
+    integer_value,
     invariance_obstacles,
     numeric_of,
     resolve_call,
     user_parallel_region,
+    value_of,
 )
 from psytrans.analysis.aliases import is_indirect
 from psytrans.analysis.calls import bind_arguments
+from psytrans.analysis.expression_effects import is_variable
 from psytrans.errors import SymbolError
 from psytrans.transformations.base import Transformation
 from psytrans.transformations.fusion.pieces import refuse
+from psytrans.transformations.loops.bodies import uses_of
 from psytrans.transformations.primitives import replace_statement
 
 
@@ -30,7 +34,7 @@ class PropagateSizeTrans(Transformation):
     do i = 2, n - 1        ->        do i = 2, size(a, 1) - 1
 
     If other routines can see the variable, the assignment must stand outside any construct, and it
-    stays.
+    stays. It also stays for uses where a constant might not compile, as in `if (n > 0) x = 1./n`.
     """
 
     action = "substitute this value"
@@ -67,16 +71,17 @@ class PropagateSizeTrans(Transformation):
         lhs = assignment.lhs
         assert isinstance(lhs, ir.Reference)
         routine = assignment.scope
-        for reference in (
-            r for node in _span(assignment, routine) for r in node.walk(ir.Reference)
-        ):
-            if reference.symbol is lhs.symbol and reference is not lhs:
-                if _must_be_variable(reference):
-                    refuse("other-value", reference, "the callee is declared to change this")
-                value = assignment.rhs.copy()
-                is_passed = type(reference.parent) is ir.Call and isinstance(value, ir.Reference)
-                reference.replace_with(ir.parenthesise(value) if is_passed else value)
-        if not _is_own(lhs.symbol, routine):
+        found = (use for node in _span(assignment, routine) for use in node.walk(ir.Reference))
+        uses = [use for use in found if use.symbol is lhs.symbol and use is not lhs]
+        number = integer_value(assignment.rhs)
+        kept = {use for use in uses if number is not None and _may_be_rejected(use, number)}
+        for use in (use for use in uses if use not in kept):
+            if _must_be_variable(use):
+                refuse("other-value", use, "the callee is declared to change this")
+            value = assignment.rhs.copy()
+            is_passed = type(use.parent) is ir.Call and isinstance(value, ir.Reference)
+            use.replace_with(ir.parenthesise(value) if is_passed else value)
+        if kept or not _is_own(lhs.symbol, routine):
             return
         replace_statement(assignment, [])
         try:
@@ -108,6 +113,28 @@ def _takes_any_value(node: ir.Node, routine: ir.Routine) -> bool:
     if type(node) is not ir.Reference or node.scope is not routine:
         return False
     return not node.ancestor((ir.CodeBlock, ir.ImpliedDo, ir.Forall, ir.ConcurrentLoop))
+
+
+def _may_be_rejected(use: ir.Reference, number: int) -> bool:
+    """A compiler works out constant expressions, and checks them, even on paths never taken."""
+    whole: ir.Node = use
+    while isinstance(whole.parent, ir.Operation | ir.IntrinsicCall | ir.ArrayReference):
+        if any(
+            is_variable(r) and r.symbol is not use.symbol for r in whole.parent.walk(ir.Reference)
+        ):
+            break
+        whole = whole.parent
+    value, parent = value_of(whole, {use.symbol: number}), whole.parent
+    assert parent is not None
+    divides = getattr(parent, "operator", None) is ir.Operator.DIV
+    divides |= getattr(parent, "intrinsic", None) in (ir.Intrinsic.MOD, ir.Intrinsic.MODULO)
+    is_step = isinstance(parent, ir.Loop | ir.Range) and whole.position == 2
+    # Real arithmetic has a value here, such as infinity, where a compiler gives an error.
+    if not isinstance(value, int) or ((divides or is_step) and not value):
+        return True
+    # Under a test of the value, sections need not conform for every value that it may have.
+    tests = [outer.condition for outer in use.ancestors() if isinstance(outer, ir.Choice)]
+    return isinstance(parent, ir.Range) and bool(uses_of(tests, use.symbol))
 
 
 def _must_be_variable(actual: ir.Reference) -> bool:
