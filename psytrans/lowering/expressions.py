@@ -189,7 +189,9 @@ class Expressions:
         if dimension is None:
             return multiply(*map(extent, range(rank)))
         size = extent(dimension - 1)
-        lower = constant(1) if subscripts else spans[dimension - 1][0]
+        # A component of every element, as in `particles%mass`, starts at 1 as a section does.
+        is_whole = not subscripts and place.array is place.symbols[-1]
+        lower = spans[dimension - 1][0] if is_whole else constant(1)
         if intrinsic is Intrinsic.SIZE or algebra.is_constant(lower, 1):
             return lower if intrinsic is Intrinsic.LBOUND else size
         if intrinsic is Intrinsic.UBOUND:

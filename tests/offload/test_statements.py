@@ -119,6 +119,14 @@ def test_variables_may_have_the_names_of_intrinsics_and_of_the_runtime(program, 
     assert run.count("kernel") == 1
 
 
+@pytest.mark.parametrize("declared", ["type(point), allocatable :: p(:)", "type(point) :: p(-2:9)"])
+def test_a_component_of_every_element_has_the_bounds_of_a_section(program, offload, declared):
+    body = "allocate(p(-2:n))\n" * ("allocatable" in declared)
+    body += "do i = 1, n\n a(i) = lbound(p%x, 1) + 100*ubound(p%x, 1)\nend do"
+    case = program(body, real="a(n)", local=declared, module="type point\n real :: x\nend type")
+    assert offload(case).checked().count("kernel") == 1
+
+
 def test_absent_and_unallocated_variables_are_not_touched(program, offload, kind):
     contains = """
     subroutine add(x, extra, gain, s)
