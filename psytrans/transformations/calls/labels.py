@@ -7,8 +7,10 @@ from psytrans import psyir as ir
 from psytrans.analysis import Obstacle, ObstacleError
 from psytrans.analysis.labels import IO_STATEMENTS
 
-#: Where a statement's text, with "x" for each name, holds labels.
-_IO_LABEL = r"\b(?:err|end|eor|fmt)\s*=\s*(\d+)|^(?:print|read)\s*(\d+)|^\w+\s*\([^,()]*,\s*(\d+)"
+#: Where a statement's text, as `_masked` gives it, holds labels.
+_IO_LABEL = (
+    r"[(,]\s*(?:err|end|eor|fmt)\s*=\s*(\d+)|^(?:print|read)\s*(\d+)|^\w+\s*\([^,]*,\s*(\d+)"
+)
 _LABELS = {
     "go to": r"^go\s*to\s*(\d+|\([\d\s,]+\))",
     "arithmetic if": r"\)([\d\s,]+)$",
@@ -42,11 +44,12 @@ def separate_labels(block: ir.Node, caller: ir.Routine) -> None:
 def _renumber(block: ir.CodeBlock, new: dict[int, int]) -> None:
     text = "\0".join(block.fields()["pieces"])
     is_alternate_return = not block.is_statement and text.lstrip().startswith("*")
-    if block.kind == "assign" or is_alternate_return or (block.is_statement and not block.kind):
+    is_unread = block.is_statement and not block.kind
+    is_conditional = block.kind == "!$" and any(int(n) in new for n in re.findall(r"\d+", text))
+    if block.kind == "assign" or is_alternate_return or is_unread or is_conditional:
         reason = "this may name a label that the caller has too, and it cannot be renumbered"
         raise ObstacleError(Obstacle("label-clash", block, reason))
-    masked = _STRING.sub(lambda string: "x" * len(string[0]), text)
-    pattern = _LABELS.get(block.kind)
+    masked, pattern = _masked(text, block.kind), _LABELS.get(block.kind)
     for match in reversed(list(re.finditer(pattern, masked, re.I))) if pattern else ():
         start, stop = match.span(match.lastindex or 0)
         labels = re.sub(r"\d+", lambda old: str(new.get(int(old[0]), old[0])), text[start:stop])
@@ -55,19 +58,32 @@ def _renumber(block: ir.CodeBlock, new: dict[int, int]) -> None:
         block.pieces = tuple(text.split("\0"))
 
 
+def _masked(text: str, kind: str) -> str:
+    """A statement with "x" for its strings, and without the operands of input or output."""
+    text = _STRING.sub(lambda string: "x" * len(string[0]), text)
+    if kind not in IO_STATEMENTS:
+        return text
+    if not re.match(r"[a-z ]+\(", text, re.I):
+        return text.partition(",")[0]  # It has no control list.
+    masked, depth = "", 0
+    for character in text:
+        depth += character in "(["
+        masked += character if depth < 2 else "x"
+        depth -= character in ")]"
+        if character == ")" and not depth:
+            break
+    return masked
+
+
 def separate_construct_names(block: ir.Node, caller: ir.Routine) -> None:
     """Rename the constructs in a block whose names the rest of its routine has too."""
     for construct in block.walk(ir.Construct):
-        name = (construct.construct_name or "").lower()
-        others = (
-            [node for node in caller.holding(name) if not node.is_descendant_of(block)]
-            if name
-            else []
-        )
-        if others or (name and caller.symbol_table.resolve(name)):
+        name, table = construct.construct_name, caller.symbol_table
+        if not name:
+            continue
+        others = [node for node in caller.holding(name.lower()) if not node.is_descendant_of(block)]
+        if others or table.resolve(name.lower()):
             jumps = [jump for jump in construct.walk(ir.Jump) if jump.target is construct]
-            construct.construct_name = caller.symbol_table.next_available_name(
-                construct.construct_name
-            )
+            construct.construct_name = table.next_available_name(name)
             for jump in jumps:
                 jump.construct_name = jump.construct_name and construct.construct_name

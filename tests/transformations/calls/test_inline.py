@@ -270,6 +270,21 @@ ACCEPTED = {
             "10 return",
         ),
     ),
+    "formats of units with subscripts": (
+        "print 10, m\ncall f(m)\n10 format(i9)",
+        sub(
+            "k",
+            "integer k, units(10, 10)",
+            "character(20) text",
+            "units = 6",
+            "write (text(1:10), 10) k, 10",
+            "write (units(1, 10), 10) k, 10",
+            "write (max(6, units(10, 1)), fmt=10) len_trim(text(1:10)), min(11, 10)",
+            "read (text(:10), 10, err=20) k",
+            "20 print 10, k, 10",
+            "10 format(2i3)",
+        ),
+    ),
     "jump to the END statement": (
         "call f(m)\ncall f(m)",
         "subroutine f(k)\ninteger k\nk = k + 3\nif (k > 4) go to 10\nk = -k\n10 end subroutine",
@@ -501,6 +516,15 @@ def test_a_statement_that_is_not_understood_needs_permission(program):
         InlineTrans().apply(calls(case)[0])
     InlineTrans().apply(calls(case)[0], permit_codeblocks=True)
     assert case.tree.log[-1].overruled == ["opaque-statement"]
+
+
+def test_a_label_in_a_conditional_line_cannot_be_renumbered(program):
+    callee = sub("", "!$ print 10, 1", "10 format(i3)")
+    case = make(program, "print 10, m\ncall f()\n10 format(i9)", callee)
+    with pytest.raises(TransformationError) as refusal:
+        InlineTrans().apply(calls(case)[0], permit_codeblocks=True)
+    assert refusal.value.code == "label-clash"
+    assert case.output() == case.source
 
 
 def test_subscripts_are_shifted_in_input_and_output(program):
