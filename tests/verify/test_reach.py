@@ -4,7 +4,7 @@ import pytest
 
 from psytrans.psyir import Loop
 from psytrans.tools.verify import VerifyError
-from psytrans.transformations import LoopFuseTrans
+from psytrans.transformations import LoopFuseTrans, OMPParallelLoopTrans
 
 GUARDED = """\
 module first
@@ -81,3 +81,27 @@ def test_the_variables_of_a_procedure_that_is_passed_on_are_compared(lab):
     """
     wrong = lab.replacing("call action(1.0)", "call action(2.0)")
     assert lab.differs(text, script=wrong, routine="work").outputs["total"].wrong
+
+
+def test_threads_that_starve_each_other_are_no_mismatch(lab, monkeypatch):
+    monkeypatch.setattr("psytrans.tools.verify.bench._LEAST_LIMIT", 1.0)
+    text = """\
+    subroutine work(a)
+      real :: a(9)
+      character(9) :: policy
+      call get_environment_variable("OMP_WAIT_POLICY", policy)
+      policy = "passive"
+      do while (policy /= "passive")
+      end do
+      do i = 1, 9
+        a(i) = i
+      end do
+    end subroutine
+    """
+
+    def share_and_spin(tree):
+        OMPParallelLoopTrans().apply(tree.walk(Loop)[-1])
+        lab.replacing('policy = "passive"', "continue")(tree)
+
+    monkeypatch.setattr("psytrans.tools.verify.check._CROWD_RUNS", 0)
+    assert lab.agrees(text, script=share_and_spin, size=9).agrees

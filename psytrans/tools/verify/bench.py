@@ -148,7 +148,12 @@ class Bench:
         if RUNTIME_MODULE in version.text.lower():
             usual += _KERNEL_BUILD_LIMIT
             settings["PSYTRANS_PROFILE"] = str(int(count_launches))
-        return self.experiment.run(program, settings, limit or usual, repeats)
+        outcome = self.experiment.run(program, settings, limit or usual, repeats)
+        if outcome.is_late and not limit and "-fopenmp" in flags:
+            # On a busy machine, threads that spin at barriers keep each other from running.
+            settings["OMP_WAIT_POLICY"] = "passive"
+            outcome = self.experiment.run(program, settings, usual, repeats)
+        return outcome
 
     def compare(self, outcome: Outcome, repeats: int = 0, threads: int | None = None) -> Comparison:
         """An outcome beside the original's. It is a VerifyError if they agree on nothing at all."""

@@ -32,6 +32,7 @@ class Outcome:
 
     #: Such as "crashed with SIGSEGV". If there is one, the rest may be incomplete.
     failure: str = ""
+    is_late: bool = False
     #: False if it could not be written, compiled or lowered.
     was_built: bool = True
     #: Every variable after the first call, and after the second if there was one.
@@ -102,7 +103,7 @@ def execute(
     written = sorted(path for path, at in _stamps(folder).items() if before.get(path) != at)
     outcome.files = {str(path.relative_to(folder)): path.read_bytes() for path in written}
     outcome.files |= {STANDARD_ERROR: "\n".join(lines).encode()} if lines else {}
-    outcome.failure = ending(status, time_limit)
+    outcome.failure, outcome.is_late = ending(status, time_limit), status is None
     if status and status > 0 and _RUNTIME_FAULT.search(complaints):
         outcome.failure = f"failed with exit status {status}"
     return outcome
