@@ -179,6 +179,26 @@ class Effects:
             defined=frozenset(v for v in self.defined if v.symbol not in hidden),
         )
 
+    def without_bound(self, names: Iterable[ir.Symbol]) -> "Effects":
+        """The same code, seen from outside a statement that binds names, as FORALL does.
+
+        A routine that the code calls still sees the outer variables of those names.
+        """
+        bound = {name.definition for name in names}
+
+        def is_outer(access: Access) -> bool:
+            symbol = access.variable.symbol
+            return symbol not in bound or not any(
+                getattr(named, "definition", None) is symbol for named in access.node.symbols()
+            )
+
+        return replace(
+            self,
+            accesses=list(filter(is_outer, self.accesses)),
+            exposed=list(filter(is_outer, self.exposed)),
+            defined=frozenset(v for v in self.defined if v.symbol not in bound),
+        )
+
     # Questions
 
     @property

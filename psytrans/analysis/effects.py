@@ -162,7 +162,7 @@ class _Analyser:
             return effects.without(_locals(node))
         effects = self.sequence(bodies)
         if isinstance(node, ir.Forall):
-            effects = effects.without(index.variable.definition for index in node.indices)
+            effects = effects.without_bound(index.variable for index in node.indices)
         if isinstance(node, ir.Forall | ir.Where):
             # Under a mask, a write defines nothing for the reads after it.
             return replace(effects.perhaps(), exposed=effects.reads)
@@ -196,7 +196,7 @@ class _Analyser:
     def _loop(self, loop: ir.Loop | ir.WhileLoop) -> Effects:
         effects, body = self.expressions(*loop.nodes[:-1]).effects, self.iteration(loop)
         if isinstance(loop, ir.ConcurrentLoop):
-            body = body.without([loop.variable.definition])
+            body = body.without_bound([loop.variable])
         elif isinstance(loop, ir.Loop):
             effects.add(Access(Variable.of(loop.variable), Mode.WRITE, loop), defines=True)
         effects.then(body.perhaps())

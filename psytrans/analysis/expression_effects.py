@@ -10,6 +10,8 @@ from psytrans.analysis.calls import bind_arguments, resolve_call, specifics_of
 from psytrans.analysis.labels import labels_named_by
 
 _NUMERIC = (ir.Category.INTEGER, ir.Category.REAL, ir.Category.COMPLEX)
+#: The dummies that an intrinsic sets only on some outcomes, or whose later elements it leaves.
+_PARTLY_SET = ("errmsg", "cmdmsg", "exitstat", "values", "get")
 
 
 def is_variable(node: ir.Node) -> bool:
@@ -106,7 +108,7 @@ class ExpressionEffects:
                 for value in node.values:
                     inner.read(value)
                 self.read(node.bounds)
-                self.effects.then(inner.effects.without([node.variable.definition]).perhaps())
+                self.effects.then(inner.effects.without_bound([node.variable]).perhaps())
             case _:
                 for operand in node.nodes:
                     self.read(operand)
@@ -204,7 +206,7 @@ class ExpressionEffects:
             elif name in written:
                 if intrinsic is ir.Intrinsic.MVBITS:
                     self.read(argument)
-                self.use(argument, Mode.WRITE, is_exact=name != "errmsg")
+                self.use(argument, Mode.WRITE, is_exact=name not in _PARTLY_SET)
             elif intrinsic.is_inquiry and (position == 0 or name == "target"):
                 self.use(argument, Mode.INQUIRE)
             else:
@@ -225,7 +227,7 @@ class ExpressionEffects:
             for function in functions:
                 inner = ExpressionEffects(self.summarise)
                 inner.read(function.value)
-                self._from_callee(inner.effects.without(function.dummies), call, {})
+                self._from_callee(inner.effects.without_bound(function.dummies), call, {})
             return
         routines = resolve_call(call) or []
         bindings = [bind_arguments(call, routine) for routine in routines]

@@ -2,6 +2,7 @@
 
 import pytest
 
+import psytrans
 from psytrans.analysis import (
     Variable,
     effects_of,
@@ -153,3 +154,47 @@ def test_a_region_under_a_condition_begins_and_ends(source):
     case = source(f"subroutine work(x)\n{body}end\n", name="case.F90")
     governed = [bool(user_parallel_region(node)) for node in case.tree.walk(Assignment)]
     assert (governed[0], governed[1], governed[3]) == (False, True, False)
+
+
+@pytest.mark.parametrize(
+    "statement",
+    [
+        "a(1) = outer(1)",
+        "a = [(host_i(), i = 1, 3)]",
+        "forall (i = 1:3) a(i) = host_i()",
+        "do concurrent (i = 1:3); a(i) = host_i(); end do",
+    ],
+)
+def test_a_name_that_a_statement_binds_does_not_hide_what_a_callee_reads(statement):
+    def exposed(statement):
+        tree = psytrans.parse(f"""
+subroutine work(a, i)
+  integer :: a(3), i, k, inner, outer
+  inner(k) = k + i
+  outer(i) = inner(2*i)
+  {statement}
+contains
+  pure integer function host_i()
+    host_i = i
+  end function
+end subroutine
+""")
+        return names(effects_of(tree.nodes[0].nodes).exposed)
+
+    assert exposed(statement) == "i"
+    assert exposed(statement.replace("host_i()", "abs(i)").replace("outer(1)", "1")) == ""
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        "date_and_time(values=v)",
+        "random_seed(get=v)",
+        "execute_command_line('true', .false., exitstat=k, cmdmsg=text)",
+    ],
+)
+def test_an_intrinsic_that_may_leave_old_values_defines_nothing(call):
+    tree = psytrans.parse(f"integer v(99), k\ncharacter(9) text\ncall {call}\nend\n")
+    effects = effects_of(tree.nodes[0].nodes)
+    assert len(effects.writes) > 1
+    assert not effects.defined
