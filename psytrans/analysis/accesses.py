@@ -58,16 +58,11 @@ class Access:
         if self.variable == OUTSIDE:
             return f"the input, output or other outside effect{line}"
         if self.variable in (GLOBALS, ANYTHING):
-            is_call = isinstance(inner.node, ir.Call)
-            what = (
-                f"'{inner.node.nodes[0].debug_string()}', whose effects are not known,"
-                if is_call
-                else "code that is not understood"
-            )
-            return f"{what}{line}"
-        noun = {Mode.READ: "read", Mode.WRITE: "write", Mode.INQUIRE: "inquiry"}.get(
-            self.mode, "reallocation"
-        )
+            if isinstance(inner.node, ir.Call):
+                return f"'{inner.node.routine.debug_string()}', whose effects are not known,{line}"
+            return f"code that is not understood{line}"
+        nouns = {Mode.READ: "read", Mode.WRITE: "write", Mode.INQUIRE: "inquiry"}
+        noun = nouns.get(self.mode, "reallocation")
         text = node.debug_string() if isinstance(node, ir.Reference) else str(self.variable)
         routine = inner.node.ancestor(ir.Routine) if self.inner else None
         return f"the {noun} of {text}{f' by {routine.name} in the call' if routine else ''}{line}"

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 from psytrans import psyir as ir
 from psytrans.analysis.datatypes import numeric_of, value_of
+from psytrans.psyir.references import symbols_along
 
 
 class Variable(NamedTuple):
@@ -27,10 +28,11 @@ class Variable(NamedTuple):
     @property
     def path(self) -> list[ir.Symbol | None]:
         """The symbol of each part; None where a type is not known."""
-        found: list[ir.Symbol | None] = [self.symbol]
-        for name in self.components:
-            found.append(found[-1].component(name) if found[-1] else None)
-        return found
+        return symbols_along(self.symbol, self.components)
+
+    def extended(self, components: tuple[str, ...]) -> "Variable":
+        """A component of this variable: what `dummy%b` is, when this is the actual argument."""
+        return Variable(self.symbol, self.components + components)
 
     def holds(self, other: "Variable") -> bool:
         """Whether the other is this variable, or a component of it."""
@@ -118,10 +120,10 @@ def any_component(
     element = symbol.datatype.element if symbol else None
     if not isinstance(element, ir.DataTypeSymbol):
         return False
-    definitions = [n for n in element.definition.declarations if isinstance(n, ir.TypeDefinition)]
-    if not definitions or not depth or definitions[0].parent_type:
+    block = element.type_definition
+    if block is None or not depth or block.parent_type:
         return True
-    parts = definitions[0].symbol_table.datasymbols
+    parts = block.symbol_table.datasymbols
     return any(matches(part) or any_component(part, matches, depth - 1) for part in parts)
 
 
@@ -193,23 +195,14 @@ def _common_range(symbol: ir.Symbol) -> tuple[int, int] | None:
         if not any(clause.word == "common" and clause.detail == block for clause in entity.clauses):
             continue
         numeric = numeric_of(entity.symbol.datatype)
-        bounds: list[Any] = [
-            value_of(b) if isinstance(b, ir.Node) else None for d in entity.symbol.shape for b in d
-        ]
-        is_plain = numeric is not None and (
-            numeric.is_real or numeric.is_integer or numeric.is_logical
-        )
-        if (
-            not numeric
-            or not is_plain
-            or None in bounds
-            or offset % numeric.kind
-            or entity.ancestor(ir.Branch)
-        ):
+        if not numeric or not (numeric.is_real or numeric.is_integer or numeric.is_logical):
             return None
-        size = numeric.kind * prod(
-            b - a + 1 for a, b in zip(bounds[::2], bounds[1::2], strict=True)
-        )
+        ends = (bound for dimension in entity.symbol.shape for bound in dimension)
+        bounds: list[Any] = [value_of(end) if isinstance(end, ir.Node) else None for end in ends]
+        if None in bounds or offset % numeric.kind or entity.ancestor(ir.Branch):
+            return None
+        extents = (high - low + 1 for low, high in zip(bounds[::2], bounds[1::2], strict=True))
+        size = numeric.kind * prod(extents)
         if entity.symbol is symbol:
             return offset, offset + size
         offset += size

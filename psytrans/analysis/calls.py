@@ -20,13 +20,12 @@ def resolve_call(call: ir.Call, bodies: bool = True) -> list[ir.Routine] | None:
     if call.routine.symbol.is_generic:
         fitting = [routine for routine in candidates if may_accept(routine, call.arguments)]
         # An elemental specific is taken only if no other fits.
-        exact = [r for r in fitting if "elemental" not in r.prefixes and _surely_accepts(r, call)]
+        exact = [r for r in fitting if not r.is_elemental and _surely_accepts(r, call)]
         candidates = exact or fitting
         is_shared = is_shared_generic(call.routine.symbol)
         if is_shared and not any(_surely_accepts(routine, call) for routine in candidates):
             return None
-    found = [bodies_of(routine) if bodies else [routine] for routine in candidates]
-    return [routine for each in found for routine in each] if found and all(found) else None
+    return _all_bodies(candidates) if bodies else list(candidates) or None
 
 
 def is_shared_generic(symbol: ir.Symbol) -> bool:
@@ -40,10 +39,14 @@ def callees_of(call: ir.Call) -> list[ir.Routine]:
     symbol = call.routine.symbol
     is_plain = not isinstance(call, ir.IntrinsicCall) and type(call.routine) is ir.Reference
     specifics = specifics_of(symbol, call.nearest_scope()) if is_plain else None
-    found = [bodies_of(routine) for routine in specifics or ()]
-    if not found or not all(found):
+    if (found := _all_bodies(specifics or [])) is None:
         raise SymbolError(f"{call.location}: {why_not_found(call)}")
-    return [routine for each in found for routine in each]
+    return found
+
+
+def _all_bodies(routines: list[ir.Routine]) -> list[ir.Routine] | None:
+    found = [bodies_of(routine) for routine in routines]
+    return [body for bodies in found for body in bodies] if found and all(found) else None
 
 
 def why_not_found(call: ir.Call) -> str:
@@ -162,7 +165,7 @@ def _fits(routine: ir.Routine, actuals: Sequence[ir.DataNode]) -> list[bool | No
     answers: list[bool | None] = []
     for dummy, actual in bound.items():
         wanted, given = dummy.datatype, actual.datatype
-        if "elemental" not in routine.prefixes:
+        if not routine.is_elemental:
             answers.append(None if None in (wanted.rank, given.rank) else wanted.rank == given.rank)
         answers.append(same_element(wanted.element, given.element, dummy.has("class")))
     return answers
@@ -211,9 +214,9 @@ def mismatch_in(call: ir.Call, routine: ir.Routine) -> str | None:
         if same_element(wanted.element, given.element, dummy.has("class")) is False:
             return f"the argument for '{dummy.name}' has another type or kind"
         # An element or a string may start the sequence that an array dummy is given.
-        is_text = getattr(given, "intrinsic", None) is ir.Category.CHARACTER
+        is_text = given.category is ir.Category.CHARACTER
         starts_sequence = is_text or (isinstance(actual, ir.Reference) and actual.path[-1].indices)
-        too_many = wanted.rank == 0 and given.rank and "elemental" not in routine.prefixes
+        too_many = wanted.rank == 0 and given.rank and not routine.is_elemental
         if too_many or (wanted.rank and given.rank == 0 and not starts_sequence):
             return f"the argument for '{dummy.name}' has another rank"
     result = routine.return_symbol

@@ -149,11 +149,9 @@ def opaque_cause(access: Access) -> ir.Node | None:
     if leaf.variable in STAND_INS:
         return node if leaf.writes or _acts_outside(node) else None
     is_handed_over = type(holder) is ir.Call or isinstance(holder, ir.CodeBlock)
-    return (
-        holder
-        if holder and is_handed_over and not leaf.is_exact and _acts_outside(holder)
-        else None
-    )
+    if holder and is_handed_over and not leaf.is_exact and _acts_outside(holder):
+        return holder
+    return None
 
 
 def _acts_outside(node: ir.Node) -> bool:
@@ -183,11 +181,8 @@ def _hidden_effect(access: Access, node: ir.Node, plain: Obstacle) -> Obstacle:
             reason = f"'{node.name}' at {place} is VOLATILE or ASYNCHRONOUS, so its uses keep order"
             return replace(plain, reason=reason, advice="copy it to a plain variable", proven=True)
     unknown = [r.symbol for r in node.walk(ir.Reference) if _is_unknown(r.symbol)]
-    what = (
-        "a defined operator or assignment"
-        if isinstance(node, ir.Operation | ir.Assignment)
-        else "a routine"
-    )
+    is_operator = isinstance(node, ir.Operation | ir.Assignment)
+    what = "a defined operator or assignment" if is_operator else "a routine"
     reason = f"the code at {place} is not understood, and may call {what} that changes anything"
     advice = advice_on_opaque(node) or (include_advice(unknown[0]) if unknown else "")
     return replace(plain, reason=reason, advice=advice or "write it with plain calls and operators")
@@ -203,12 +198,9 @@ def _is_unknown(symbol: object) -> bool:
 def _outside_statement(node: ir.Node) -> str:
     if isinstance(node, ir.IntrinsicCall) and not node.intrinsic.is_statement:
         return node.intrinsic.name
-    is_known = isinstance(node, ir.CodeBlock) and node.kind in {
-        *IO_STATEMENTS,
-        "stop",
-        "error stop",
-    }
-    return getattr(node, "kind", "").upper() * is_known
+    if isinstance(node, ir.CodeBlock) and node.kind in {*IO_STATEMENTS, "stop", "error stop"}:
+        return node.kind.upper()
+    return ""
 
 
 def _aliased(first: Access, second: Access, plain: Obstacle) -> Obstacle:

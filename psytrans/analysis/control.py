@@ -9,7 +9,7 @@ from psytrans.analysis.accesses import Access, Effects, Jump
 from psytrans.analysis.calls import resolve_call
 from psytrans.analysis.carried import advice_on_opaque
 from psytrans.analysis.effects import effects_of, iteration_effects
-from psytrans.analysis.labels import jumps_to
+from psytrans.analysis.labels import ENTRY, jumps_to
 from psytrans.analysis.obstacles import Obstacle
 
 _PARALLEL = re.compile(
@@ -52,7 +52,7 @@ def _jump_obstacles(
             yield _jump_out(jump, code)
     inside = set(nodes)
     for label in effects.labels:
-        if not label:
+        if label == ENTRY:
             yield Obstacle("jump-in", nodes[0], "an ENTRY statement leads into the code concerned")
         for source in jumps_to(label, nodes[0]):
             if inside.isdisjoint(source.ancestors(include_self=True)):

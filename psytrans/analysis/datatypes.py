@@ -178,7 +178,7 @@ class _Typer:
             is_plain = not symbol.is_generic and not symbol.routines
             return symbol.datatype if is_plain else UnresolvedType()
         result = routines[0].return_symbol.datatype if routines[0].return_symbol else ir.NoType()
-        is_elemental = "elemental" in routines[0].prefixes
+        is_elemental = routines[0].is_elemental
         return with_rank(
             result.element, self._elemental_rank(node.arguments) if is_elemental else result.rank
         )

@@ -13,7 +13,7 @@ from psytrans.analysis.expression_effects import (
     is_overloaded,
     is_variable,
 )
-from psytrans.analysis.labels import IO_STATEMENTS, jumps_to, labels_named_by
+from psytrans.analysis.labels import ENTRY, IO_STATEMENTS, jumps_to, labels_named_by
 
 _NO_EFFECT = frozenset({"continue", "format", "data", "namelist", "entry", "#"})
 _ONLY_READ = frozenset({"print", "go to", "arithmetic if", "stop", "error stop", "return", "pause"})
@@ -94,23 +94,17 @@ class _Analyser:
     def _labelled(self, node: ir.Node) -> Effects:
         effects = self._node(node)
         is_entry = isinstance(node, ir.CodeBlock) and node.kind == "entry"
-        own = [getattr(node, field, None) for field in ("label", "end_label")]
-        if isinstance(node, ir.Loop | ir.WhileLoop) and own[1]:
-            # From inside, a jump to the end of a loop is a CYCLE.
-            own[1] = None if _is_reached_only_from(own[1], [node]) else own[1]
+        label, end_label = getattr(node, "label", None), getattr(node, "end_label", None)
+        if label or end_label:
             effects = replace(effects, is_self_contained=False)
-        targets = frozenset(label for label in own if label and jumps_to(label, node))
+        # From inside, a jump to the end of a loop is a CYCLE.
+        if isinstance(node, ir.Loop | ir.WhileLoop) and end_label:
+            end_label = None if _is_reached_only_from(end_label, [node]) else end_label
+        targets = frozenset(own for own in (label, end_label) if own and jumps_to(own, node))
         if targets or is_entry:
-            defined = frozenset() if own[1] in targets else effects.defined
-            labels = effects.labels | (targets or {0})
-            effects = replace(
-                effects,
-                labels=labels,
-                defined=defined,
-                reaches_end=effects.reaches_end or own[1] in targets,
-            )
-        if any(own):
-            effects = replace(effects, is_self_contained=False)
+            effects = replace(effects, labels=effects.labels | (targets or {ENTRY}))
+        if end_label in targets:
+            effects = replace(effects, defined=frozenset(), reaches_end=True)
         if isinstance(node, ir.Construct):
             exits = [jump for jump in effects.jumps if jump.target is node]
             return _without_inner_labels(_without_inner_jumps(effects.landing(exits)), node)
@@ -148,14 +142,8 @@ class _Analyser:
 
     def _bodies(self, node: ir.Node, bodies: list[ir.Node]) -> Effects:
         if isinstance(node, ir.IfBlock | ir.SelectCase | ir.ConditionalGroup):
-            is_exhaustive = (
-                node.else_body is not None
-                if isinstance(node, ir.IfBlock)
-                else any(not case.values for case in node.cases)
-                if isinstance(node, ir.SelectCase)
-                else node.is_exhaustive
-            )
-            return Effects.either([*map(self.of, bodies), *[Effects()] * (not is_exhaustive)])
+            branches = [self.of(body) for body in bodies]
+            return Effects.either(branches if node.is_exhaustive else [*branches, Effects()])
         if isinstance(node, ir.BlockConstruct):
             effects = self._entry(node)
             effects.then(self.sequence(bodies))
@@ -213,8 +201,7 @@ class _Analyser:
             if selector is None:
                 seen[access] = access
             elif isinstance(selector, ir.Reference) and is_variable(selector):
-                outer = Variable.of(selector)
-                variable = Variable(outer.symbol, outer.components + access.variable.components)
+                variable = Variable.of(selector).extended(access.variable.components)
                 seen[access] = Access(variable, access.mode, selector, is_exact=False)
             elif isinstance(selector, ir.CodeBlock) and access.writes:
                 found.may_change(selector)
@@ -236,7 +223,7 @@ class _Analyser:
                 found.may_change(node)
         if kind in IO_STATEMENTS:
             for member in _namelist_members(block):
-                for mode in (Mode.READ, Mode.WRITE)[: 1 + (kind == "read")]:
+                for mode in (Mode.READ, Mode.WRITE) if kind == "read" else (Mode.READ,):
                     found.effects.add(Access(Variable.of(member), mode, block, is_exact=False))
         if kind in IO_STATEMENTS or _JUMPS.get(kind) == "stop":
             found.outside(block)
@@ -260,10 +247,9 @@ class _Analyser:
             if symbol.is_import or symbol.is_constant:
                 continue
             for clause in symbol.clauses:
-                for bound in (
-                    clause.nodes if clause.word in ("dimension", "character", "len") else ()
-                ):
-                    found.read(bound)
+                if clause.word in ("dimension", "character", "len"):
+                    for bound in clause.nodes:
+                        found.read(bound)
             is_derived = isinstance(symbol.datatype.element, ir.DataTypeSymbol)
             is_reset = symbol.intent is ir.Intent.WRITE and (
                 is_derived or symbol.has("allocatable")
@@ -318,9 +304,9 @@ def _locals(scope: ir.Scope) -> list[ir.Symbol]:
 
 def _without_inner_jumps(effects: Effects) -> Effects:
     inner = [jump for jump in effects.jumps if jump.labels and jump.labels <= effects.labels]
-    return (
-        replace(effects, jumps=[j for j in effects.jumps if j not in inner]) if inner else effects
-    )
+    if not inner:
+        return effects
+    return replace(effects, jumps=[jump for jump in effects.jumps if jump not in inner])
 
 
 def _without_inner_labels(effects: Effects, construct: ir.Construct) -> Effects:
@@ -333,10 +319,9 @@ def _without_inner_labels(effects: Effects, construct: ir.Construct) -> Effects:
 
 
 def _is_reached_only_from(label: int, statements: Iterable[ir.Node]) -> bool:
-    """Label 0 stands for an ENTRY."""
     inside = set(statements)
     sources = jumps_to(label, next(iter(inside)))
-    return bool(label) and not any(inside.isdisjoint(s.ancestors(True)) for s in sources)
+    return label != ENTRY and not any(inside.isdisjoint(s.ancestors(True)) for s in sources)
 
 
 def _written_by_output(block: ir.CodeBlock) -> list[ir.Node]:
@@ -345,9 +330,7 @@ def _written_by_output(block: ir.CodeBlock) -> list[ir.Node]:
     for position, node in enumerate(block.references):
         before, after = block.pieces[position : position + 2]
         is_unit = re.search(r"(?i)^write\s*\(\s*$|\bunit\s*=\s*$", before)
-        is_internal = (
-            is_unit and getattr(node.datatype.element, "intrinsic", None) is not ir.Category.INTEGER
-        )
+        is_internal = is_unit and node.datatype.category is not ir.Category.INTEGER
         is_result = re.search(r"(?i)\b(?:iostat|iomsg|id)\s*=\s*$", before)
         if is_internal or is_result or re.match(r"\s*=(?!=)", after):
             written.append(node)

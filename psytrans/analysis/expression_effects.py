@@ -50,9 +50,8 @@ def is_overloaded(node: ir.Operation | ir.Assignment) -> bool:
     if not derived and not is_mixed:
         return False
     scope = node.nearest_scope()
-    return bool(scope and scope.symbol_table.resolve("assignment(=)")) or any(
-        map(has_bindings, derived)
-    )
+    has_interface = bool(scope and scope.symbol_table.resolve("assignment(=)"))
+    return has_interface or any(map(has_bindings, derived))
 
 
 def _operands_of(operator: ir.Operator) -> tuple[ir.Category, ...]:
@@ -72,10 +71,10 @@ def has_bindings(datatype: ir.DataType, depth: int = 6) -> bool:
     """Whether assigning or discarding a value of a type may run a bound or final routine."""
     if not isinstance(datatype, ir.DataTypeSymbol):
         return False
-    definitions = [n for n in datatype.definition.declarations if isinstance(n, ir.TypeDefinition)]
-    if not definitions or not depth:
+    block = datatype.type_definition
+    if block is None or not depth:
         return True
-    table, parent = definitions[0].symbol_table, definitions[0].parent_type
+    table, parent = block.symbol_table, block.parent_type
     texts = [n.debug_string().lower() for n in table.statements if isinstance(n, ir.CodeBlock)]
     inner = [symbol.datatype.element for symbol in table.datasymbols if not symbol.has("pointer")]
     inner += [parent.datatype] if parent else []
@@ -170,7 +169,7 @@ class ExpressionEffects:
             if not isinstance(symbol, ir.Symbol):
                 continue
             is_applied = after.lstrip().startswith("(") and not symbol.is_array
-            is_text = getattr(symbol.datatype, "intrinsic", None) is ir.Category.CHARACTER
+            is_text = symbol.datatype.category is ir.Category.CHARACTER
             is_bound = "%" in after and _may_call_binding(symbol)
             if isinstance(symbol, ir.RoutineSymbol) or is_bound or (is_applied and not is_text):
                 calls = calls or not isinstance(symbol, ir.DataTypeSymbol)
@@ -313,14 +312,10 @@ class ExpressionEffects:
             if actual is None:
                 access, defines = Access(inner.variable, inner.mode, call, False, inner), True
             elif isinstance(actual, ir.Reference) and is_variable(actual):
-                outer = Variable.of(actual)
-                variable = Variable(outer.symbol, outer.components + inner.variable.components)
+                variable = Variable.of(actual).extended(inner.variable.components)
                 # An element that is passed for an array gives the callee all that follows it.
-                is_exact = (
-                    not dummy.is_array
-                    and is_covered(inner.variable, summary.defined)
-                    and inner.writes
-                )
+                is_set = inner.writes and is_covered(inner.variable, summary.defined)
+                is_exact = is_set and not dummy.is_array
                 access = Access(variable, inner.mode, actual, is_exact, inner)
                 defines = is_whole(actual) and _covers_actual(dummy)
             elif isinstance(actual, ir.CodeBlock):
@@ -329,7 +324,8 @@ class ExpressionEffects:
             else:
                 continue
             mapped.accesses.append(access)
-            mapped.exposed += [access] * (inner in exposed)
+            if inner in exposed:
+                mapped.exposed.append(access)
             if defines and inner.mode is Mode.WRITE and inner.variable in summary.defined:
                 mapped.defined |= {access.variable}
         mapped.jumps = [replace(jump, node=call, defined=frozenset()) for jump in summary.jumps]
@@ -347,7 +343,7 @@ def _cannot_reach(call: ir.Call, local: ir.Symbol) -> bool:
 
 def _covers_actual(dummy: ir.Symbol) -> bool:
     """Whether writing all of a dummy writes all of its actual argument."""
-    is_text = getattr(dummy.datatype.element, "intrinsic", None) is ir.Category.CHARACTER
+    is_text = dummy.datatype.category is ir.Category.CHARACTER
     return not is_text and all(upper is ir.Extent.ATTRIBUTE for _, upper in dummy.shape)
 
 
@@ -355,10 +351,10 @@ def _may_call_binding(symbol: ir.Symbol) -> bool:
     element = symbol.datatype.element
     if not isinstance(element, ir.DataTypeSymbol):
         return not isinstance(element, ir.ScalarType)
-    definitions = [n for n in element.definition.declarations if isinstance(n, ir.TypeDefinition)]
-    if not definitions or definitions[0].parent_type:
+    block = element.type_definition
+    if block is None or block.parent_type:
         return True
-    parts = definitions[0].symbol_table.symbols
+    parts = block.symbol_table.symbols
     return any(
         isinstance(p, ir.RoutineSymbol) or isinstance(p.datatype.element, ir.DataTypeSymbol)
         for p in parts

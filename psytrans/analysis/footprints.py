@@ -10,15 +10,9 @@ from psytrans.analysis.calls import bind_arguments, resolve_call
 from psytrans.analysis.datatypes import numeric_of
 from psytrans.analysis.effects import effects_of, iteration_effects
 from psytrans.analysis.expression_effects import is_variable
-from psytrans.analysis.linear import Atom, Form
+from psytrans.analysis.linear import Form
 from psytrans.analysis.subscripts import NOWHERE, Subscripts
-from psytrans.analysis.symbolic import (
-    Condition,
-    Counter,
-    State,
-    belongs_to,
-    counter_of,
-)
+from psytrans.analysis.symbolic import Condition, Counter, State, belongs_to, counter_of
 
 #: Past this many statements of callees, a call is taken to touch all of what it is passed.
 MAX_FOLLOWED_STATEMENTS = 3000
@@ -88,30 +82,15 @@ class _Walker(Subscripts):
             self._if(node, state)
         elif isinstance(node, ir.Assignment | ir.Call):
             self.record(node, effects, state)
-            value = None
-            if (
-                isinstance(node, ir.Assignment)
-                and _is_integer_scalar(node.lhs)
-                and not node.is_pointer
-            ):
-                value = (
-                    self.form(node.rhs, state)
-                    if numeric_of(node.rhs) == numeric_of(node.lhs)
-                    else None
-                )
+            assigned = self._integer_assigned(node, state)
             self.forget(effects.accesses, state)
-            if (
-                value is not None
-                and isinstance(node, ir.Assignment)
-                and type(node.lhs) is ir.Reference
-            ):
-                state.values[Variable.of(node.lhs)] = value
+            state.values |= assigned
         elif isinstance(node, ir.Schedule):
             self.sequence(node.nodes, state)
         elif isinstance(node, ir.BlockConstruct) and not node.specification.nodes:
             self.sequence(node.body.nodes, state.under())
             self.forget(effects.accesses, state)
-        elif getattr(node, "is_directive", False):
+        elif node.is_directive:
             self.sequence([part for part in node.nodes if isinstance(part, ir.Schedule)], state)
         elif isinstance(node, ir.SelectCase | ir.Case | ir.ConditionalGroup):
             for part in node.nodes:
@@ -123,10 +102,22 @@ class _Walker(Subscripts):
         else:
             self._other(node, effects, state)
 
+    def _integer_assigned(self, node: ir.Node, state: State) -> dict[Variable, Form]:
+        """The integer scalar that a statement sets, with its value, if no conversion is made."""
+        if not isinstance(node, ir.Assignment) or node.is_pointer:
+            return {}
+        lhs = node.lhs
+        if type(lhs) is not ir.Reference or lhs.datatype.rank != 0:
+            return {}
+        numeric, variable = numeric_of(lhs), Variable.of(lhs)
+        if not numeric or not numeric.is_integer or is_indirect(variable):
+            return {}
+        return {variable: self.form(node.rhs, state)} if numeric_of(node.rhs) == numeric else {}
+
     def _other(self, node: ir.Node, effects: Effects, state: State) -> None:
         """A statement whose subscripts are taken as they stand, with all it writes unknown."""
         inner = replace(state.under(), is_exact=False)
-        inner.loops += (Counter(Atom("counter", next(self.serial)), 0),)
+        inner.loops += (Counter(self.new_counter(), 0),)
         self.forget(effects.accesses, inner)
         private = [s for n in node.walk((ir.IndexRange, ir.Loop)) for s in n.symbols()]
         private += [s for scope in node.walk(ir.Scope) for s in scope.symbol_table.datasymbols]
@@ -136,7 +127,7 @@ class _Walker(Subscripts):
         self.forget(effects.accesses, state)
 
     def _loop(self, loop: ir.Loop | ir.WhileLoop, effects: Effects, state: State) -> None:
-        atom = counter_of(loop) if state.call is None else Atom("counter", next(self.serial))
+        atom = counter_of(loop) if state.call is None else self.new_counter()
         body = iteration_effects(loop)
         if isinstance(loop, ir.Loop):
             for bound in loop.nodes[:3]:
@@ -173,24 +164,16 @@ class _Walker(Subscripts):
             first = len(self.found)
             self.sequence(body, branch)
             sure = (f for f in self.found[first:] if f.is_exact and f.access.mode is Mode.WRITE)
-            written.append(
-                {
-                    (f.access.variable, f.indices): f
-                    for f in sure
-                    if f.conditions == branch.conditions
-                }
-            )
+            always = (f for f in sure if f.conditions == branch.conditions)
+            written.append({(f.access.variable, f.indices): f for f in always})
         # An element that both branches write is written whatever the condition.
         for key in (key for key in written[0] if key in written[1]):
             self.found.append(
                 replace(written[0][key], conditions=state.conditions, order=len(self.found))
             )
         for variable in branches[0].values | branches[1].values:
-            first_value, second_value = (branch.values.get(variable) for branch in branches)
-            agree = first_value is not None and first_value == second_value
-            state.values[variable] = (
-                first_value if first_value is not None and agree else self.unknown(state)
-            )
+            one, other = (branch.values.get(variable) for branch in branches)
+            state.values[variable] = one if one and one == other else self.unknown(state)
 
     def record(self, node: ir.Node, effects: Effects, state: State) -> None:
         """Add the accesses of a simple statement or an expression."""
@@ -204,7 +187,7 @@ class _Walker(Subscripts):
             (access for access in effects.accesses if access.inner or not access.is_exact), inner
         )
         for implied in node.walk(ir.ImpliedDo):
-            inner.loops += (Counter(Atom("counter", next(self.serial)), 0),)
+            inner.loops += (Counter(self.new_counter(), 0),)
             inner.values[Variable.of(implied.variable)] = self.unknown(inner)
         followed: set[ir.Node] = set()
         for call in reversed(node.walk(ir.Call)):
@@ -226,7 +209,7 @@ class _Walker(Subscripts):
         is_exact = access.is_exact and state.is_exact
         if is_exact and access.inner and isinstance(node, ir.DataNode):
             # A dummy may be shorter than the string that is passed for it.
-            is_exact = getattr(node.datatype, "intrinsic", None) is not ir.Category.CHARACTER
+            is_exact = node.datatype.category is not ir.Category.CHARACTER
         indices: tuple[Form, ...] = ()
         if isinstance(node, ir.Reference) and _names_its_elements(access):
             indices = self.indices(node, state, conditions)
@@ -239,9 +222,7 @@ class _Walker(Subscripts):
                     return
                 has_all = len(indices) >= len(view.bounds)
                 indices, is_exact = view.locate(indices if has_all else ()), is_exact and has_all
-                variable = Variable(
-                    view.variable.symbol, view.variable.components + variable.components
-                )
+                variable = view.variable.extended(variable.components)
             access = Access(variable, access.mode, state.call, access.is_exact, access)
         self.found.append(
             Footprint(access, indices, state.loops, tuple(conditions), is_exact, len(self.found))
@@ -251,19 +232,12 @@ class _Walker(Subscripts):
         """Add the footprints of a callee's body, if they can say more than its summary does."""
         own = [a for a in effects.accesses if a.inner and (a.node is call or a.node.parent is call)]
         routines = resolve_call(call) if own else None
-        if (
-            self.budget < 0
-            or not routines
-            or len(routines) > 1
-            or "elemental" in routines[0].prefixes
-        ):
+        if self.budget < 0 or not routines or len(routines) > 1 or routines[0].is_elemental:
             return False
         routine = routines[0]
         binding = bind_arguments(call, routine)
-        is_useful = any(
-            a.inner and a.inner.variable.path[-1] and a.inner.variable.path[-1].is_array
-            for a in own
-        )
+        used = (access.inner.variable.path[-1] for access in own if access.inner)
+        is_useful = any(symbol and symbol.is_array for symbol in used)
         # A driver that reaches unknown routines is long to follow, and may touch anything anyway.
         is_useful &= not any(a.variable in (GLOBALS, ANYTHING) for a in own)
         if binding is None or not is_useful or any(routine is caller for caller in self.calling):
@@ -287,12 +261,10 @@ class _Walker(Subscripts):
         inner.views |= {
             dummy: view for dummy, view in views.items() if view and not dummy.has("value")
         }
+        body = set(routine.nodes)
         for access in own:
             # What the callee reads on entry, for bounds and VALUE arguments, is in no statement.
-            if access.inner and not any(
-                access.inner.node.is_descendant_of(n) or access.inner.node is n
-                for n in routine.nodes
-            ):
+            if access.inner and body.isdisjoint(access.inner.node.ancestors(include_self=True)):
                 self._add(access, state)
         self.sequence(routine.nodes, inner)
         self.calling.pop()
@@ -313,9 +285,3 @@ def _names_its_elements(access: Access) -> bool:
             isinstance(node, ir.Reference) and node.path[-1].indices and node.datatype.rank
         )
     return True
-
-
-def _is_integer_scalar(node: ir.DataNode) -> bool:
-    numeric = numeric_of(node) if type(node) is ir.Reference else None
-    is_integer = numeric is not None and numeric.is_integer and node.datatype.rank == 0
-    return is_integer and isinstance(node, ir.Reference) and not is_indirect(Variable.of(node))

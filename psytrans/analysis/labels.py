@@ -5,6 +5,8 @@ from collections import defaultdict
 
 from psytrans import psyir as ir
 
+#: Stands for an ENTRY statement among the labels by which code can be entered.
+ENTRY = 0
 IO_STATEMENTS = frozenset(
     {"print", "read", "write", "open", "close", "inquire", "rewind", "backspace", "end file"}
     | {"flush", "wait", "pause"}

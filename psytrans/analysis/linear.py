@@ -67,11 +67,9 @@ class Form:
         return self._hash
 
     def __eq__(self, other: object) -> bool:
-        other = Form(other) if isinstance(other, int) else other
-        return isinstance(other, Form) and (self.constant, self.terms) == (
-            other.constant,
-            other.terms,
-        )
+        if not isinstance(other, Form):
+            return isinstance(other, int) and self.value == other
+        return self.constant == other.constant and self.terms == other.terms
 
     def __repr__(self) -> str:
         return f"Form({self.constant}, {self.terms})"
@@ -99,9 +97,8 @@ class Form:
         for first, first_count in self.terms.items():
             for second, second_count in other.terms.items():
                 factors = sorted([Form(first), Form(second)], key=lambda form: bool(form.counters))
-                product += Form(Atom("times", operands=tuple(factors))) * (
-                    first_count * second_count
-                )
+                term = Form(Atom("times", operands=tuple(factors)))
+                product += term * (first_count * second_count)
         return product
 
     def divided(self, divisor: int, rounding: str = "quotient") -> Form:

@@ -27,9 +27,7 @@ def _all_used_by(statement: ir.Node) -> frozenset[ir.Symbol] | None:
     """What a plain nest uses, so that a long routine is quickly passed over. None for others."""
 
     def find() -> frozenset[ir.Symbol] | None:
-        if not isinstance(statement, ir.Loop) or any(
-            type(c) is ir.Call for c in statement.walk(ir.Call)
-        ):
+        if not isinstance(statement, ir.Loop) or ir.Call in map(type, statement.walk(ir.Call)):
             return None
         effects = effects_of(statement)
         variables = {access.variable for access in effects.accesses}
@@ -63,10 +61,8 @@ class _Search:
         return any(uncovered_read(statements, self.symbol) for statements in self.reading)
 
     def _reads(self, effects: Effects) -> bool:
-        return any(
-            may_overlap(variable, self.variable)
-            for variable in {a.variable for a in effects.exposed}
-        )
+        exposed = {access.variable for access in effects.exposed}
+        return any(may_overlap(variable, self.variable) for variable in exposed)
 
     def _from(self, body: ir.Node, position: int) -> bool:
         rest, checked = body.nodes[position:], False
@@ -125,15 +121,7 @@ class _Search:
         symbol = self.variable.symbol
         if self.routine.is_program:
             return False
-        is_own = (
-            symbol.scope is not None
-            and symbol.scope.ancestor(ir.Routine, include_self=True) is self.routine
-        )
-        is_entry_result = symbol.is_named_in("entry")
+        home = symbol.scope and symbol.scope.ancestor(ir.Routine, include_self=True)
+        is_result = symbol is self.routine.return_symbol or symbol.is_named_in("entry")
         is_temporary = symbol.is_automatic or symbol.has("value")
-        return (
-            not is_own
-            or not is_temporary
-            or is_entry_result
-            or symbol is self.routine.return_symbol
-        )
+        return home is not self.routine or not is_temporary or is_result

@@ -125,11 +125,8 @@ def local_symbol(access: Access) -> ir.Symbol | None:
     """The name under which the loop's own text makes an access."""
     node = access.node
     symbol = node.variable if isinstance(node, ir.Loop) else getattr(node, "symbol", None)
-    return (
-        symbol
-        if isinstance(symbol, ir.Symbol) and symbol.definition is access.variable.symbol
-        else None
-    )
+    is_own = isinstance(symbol, ir.Symbol) and symbol.definition is access.variable.symbol
+    return symbol if is_own else None
 
 
 def _is_by_name(access: Access, symbol: ir.Symbol) -> bool:
@@ -139,12 +136,9 @@ def _is_by_name(access: Access, symbol: ir.Symbol) -> bool:
 
 
 def can_be_copied(symbol: ir.Symbol, body: Effects) -> bool:
-    is_plain = symbol.is_known and not symbol.has("pointer", "volatile")
-    if (
-        not is_plain
-        or isinstance(symbol, ir.AssociateName)
-        or symbol.is_named_in("equivalence", "namelist")
-    ):
+    if not symbol.is_known or symbol.has("pointer", "volatile"):
+        return False
+    if isinstance(symbol, ir.AssociateName) or symbol.is_named_in("equivalence", "namelist"):
         return False
     accesses = body.touching(symbol)
     is_derived = isinstance(symbol.datatype.element, ir.DataTypeSymbol)

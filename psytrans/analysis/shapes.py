@@ -65,7 +65,7 @@ def is_elemental(node: ir.Node) -> bool:
         return node.intrinsic.is_elemental
     if isinstance(node, ir.Call):
         routines = resolve_call(node, bodies=False)
-        return bool(routines) and all("elemental" in r.prefixes for r in routines or ())
+        return bool(routines) and all(r.is_elemental for r in routines or ())
     return isinstance(node, ir.Operation)
 
 

@@ -3,13 +3,10 @@
 from psytrans import psyir as ir
 from psytrans.analysis.aliases import Variable
 from psytrans.analysis.linear import Atom, Form
-from psytrans.analysis.symbolic import (
-    Condition,
-    State,
-    Values,
-    View,
-    belongs_to,
-)
+from psytrans.analysis.symbolic import Condition, State, Values, View, belongs_to
+
+#: Where a dummy lies whose actual argument is a local of a callee, which the caller cannot see.
+NOWHERE = Variable(ir.Symbol("a callee's local"))
 
 
 class Subscripts(Values):
@@ -32,11 +29,8 @@ class Subscripts(Values):
                     conditions.append(Condition(">=", form=self.unknown(state)))
                 continue
             is_scalar = all(index.datatype.rank == 0 for index in part.indices)
-            bounds = (
-                []
-                if part.indices and is_scalar
-                else self.bounds(Variable(variable.symbol, variable.components[:depth]), state)
-            )
+            array = Variable(variable.symbol, variable.components[:depth])
+            bounds = [] if part.indices and is_scalar else self.bounds(array, state)
             subscripts = part.indices or [ir.Range.create() for _ in bounds]
             if not subscripts:
                 break
@@ -51,17 +45,12 @@ class Subscripts(Values):
         state: State,
         conditions: list[Condition],
     ) -> Form:
-        atom = Atom("counter", next(self.serial))
+        atom = self.new_counter()
         if not isinstance(index, ir.Range):
             if index.datatype.rank == 0:
                 return self.form(index, state)
-            return Form(
-                Atom(
-                    "value",
-                    next(self.serial),
-                    varies_with=frozenset({atom, *(c.atom for c in state.loops)}),
-                )
-            )
+            counters = frozenset({atom, *(loop.atom for loop in state.loops)})
+            return Form(Atom("value", next(self.serial), varies_with=counters))
         limits = declared[0] if declared else (self.unknown(state), self.unknown(state))
         start, stop = (
             limit if isinstance(bound, ir.Placeholder) else self.form(bound, state)
@@ -73,11 +62,12 @@ class Subscripts(Values):
     def view(
         self, dummy: ir.Symbol, actual: ir.Reference, state: State, inner: State
     ) -> View | None:
+        """How a dummy lies in its actual argument; None if that cannot be told."""
         variable, outer = Variable.of(actual), state.views.get(actual.symbol.definition)
         if outer is None and state.call is not None and belongs_to(variable.symbol, self.calling):
             return View(NOWHERE, lambda _: (), [(self.unknown(state),) * 2] * len(dummy.shape))
-        is_text = getattr(dummy.datatype, "intrinsic", None) is ir.Category.CHARACTER
-        if is_text and dummy.is_array and dummy.shape[-1].upper is not ir.Extent.ATTRIBUTE:
+        takes_sequence = bool(dummy.shape) and dummy.shape[-1].upper is not ir.Extent.ATTRIBUTE
+        if takes_sequence and dummy.datatype.category is ir.Category.CHARACTER:
             return None  # Its elements may be of another length than the actual's.
         extents: list[Condition] = []
         indices = self.indices(actual, state, extents)
@@ -87,11 +77,8 @@ class Subscripts(Values):
         is_contiguous_range = is_rising and len(extents) == 2 * len(sections)
         if not sections and (column := self._column(dummy, actual, indices, state, inner)):
             sections, (indices, extents) = [0], column
-        if (
-            len(sections) != len(dummy.shape)
-            or not is_contiguous_range
-            or dummy.has("pointer", "allocatable")
-        ):
+        fits = is_contiguous_range and len(sections) == len(dummy.shape)
+        if not fits or dummy.has("pointer", "allocatable"):
             return None
         # Each section gave `index >= start` and `stop >= index`.
         starts = [indices[at] - test.form for at, test in zip(sections, extents[::2], strict=True)]
@@ -110,26 +97,20 @@ class Subscripts(Values):
             return None
         if is_reshaped:
             starts = _reshaped_origin(bounds)
-        if (
-            dummy.shape
-            and dummy.shape[-1].upper is not ir.Extent.ATTRIBUTE
-            and _may_be_copied(actual)
-        ):
+        if takes_sequence and _may_be_copied(actual):
             return None
 
         def locate(within: tuple[Form, ...]) -> tuple[Form, ...]:
             placed = list(indices)
             for n, at in enumerate(sections):
                 placed[at] = (
-                    starts[n] + within[n] - bounds[n][0] if within else self._anywhere(state)
+                    starts[n] + within[n] - bounds[n][0] if within else Form(self.new_counter())
                 )
             whole = (*placed, *within[len(sections) :])
             return outer.locate(whole) if outer else whole
 
         if outer is not None:
-            variable = Variable(
-                outer.variable.symbol, outer.variable.components + variable.components
-            )
+            variable = outer.variable.extended(variable.components)
         return View(variable, locate, bounds)
 
     def _column(
@@ -157,15 +138,9 @@ class Subscripts(Values):
         room = declared[0][1] - stop
         if len(indices) > 1 and (room.terms or room.constant < 0):
             return None
-        index = self._anywhere(state)
+        index = Form(self.new_counter())
         extents = [Condition(">=", form=index - indices[0]), Condition(">=", form=stop - index)]
         return (index, *indices[1:]), extents
-
-    def _anywhere(self, state: State) -> Form:
-        return Form(Atom("counter", next(self.serial)))
-
-
-NOWHERE = Variable(ir.Symbol("a callee's local"))
 
 
 def _reshaped_origin(bounds: list[tuple[Form, Form]]) -> list[Form]:

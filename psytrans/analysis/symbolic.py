@@ -13,6 +13,8 @@ from psytrans.analysis.effects import effects_of, effects_on
 from psytrans.analysis.linear import Atom, Form, linear
 from psytrans.psyir import Intrinsic, Operator
 
+_OPPOSITES = {Operator.LT: Operator.GE, Operator.GT: Operator.LE, Operator.NE: Operator.EQ}
+
 
 class Condition(NamedTuple):
     """`form >= 0` for the word ">=", or the "and" or "or" of other conditions."""
@@ -110,6 +112,10 @@ class Values:
         self.calling: list[ir.Routine] = []
         self.serial = count()
 
+    def new_counter(self) -> Atom:
+        """A counter that belongs to no loop of the code under analysis."""
+        return Atom("counter", next(self.serial))
+
     def unknown(self, state: State) -> Form:
         counters = frozenset(loop.atom for loop in state.loops)
         return Form(Atom("value", next(self.serial), varies_with=counters))
@@ -195,14 +201,9 @@ class Values:
         numerics = [numeric_of(operand) for operand in node.operands] if operator else []
         if operator and operator.compares and all(n and n.is_integer for n in numerics):
             left, right = (self.form(operand, state) for operand in node.operands)
-            positive = {
-                Operator.LT: Operator.GE,
-                Operator.GT: Operator.LE,
-                Operator.NE: Operator.EQ,
-            }
             tests = {Operator.GE: at_least(left, right), Operator.LE: at_least(right, left)}
-            test = tests.get(positive.get(operator, operator), equal(left, right))
-            return test.negated() if operator in positive else test
+            test = tests.get(_OPPOSITES.get(operator, operator), equal(left, right))
+            return test.negated() if operator in _OPPOSITES else test
         constant = value_of(node)
         return Condition(
             ">=", form=self._leaf(node, state) if constant is None else Form(constant - 1)
@@ -211,9 +212,7 @@ class Values:
     def forget(self, writes: Iterable[Access], state: State) -> None:
         """Give up the values of whatever may be written."""
         for variable in {access.variable for access in writes if access.writes}:
-            is_simple = stands_alone(variable) and isinstance(
-                variable.symbol.datatype.element, ir.ScalarType
-            )
+            is_simple = stands_alone(variable) and variable.symbol.datatype.category is not None
             affected = [
                 known
                 for known in (() if is_simple else state.values)

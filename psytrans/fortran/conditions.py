@@ -7,6 +7,8 @@ from collections.abc import Callable, Container, Hashable, Iterable, Iterator
 from itertools import islice
 from typing import Any, Self, cast
 
+from psytrans.psyir.intrinsics import truncating_divide
+
 #: A number, an open macro's name, or an operator followed by its operands.
 Condition = int | str | tuple[Any, ...]
 
@@ -15,10 +17,6 @@ _TOKEN = re.compile(r"\w+|<<|>>|[<>=!]=|&&|\|\||\S")
 _NUMBER = re.compile(r"(?:0x([\da-f]+)|(0[0-7]*)|([1-9]\d*))l*", re.I)
 _LEVELS = ("||", "&&", "|", "^", "&", "== !=", "< <= > >=", "<< >>", "+ -", "* / %")
 _PRECEDENCE = {word: level for level, words in enumerate(_LEVELS) for word in words.split()}
-
-
-def _divide(left: int, right: int) -> int:
-    return abs(left) // abs(right) * (1 if (left < 0) == (right < 0) else -1)
 
 
 _UNARY: dict[str, Callable[[int], int]] = {
@@ -42,8 +40,8 @@ _BINARY: dict[str, Callable[[int, int], int]] = {
     "+": operator.add,
     "-": operator.sub,
     "*": operator.mul,
-    "/": _divide,
-    "%": lambda left, right: left - right * _divide(left, right),
+    "/": truncating_divide,
+    "%": lambda left, right: left - right * truncating_divide(left, right),
 }
 
 
@@ -199,9 +197,8 @@ class _Parser:
                 self._expect(")")
             return token, name
         if number := _NUMBER.fullmatch(token):
-            return int(
-                number[1] or number[2] or number[3], 16 if number[1] else 8 if number[2] else 10
-            )
+            hexadecimal, octal, decimal = number.groups()
+            return int(decimal) if decimal else int(octal, 8) if octal else int(hexadecimal, 16)
         if not token.isidentifier():
             raise ValueError(token)
         return token

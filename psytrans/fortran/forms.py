@@ -11,15 +11,11 @@ from psytrans.fortran.structure import do_label
 from psytrans.psyir.source import SourceText
 
 
-def is_directive(node: ir.Node) -> bool:
-    return bool(getattr(node, "is_directive", False))
-
-
 def enclosed(node: ir.Node) -> tuple[ir.Node, ...] | None:
     """The statements in an #if group or a directive, neither of which is a block of Fortran."""
     if isinstance(node, ir.ConditionalGroup):
         return tuple(statement for branch in node.branches for statement in branch.nodes)
-    if not is_directive(node):
+    if not node.is_directive:
         return None
     return node.nodes[0].nodes if node.nodes and isinstance(node.nodes[0], ir.Schedule) else ()
 
@@ -97,7 +93,7 @@ def _action(node: ir.Node) -> ir.Node | None:
         return None
     source = first_source(action)
     is_moved = source is not None and source.follows is not head
-    if is_directive(action) or (source and is_moved and (source.leading or source.is_pinned)):
+    if action.is_directive or (source and is_moved and (source.leading or source.is_pinned)):
         return None
     is_original = source is not None and not is_moved
     if is_original and isinstance(action, ir.Construct):

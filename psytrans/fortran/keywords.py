@@ -88,6 +88,11 @@ def is_executable(keyword: str) -> bool:
     return keyword not in _NOT_EXECUTABLE and not keyword.startswith("#")
 
 
+def spans_both_parts(keywords: set[str]) -> bool:
+    """Whether statements of these kinds run from a specification part into an execution part."""
+    return not keywords.isdisjoint(SPECIFICATIONS) and any(map(is_executable, keywords))
+
+
 def classify(statement: SourceText, context: str) -> SourceText | None:
     """Set a statement's keyword, and put single blanks in and after it in the code.
 

@@ -41,10 +41,9 @@ def wrap(code: str, indent: str, label: int | None, file: SourceFile) -> list[st
         # Both forms let a token be cut anywhere, if it resumes right after the mark.
         while len(line + piece.rstrip(" ")) > room:
             fits = room - len(line)
-            if mark:  # Free form need not fill the line, so it can keep a character whole.
-                fits -= (
-                    len(tail[0]) if (tail := _LATER_BYTES.search(piece, fits - 2, fits + 1)) else 0
-                )
+            # Free form need not fill the line, so it can keep a character whole.
+            if mark and (tail := _LATER_BYTES.search(piece, fits - 2, fits + 1)):
+                fits -= len(tail[0])
             lines.append(line + piece[:fits] + mark)
             line, piece = restart, piece[fits:]
         line += piece

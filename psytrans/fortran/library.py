@@ -100,13 +100,6 @@ class Library:
         self._main, self._index, self._read = main, index, read
         #: The other files that have been read. They cannot be edited.
         self.trees: dict[Path, FileContainer] = {}
-        #: The input's own include files.
-        self.included: set[Path] = set()
-
-    @property
-    def sources(self) -> list[Path]:
-        """The user's files among `trees`."""
-        return [path for path in self.trees if not is_built_in(path)]
 
     def find_module(self, name: str) -> Container | None:
         found = self.modules(name)

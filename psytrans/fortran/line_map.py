@@ -14,7 +14,7 @@ from psytrans.psyir.source import SourceText
 Origins = tuple[Location, ...]
 #: What a chunk of output is to a statement: the lines before it, it with any lines around it,
 #: its own text, or the lines after it. "new" is laid out afresh, and "variants" is a merged region.
-Part = Literal["leading", "whole", "text", "trailing", "new", "variants"]
+Portion = Literal["leading", "whole", "text", "trailing", "new", "variants"]
 
 
 class MappedText(NamedTuple):
@@ -36,13 +36,13 @@ class Tracer:
     """Follows the chunks of a Page."""
 
     def __init__(self) -> None:
-        self._marks: dict[int, tuple[SourceText | ir.Node | None, Part]] = {}
+        self._marks: dict[int, tuple[SourceText | ir.Node | None, Portion]] = {}
         #: The origins of the lines that were last taken from the page.
         self._taken: list[Origins] = []
         #: The places at which each line stands in the variants that are waiting to be merged.
         self._variants: dict[str, dict[Origins, None]] = defaultdict(dict)
 
-    def mark(self, chunk: int, subject: SourceText | ir.Node | None, part: Part) -> None:
+    def mark(self, chunk: int, subject: SourceText | ir.Node | None, part: Portion) -> None:
         self._marks[chunk] = subject, part
 
     def take(self, chunks: list[str], start: int) -> None:
@@ -50,9 +50,8 @@ class Tracer:
         self._taken, is_line_open = [], False
         for at, chunk in enumerate(chunks[start:], start):
             subject, part = self._marks.pop(at, (None, "new"))
-            for line, origins in zip(
-                split_lines(chunk), self._origins(chunk, subject, part), strict=False
-            ):
+            places = self._origins(chunk, subject, part)
+            for line, origins in zip(split_lines(chunk), places, strict=False):
                 if is_line_open:
                     origins = tuple(dict.fromkeys((*self._taken.pop(), *origins)))
                 self._taken.append(origins)
@@ -65,7 +64,7 @@ class Tracer:
         return tuple(compress(self._taken, inert.surviving(text)))
 
     def _origins(
-        self, chunk: str, subject: SourceText | ir.Node | None, part: Part
+        self, chunk: str, subject: SourceText | ir.Node | None, part: Portion
     ) -> Iterator[Origins]:
         if part == "variants":
             yield from map(self._from_variants, split_lines(chunk))
@@ -83,7 +82,7 @@ class Tracer:
         return origins
 
 
-def _numbers(source: SourceText, part: Part) -> Iterator[int]:
+def _numbers(source: SourceText, part: Portion) -> Iterator[int]:
     """The line numbers of a part of a statement. Lines that were added to it repeat the last."""
     own = source.lines
     before = range(own.start - source.leading.count("\n"), own.start)

@@ -31,8 +31,8 @@ def with_line_markers(mapped: MappedText, fixed_form: bool) -> str:
             counted = origin
         marked.append(line)
         # The preprocessor may have skipped the markers of that branch.
-        is_lost = counted is None or _ENDS_BRANCH.match(line)
-        counted = None if is_lost or not counted else counted._replace(line=counted.line + 1)
+        is_lost = _ENDS_BRANCH.match(line)
+        counted = counted._replace(line=counted.line + 1) if counted and not is_lost else None
     return "".join(marked)
 
 

@@ -11,6 +11,7 @@ from psytrans.psyir import (
     RoutineSymbol,
     Symbol,
     SymbolTable,
+    binding,
 )
 from psytrans.psyir.statements import INTRINSIC_NAMES
 
@@ -70,7 +71,9 @@ class Names:
         symbol, unit = table.resolve(key), self._unit_table().node
         if not isinstance(unit, Routine) or unit.host is None:
             return symbol
-        is_undeclared = symbol is None or (symbol.scope is unit.host and _is_implicit(symbol))
+        is_undeclared = symbol is None or (
+            symbol.scope is unit.host and type(symbol) is DataSymbol and binding.is_implicit(symbol)
+        )
         if not is_undeclared or unit.host.symbol_table.implicit_clause(key) is None:
             return symbol
         counters = counters_of(unit.host)
@@ -114,11 +117,9 @@ class Names:
             symbol.specialise(RoutineSymbol)
             is_own = symbol.is_argument or symbol.is_modulevar
             symbol.names_intrinsic = intrinsic is not None and not is_own
-        return (
-            intrinsic
-            if intrinsic and (symbol.names_intrinsic or symbol.has("intrinsic"))
-            else symbol
-        )
+        if intrinsic and (symbol.names_intrinsic or symbol.has("intrinsic")):
+            return intrinsic
+        return symbol
 
     def _create(self, name: str, kind: type[Symbol]) -> Symbol:
         table = self.table
@@ -130,11 +131,6 @@ class Names:
         symbol.is_unresolved = not is_typed
         self._found[name.lower()] = symbol
         return self._unit_table().enter(symbol) if table is not None else symbol
-
-
-def _is_implicit(symbol: Symbol) -> bool:
-    is_declared = symbol.declarations or symbol.is_import or symbol.is_argument
-    return type(symbol) is DataSymbol and not is_declared
 
 
 def _is_hidden(table: SymbolTable, name: str) -> bool:

@@ -9,7 +9,7 @@ from psytrans.fortran import inert, layout
 from psytrans.fortran.directive_text import with_new_names
 from psytrans.fortran.groups import split_lines
 from psytrans.fortran.keywords import UNITS
-from psytrans.fortran.line_map import Part, Tracer
+from psytrans.fortran.line_map import Portion, Tracer
 from psytrans.psyir import Node
 from psytrans.psyir.source import DIRECTIVE_LINE, SourceFile, SourceText
 
@@ -41,7 +41,7 @@ class Page:
         self.subject: Node | None = None
         self.tracer: Tracer | None = None
 
-    def _add(self, text: str, source: SourceText | None, part: Part) -> None:
+    def _add(self, text: str, source: SourceText | None, part: Portion) -> None:
         if self.tracer:
             is_unowned = source is None and part != "new"
             self.tracer.mark(len(self.chunks), None if is_unowned else source or self.subject, part)
@@ -102,7 +102,7 @@ class Page:
 
     # The user's text
 
-    def verbatim(self, text: str, part: Part = "trailing") -> None:
+    def verbatim(self, text: str, part: Portion = "trailing") -> None:
         """Add whole lines of this file, or the rest of the last one."""
         if text.strip("\x1a \t") or self._open_after is None:
             self.trivia(text, None, part)
@@ -116,7 +116,7 @@ class Page:
         self._led = source
 
     def trivia(
-        self, text: str, owner: SourceText | None, part: Part, shift: layout.Shift | None = None
+        self, text: str, owner: SourceText | None, part: Portion, shift: layout.Shift | None = None
     ) -> None:
         """Add the user's comments, directives and blank lines."""
         file = owner.file if owner else self.file

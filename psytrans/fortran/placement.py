@@ -53,10 +53,8 @@ class Placer:
             indent = indent if own is None else own
             step = indent[len(block.indent) :] if block.opener else ""
             step = step or block.step or _DEFAULT_STEP
-            yield (
-                node,
-                Place(source, indent, step, is_upper_case(source or node.closing, upper_case)),
-            )
+            is_upper = is_upper_case(source or node.closing, upper_case)
+            yield node, Place(source, indent, step, is_upper)
 
     def _first_indent(self, block: Place) -> str:
         """The indentation that a block's body started with, even if all of that is now gone."""

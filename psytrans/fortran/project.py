@@ -114,21 +114,12 @@ class Project:
         """Every module source and include file that has been read, for any input."""
         return sorted(self._files_read)
 
-    def files_read_for(self, tree: FileContainer) -> list[Path]:
-        """The module sources and include files that have been read for one input."""
-        library = tree.library
-        if not isinstance(library, Library):
-            return []
-        included = (self._dependencies[path].included for path in library.sources)
-        return sorted(library.included.union(library.sources, *included))
-
     def _input(self, outline: _Outline, tolerant: bool = False) -> FileContainer:
         if outline.file.fault and not tolerant:
             raise outline.file.fault
         tree, uses = outline.tree(), UseGraph()
         uses.add(outline.parts)
-        tree.library = library = Library(tree, self._index, partial(self._dependency, uses))
-        library.included = outline.included
+        tree.library = Library(tree, self._index, partial(self._dependency, uses))
         self._files_read |= outline.included
         return tree
 

@@ -45,8 +45,8 @@ from psytrans.psyir.statements import IntrinsicName
 
 #: An expression with more operators than this at one level of brackets stays opaque.
 MAX_OPERATORS = 5000
-#: fparser takes quadratic time over a chain of operators, so it gets this many at once.
-_CHUNK = 12
+#: fparser takes quadratic time over a chain of operators, so one of more operands is cut up.
+_MAX_CHAIN = 12
 #: It never gets more operands and operators than this, whatever they are.
 _MAX_SHAPE = 60
 
@@ -55,6 +55,7 @@ _UNARY = {operator.spelling: operator for operator in Operator if operator.arity
 _SEPARATORS = {word: word for word in (*_BINARY, *_UNARY, ":", "::")} | OLD_OPERATORS
 _OPERATOR = re.compile(r"\.[a-z]+\.|[-+*/=<>]+", re.I)
 _NUMBER = re.compile(r"([\d.]+)(?:([edq])([+-]?\d+))?(?:_(\w+))?", re.I)
+_KIND_OF_EXPONENT: dict[str, Any] = {"d": Precision.DOUBLE, "q": 16}
 _LOGICAL = re.compile(r"\.(true|false)\.(?:_(\w+))?", re.I)
 
 
@@ -128,7 +129,7 @@ class ExpressionReader:
             return self._designator(items)
         if len(masks) > MAX_OPERATORS:
             raise UnparsableError
-        if len(masks) <= _CHUNK:
+        if len(masks) <= _MAX_CHAIN:
             return self._whole(shape, masks)
         if ":" in shape and shape.count(":") < 3:
             bounds = [self.expression(run) if run else None for run in split(items, ":")]
@@ -141,7 +142,7 @@ class ExpressionReader:
         return self._convert(parse("Section_Subscript", " ".join(shape)), masks)
 
     def _long_chain(self, shape: list[str], masks: Masks) -> DataNode:
-        """Parse a few operators of the loosest kind at a time, each result starting the next."""
+        """Parse one operator of the loosest kind at a time, each result starting the next."""
         binary = [
             at for at, word in enumerate(shape) if word in _BINARY and shape[at - 1][0] == "x"
         ]
@@ -194,9 +195,7 @@ class ExpressionReader:
         if number := _NUMBER.fullmatch(item) if item.strip(".") else None:
             digits, letter, exponent, suffix = number.groups()
             category = Category.REAL if letter or "." in digits else Category.INTEGER
-            kind: Any = {"d": Precision.DOUBLE, "q": 16}.get(
-                (letter or "e").lower(), self._kind(suffix)
-            )
+            kind = _KIND_OF_EXPONENT.get((letter or "e").lower(), self._kind(suffix))
             value = f"{digits}e{exponent}" if letter else digits
             literal = Literal(value, ScalarType(category, kind))
             return literal.preset(is_written=True) if item == "1" else literal

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from psytrans.errors import SourceError
 from psytrans.fortran import inert
 from psytrans.fortran.groups import Excerpt, Group, flattened, nest_directives
-from psytrans.fortran.keywords import SPECIFICATIONS, classify, is_executable
+from psytrans.fortran.keywords import classify, spans_both_parts
 from psytrans.fortran.scanner import scan
 from psytrans.fortran.structure import Builder, OpenBlock
 from psytrans.psyir.source import SourceText
@@ -85,12 +85,6 @@ class _OpenGroup:
     #: The kinds of statement that stand directly in it.
     keywords: set[str] = field(default_factory=set)
 
-    @property
-    def spans_parts(self) -> bool:
-        """Whether it runs from a specification part into an execution part."""
-        declares = not self.keywords.isdisjoint(SPECIFICATIONS)
-        return declares and any(map(is_executable, self.keywords)) and len(self.before) > 1
-
 
 class _Survey:
     """Follows the blocks through every branch, each from where its group began."""
@@ -160,7 +154,7 @@ class _Survey:
     def _leave(self, stop: int) -> None:
         self._end_branch()
         group = self._open.pop()
-        if group.spans_parts:
+        if len(group.before) > 1 and spans_both_parts(group.keywords):
             group.is_cut = True
             self._cut_blocks.add(group.before[-1].line)
         if group.changes:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from typing import NamedTuple
 
 from psytrans.errors import SourceError
 from psytrans.fortran.groups import Excerpt
@@ -19,6 +20,16 @@ _TAB_FORMAT = re.compile(r"([ \d]{0,5})\t([1-9]?)")
 # These directives belong with what precedes them.
 CLOSING_DIRECTIVE = re.compile(r"\S+\s+(?:end|threadprivate|declare|routine|attributes)", re.I)
 _CONTINUES = re.compile(r"[!c*]\$\w{3}[^\s]", re.I)
+
+
+class _WholeLine(NamedTuple):
+    """A preprocessor or `!$` line of fixed form, whose code starts after `skip` columns."""
+
+    number: int
+    offset: int
+    text: str
+    skip: int
+    keyword: str
 
 
 def scan(excerpt: Excerpt) -> tuple[list[SourceText], str]:
@@ -214,32 +225,31 @@ class _FixedScanner(_Scanner):
 
     def run(self) -> None:
         # Only the next line of code tells whether these interrupt a statement or follow it.
-        waiting: list[tuple[int, int, str, int, str]] = []
+        waiting: list[_WholeLine] = []
         for offset, line in self.lines():
             mark = line.startswith("\ufeff")
             body = line[mark:].rstrip("\r\n")
             stripped = body[: self.file.fixed_width].lstrip(BLANKS)
             if self.is_preprocessor(line):
-                waiting.append((self.line, offset, line, 0, "#"))
+                waiting.append(_WholeLine(self.line, offset, line, 0, "#"))
             elif _FIXED_CONDITIONAL.match(body):
-                waiting.append((self.line, offset, line, 2, "!$"))
+                waiting.append(_WholeLine(self.line, offset, line, 2, "!$"))
             elif stripped and body[0] not in "cC*!dD\0":
                 if stripped[0] != "!" or body.startswith("     !"):
                     self.read_line(offset + mark, line[mark:], body, waiting)
         self.flush(waiting)
 
-    def flush(self, waiting: list[tuple[int, int, str, int, str]]) -> None:
+    def flush(self, waiting: list[_WholeLine]) -> None:
         line = self.line
         if self.start is not None:
             self.finish(self.stop)
-        for self.line, *entry in waiting:
-            self.whole_line(*entry)  # type: ignore[arg-type]
+        for entry in waiting:
+            self.line = entry.number
+            self.whole_line(entry.offset, entry.text, entry.skip, entry.keyword)
         waiting.clear()
         self.line, self.quote, self.hollerith = line, "", 0
 
-    def read_line(
-        self, offset: int, line: str, body: str, waiting: list[tuple[int, int, str, int, str]]
-    ) -> None:
+    def read_line(self, offset: int, line: str, body: str, waiting: list[_WholeLine]) -> None:
         tab = _TAB_FORMAT.match(body)
         label, column = (tab[1], tab.end()) if tab else (body[:5], 6)
         continues = bool(tab[2]) if tab else body[5:6] not in ("", " ", "0")

@@ -45,15 +45,12 @@ def _binds(node: ir.Node) -> int:
     if isinstance(node, ir.Operation) and not node.has_explicit_grouping:
         return node.operator.precedence
     if isinstance(node, ir.Literal) and node.category is not Category.CHARACTER:
-        return (
-            Operator.MINUS.precedence if node.value[0] in "+-" else Operator.PARENTHESES.precedence
-        )
+        if node.value[0] in "+-":
+            return Operator.MINUS.precedence
     # Opaque text that has been moved into an operation may hold operators of any kind.
-    return (
-        0
-        if isinstance(node, ir.CodeBlock) and not node.is_primary
-        else Operator.PARENTHESES.precedence
-    )
+    if isinstance(node, ir.CodeBlock) and not node.is_primary:
+        return 0
+    return Operator.PARENTHESES.precedence
 
 
 class Speller:
@@ -102,11 +99,8 @@ class Speller:
             case ir.Association():
                 name, selector = node.symbol.name, self.expression(node.selector)
                 is_bare = node.parent is not None and _left_out(node.parent, "=>")
-                return (
-                    name
-                    if is_bare and name.lower() == selector.lower()
-                    else f"{name} => {selector}"
-                )
+                is_same = name.lower() == selector.lower()
+                return name if is_bare and is_same else f"{name} => {selector}"
             case ir.CodeBlock():
                 names = [*map(self.name, node.nodes), ""]
                 return "".join(piece + name for piece, name in zip(node.pieces, names, strict=True))
@@ -213,11 +207,8 @@ class Speller:
             form = "module procedure" if node.form == "procedure" else node.form
             return word(form) if node.name == "block_data" else f"{word(form)} {node.name}"
         typed = [n for n in node.specification if isinstance(n, ir.Declaration) and n.in_header]
-        prefix = [
-            *map(word, node.prefixes),
-            *(self.listed(n.clauses) for n in typed),
-            word(node.form),
-        ]
+        types = [self.listed(declaration.clauses) for declaration in typed]
+        prefix = [*map(word, node.prefixes), *types, word(node.form)]
         dummies = [symbol.name if symbol else "*" for symbol in node.symbol_table.arguments]
         text = f"{' '.join(prefix)} {node.name}"
         if dummies or node.binding or not _left_out(node, "("):
@@ -257,9 +248,8 @@ class Speller:
             case ir.StatementFunction():
                 return f"{node.symbol.name}({listed(node.nodes[:-1])}) = {listed([node.value])}"
             case ir.ProcedureList():
-                return word("module " * node.is_module_procedure + "procedure ") + listed(
-                    node.nodes
-                )
+                head = word("module procedure" if node.is_module_procedure else "procedure")
+                return f"{head} {listed(node.nodes)}"
             case ir.Include():
                 return f"{word('include')} {_quoted(node.path)}"
             case ir.Routine():
@@ -275,9 +265,8 @@ class Speller:
                 head = word("abstract interface" if node.is_abstract else "interface")
                 return f"{head} {node.symbol.name}" if node.symbol else head
             case ir.Case():
-                return word("case ") + (
-                    f"({listed(node.values)})" if node.values else word("default")
-                )
+                values = f"({listed(node.values)})" if node.values else word("default")
+                return word("case ") + values
             case ir.SelectCase():
                 return f"{word('select case')} ({listed([node.selector])})"
             case ir.Forall():

@@ -8,14 +8,7 @@ from typing import NamedTuple, Self
 
 from psytrans.errors import SourceError
 from psytrans.fortran.groups import Excerpt
-from psytrans.fortran.keywords import (
-    ONE_LINE,
-    SPECIFICATIONS,
-    UNITS,
-    after_keyword,
-    classify,
-    is_executable,
-)
+from psytrans.fortran.keywords import ONE_LINE, UNITS, after_keyword, classify, spans_both_parts
 from psytrans.psyir.source import SourceText
 
 MAX_BLOCK_DEPTH = 200
@@ -266,7 +259,8 @@ class Builder:
             kinds = {"end": (*UNITS, "procedure"), "#endif": ("#if",)}
             kinds["end block data"] = "block data", "block"
             self.expect(statement, kinds.get(keyword, (keyword.removeprefix("end "),)))
-            if keyword == "#endif" and self.enclosing is not self.stack[0] and _spans_parts(top):
+            ends_group = keyword == "#endif" and self.enclosing is not self.stack[0]
+            if ends_group and spans_both_parts(_keywords_in(top)):
                 reason = "this group holds both declarations and executable statements"
                 raise NestingError(statement.location, reason)
             self.close(statement)
@@ -335,15 +329,15 @@ def _dissolve(block: Block, parent: Block) -> None:
     parent.sections[-1].items[-1:] = [item for text, part in pairs for item in (text, *part.items)]
 
 
-def _spans_parts(group: Block) -> bool:
-    """Whether an #if group runs from a specification part into an execution part."""
+def _keywords_in(group: Block) -> set[str]:
+    """The kinds of statement and block in an #if group, and in the groups within it."""
     keywords, waiting = set(), [group]
     while waiting:
         for item in (item for section in waiting.pop().sections for item in section.items):
             keywords.add(item.keyword)
             if isinstance(item, Block) and item.kind == "#if":
                 waiting.append(item)
-    return not keywords.isdisjoint(SPECIFICATIONS) and any(map(is_executable, keywords))
+    return keywords
 
 
 def _as_open(block: Block) -> OpenBlock:

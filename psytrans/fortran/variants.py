@@ -118,7 +118,7 @@ def _hoisted(
     test = directive.rest
     if directive.word.endswith("def"):
         test = f"{'!' * directive.word.endswith('ndef')}defined({test.split()[0] if test else ''})"
-    code = f"#{word} {test}" if word.endswith("if") and word != "endif" else f"#{word}"
+    code = f"#{word} {test}" if word in ("if", "elif") else f"#{word}"
     if word == "if" and directive.word.startswith("if"):
         code = f"#{directive.word} {directive.rest}"
     text = code + excerpt.file.newline if can_hoist else ""

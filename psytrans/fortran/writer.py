@@ -72,7 +72,7 @@ class Writer:
                 self._lead(node, place)
                 self.page.comment(comment, place.indent)
             match node:
-                case _ if forms.is_directive(node):
+                case _ if node.is_directive:
                     self._directive(node, block, place)
                 case ir.ConditionalGroup():
                     self._conditional_group(node, block, place)
@@ -97,7 +97,7 @@ class Writer:
 
     def _lead(self, node: ir.Node, place: Place) -> None:
         """Write the comments that come before a node, so that new lines can follow them."""
-        while inner := forms.is_directive(node) and forms.enclosed(node):
+        while inner := node.is_directive and forms.enclosed(node):
             node = inner[0]
         source = forms.first_source(node)
         if source and not source.directives and not isinstance(node, ir.Routine | ir.Container):

@@ -12,7 +12,7 @@ from psytrans.psyir.symbols import ContainerSymbol, RoutineSymbol, Symbol
 def bindings_for(table: NameResolver, subtree: Node) -> dict[Symbol, Symbol]:
     """See `SymbolTable.bindings_for`."""
     nodes = subtree.walk(Node, declarations=True)
-    inner = {node for node in nodes if "_table" in vars(node)}
+    inner = {node for node in nodes if node.is_scope}
     bindings: dict[Symbol, Symbol] = {}
     seen = {getattr(subtree, "own_name", None)}
     mentioned = [(node, symbol) for node in nodes for symbol in node.symbols()]
@@ -58,7 +58,7 @@ def _is_hidden(symbol: Symbol, node: Node, scopes: set[Node]) -> bool:
     """Whether, at a node that names an outer symbol, one of some scopes has another of its name."""
     for scope in node.ancestors():
         # The names of a type, or of an ASSOCIATE, are not seen by all that stands within it.
-        if scope in scopes and hasattr(scope, "prefixes"):
+        if scope in scopes and scope.is_routine:
             other = scope.symbol_table.entries.get(symbol.name.lower())  # type: ignore[attr-defined]
             if other is not None and other.identity != symbol.identity:
                 return True

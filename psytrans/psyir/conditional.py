@@ -19,7 +19,7 @@ def guards_of(node: Node) -> Guards:
     """What a node of a specification part, or a contained routine, needs in order to be there."""
     guards = []
     for outer in node.ancestors(include_self=True):
-        if isinstance(outer, Specification) or (outer is not node and "_table" in vars(outer)):
+        if isinstance(outer, Specification) or (outer is not node and outer.is_scope):
             break
         is_pinned = outer.source and outer.source.is_pinned and outer.source.keyword[:1] != "#"
         if isinstance(outer, Branch) or is_pinned:
@@ -70,4 +70,4 @@ def _facts(node: Node) -> set[Hashable]:
     if isinstance(node, Import):
         return {"imported"}
     # Each version of a routine, and each part of a generic, is looked at where it is called.
-    return set() if hasattr(node, "prefixes") or isinstance(node, Interface) else {node}
+    return set() if node.is_routine or isinstance(node, Interface) else {node}

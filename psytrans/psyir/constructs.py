@@ -104,6 +104,10 @@ class Choice(Construct):
 class IfBlock(Choice):
     """An IF statement or construct. An ELSE IF is an IfBlock alone in the `else_body`."""
 
+    @property
+    def is_exhaustive(self) -> bool:
+        return self.else_body is not None
+
 
 class Where(Choice):
     """A WHERE statement or construct. The mask is evaluated once, on entry."""
@@ -131,6 +135,11 @@ class SelectCase(Construct):
     @property
     def cases(self) -> tuple[Case, ...]:
         return cast("tuple[Case, ...]", self.nodes[1:])
+
+    @property
+    def is_exhaustive(self) -> bool:
+        """Whether it has a CASE DEFAULT."""
+        return any(not case.values for case in self.cases)
 
 
 class IndexRange(DataNode):

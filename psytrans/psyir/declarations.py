@@ -152,7 +152,6 @@ def declared_in(statements: Node) -> list[Node]:
     for node in statements.nodes:
         if not isinstance(node, CodeBlock) or isinstance(statements, Schedule | Include):
             found.append(node)
-        is_scope = "_table" in vars(node)
-        if isinstance(node, Construct | Schedule | Include) and not is_scope:
+        if isinstance(node, Construct | Schedule | Include) and not node.is_scope:
             found += declared_in(node)
     return found

@@ -379,5 +379,4 @@ class Intrinsic(Enum):
 
 def _is_logical(argument: Any) -> bool:
     datatype = argument.datatype
-    category = getattr(datatype.element, "intrinsic", None)
-    return bool(datatype.rank) or category is Category.BOOLEAN
+    return bool(datatype.rank) or datatype.category is Category.BOOLEAN

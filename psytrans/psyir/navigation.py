@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, Any, TypeVar, cast
+from typing import TYPE_CHECKING, Any, ClassVar, TypeVar, cast
 
 from psytrans.errors import GenerationError, Location
 from psytrans.psyir import services
@@ -18,6 +18,9 @@ Kinds = type[N] | tuple[type[N], ...]
 
 class Navigation:
     """The methods of a Node that look up and around."""
+
+    #: Whether the node has a symbol table of its own.
+    is_scope: ClassVar[bool] = False
 
     _parent: Node | None = None
 
@@ -97,7 +100,7 @@ class Navigation:
 
     def nearest_scope(self) -> Any:
         node: Navigation | None = self
-        while node is not None and "_table" not in node.__dict__:
+        while node is not None and not node.is_scope:
             node = node._parent
         return node
 

@@ -38,6 +38,9 @@ class Node(Navigation, Viewable):
     holds_statements: ClassVar[bool] = False
     #: Whether an unparsed node of this class holds only expressions.
     is_simple: ClassVar[bool] = True
+    #: For the modules that cannot import the classes Routine and Directive.
+    is_routine: ClassVar[bool] = False
+    is_directive: ClassVar[bool] = False
 
     _defaults: ClassVar[dict[str, Any]] = {}
     _compared: ClassVar[tuple[str, ...]] = ()
@@ -47,8 +50,6 @@ class Node(Navigation, Viewable):
     #: Facts that no edit inside an inner routine can change.
     _outline: dict[Hashable, Any] | None = None
     _index: NameIndex | None = None
-    #: Whether its insides are nothing to the outline of the scopes around it.
-    _is_routine: ClassVar[bool] = False
 
     def __init_subclass__(cls) -> None:
         fields = {
@@ -72,7 +73,7 @@ class Node(Navigation, Viewable):
         self._children = tuple(children)
         for node in self._children:
             if node._parent is None or node._parent is self:
-                store_parent(node, self)
+                _store_parent(node, self)
             else:
                 raise _already_placed(node)
 
@@ -311,7 +312,7 @@ class Node(Navigation, Viewable):
                 node._outline = None
             if node._index is not None:
                 node._index.note(self, key == "_parent")
-            in_routine = in_routine or (node._is_routine and (node is not self or key != "symbol"))
+            in_routine = in_routine or (node.is_routine and (node is not self or key != "symbol"))
             node = node._parent
 
     def indexed_words(self) -> list[str]:
@@ -383,7 +384,7 @@ class Node(Navigation, Viewable):
         return self
 
 
-def store_parent(node: Node, parent: Node) -> None:
+def _store_parent(node: Node, parent: Node) -> None:
     """Place a node under a new parent, undoably if the node was ever in a tree."""
     if "_parent" in node.__dict__:
         store(node, node.__dict__, "_parent", parent)

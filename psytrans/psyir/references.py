@@ -101,10 +101,7 @@ class Reference(Part):
 
     def components(self) -> list[Symbol | None]:
         """The symbol behind each part of the path, or None where its type is not known."""
-        found: list[Symbol | None] = [self.symbol]
-        for part in self.path[1:]:
-            found.append(found[-1].component(part.name) if found[-1] else None)
-        return found
+        return symbols_along(self.symbol, [part.name for part in self.path[1:]])
 
 
 class ArrayReference(Reference):
@@ -134,6 +131,14 @@ class ArrayOfStructuresReference(StructureReference):
         symbol: Symbol, indices: Sequence[DataNode], members: Sequence[MemberSpec]
     ) -> Reference:
         return designator(symbol, indices, members)
+
+
+def symbols_along(symbol: Symbol, components: Iterable[str]) -> list[Symbol | None]:
+    """A variable, then each component of the one before; None where a type is not known."""
+    found: list[Symbol | None] = [symbol]
+    for name in components:
+        found.append(found[-1].component(name) if found[-1] else None)
+    return found
 
 
 def designator(

@@ -33,6 +33,7 @@ class Library(Protocol):
 class Scope(Node):
     """A node with a symbol table."""
 
+    is_scope = True
     is_simple = False
     #: Whether symbols that are added belong to the enclosing scope, as in an ASSOCIATE.
     declares_in_host = False
@@ -131,10 +132,8 @@ class Scope(Node):
         for symbol in self._table.entries.values():
             copied = table.enter(clones[symbol])
             if symbol.unlisted_import:
-                copied.unlisted_import = (
-                    clones[symbol.unlisted_import[0]],
-                    symbol.unlisted_import[1],
-                )
+                module, remote_name = symbol.unlisted_import
+                copied.unlisted_import = clones[module], remote_name
 
     def key_but_for_names(self, outer: Callable[[Symbol], Hashable] | None = None) -> Hashable:
         """Equal for two scopes that differ only in their own names and those of their locals.
@@ -166,7 +165,7 @@ def _units_among(nodes: Iterable[Node]) -> list[Scope]:
 class Routine(Scope, Schedule, Statement, Declares):
     """A subroutine, function or main program. Its children are its executable statements."""
 
-    _is_routine = True
+    is_routine = True
 
     #: "subroutine", "function", "program", "block data" or "procedure" (a MODULE PROCEDURE).
     form: str = attribute("subroutine")
@@ -237,7 +236,11 @@ class Routine(Scope, Schedule, Statement, Declares):
 
     @property
     def is_pure(self) -> bool:
-        return "impure" not in self.prefixes and not {"pure", "elemental"}.isdisjoint(self.prefixes)
+        return "impure" not in self.prefixes and ("pure" in self.prefixes or self.is_elemental)
+
+    @property
+    def is_elemental(self) -> bool:
+        return "elemental" in self.prefixes
 
     @property
     def is_interface_body(self) -> bool:

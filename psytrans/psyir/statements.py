@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
-from typing import TYPE_CHECKING, Any, ClassVar, Self, TypeVar, cast
+from typing import TYPE_CHECKING, Any, ClassVar, Self, cast
 
 from psytrans.psyir import services
 from psytrans.psyir.expressions import DataNode
@@ -18,7 +18,6 @@ if TYPE_CHECKING:
     from psytrans.psyir.symbols import Symbol
 
 Argument = DataNode | tuple[str | None, DataNode]
-N = TypeVar("N", bound=Node)
 
 
 def _kernels(node: Node) -> list[Any]:
@@ -198,13 +197,11 @@ class Jump(Statement):
     @property
     def target(self) -> Node | None:
         """The construct that is left or restarted."""
+        name = (self.construct_name or "").lower()
         for node in self.ancestors():
-            if self.construct_name:
-                if (
-                    getattr(node, "construct_name", "") or ""
-                ).lower() == self.construct_name.lower():
-                    return node
-            elif getattr(node, "is_do_statement", False):
+            own = (getattr(node, "construct_name", None) or "").lower()
+            is_target = own == name if name else getattr(node, "is_do_statement", False)
+            if is_target:
                 return node
         return None
 

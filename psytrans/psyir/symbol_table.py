@@ -252,11 +252,6 @@ class SymbolTable(NameResolver):
         position = next((i for i, n in enumerate(statements) if not isinstance(n, Use)), None)
         self.specification.addchild(use, position)
 
-    def add_implicit(self, statement: Implicit) -> None:
-        """Write an IMPLICIT statement, after the USE statements."""
-        last_use = self._top_level(self.uses[-1]).position if self.uses else -1
-        self.specification.addchild(statement, last_use + 1)
-
     def first_declaration_position(self) -> int:
         """The first place in the specification part at which a type declaration may stand."""
         early = [

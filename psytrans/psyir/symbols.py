@@ -22,16 +22,11 @@ from psytrans.psyir.expressions import DataNode
 from psytrans.psyir.fields import Named
 from psytrans.psyir.interfaces import Intent, SymbolInterface, Visibility
 from psytrans.psyir.type_clauses import as_expression, clauses_for, type_declared_by
-from psytrans.psyir.types import (
-    ArrayType,
-    DataType,
-    Extent,
-    NoType,
-    UnresolvedType,
-)
+from psytrans.psyir.types import ArrayType, DataType, Extent, NoType, UnresolvedType
 from psytrans.psyir.views import Viewable
 
 if TYPE_CHECKING:
+    from psytrans.psyir.inner_scopes import TypeDefinition
     from psytrans.psyir.scopes import Routine
     from psytrans.psyir.symbol_table import SymbolTable
 
@@ -131,11 +126,10 @@ class Symbol(Named, Viewable):
         if imports and not definition.is_unresolved:
             return imports[0][0].name.lower(), imports[0][1]
         # Other files go on seeing a module of the tree that this one may be a copy of.
-        module = definition.scope if getattr(definition.scope, "is_module", False) else None
-        is_exported = module is not None and not module.parent_name
-        return (
-            (module.name.lower(), definition.name.lower()) if module and is_exported else definition
-        )
+        scope = definition.scope
+        if getattr(scope, "is_module", False) and not scope.parent_name:
+            return scope.name.lower(), definition.name.lower()
+        return definition
 
     @property
     def scope(self) -> Any:
@@ -183,9 +177,8 @@ class Symbol(Named, Viewable):
     def is_named_in(self, *statements: str) -> bool:
         """Whether a DATA, EQUIVALENCE, NAMELIST or other opaque declaration mentions it."""
         definition = self.definition
-        return bool(definition.table) and not definition.table.mentions_of(  # type: ignore[union-attr]
-            definition
-        ).isdisjoint(statements)
+        table = definition.table
+        return table is not None and not table.mentions_of(definition).isdisjoint(statements)
 
     @property
     def is_array(self) -> bool:
@@ -362,7 +355,7 @@ class Symbol(Named, Viewable):
     def routines(self) -> list[Routine]:
         """The routines or interface bodies of this name; more than one in #if branches."""
         nodes = self.definition.declarations
-        return [cast("Routine", node) for node in nodes if hasattr(node, "prefixes")]
+        return [cast("Routine", node) for node in nodes if node.is_routine]
 
     @property
     def is_generic(self) -> bool:
@@ -375,7 +368,7 @@ class Symbol(Named, Viewable):
 
     @property
     def is_elemental(self) -> bool | None:
-        return all("elemental" in r.prefixes for r in self.routines) if self.routines else None
+        return all(r.is_elemental for r in self.routines) if self.routines else None
 
     Visibility: ClassVar = Visibility
 
@@ -420,11 +413,17 @@ class DataTypeSymbol(Symbol, DataType):
 
     shown = ("name", "interface")
 
+    @property
+    def type_definition(self) -> TypeDefinition | None:
+        """Its TYPE block; None if that is not found, or differs between #if branches."""
+        definition = self.definition
+        nodes = () if definition.is_unresolved else definition.declarations
+        blocks = (cast("TypeDefinition", node) for node in nodes if hasattr(node, "find_component"))
+        return next(blocks, None)
+
     def find_component(self, name: str) -> Symbol | None:
-        for node in () if self.definition.is_unresolved else self.definition.declarations:
-            if find := getattr(node, "find_component", None):
-                return cast(Symbol | None, find(name))
-        return None
+        block = self.type_definition
+        return block.find_component(name) if block else None
 
     def declared_type(self) -> DataType:
         return self

@@ -51,6 +51,12 @@ class DataType:
         """The type of one element; a scalar's own type."""
         return self
 
+    @property
+    def category(self) -> Category | None:
+        """The intrinsic type of its elements; None for a derived or unknown one."""
+        element = self.element
+        return element.intrinsic if isinstance(element, ScalarType) else None
+
 
 class _Nameless(DataType):
     """A type that Fortran has no word for."""

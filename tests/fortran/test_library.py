@@ -41,13 +41,12 @@ def test_names_are_followed_through_renames_and_other_modules(read):
 
 def test_only_the_files_that_a_question_needs_are_read(folder):
     files = {"lib/k.f90": KINDS, "lib/broken.f90": "! module kinds\nmodule unused\ndo\n"}
-    root = folder(files | {"s.f90": USER.format("kinds"), "t.f90": "end\n"})
+    root = folder(files | {"s.f90": USER.format("kinds")})
     project = Project([root / "lib"])
     tree = project.read(root / "s.f90")
     assert project.files_read == []
     assert kind_of_x(tree) == 8
-    assert project.files_read == project.files_read_for(tree) == [root / "lib/k.f90"]
-    assert project.files_read_for(project.read(root / "t.f90")) == []
+    assert project.files_read == [root / "lib/k.f90"]
 
 
 def test_two_files_that_define_one_module_are_an_error_unless_one_is_ignored(folder):
