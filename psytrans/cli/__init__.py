@@ -42,8 +42,10 @@ def _run(command: str, words: list[str]) -> int:
         # Scripts print pieces of the source, which may hold any bytes.
         sys.stdout.reconfigure(errors="surrogateescape")
     try:
-        status: int = import_module(f"psytrans.cli.{command}").main(words)
-        sys.stdout.flush()
+        try:
+            status: int = import_module(f"psytrans.cli.{command}").main(words)
+        finally:
+            _flush_output()
     except BrokenPipeError:
         return _end_by(signal.SIGPIPE)
     except KeyboardInterrupt:
@@ -52,6 +54,15 @@ def _run(command: str, words: list[str]) -> int:
         print(describe(error), file=sys.stderr)
         return 1
     return status
+
+
+def _flush_output() -> None:
+    try:
+        sys.stdout.flush()
+    except OSError:
+        # Or else Python would try again as it exits, and complain in its own words.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        raise
 
 
 def _end_by(number: signal.Signals) -> int:

@@ -26,6 +26,7 @@ from psytrans.cli.compiler_step import generate, parse_options
 from psytrans.cli.depfile import add_dependencies
 from psytrans.cli.files import write_output
 from psytrans.cli.flags import Parser
+from psytrans.cli.plan import require_unread
 from psytrans.config import Config
 from psytrans.errors import Location
 from psytrans.fortran.line_markers import marker
@@ -128,6 +129,9 @@ class _Build(NamedTuple):
 
     def run(self, line: CompileLine) -> int:
         """Compile the sources one by one, since each has its own folder to include from."""
+        # The compiler's own check of this would see only the transformed copy.
+        for output in line.paths("-o", "-MF"):
+            require_unread(output, tuple(line.paths("source")))
         if line.has(*COMPILE_ONLY):
             for source in (argument for argument in line.arguments if argument.flag == "source"):
                 if status := self._compile(Unit.of(line, source)):

@@ -1,5 +1,6 @@
 """Dependency files, in the part of Make's syntax that Ninja reads too."""
 
+import glob
 import os
 import re
 from collections.abc import Iterable, Mapping
@@ -39,4 +40,6 @@ def add_dependencies(depfile: Path, outputs: Iterable[Path | str], files: Iterab
 def _escape(path: Path) -> str:
     if found := _UNWRITABLE.search(str(path)):
         raise PsytransError(f"{path}: a depfile cannot name a path that holds {found[0]!r}")
+    if others := set(glob.glob(str(path))) - {str(path)}:
+        raise PsytransError(f"{path}: Make would take this for a pattern, and find {min(others)}")
     return re.sub(r"(\\*)([ #:])", r"\1\1\\\2", str(path)).replace("$", "$$")

@@ -13,7 +13,7 @@ from psytrans.cli.files import STANDARD_OUTPUT, write_output
 from psytrans.cli.flags import config_from, generator_parser, project_from, steps_from
 from psytrans.cli.pipeline import Pipeline
 from psytrans.cli.plan import UsageError, plan_outputs, require_unread
-from psytrans.errors import PsytransError
+from psytrans.tools.saving import WriteError
 
 
 def main(arguments: list[str]) -> int:
@@ -39,6 +39,7 @@ def main(arguments: list[str]) -> int:
     if len(made) < len(plan):
         return 1
     if options.depfile:
+        require_unread(options.depfile, tuple(set().union(*made.values())))
         write_output(options.depfile, depfile_content(made))
     return 0
 
@@ -66,18 +67,29 @@ def collect_rarely() -> None:
     atexit.register(gc.freeze)
 
 
+class _LogFile(logging.FileHandler):
+    """A full disk stops the run with one message, and not with a traceback for each record."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        try:
+            super().__init__(path, encoding="utf-8", errors="backslashreplace")
+        except OSError as error:
+            raise WriteError(path, error.strerror) from None
+
+    def handleError(self, record: logging.LogRecord) -> None:  # noqa: N802
+        if isinstance(error := sys.exception(), OSError):
+            raise WriteError(self.path, error.strerror) from None
+        super().handleError(record)
+
+
 def start_logging(options: Namespace) -> None:
     level = options.log_level or ("INFO" if options.log_file else "OFF")
     if level == "OFF":
         return
-    try:
-        logging.basicConfig(
-            level=level,
-            filename=options.log_file,
-            format="%(levelname)s %(name)s: %(message)s",
-            encoding="utf-8",
-        )
-    except OSError as error:
-        raise PsytransError(f"{options.log_file}: cannot be written: {error.strerror}") from None
+    handler = _LogFile(options.log_file) if options.log_file else logging.StreamHandler()
+    logging.basicConfig(
+        level=level, handlers=[handler], format="%(levelname)s %(name)s: %(message)s"
+    )
     # It logs every rule that it tries.
     logging.getLogger("fparser").setLevel(logging.WARNING)

@@ -1,5 +1,6 @@
 """What the user is told about an error, which depends on whose fault it is."""
 
+import errno
 import os
 import traceback
 from pathlib import Path
@@ -12,6 +13,7 @@ from psytrans.tools.script import ended_early
 
 _PACKAGE = Path(psytrans.__file__).parent
 _MAX_SCRIPT_FRAMES = 6
+_NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 
 
 def describe(error: BaseException, source: Path | None = None) -> str:
@@ -30,11 +32,19 @@ def describe(error: BaseException, source: Path | None = None) -> str:
         return "\n".join([str(error), *trail])
     if script and _is_fault_of_script(error, frames):
         return "\n".join([_summary(error), *trail])
+    if isinstance(error, OSError) and error.strerror:
+        return _from_system(error)
     return (
         "".join(traceback.format_exception(error))
         + f"{source or 'psytrans'}: internal error. This is a fault in psytrans "
         + f"{psytrans.__version__}; please report it with the lines above."
     )
+
+
+def _from_system(error: OSError) -> str:
+    if error.errno in _NO_ROOM and not error.filename:
+        return f"psytrans: output, or a work file under TMPDIR, cannot be written: {error.strerror}"
+    return f"{error.filename or 'psytrans'}: {error.strerror}"
 
 
 def _is_ours(frame: FrameSummary) -> bool:

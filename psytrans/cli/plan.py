@@ -40,17 +40,12 @@ def plan_outputs(options: Namespace, config: Config) -> dict[Path, Path]:
         raise UsageError("--depfile needs -o or --out-dir")
     else:
         plan = {options.output or STANDARD_OUTPUT: options.inputs[0]}
-    _require_no_overwriting(
+    reports = [options.depfile, options.log_file, options.dump_file, options.record]
+    require_no_overwriting(
         read=[*plan.values(), options.script, options.replay, config_file(options.config)],
-        written=[
-            *plan,
-            options.algorithm_output,
-            options.depfile,
-            options.log_file,
-            options.dump_file,
-            options.record,
-        ],
+        written=[*plan, options.algorithm_output, *reports],
     )
+    require_not_fortran(reports)
     return plan
 
 
@@ -93,20 +88,36 @@ def _require_unsearched(out_dir: Path, plan: dict[Path, Path], config: Config) -
             )
 
 
-def _require_no_overwriting(read: list[Path | None], written: list[Path | None]) -> None:
-    uses = {_real(path): "an input" for path in read if path}
+def require_no_overwriting(read: list[Path | None], written: list[Path | None]) -> None:
+    uses = {_identity(path): "an input" for path in read if path}
     for path in filter(None, written):
         if os.path.exists(path) and not os.path.isfile(path):
             continue  # Such as /dev/null.
-        if _real(path) in uses:
-            raise UsageError(f"writing {path} would overwrite {uses[_real(path)]}")
-        uses[_real(path)] = "another output"
+        if _identity(path) in uses:
+            raise UsageError(f"writing {path} would overwrite {uses[_identity(path)]}")
+        uses[_identity(path)] = "another output"
+
+
+def require_not_fortran(reports: list[Path | None]) -> None:
+    """A flag whose own file is forgotten takes the next word, which may well be a source."""
+    for path in filter(None, reports):
+        if _real(path).suffix.lower() in (*SUFFIXES, ".h", ".inc"):
+            raise UsageError(f"writing {path} would overwrite Fortran with something else")
 
 
 def require_unread(output: Path, dependencies: tuple[Path, ...]) -> None:
     """Which modules and include files a run reads is known only once it has read them."""
-    if _real(output) in map(_real, dependencies):
+    if _identity(output) in map(_identity, dependencies):
         raise PsytransError(f"writing {output} would overwrite a file that this run reads")
+
+
+def _identity(path: Path) -> object:
+    """The same for every name of a file: links, and other cases where a disk ignores case."""
+    try:
+        status = path.stat()
+    except OSError:
+        return _real(path)
+    return status.st_dev, status.st_ino
 
 
 def _real(*parts: Path | str) -> Path:

@@ -21,7 +21,12 @@ from psytrans.cli.flags import (
     project_from,
     steps_from,
 )
-from psytrans.cli.plan import require_unread
+from psytrans.cli.plan import (
+    UsageError,
+    require_no_overwriting,
+    require_not_fortran,
+    require_unread,
+)
 from psytrans.compat import using_project
 from psytrans.config import config_file, using_config
 from psytrans.tools.npz import flattened, nested, read_npz
@@ -51,13 +56,13 @@ def main(arguments: list[str]) -> int:
     options = parser.parse_args(arguments)
     if options.dump_file and not options.dump:
         parser.error("--dump-file needs --dump")
-    for source in filter(None, (options.file, options.inputs, options.script, options.replay)):
-        if options.outputs.resolve() == source.resolve():
-            parser.error(f"the outputs would overwrite {source}")
-    named = options.file, options.inputs, options.script, options.replay, options.outputs
-    for path in filter(None, (*named, config_file(options.config))):
-        if options.dump_file and options.dump_file.resolve() == path.resolve():
-            parser.error(f"the dump would overwrite {path}")
+    read = [options.file, options.inputs, options.script, options.replay]
+    written = [options.outputs, options.dump_file]
+    try:
+        require_no_overwriting([*read, config_file(options.config)], written)
+        require_not_fortran(written)
+    except UsageError as error:
+        parser.error(str(error))
     config = config_from(options)
     inputs = read_npz(options.inputs) if options.inputs else {}
     project = project_from(options, config)
@@ -65,13 +70,13 @@ def main(arguments: list[str]) -> int:
         tree = project.read(options.file)
         steps_from(options).apply(tree)
         routine = psytrans.load(tree, device_kind=options.device_kind)[options.routine]
-        if options.dump_file:
-            require_unread(options.dump_file, tuple(project.files_read))
+        for path in filter(None, written):
+            require_unread(path, tuple(project.files_read))
         write_dumps([dump_text(routine, options)], options)
     outputs = dict(flattened(vars(routine(**nested(inputs)))))
     write_output(options.outputs, _archive(outputs))
-    written = ", ".join(outputs) or "nothing"
-    print(f"{routine.name}: {len(routine.kernels)} kernel(s); wrote {written}", file=sys.stderr)
+    names = ", ".join(outputs) or "nothing"
+    print(f"{routine.name}: {len(routine.kernels)} kernel(s); wrote {names}", file=sys.stderr)
     return 0
 
 

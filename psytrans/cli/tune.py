@@ -8,6 +8,8 @@ from psytrans.cli.files import write_output
 from psytrans.cli.flags import Parser, schedule_from
 from psytrans.cli.plan import require_unread
 from psytrans.cli.verify import add_check_flags, amount, check_from
+from psytrans.config import config_file
+from psytrans.tools.saving import require_writable
 from psytrans.tools.tune import DEFAULT_BUDGET, search
 from psytrans.tools.tune.search import Trial
 
@@ -48,8 +50,12 @@ def main(arguments: list[str]) -> int:
         print(f"[{time.monotonic() - began:3.0f}/{options.budget:.0f} s] {trial}", file=sys.stderr)
 
     with check_from(options, parser) as (check, bench_options):
-        require_unread(output, (options.file, *options.data, *filter(None, [options.stdin])))
+        named = options.stdin, options.inputs, options.script, config_file(options.config)
+        sources = options.file, *options.driver, *options.others
+        require_unread(output, (*sources, *options.data, *filter(None, named)))
+        require_writable(output)
         tuned = search(check, bench_options, options.budget, show)
+    require_unread(output, tuple(check.project.files_read))
     write_output(output, tuned.log.as_json().encode())
     print(f"{tuned}\nSaved for: psytrans --replay {output} {options.file}")
     return 0

@@ -1,6 +1,7 @@
 """The OpenCL devices of this machine."""
 
 import os
+from contextlib import suppress
 from importlib import metadata
 from typing import Any
 
@@ -32,9 +33,27 @@ def _offer_pips_driver() -> None:
                 os.environ.setdefault("OCL_ICD_FILENAMES", os.path.normpath(file.locate()))
 
 
+def _is_usable(folder: str) -> bool:
+    with suppress(OSError):
+        os.makedirs(folder, exist_ok=True)
+    return os.path.isdir(folder) and os.access(folder, os.W_OK)
+
+
+def _choose_cache() -> None:
+    """Drivers keep the kernels that they build. Each reads its variable when it starts."""
+    if folder := os.environ.get("PSYTRANS_CACHE_DIR"):
+        if not _is_usable(folder):
+            raise DeviceError(f"{folder}: cannot be written; set PSYTRANS_CACHE_DIR to another")
+        # Its own cache is in the home folder, which a cluster's nodes may be unable to write.
+        cl._PYOPENCL_NO_CACHE = True
+        for variable in ("POCL_CACHE_DIR", "CUDA_CACHE_PATH", "NEO_CACHE_DIR"):
+            os.environ[variable] = folder
+
+
 def all_devices() -> list[Any]:
     """Every device, in the order that `psytrans devices` numbers them."""
     _offer_pips_driver()
+    _choose_cache()
     try:
         platforms = cl.get_platforms()
     except cl.Error:

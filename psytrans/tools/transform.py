@@ -11,6 +11,7 @@ from psytrans.compat import using_project
 from psytrans.config import Config, config_file, current_config, load_config, using_config
 from psytrans.emit import write, write_marked
 from psytrans.fortran.files import PathLike, read_text
+from psytrans.tools.saving import save
 from psytrans.tools.script import Script
 from psytrans.tools.steps import Steps
 
@@ -24,7 +25,7 @@ class Transformed(NamedTuple):
 
     def save(self, path: PathLike) -> None:
         """Write the text, with the source's own line ends and any bytes that are not UTF-8."""
-        Path(path).write_bytes(self.text.encode("utf-8", "surrogateescape"))
+        save(Path(path), self.text.encode("utf-8", "surrogateescape"))
 
 
 def transform(

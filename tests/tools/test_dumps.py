@@ -184,7 +184,7 @@ def test_a_dump_never_overwrites_what_is_read(command, tmp_path):
     (tmp_path / "k.inc").write_text("integer k\n")
     (tmp_path / "i.f90").write_text("include 'k.inc'\nend\n")
     done = command("i.f90", "--dump", "ir", "--dump-file", "k.inc")
-    assert (done.returncode, (tmp_path / "k.inc").read_text()) == (1, "integer k\n")
+    assert (done.returncode, (tmp_path / "k.inc").read_text()) == (2, "integer k\n")
 
 
 def test_run_dumps(command, tmp_path):
