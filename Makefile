@@ -4,6 +4,8 @@ PYTHON ?= python3
 VENV ?= .venv
 # More arguments for pytest, such as PYTEST_FLAGS="tests/cli -k depfile".
 PYTEST_FLAGS ?= -n auto
+FUZZ_TARGETS ?= free fixed config gocean log
+FUZZ_SECONDS ?= 60
 
 BIN := $(VENV)/bin
 # If these come from elsewhere, `make test PACKAGES= TEST_PACKAGES=` installs none.
@@ -11,7 +13,7 @@ PACKAGES := gfortran pocl-opencl-icd ocl-icd-opencl-dev
 TEST_PACKAGES := oclgrind zsh fish cmake ninja-build flang-19 libopenmpi-dev openmpi-bin
 TEST_PACKAGES += chromium
 
-.PHONY: help bench demo docs test test-install lint venv
+.PHONY: help bench demo docs fuzz lint test test-install venv
 .NOTPARALLEL:
 
 help:
@@ -19,6 +21,7 @@ help:
 	@echo "make test   run the tests"
 	@echo "make test-install  install from a wheel, an sdist, git and conda-forge, and try each"
 	@echo "make bench  time psytrans beside its peers; PSYCLONE=command adds PSyclone to them"
+	@echo "make fuzz   feed each reader generated input, for FUZZ_SECONDS each"
 	@echo "make lint   check style, types and the direction of imports"
 	@echo "make docs   write the transformation reference from the code"
 	@echo "make venv   only install psytrans in $(VENV)"
@@ -44,6 +47,11 @@ bench: venv
 
 docs: venv
 	$(BIN)/python docs/make_reference.py
+fuzz: venv
+	$(BIN)/python -m pip install --quiet --editable '.[fuzz]'
+	for reader in $(FUZZ_TARGETS); do \
+		PYTHONPATH=tests $(BIN)/python -m fuzz $$reader build/fuzz --seconds $(FUZZ_SECONDS) || exit; \
+	done
 
 lint: venv
 	$(BIN)/ruff check .

@@ -98,8 +98,10 @@ def _entries(file: Path) -> dict[str, str]:
     except configparser.ParsingError as error:
         line, text = error.errors[0]
         raise ConfigError(f"{file}:{line}: expected 'name = value', not {text}") from None
-    except configparser.Error as error:
-        raise ConfigError(" ".join(error.message.split())) from None
+    except configparser.DuplicateSectionError as error:
+        raise ConfigError(f"{file}:{error.lineno}: [{error.section}] already exists") from None
+    except configparser.DuplicateOptionError as error:
+        raise ConfigError(f"{file}:{error.lineno}: '{error.option}' already exists") from None
     entries = dict(parser.defaults())
     for section in parser.sections():
         name = section.strip().lower()

@@ -153,6 +153,8 @@ class DeclarationReader:
             clauses.append(self.clause(text, "len", masks.inside(length) or [str(length)]))
         if value:
             sign, *items = masks.inside(value)
+            if not items:
+                raise UnparsableError
             clauses.append(self.clause(text, sign, items))
         name, entity = masks.inside(name_tree), Entity(clauses)
         if text.keyword not in _NOT_DECLARING or self.expressions.names.table is not self.table:
@@ -224,6 +226,8 @@ def _masked(items: Items) -> tuple[str, Masks]:
             if item.opener != "(" or not item:
                 raise UnparsableError
             literal = text_of(item).replace(" ", "") if shape[-1] == "intent" else None
+            if literal and literal.lower() not in ("in", "out", "inout"):
+                raise UnparsableError  # fparser would take whatever starts with one of them.
             mask = masks.hide(item)
             shape.append(f"(c, name={mask})" if shape[-1] == "bind" else f"({literal or mask})")
         elif item in ("=", "=>"):

@@ -345,7 +345,8 @@ class SpecificationReader:
         if text.keyword in ("procedure", "generic"):
             listing = re.sub(r"^\(\w*\)", "", code.rpartition("::")[2])
             for run in listing.split(",") if text.keyword == "procedure" else [listing]:
-                self.single.declare(run.partition("=>")[0].strip(), RoutineSymbol)
+                if name := run.partition("=>")[0].strip():
+                    self.single.declare(name, RoutineSymbol)
 
         def node_for(name: str, before: str, after: str, depth: int) -> Node | None:
             is_target = before == "=>" or (after != "=>" and not depth) or (depth and before == "(")

@@ -57,6 +57,8 @@ from psytrans.psyir.statements import INTRINSIC_NAMES, IntrinsicName
 #: Each ELSE IF nests one level deeper. A longer chain is kept as an opaque construct.
 MAX_ELSE_IFS = 1000
 _CALLED = re.compile(r"[a-z][\w$]*@?(?:%[a-z][\w$]*@?)*")
+#: What a statement's outline hides: square brackets, and words with only a blank between them.
+_DOUBTFUL = re.compile(r"\[|^[^(]*[\w$]\s+[\w$]")
 
 #: Reads the declarations that start a scope, and returns the statements after them.
 ReadSpecification = Callable[[Scope, list[Part]], list[Part]]
@@ -131,7 +133,7 @@ class StatementReader:
     def _call(self, node: Call, text: SourceText) -> Node:
         rest = after_keyword(text)
         flat = outline(text, rest)
-        if _CALLED.fullmatch(flat) and "[" not in rest and "@%" not in flat:
+        if _CALLED.fullmatch(flat) and "@%" not in flat and not _DOUBTFUL.search(rest):
             return deferred(node, text, lambda call: call.fill(self._call_children(rest)))
         try:  # This one needs a look now, as it may have to stay opaque.
             node.fill(self._call_children(rest))

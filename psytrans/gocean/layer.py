@@ -54,7 +54,7 @@ def generate(
     with accounted_for():
         invokes = read_invokes(algorithm, grid)
         unit = algorithm.units[0].name if algorithm.units else ""  # type: ignore[attr-defined]
-        name = f"psy_{unit or 'main'}".lower()[:MAX_NAME_LENGTH]
+        name = re.sub(r"[^a-z0-9]", "_", f"psy_{unit or 'main'}".lower())[:MAX_NAME_LENGTH]
         module = _Module(name, invokes, grid, config.distributed_memory)
         tree = project.parse(module.text(), f"{name}.f90", free_form=True)
         rewrite_invokes(invokes, name, module.check_name)

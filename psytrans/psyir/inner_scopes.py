@@ -27,8 +27,8 @@ class TypeDefinition(Scope, Statement, Declares):
 
     @property
     def parent_type(self) -> Symbol | None:
-        extends = [clause.operands[0] for clause in self.clauses if clause.word == "extends"]
-        return cast(Reference, extends[0]).symbol if extends else None
+        named = (node for each in self.clauses if each.word == "extends" for node in each.operands)
+        return next((node.symbol for node in named if isinstance(node, Reference)), None)
 
     def find_component(self, name: str) -> Symbol | None:
         found, parent = self.symbol_table.entries.get(name.lower()), self.parent_type

@@ -229,7 +229,7 @@ class CodeBlock(Statement, DataNode):
         return cast("tuple[Reference, ...]", self.nodes)
 
     def get_symbol_names(self) -> list[str]:
-        return [reference.name for reference in self.references]
+        return [reference.symbol.name for reference in self.references]
 
     def fields(self) -> dict[str, Any]:
         self.expand()

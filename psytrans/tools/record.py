@@ -62,7 +62,10 @@ class Recording:
     @classmethod
     def read(cls, path: PathLike) -> "Recording":
         try:
-            return _Reader(str(path)).recording(json.loads(Path(path).read_bytes()))
+            data = json.loads(Path(path).read_bytes())
+            # JSON can escape half of a character, which could not be printed.
+            json.dumps(data, ensure_ascii=False).encode("utf-8", "surrogateescape")
+            return _Reader(str(path)).recording(data)
         except OSError as error:
             raise LogError(f"{path}: cannot be read: {error.strerror}") from None
         except json.JSONDecodeError as error:

@@ -52,10 +52,13 @@ def _repeat(step: Step, tree: ir.FileContainer) -> None:
     for option in (option for option in fields(kind) if option.name in options):
         if not _fits(options[option.name], option.type):
             raise LogError(f"'{option.name}' cannot be {step.options[option.name]!r}.")
+    logged = len(tree.log)
     try:
         kind().apply(*_resolved(step.arguments, tree, step), options=options)
     except NotImplementedError:
         raise LogError(f"{step.transformation} is only a base class.") from None
+    if len(tree.log) == logged:
+        raise LogError("It names no node of this file.")
     if new := [code for code in tree.log[-1].overruled if code not in step.overruled]:
         raise LogError(f"Its options would now overrule an obstacle that is new: [{new[0]}].")
 

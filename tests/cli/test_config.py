@@ -69,7 +69,7 @@ def test_a_file_as_people_save_it(shell, content):
         ("[psytrans]\nreproducible = maybe", "'reproducible' must be true or false"),
         ("[psytrans]\nfixed_line_length = 7", "'fixed_line_length' must be a whole number"),
         ("[psytrans]\ndevice = a\n  reproducible = true", "'device' must be on one line"),
-        ("[psytrans]\ndevice = a\ndevice = b", "option 'device' in section"),
+        ("[psytrans]\ndevice = a\ndevice = b", "a.cfg:3: 'device' already exists"),
         ("[psytrans]\nreproducible", "a.cfg:2: expected 'name = value'"),
         ("[ocean]\n", "unknown section [ocean]"),
         ("device = a", "a.cfg:1: [psytrans] must come first"),

@@ -7,6 +7,8 @@ from psytrans import psyir as ir
 from psytrans.analysis import Obstacle
 from psytrans.transformations.base import OptionError, Transformation, TransformationError
 
+_MOST_COPIES = 256
+
 
 @dataclass(eq=False, kw_only=True)
 class VerboseTrans(Transformation):
@@ -46,3 +48,11 @@ class LoopTrans(VerboseTrans):
         if type(value) is not int or (minimum is not None and value < minimum):
             wanted = "an integer" + (f" of at least {minimum}" if minimum is not None else "")
             raise OptionError(f"{self.name}: '{option}' must be {wanted}, not {value!r}")
+
+    def require_copies(self, option: str, value: Any, minimum: int = 1) -> None:
+        """Check an option that says how many times some code is written out."""
+        self.require_whole_number(option, value, minimum)
+        if value > _MOST_COPIES:
+            raise OptionError(
+                f"{self.name}: '{option}' must be at most {_MOST_COPIES}, not {value}"
+            )

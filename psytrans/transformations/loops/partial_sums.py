@@ -37,7 +37,7 @@ class PartialSumsTrans(LoopTrans):
     parts: int = 8
 
     def check(self, node: ir.Loop) -> Iterator[Obstacle]:
-        self.require_whole_number("parts", self.parts, minimum=2)
+        self.require_copies("parts", self.parts, minimum=2)
         yield from directive_obstacles([node])
         if not summed_in(node):
             yield Obstacle("no-reduction", node, "the loop adds up no real scalar")

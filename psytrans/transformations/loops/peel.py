@@ -38,7 +38,7 @@ class LoopPeelTrans(LoopTrans):
     position: str = "first"
 
     def check(self, node: ir.Loop) -> Iterator[Obstacle]:
-        self.require_whole_number("count", self.count)
+        self.require_copies("count", self.count)
         if self.position not in ("first", "last"):
             raise OptionError(f"{self.name}: 'position' must be 'first' or 'last'")
         yield from loop_obstacles(node)

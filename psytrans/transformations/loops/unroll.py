@@ -39,7 +39,7 @@ class LoopUnrollTrans(LoopTrans):
 
     def check(self, node: ir.Loop) -> Iterator[Obstacle]:
         if self.factor is not None:
-            self.require_whole_number("factor", self.factor, minimum=2)
+            self.require_copies("factor", self.factor, minimum=2)
         yield from loop_obstacles(node)
         yield from sequential_obstacles(node)
         yield from undivided_obstacles(node)
