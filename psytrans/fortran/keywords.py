@@ -67,7 +67,9 @@ _PREPROCESSOR |= {"endif": "#endif"} | dict.fromkeys(DIVIDING_WORDS, "#else")
 def _keyword_pattern(fixed_form: bool) -> re.Pattern[str]:
     longest_first = sorted(_KEYWORDS.values(), key=lambda word: (-len(word), word))
     words = "|".join(word.replace(" ", r"\s*") for word in longest_first)
-    return re.compile(rf"(?:{words})" + ("" if fixed_form else r"(?![a-z_$]|(?<!to)\d)"), re.I)
+    ending = "" if fixed_form else r"(?![a-z_$]|(?<!to)\d)"
+    # Without re.A, some letters of other alphabets would pass for i, k and s.
+    return re.compile(rf"(?:{words}){ending}", re.I | re.A)
 
 
 def outline(statement: SourceText, code: str) -> str:

@@ -53,7 +53,8 @@ def _footprints(routine: ir.Routine, dummy: ir.Symbol) -> Iterator[Footprint]:
 
 def _spans(footprint: Footprint, dummy: ir.Symbol, centre: list[Form]) -> list[range]:
     """The offsets from i and from j that an access may have; none where they are not known."""
-    if footprint.access.variable.symbol is not dummy or len(footprint.indices) != 2:
+    is_plane = len(footprint.indices) == len(dummy.shape) == 2
+    if footprint.access.variable.symbol is not dummy or not is_plane:
         return [range(0)] * 2
     spans = []
     for index, own, (lower, _) in zip(footprint.indices, centre, dummy.shape, strict=True):

@@ -13,6 +13,7 @@ from psytrans.errors import PsytransError, SourceError
 FORTRAN = [
     "call work exit (a, b)",
     "integer :: n =",
+    "İf (a) b = 1",
     "subroutine s(n)|integer, intent(in9) :: n",
     "type t|contains|procedure, nopass: code => f|end type",
     "type, extends(,) :: t|end type",
