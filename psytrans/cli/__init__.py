@@ -38,6 +38,7 @@ def compiler_main(arguments: Sequence[str] | None = None) -> int:
 
 
 def _run(command: str, words: list[str]) -> int:
+    sys.stdout = sys.stdout or open(os.devnull, "w")  # noqa: SIM115 - it may have been closed.
     if isinstance(sys.stdout, io.TextIOWrapper):
         # Scripts print pieces of the source, which may hold any bytes.
         sys.stdout.reconfigure(errors="surrogateescape")

@@ -1,6 +1,7 @@
 """Taking the steps of a recorded log again."""
 
 from dataclasses import fields, replace
+from inspect import signature
 from types import UnionType
 from typing import Any, get_args, get_origin
 
@@ -52,6 +53,9 @@ def _repeat(step: Step, tree: ir.FileContainer) -> None:
     for option in (option for option in fields(kind) if option.name in options):
         if not _fits(options[option.name], option.type):
             raise LogError(f"'{option.name}' cannot be {step.options[option.name]!r}.")
+    # A log names every option, so that none escapes the check above.
+    if kind.positional and len(step.arguments) >= len(signature(kind.rewrite).parameters):
+        raise LogError("It has too many arguments.")
     logged = len(tree.log)
     try:
         kind().apply(*_resolved(step.arguments, tree, step), options=options)

@@ -1,10 +1,13 @@
 """Outputs that cannot be written, or must not be. Nothing is lost, and nothing is left."""
 
 import os
+import shutil
 import signal
 import sys
 
 import pytest
+
+from psytrans.cli import main
 
 GOCEAN = "psytrans -api gocean -d ocean/kernels -I ocean/library ocean/shallow.f90"
 RUN = "psytrans run model.f90 --routine work --inputs in.npz"
@@ -56,6 +59,18 @@ def test_a_full_disk_fails_each_file_of_many(site):
 def test_no_room_for_work_files_is_not_an_internal_error(site, command, limit):
     message = site.fails(command, size_limit=limit)
     assert any(cause in message for cause in ("too large", "No usable temp", "No space")), message
+
+
+def test_a_run_that_filled_the_disk_gets_no_verdict(site, monkeypatch, capsys):
+    full = shutil.disk_usage(site.folder)._replace(free=0)
+    monkeypatch.setattr(shutil, "disk_usage", lambda path: full)
+    assert main(["verify", str(site.folder / "plain.f90"), "--fuse"]) == 1
+    assert "No space left on device" in capsys.readouterr().err
+
+
+def test_no_standard_output_is_needed_to_write_a_file(site):
+    site(["sh", "-c", '"$0" -m psytrans plain.f90 -o out.f90 >&-', sys.executable])
+    assert (site.folder / "out.f90").exists()
 
 
 def test_a_full_disk_under_the_compiler(site):

@@ -72,6 +72,8 @@ LOOP = {"node": "work.loop1", "outline": "Loop i writing b, x"}
     [
         ("Transformation", [], {}, "names no node"),
         ("LoopSwapTrans", [{"node": "\ud800"}], {}, "not a recorded log"),
+        ("IntrinsicTrans", [LOOP], {}, "wrong-target"),
+        ("DataNodeToTempTrans", [LOOP, LOOP], {}, "too many arguments"),
         ("LoopUnrollTrans", [LOOP], {"factor": 10**9}, "at most"),
         ("LoopPeelTrans", [LOOP], {"count": 10**9}, "at most"),
     ],

@@ -1,9 +1,11 @@
 """Running one version, and what comes of it."""
 
+import errno
 import hashlib
 import os
 import re
 import resource
+import shutil
 import signal
 import subprocess
 import time
@@ -90,6 +92,9 @@ def execute(
             ).returncode
         except subprocess.TimeoutExpired:
             status = None
+    # What it wrote may have been cut short, so neither a mismatch nor a match would be true.
+    if shutil.disk_usage(folder).free == 0:
+        raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC), str(folder.parent))
     outcome = Outcome(seconds=time.perf_counter() - began, status=status or 0)
     outcome.printed, complaints = read_printed(out), read_printed(err)
     announcement = re.compile(rf"{_THREAD} (\d+)\n")

@@ -34,6 +34,9 @@ class IntrinsicTrans(Transformation):
             if isinstance(outer, ir.IntrinsicCall) and outer.intrinsic.is_inquiry:
                 yield Obstacle("no-evaluation-point", node, "an inquiry need not evaluate it")
 
+    def rewrite(self, node: ir.IntrinsicCall) -> object:
+        raise NotImplementedError
+
 
 @dataclass
 class ArrayIntrinsic2LoopTrans(IntrinsicTrans):
