@@ -1,5 +1,7 @@
 """The errors that psytrans raises, and the places they point to."""
 
+from collections.abc import Iterable
+from difflib import get_close_matches
 from typing import NamedTuple
 
 
@@ -11,6 +13,11 @@ class Location(NamedTuple):
 
     def __str__(self) -> str:
         return f"{self.path}:{self.line}"
+
+
+def did_you_mean(name: str, known: Iterable[str]) -> str:
+    """A sentence to add to a message, if an unknown name looks like a misspelling."""
+    return "".join(f" Did you mean '{n}'?" for n in get_close_matches(name, list(known), 1))
 
 
 class PsytransError(Exception):

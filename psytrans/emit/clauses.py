@@ -16,7 +16,6 @@ from psytrans.emit.team import Team, team_of
 
 Lines = tuple[str, str | None]
 
-_OPERATORS = {"ADD": "+", "MUL": "*"}
 _ACC_DATA = {"to": "copyin", "from": "copyout", "tofrom": "copy"}
 
 
@@ -121,10 +120,7 @@ def _loop(directive: ir.LoopDirective, sharing: Sharing) -> list[str]:
     for reduction in sharing.reductions:
         reduced[reduction.operator].append(reduction.symbol)
     for operator, symbols in reduced.items():
-        word = operator.name.lower()
-        word = _OPERATORS.get(
-            operator.name, f".{word}." if isinstance(operator, ir.Operator) else word
-        )
+        word = operator.spelling if isinstance(operator, ir.Operator) else operator.name.lower()
         clauses.append(_listing("reduction", symbols, f"{word}:"))
     if isinstance(directive, ir.OMPDoDirective) and directive.omp_schedule != "none":
         clauses.append(f"schedule({directive.omp_schedule})")

@@ -125,9 +125,7 @@ def _is_plain_structure(variable: Variable) -> bool:
     last = variable.path[-1]
     if last is None or not isinstance(last.datatype.element, ir.DataTypeSymbol):
         return False
-    return not last.has("pointer", "allocatable") and not has_component(
-        last, "pointer", "allocatable"
-    )
+    return not _lies_apart(last) and not has_component(last, "pointer", "allocatable")
 
 
 def _is_scalar_associate(symbol: ir.Symbol) -> bool:

@@ -43,17 +43,14 @@ def finish(root: ir.Node) -> dict[ir.Node, Lines]:
         lines |= _keep_data_current(directive)
     add_task_waits(ir.directives_in(root))
     loops = [node for node in ir.directives_in(root) if isinstance(node, ir.LoopDirective)]
-    lines = {node: lines_of(node, plans.get(node)) for node in _derived_first(root)} | lines
+    # The text of the others must be found before any loop is rewritten.
+    others = [node for node in ir.directives_in(root) if not isinstance(node, ir.LoopDirective)]
+    lines = {node: lines_of(node, plans.get(node)) for node in others} | lines
     for node, sharing in [(node, sharing_of(node)) for node in loops]:
         plans[node] = _complete_loop(node, sharing)
     return {
         node: lines.get(node) or lines_of(node, plans.get(node)) for node in ir.directives_in(root)
     }
-
-
-def _derived_first(root: ir.Node) -> list[ir.Directive]:
-    """The directives whose text must be found before any loop is rewritten."""
-    return [node for node in ir.directives_in(root) if not isinstance(node, ir.LoopDirective)]
 
 
 def _subject(directive: ir.Directive) -> ir.Node:
@@ -71,9 +68,7 @@ def _tidy(directive: ir.Directive) -> None:
         case ir.ACCUpdateDirective() if not updated_data(directive):
             directive.detach()
         case ir.ACCDataDirective() if not resident_data(directive.dir_body.nodes):
-            at = directive.position
-            assert directive.parent is not None
-            directive.parent.children[at : at + 1] = directive.dir_body.pop_all_children()
+            directive.replace_with_all(directive.dir_body.pop_all_children())
         case ir.OMPDeclareTargetDirective() | ir.ACCRoutineDirective() if routine:
             routine.addchild(directive.detach(), 0)
 
@@ -113,7 +108,9 @@ def _complete_loop(directive: ir.LoopDirective, sharing: Sharing) -> Sharing:
 def _counter_with_no_trips(loop: ir.Loop) -> ir.Node:
     """A DO with no iteration still sets its counter, where `lastprivate` leaves it undefined."""
     start, stop, step = (bound.debug_string() for bound in loop.nodes[:3])
-    is_empty = f"(({stop}) - ({start}) + ({step}))/({step}) < 1"
-    is_empty = f"{stop} < {start}" if ir.is_one(loop.step_expr) else is_empty
+    if ir.is_one(loop.step_expr):
+        is_empty = f"{stop} < {start}"
+    else:
+        is_empty = f"(({stop}) - ({start}) + ({step}))/({step}) < 1"
     text = f"if ({is_empty}) {loop.variable.name} = {start}"
     return parse_statements(text, loop.scope.symbol_table)[0]

@@ -21,11 +21,11 @@ def _meetings(region: ir.ACCParallelDirective) -> list[Gap]:
     scratch = scratch_scalars(region)
 
     def work_of(node: ir.Node, effects: Effects) -> Work:
-        sharing = sharing_of(node) if isinstance(node, ir.LoopDirective) else None
-        reduced = (
-            {reduction.symbol.definition for reduction in sharing.reductions} if sharing else ()
-        )
-        unseen = [*(s for s in scratch if s not in reduced), *(sharing.unseen if sharing else ())]
+        unseen = scratch
+        if isinstance(node, ir.LoopDirective):
+            sharing = sharing_of(node)
+            reduced = {reduction.symbol.definition for reduction in sharing.reductions}
+            unseen = [symbol for symbol in scratch if symbol not in reduced] + sharing.unseen
         return Work(effects.without(unseen), lingers=True)
 
     return missing_waits(region.dir_body, _is_followed, work_of, at_end=False)

@@ -34,8 +34,8 @@ def region_obstacles(directive: ir.Directive, statements: Sequence[ir.Node]) -> 
         if not only_stops(obstacle):
             yield obstacle
     if isinstance(directive, ir.LoopDirective):
-        is_loop = len(statements) == 1 and isinstance(statements[0], ir.Loop)
-        yield from sharing_of(directive, statements[0] if is_loop else None).obstacles  # type: ignore[arg-type]
+        loop = statements[0] if len(statements) == 1 else None
+        yield from sharing_of(directive, loop if isinstance(loop, ir.Loop) else None).obstacles
     if isinstance(directive, ir.OMPParallelDirective) and is_team_region(directive):
         yield from team_of(directive, statements).obstacles
     if isinstance(directive, ir.OMPTargetDirective | ir.ACCComputeDirective):

@@ -160,9 +160,11 @@ class _Planner:
         is_set_apart = type(self.directive) is ir.OMPParallelDoDirective
         if self.copies_in_and_out and (not is_counter or is_set_apart or _always_runs(self.loop)):
             self.sharing.lastprivate.append(symbol)
-            self.sharing.firstprivate += [] if is_counter else [symbol]
+            if not is_counter:
+                self.sharing.firstprivate.append(symbol)
             return
-        self.sharing.private += [] if is_counter else [symbol]
+        if not is_counter:
+            self.sharing.private.append(symbol)
         reason = f"'{symbol.name}' is read after the loop, and '{self.directive.spelling}' loses it"
         advice = "use OMPParallelLoopTrans, or a variable that only the loop uses"
         yield Obstacle("last-value", self.loop, reason, advice, proven=False, symbol=symbol)
@@ -252,9 +254,9 @@ def _form_obstacles(loop: ir.Loop) -> Iterator[Obstacle]:
 
 def _always_runs(loop: ir.Loop) -> bool:
     start, stop, step = map(integer_value, loop.nodes[:3])
-    return (
-        start is not None and stop is not None and step is not None and (stop - start) * step >= 0
-    )
+    if start is None or stop is None or step is None:
+        return False
+    return (stop - start) * step >= 0
 
 
 def _is_small(symbol: ir.Symbol) -> bool:

@@ -68,7 +68,6 @@ def team_of(directive: ir.OMPParallelDirective, statements: Sequence[ir.Node]) -
     }
     forced = {s.definition: s for s in symbols_named(directive.force_private, statements[0])}
     own |= set(forced)
-    serial: list[ir.Node] = []
     while True:
         serial = [node for node in plain if not _can_be_repeated(node, own)]
         lost = {key for node in (*collective, *serial) for key in _needs_shared(node, own)}
@@ -121,11 +120,9 @@ def _obstacles(
             yield Obstacle("bad-nesting", node, reason, "put the region inside it")
     for node in (*plain, *collective):
         if not isinstance(node, ir.Jump):
-            yield from (
-                o
-                for o in jump_obstacles([node])
-                if o.code != "opaque-statement" and not only_stops(o)
-            )
+            for obstacle in jump_obstacles([node]):
+                if obstacle.code != "opaque-statement" and not only_stops(obstacle):
+                    yield obstacle
 
 
 def add_singles(team: Team) -> None:

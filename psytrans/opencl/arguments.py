@@ -56,11 +56,8 @@ def checked_scalar(name: str, numeric: Numeric, value: Any) -> Any:
     is_bool = isinstance(value, bool | np.bool_)
     kind = Integral if numeric.is_integer else Real if numeric.is_real else Complex
     if is_bool != numeric.is_logical or not (is_bool or isinstance(value, kind)):
-        given = (
-            f"an array of shape {value.shape}"
-            if np.ndim(value) and hasattr(value, "shape")
-            else repr(value)
-        )
+        is_array = np.ndim(value) and hasattr(value, "shape")
+        given = f"an array of shape {value.shape}" if is_array else repr(value)
         raise ArgumentError(f"'{name}' is a scalar of type {numeric}, but was given {given}")
     held = convert(value.item() if isinstance(value, np.generic) else value, numeric)
     if numeric.is_integer and held != value:
@@ -174,9 +171,8 @@ class Binder:
     def _check_type(self, name: str, variable: Declared, value: Any) -> np.dtype[Any]:
         assert variable.type is not None
         dtype, rank = dtype_of(variable.type), len(variable.bounds)
-        takes_bool = variable.type.is_logical and (
-            isinstance(value, np.ndarray) or dtype.itemsize == 1
-        )
+        is_convertible = isinstance(value, np.ndarray) or dtype.itemsize == 1
+        takes_bool = variable.type.is_logical and is_convertible
         if value.dtype.newbyteorder("=") != dtype and not (takes_bool and value.dtype == bool):
             wanted = "bool" if takes_bool else dtype.name
             raise ArgumentError(
@@ -218,9 +214,10 @@ class Binder:
             is_native = value.view(f"u{value.itemsize}").max(initial=0) <= 1
         may_alias = is_native and variable.is_shared and self._has_pointers
         if may_alias and (array := self._part(name, variable, value)):
-            self._is_alone(name, value, is_written, array.data)
+            self._check_overlaps(name, value, is_written, array.data)
             return array
-        is_direct = self._is_alone(name, value, is_written) and is_native and flags.f_contiguous
+        is_alone = self._check_overlaps(name, value, is_written)
+        is_direct = is_alone and is_native and flags.f_contiguous
         packed = value
         if not is_direct:
             plain = value.astype(bool, copy=False) if variable.type.is_logical else value
@@ -230,8 +227,10 @@ class Binder:
         data = self.run.data(dtype, value.size, np.asarray(packed).ravel("F"))
         return Array(name, data, 0, [1] * value.ndim, value.shape)
 
-    def _is_alone(self, name: str, value: Any, is_written: bool, data: Data | None = None) -> bool:
-        """OpenCL leaves two buffers over the same host memory undefined."""
+    def _check_overlaps(
+        self, name: str, value: Any, is_written: bool, data: Data | None = None
+    ) -> bool:
+        """Whether its memory is its own: OpenCL leaves two buffers over the same undefined."""
         is_alone, owner = True, _owner(value)
         for given, also_written, other in self._arrays:
             if other.data is data or not isinstance(given, np.ndarray):

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from contextlib import AbstractContextManager
-from difflib import get_close_matches
 from functools import cache, partial
 from types import SimpleNamespace
 from typing import Any, NamedTuple
@@ -12,6 +11,7 @@ import pyopencl as cl
 
 from psytrans import psyir as ir
 from psytrans.analysis import Effects, Variable, effects_of, may_overlap
+from psytrans.errors import did_you_mean
 from psytrans.lowering import Offload, RoutinePlan, Target
 from psytrans.lowering.algebra import walk
 from psytrans.lowering.plan import Declared
@@ -93,20 +93,15 @@ class LoadedRoutine:
         self.kernels = program.kernels
         #: The OpenCL C, and the Python that launches it.
         self.source, self.host_source = c_source(self.kernels, target), program.source
-        launches = [
-            launch
-            for p in plans
-            for o in walk(p.body)
-            if isinstance(o, Offload)
-            for launch in o.launches
-        ]
+        offloads = [step for plan in plans for step in walk(plan.body) if isinstance(step, Offload)]
+        launches = [launch for offload in offloads for launch in offload.launches]
         #: For each kernel, the host's value of each of its scalar parameters.
         self.values = {launch.kernel.name: launch.values for launch in launches}
         #: Why each loop that is not a parallel kernel is not.
         self.sequential = [
-            o.explain("this loop runs in order", loop)
-            for p in plans
-            for loop, o in p.kept_loops.items()
+            obstacle.explain("this loop runs in order", loop)
+            for plan in plans
+            for loop, obstacle in plan.kept_loops.items()
         ]
         effects = effects_of(routine.nodes)
         self._written = {access.variable for access in effects.writes}
@@ -180,9 +175,7 @@ class LoadedRoutine:
             if name in given:
                 raise ArgumentError(f"{self.name} was given '{keyword}' twice")
             if name not in self._dummies:
-                guess = "".join(
-                    f" Did you mean '{n}'?" for n in get_close_matches(name, self._dummies, 1)
-                )
+                guess = did_you_mean(name, self._dummies)
                 raise ArgumentError(
                     f"{self.name} has no argument '{keyword}'.{guess} "
                     f"It takes: {', '.join(self._dummies)}"
@@ -211,8 +204,8 @@ class LoadedRoutine:
                 is_absent = slot.is_optional and given.get(name) is None
                 held = None if is_absent else getattr(frame, slot.key)
                 found[name] = binder.result(slot.variable, held, given.get(name))
-        if slot_of_result := self._result:
-            name, variable, key, *_ = slot_of_result
+        if self._result:
+            name, variable, key, *_ = self._result
             value = binder.result(variable, getattr(frame, key), None)
             found[self.name.lower()] = found[name.lower()] = value
         for _, variable, key, _, is_written in self._statics:

@@ -1,7 +1,6 @@
 """A Fortran file's routines, callable from Python."""
 
 from collections.abc import Callable, Iterator, Mapping
-from difflib import get_close_matches
 from functools import cached_property
 from threading import RLock
 from typing import Any
@@ -12,7 +11,7 @@ import pyopencl.array as cl_array
 
 from psytrans import psyir as ir
 from psytrans.analysis import ObstacleError, RefusalError
-from psytrans.errors import PsytransError
+from psytrans.errors import PsytransError, did_you_mean
 from psytrans.lowering import Planner, Target
 from psytrans.opencl.arguments import ArgumentError
 from psytrans.opencl.devices import choose_device, kind_of
@@ -73,8 +72,8 @@ class Model:
         for routine in self._tree.walk(ir.Routine, stop_type=ir.Routine):
             if routine.form in ("subroutine", "function"):
                 yield routine.name.lower(), routine
-                if module := routine.host:
-                    yield f"{module.name}.{routine.name}".lower(), routine  # type: ignore[attr-defined]
+                if isinstance(module := routine.host, ir.Container):
+                    yield f"{module.name}.{routine.name}".lower(), routine
 
     def __getitem__(self, name: str) -> LoadedRoutine:
         """A routine, by "name" or "module.name"."""
@@ -88,19 +87,17 @@ class Model:
 
     def _find(self, name: str) -> ir.Routine:
         found = [routine for key, routine in self._callable() if key == name.lower()]
-        if len(found) != 1:
-            known = [key for key, _ in self._callable() if "." not in key]
-            guess = "".join(
-                f" Did you mean '{n}'?" for n in get_close_matches(name.lower(), known, 1)
-            )
-            problem = "more than one routine" if found else "no routine"
-            advice = (
-                ' Name it as model["module.routine"], or settle #if with defines.'
-                if found
-                else guess
-            )
-            raise UnknownNameError(f"{self._tree.name} has {problem} named '{name}'.{advice}")
-        return found[0]
+        if len(found) == 1:
+            return found[0]
+        if found:
+            problem = "more than one routine"
+            advice = ' Name it as model["module.routine"], or settle #if with defines.'
+        else:
+            problem, advice = "no routine", did_you_mean(name.lower(), self._plain_names())
+        raise UnknownNameError(f"{self._tree.name} has {problem} named '{name}'.{advice}")
+
+    def _plain_names(self) -> list[str]:
+        return [key for key, _ in self._callable() if "." not in key]
 
     def _load(self, routine: ir.Routine) -> LoadedRoutine:
         self._prepare(routine, self._target)
@@ -123,4 +120,4 @@ class Model:
         super().__setattr__(name, value)
 
     def __dir__(self) -> list[str]:
-        return [*super().__dir__(), *(key for key, _ in self._callable() if "." not in key)]
+        return [*super().__dir__(), *self._plain_names()]

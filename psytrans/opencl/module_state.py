@@ -18,11 +18,9 @@ class ModuleState:
 
     def _find(self, name: str) -> ir.Symbol:
         module_name, _, variable = name.lower().rpartition(".")
-        modules = (
-            [self._tree.find_module(module_name)]
-            if module_name
-            else self._tree.walk(ir.Container)[1:]
-        )
+        modules: list[ir.Container | None] = [*self._tree.walk(ir.Container)[1:]]
+        if module_name:
+            modules = [self._tree.find_module(module_name)]
         found = {m.symbol_table.resolve(variable) for m in modules if m}
         symbols = {s.definition for s in found if s and isinstance(s.definition, ir.DataSymbol)}
         if len(symbols) != 1:

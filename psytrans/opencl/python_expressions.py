@@ -10,7 +10,7 @@ import numpy as np
 
 from psytrans import psyir as ir
 from psytrans.analysis import Numeric, Obstacle, ObstacleError, arithmetic
-from psytrans.lowering import algebra, code, plan
+from psytrans.lowering import code, plan
 from psytrans.lowering.declared import common_block
 from psytrans.lowering.places import Inquiry, Place, Stored, Written, unsupported
 from psytrans.opencl.memory import Array, RunError, dtype_of
@@ -20,11 +20,9 @@ from psytrans.psyir import Category, Intrinsic, Operator
 
 def _whole(value: Any, numeric: Numeric) -> Any:
     """A real as an integer. NaN and infinity give the least one, as on common processors."""
-    return (
-        arithmetic.convert(value, numeric)
-        if isfinite(value.real)
-        else -(2 ** (8 * numeric.kind - 1))
-    )
+    if isfinite(value.real):
+        return arithmetic.convert(value, numeric)
+    return -(2 ** (8 * numeric.kind - 1))
 
 
 #: All that generated code can name.
@@ -88,8 +86,6 @@ def _type_name(numeric: Numeric) -> str:
 class Expressions:
     """Spells the expressions of one routine, and notes which variables they use."""
 
-    constant = staticmethod(algebra.constant)
-
     def __init__(
         self,
         routine: ir.Routine,
@@ -134,13 +130,10 @@ class Expressions:
 
     def text(self, expr: code.Expr) -> str:
         match expr:
+            case code.Constant() if expr.type.is_complex:
+                return f"complex({expr.value.real!r}, {expr.value.imag!r})"
             case code.Constant():
-                value = expr.value
-                return (
-                    f"complex({value.real!r}, {value.imag!r})"
-                    if expr.type.is_complex
-                    else f"({value!r})"
-                )
+                return f"({expr.value!r})"
             case code.Scalar():
                 return expr.name
             case Stored():
@@ -165,11 +158,8 @@ class Expressions:
                 source = expr.operand.type
                 if source.category is expr.type.category and source.kind < expr.type.kind:
                     return self.text(expr.operand)
-                function = (
-                    "whole"
-                    if expr.type.is_integer and not source.is_integer
-                    else "arithmetic.convert"
-                )
+                is_truncated = expr.type.is_integer and not source.is_integer
+                function = "whole" if is_truncated else "arithmetic.convert"
                 return f"{function}({self.text(expr.operand)}, {_type_name(expr.type)})"
             case code.Builtin():
                 if expr.intrinsic in (Intrinsic.MAX, Intrinsic.MIN) and expr.type.is_integer:
@@ -196,20 +186,17 @@ class Expressions:
         sign = _SPELLINGS.get(operator, operator.spelling)
         if operator in (Operator.DIV, Operator.POW):
             text = f"arithmetic.{arithmetic.OPERATIONS[operator].__name__}({', '.join(operands)})"
+        elif len(operands) == 1:
+            text = f"({sign}{operands[0]})"
         else:
-            text = (
-                f"({sign}{operands[0]})"
-                if len(operands) == 1
-                else f"({f' {sign} '.join(operands)})"
-            )
+            text = f"({operands[0]} {sign} {operands[1]})"
         if expr.type.kind == 4 and expr.type.is_real:
             return f"single({text})"
         if expr.type.kind == 4 and expr.type.is_complex:
             return f"arithmetic.convert({text}, COMPLEX4)"
         # Hashes and random numbers rely on overflow. The sums of 64-bit indices are left alone.
-        if expr.type.is_integer and (
-            expr.type.kind < 8 or operator in (Operator.MUL, Operator.POW)
-        ):
+        may_overflow = expr.type.kind < 8 or operator in (Operator.MUL, Operator.POW)
+        if expr.type.is_integer and may_overflow:
             return f"wrap({text}, {2 ** (8 * expr.type.kind - 1):#x})"
         return text
 
@@ -253,13 +240,9 @@ class Expressions:
             f"{attribute_of(dummy)!r}: {self._store(target)}" for dummy, target in call.returned
         ]
         callee, result = call.routine, call.routine.return_symbol
-        host = (
-            "v"
-            if callee.host is self.routine
-            else "v.host"
-            if isinstance(callee.host, ir.Routine)
-            else "None"
-        )
+        host = "None"
+        if isinstance(callee.host, ir.Routine):
+            host = "v" if callee.host is self.routine else "v.host"
         tables = f"{{{', '.join(arguments)}}}, {{{', '.join(returned)}}}"
         key = attribute_of(result) if result else None
         return f"run.call({self.functions[callee]}, {host}, {tables}, {key!r})"

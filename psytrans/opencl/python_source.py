@@ -8,7 +8,7 @@ from graphlib import TopologicalSorter
 from psytrans import psyir as ir
 from psytrans.analysis import Obstacle, ObstacleError, Variable
 from psytrans.lowering import code, plan
-from psytrans.lowering.algebra import walk
+from psytrans.lowering.algebra import constant, walk
 from psytrans.lowering.declared import declared, reset_components
 from psytrans.lowering.demands import demands_of
 from psytrans.lowering.functions import require_no_copy, require_no_finalisation, takes_sequence
@@ -35,7 +35,8 @@ class HostProgram:
                 self.used[symbol] |= components
         # Printing finds what is used, and what is declared depends on that.
         printers, known = [_Routine(self, each) for each in plans], -1
-        while known != (known := sum(map(len, self.used.values()))):
+        while (found := sum(map(len, self.used.values()))) != known:
+            known = found
             self.kernels.clear()
             functions = [printer.function() for printer in printers]
             self.source = "\n".join([printers[0].shaping(), *functions])
@@ -171,7 +172,7 @@ class _Routine(Expressions):
             return f"Structure({listed})"
         if not variable.bounds:
             value = 0 if variable.initial is None else variable.initial
-            return self.text(self.constant(value, variable.type))
+            return self.text(constant(value, variable.type))
         if not variable.symbol.has("pointer"):
             work_arrays.append(name)
         if variable.is_deferred:
@@ -215,13 +216,13 @@ class _Routine(Expressions):
                 ]
             case code.For():
                 counter = statement.counter
+                stepped = self.assignment(counter, f"{text(counter)} + {text(statement.step)}")
                 return [
                     f"{indent}trips = {text(statement.trips)}",
                     indent + self.assignment(counter, text(statement.start)),
                     f"{indent}for _ in range(trips):",
                     *self.body(statement.body, depth + 1, is_certain),
-                    f"{indent}    "
-                    + self.assignment(counter, f"{text(counter)} + {text(statement.step)}"),
+                    f"{indent}    {stepped}",
                 ]
             case code.Block():
                 return [
@@ -331,7 +332,8 @@ class _Routine(Expressions):
             steps.append(
                 self.assignment(target, f"bool({value})" if target.type.is_logical else value)
             )
-        steps += [f"run.release({', '.join(s.name for s in scratch)})"] * bool(scratch)
+        if scratch:
+            steps.append(f"run.release({', '.join(s.name for s in scratch)})")
         return [
             *self.body(offload.setup, depth),
             f"{indent}if {self.text(offload.points)} > 0:",
@@ -342,11 +344,9 @@ class _Routine(Expressions):
     def _argument(self, argument: code.Expr | plan.Buffer | plan.Scratch) -> str:
         if isinstance(argument, plan.Buffer):
             return f"{self.place(argument.place)}.on_device({argument.is_written})"
-        return (
-            f"{argument.name}.on_device(True)"
-            if isinstance(argument, plan.Scratch)
-            else self.text(argument)
-        )
+        if isinstance(argument, plan.Scratch):
+            return f"{argument.name}.on_device(True)"
+        return self.text(argument)
 
 
 def _may_have_gaps(place: Place) -> bool:

@@ -269,6 +269,13 @@ class Node(Navigation, Viewable):
             raise GenerationError("a node with no parent cannot be replaced")
         self._parent.children[self.position] = node
 
+    def replace_with_all(self, nodes: Iterable[Node]) -> None:
+        """Put any number of orphans in this node's place. It may be one of them itself."""
+        if self._parent is None:
+            raise GenerationError("a node with no parent cannot be replaced")
+        at = self.position
+        self._parent.children[at : at + 1] = list(nodes)
+
     def symbols(self) -> Iterator[Any]:
         """The symbols that this node's own fields name."""
         return (value for value in self.fields().values() if isinstance(value, Named))

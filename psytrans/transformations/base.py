@@ -4,13 +4,12 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from copy import copy
 from dataclasses import MISSING, dataclass, fields
-from difflib import get_close_matches
 from functools import cache, wraps
 from typing import Any, ClassVar, Self, get_args, get_origin, get_type_hints
 
 from psytrans import psyir as ir
 from psytrans.analysis.obstacles import Obstacle, ObstacleError, RefusalError
-from psytrans.errors import GenerationError, PsytransError, SymbolError
+from psytrans.errors import GenerationError, PsytransError, SymbolError, did_you_mean
 from psytrans.psyir.log import Step
 from psytrans.transformations.log import as_logged, recording
 
@@ -112,8 +111,7 @@ class Transformation:
         options = {n: v for n, v in options.items() if n in types or n not in self.foreign_options}
         for name, value in options.items():
             if name not in types:
-                guess = "".join(f" Did you mean '{n}'?" for n in get_close_matches(name, types, 1))
-                known = ", ".join(types) or "none"
+                guess, known = did_you_mean(name, types), ", ".join(types) or "none"
                 raise OptionError(
                     f"{self.name} has no option '{name}'.{guess} Its options: {known}."
                 )

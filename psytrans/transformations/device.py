@@ -26,7 +26,7 @@ class DeviceRegionTrans(ParallelRegionTrans):
         yield from super().check(nodes)
         for access in () if self.allow_strings else effects_of(nodes).distinct():
             last = access.variable.path[-1]
-            if last and getattr(last.datatype.element, "intrinsic", None) is ir.Category.CHARACTER:
+            if last and last.datatype.category is ir.Category.CHARACTER:
                 reason = f"'{access.variable}' is a character variable"
                 yield Obstacle("string", access.node, reason, "pass allow_strings=True")
 

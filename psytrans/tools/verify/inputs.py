@@ -3,7 +3,6 @@
 import zlib
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from difflib import get_close_matches
 from functools import cached_property
 from math import isfinite
 from numbers import Integral, Real
@@ -15,6 +14,7 @@ import numpy as np
 from psytrans import psyir as ir
 from psytrans.analysis import numeric_of
 from psytrans.analysis.evaluation import Evaluator, UnknownValueError, bound_inquiry
+from psytrans.errors import did_you_mean
 from psytrans.tools.npz import flattened, nested
 from psytrans.tools.verify.errors import VerifyError
 from psytrans.tools.verify.roles import Roles
@@ -98,10 +98,9 @@ class Maker:
         for name in map(str.lower, named):
             is_unused_part = unused_ok and "%" in name and name.partition("%")[0] in known
             if name not in known and not is_unused_part:
-                guess = "".join(f" Did you mean '{n}'?" for n in get_close_matches(name, known, 1))
                 raise VerifyError(
                     f"'{name}' is not an argument of {self._subject.routine.name}, "
-                    f"nor a module variable that it uses.{guess}"
+                    f"nor a module variable that it uses.{did_you_mean(name, known)}"
                 )
         return {known[name.lower()]: v for name, v in named.items() if name.lower() in known}
 

@@ -69,9 +69,10 @@ class Actual:
             tests.append("present(v)")
         # An unallocated or disassociated variable counts as absent.
         if last and not node.path[-1].indices and not self.dummy.has("allocatable", "pointer"):
-            tests += ["allocated(v)"] * last.has("allocatable") + ["associated(v)"] * last.has(
-                "pointer"
-            )
+            if last.has("allocatable"):
+                tests.append("allocated(v)")
+            if last.has("pointer"):
+                tests.append("associated(v)")
         return expression(" .and. ".join(tests), v=node) if tests else None
 
     @property
@@ -108,7 +109,7 @@ class Actual:
             return "argument-attribute", "is reset on entry, as INTENT(OUT) of its type requires"
         if self.presence is not None and not self._is_seen_whole():
             return "absent-argument", "may itself be absent, and would have to be evaluated"
-        is_text = getattr(wanted.element, "intrinsic", None) is ir.Category.CHARACTER
+        is_text = wanted.category is ir.Category.CHARACTER
         if is_text and (self.is_designator or wanted.rank) and not self._has_same_length(node):
             return "argument-length", "may not have the length of the dummy"
         needs_dimensions = self.is_designator or not given.rank
@@ -121,19 +122,13 @@ class Actual:
             return "argument-attribute", "is not a variable, as the dummy's attributes need"
         if isinstance(wanted.element, ir.DataTypeSymbol):
             if has_bindings(wanted.element) or node.scope.symbol_table.resolve("assignment(=)"):
-                return (
-                    "argument-attribute",
-                    "would be copied by an assignment that may be redefined",
-                )
+                words = "would be copied by an assignment that may be redefined"
+                return "argument-attribute", words
         return None
 
     def _procedure_problem(self, node: ir.DataNode) -> tuple[str, str] | None:
-        is_named = type(node) is ir.Reference and isinstance(node.symbol, ir.Symbol)
-        if (
-            not is_named
-            or not cast(ir.Reference, node).symbol.routines
-            or self.dummy.has("pointer")
-        ):
+        symbol = node.symbol if type(node) is ir.Reference else None
+        if not isinstance(symbol, ir.Symbol) or not symbol.routines or self.dummy.has("pointer"):
             return "procedure-argument", "is not a routine whose interface is known"
         calls = [c for c in self.dummy.scope.walk(ir.Call) if c.routine.symbol is self.dummy]
         if any(any(call.argument_names) for call in calls):
@@ -151,11 +146,8 @@ class Actual:
 
     def _is_seen_whole(self) -> bool:
         """Whether the actual can be bound without being evaluated on entry."""
-        lowers = [lower for lower, upper in self.dummy.shape if upper is ir.Extent.ATTRIBUTE]
-        is_assumed = len(lowers) == len(self.dummy.shape) or self.dummy.has(
-            "allocatable", "pointer"
-        )
-        return self.is_designator and is_assumed
+        is_assumed = all(upper is ir.Extent.ATTRIBUTE for _, upper in self.dummy.shape)
+        return self.is_designator and (is_assumed or self.dummy.has("allocatable", "pointer"))
 
     def _has_same_length(self, node: ir.DataNode) -> bool:
         if not self.is_designator:

@@ -26,6 +26,8 @@ from psytrans.transformations.primitives import expression, statements
 #: Gives the node to replace for a use of a dummy, and the node that replaces it.
 Rewrite = Callable[[ir.Reference], tuple[ir.DataNode, ir.DataNode]]
 _DUMMY_ONLY = ("intent", "optional", "value", "contiguous")
+#: The operators that are defined for any constants.
+_HARMLESS = set(ir.Operator) - {ir.Operator.DIV, ir.Operator.POW}
 
 
 class ArgumentBinder:
@@ -47,7 +49,7 @@ class ArgumentBinder:
             if actual.node is None:
                 self._bind_absent(dummy)
             elif isinstance(actual.dummy, ir.RoutineSymbol):
-                self._replace(dummy, actual, lambda use, n=actual.node: (use, n.copy()))  # type: ignore[misc]
+                self._bind_procedure(dummy, actual, actual.node)
             elif actual.is_designator:
                 self._bind_variable(dummy, actual, self._frozen(actual), actual.dimensions)
             elif dummy.is_array:
@@ -74,6 +76,9 @@ class ArgumentBinder:
                 is_call = any(isinstance(r.symbol, ir.RoutineSymbol) for r in use.parent.references)
                 if "present" in names or (is_call and actual.node is None):
                     raise _opaque(use, actual.dummy.name)
+
+    def _bind_procedure(self, dummy: ir.Symbol, actual: Actual, name: ir.DataNode) -> None:
+        self._replace(dummy, actual, lambda use: (use, name.copy()))
 
     def _bind_absent(self, dummy: ir.Symbol) -> None:
         """What still names it is never run, so a variable with no value can stand in."""
@@ -117,7 +122,7 @@ class ArgumentBinder:
         constant = value_of(value)
         if constant is not None:
             return not any(self._may_not_compile(use, constant) for use in uses)
-        is_index = getattr(value.datatype, "intrinsic", None) is ir.Category.INTEGER
+        is_index = value.datatype.category is ir.Category.INTEGER
         is_cheap = type(value) in (ir.Reference, ir.Literal) or (
             is_index and not value.walk(ir.ArrayReference)
         )
@@ -202,10 +207,9 @@ class ArgumentBinder:
         declared: list[tuple[Form, Form | ir.Extent]] = []
         for first, last in dummy.shape:
             lower = self._at_entry(index_form(first))
-            is_open = isinstance(last, ir.Extent)
-            declared.append(
-                (lower, last if is_open else self._at_entry(index_form(last) - lower + 1))
-            )
+            if not isinstance(last, ir.Extent):
+                last = self._at_entry(index_form(last) - lower + 1)
+            declared.append((lower, last))
         refusal = refusal_for(cast(ir.Node, actual.node), actual.dummy.name)
         view = ArrayView(variable, dimensions, declared, refusal)
         self._replace(dummy, actual, view.replacement)
@@ -226,7 +230,7 @@ class ArgumentBinder:
                 if type(counter) is not ir.Reference:
                     reason = f"'{actual.dummy.name}' is a loop counter, which must be a plain name"
                     raise ObstacleError(Obstacle("counter-argument", actual.node, reason))
-                use.variable = counter.symbol  # type: ignore[attr-defined]
+                cast(ir.Loop, use).variable = counter.symbol
         self.body.drop(dummy)
 
     def _rename_in_directives(self, dummy: ir.Symbol, actual: Actual, rewrite: Rewrite) -> None:
@@ -237,20 +241,11 @@ class ArgumentBinder:
         rename_in_directives(self.block.walk(ir.Statement), {dummy.name.lower(): whole.name})
 
 
-_HARMLESS = {
-    operator for operator in ir.Operator if operator not in (ir.Operator.DIV, ir.Operator.POW)
-}
-
-
 def _operand(value: ir.DataNode) -> ir.DataNode:
     """A copy that a compiler may not regroup with what is around it."""
     copy = value.copy()
-    is_integer = getattr(value.datatype.element, "intrinsic", None) is ir.Category.INTEGER
+    is_integer = value.datatype.category is ir.Category.INTEGER
     return ir.parenthesise(copy) if isinstance(copy, ir.Operation) and not is_integer else copy
-
-
-def _is_text(symbol: ir.Symbol) -> bool:
-    return getattr(symbol.datatype.element, "intrinsic", None) is ir.Category.CHARACTER
 
 
 def _has_assumed_length(symbol: ir.Symbol) -> bool:
@@ -258,7 +253,7 @@ def _has_assumed_length(symbol: ir.Symbol) -> bool:
 
 
 def _has_own_length(symbol: ir.Symbol) -> bool:
-    return _is_text(symbol) and not _has_assumed_length(symbol)
+    return symbol.datatype.category is ir.Category.CHARACTER and not _has_assumed_length(symbol)
 
 
 def _reads_value(use: ir.Node) -> bool:
@@ -271,8 +266,14 @@ def _extended(variable: ir.Reference, use: ir.Reference) -> ir.Reference:
     last = variable.components()[-1]
     is_assigned = isinstance(use.parent, ir.Assignment) and use.parent.lhs is use
     # Assignment would give a whole allocatable string a new length.
-    if is_assigned and last and _is_text(last) and last.has("allocatable") and not own[1]:
-        own = own[0], [ir.Range.create()] * (not use.symbol.has("allocatable") and not parts[-1][1])
+    if (
+        is_assigned
+        and last
+        and last.datatype.category is ir.Category.CHARACTER
+        and last.has("allocatable")
+    ):
+        if not (own[1] or parts[-1][1] or use.symbol.has("allocatable")):
+            own = own[0], [ir.Range.create()]
     if own[1] and parts[-1][1]:
         reason = f"a substring of '{use.name}' cannot be taken from its actual argument"
         raise ObstacleError(Obstacle("substring", use, reason))

@@ -201,11 +201,8 @@ class ArrayView:
         is_bound = intrinsic in (Intrinsic.LBOUND, Intrinsic.UBOUND)
         if not is_bound or arguments["array"] is not use or "kind" in arguments:
             return None
-        dims = (
-            [integer_value(arguments["dim"])]
-            if "dim" in arguments
-            else range(1, len(self.axes) + 1)
-        )
+        every = range(1, len(self.axes) + 1)
+        dims = [integer_value(arguments["dim"])] if "dim" in arguments else every
         if None in dims or self.is_flat:
             return None
         answers = [self._bound(intrinsic, cast(int, dim), use) for dim in dims]

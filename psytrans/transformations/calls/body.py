@@ -53,10 +53,10 @@ class InlinedBody:
         self.result = mapped[copy.return_symbol] if copy.return_symbol else None
         self.block.specification.fill(self._declarations(copy, mapped))
         self.block.specification.forget_own()
-        end = [ir.CodeBlock(kind="continue", pieces=("continue",), label=copy.end_label)]
-        self.block.body.fill(
-            [*(node.copy(mapped) for node in copy.nodes), *end * bool(copy.end_label)]
-        )
+        copied = [node.copy(mapped) for node in copy.nodes]
+        if copy.end_label:
+            copied.append(ir.CodeBlock(kind="continue", pieces=("continue",), label=copy.end_label))
+        self.block.body.fill(copied)
         nodes = self.block.walk(ir.Statement, declarations=True)
         names = {old.name.lower(): new.name for old, new in mapped.items() if old.name != new.name}
         rename_in_directives(nodes, names)
@@ -199,10 +199,9 @@ class InlinedBody:
     def check_text(self) -> None:
         """Refuse if text that must stay as it is has changed."""
         require_unedited_where_pinned(self.block.walk(ir.Statement, declarations=True))
-        for clause in self.block.specification.walk(ir.Clause):
-            for reference in (
-                clause.walk(ir.Reference) if clause.word in ("character", "len") else ()
-            ):
+        clauses = self.block.specification.walk(ir.Clause)
+        for length in (clause for clause in clauses if clause.word in ("character", "len")):
+            for reference in length.walk(ir.Reference):
                 if reference.symbol.scope is self.block and is_variable(reference):
                     reason = "this length depends on a value that is computed only after entry"
                     raise ObstacleError(Obstacle("changing-bounds", reference, reason))
@@ -253,31 +252,26 @@ class InlinedBody:
 
     def _release(self, symbol: ir.Symbol) -> None:
         """Free an allocatable local, as a return did. A result is still needed after that."""
-        body, either = self.block.body, "if (allocated(v)) deallocate(v)"
+        body, freeing = self.block.body, "if (allocated(v)) deallocate(v)"
         if symbol is self.result:
-            body.children[:0] = statements(either, v=symbol)
+            body.children[:0] = statements(freeing, v=symbol)
             return
         changes = [
             a.node.parent for a in effects_of(body).touching(symbol) if a.mode is Mode.RESHAPE
         ]
         listed = [node for node in changes if isinstance(node, ir.IntrinsicCall)]
         last = listed[-1] if listed else None
-        is_certain = last is not None and last.parent is body and not effects_of(body).labels
-        is_certain = is_certain and not any(cast(ir.Call, last).argument_names)
         if (
             last
-            and is_certain
-            and last.intrinsic is ir.Intrinsic.DEALLOCATE
-            and last is changes[-1]
+            and last.parent is body
+            and not (effects_of(body).labels or any(last.argument_names))
         ):
-            return
-        is_allocated = (
-            is_certain and cast(ir.IntrinsicCall, last).intrinsic is ir.Intrinsic.ALLOCATE
-        )
-        is_allocated = is_allocated and all(
-            isinstance(n, ir.IntrinsicCall | ir.Assignment) for n in changes
-        )
-        body.children.extend(statements("deallocate(v)" if is_allocated else either, v=symbol))
+            if last.intrinsic is ir.Intrinsic.DEALLOCATE and last is changes[-1]:
+                return
+            is_in_sight = all(isinstance(n, ir.IntrinsicCall | ir.Assignment) for n in changes)
+            if last.intrinsic is ir.Intrinsic.ALLOCATE and is_in_sight:
+                freeing = "deallocate(v)"
+        body.children.extend(statements(freeing, v=symbol))
 
 
 def needs_fresh_start(datatype: ir.DataType) -> bool:

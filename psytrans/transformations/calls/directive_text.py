@@ -55,7 +55,6 @@ def require_unedited_where_pinned(nodes: Iterable[ir.Node]) -> None:
 
 def rename_in_directives(nodes: Iterable[ir.Node], names: Mapping[str, str]) -> None:
     """Respell lower-case names in the directives of statements that were just copied."""
-
     for node in nodes:
         for field in ("source", "closing"):
             old = getattr(node, field)

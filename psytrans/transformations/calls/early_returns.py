@@ -33,9 +33,7 @@ def _is_tied(statements: list[ir.Node]) -> bool:
     """Whether a label, an ENTRY or a directive could lead into statements, or enclose them."""
     nodes = [node for statement in statements for node in statement.walk(ir.Statement)]
     kinds = [node.kind for node in nodes if isinstance(node, ir.CodeBlock)]
-    is_labelled = any(
-        statement.label for statement in statements if isinstance(statement, ir.Statement)
-    )
+    is_labelled = any(getattr(statement, "label", None) for statement in statements)
     has_end_label = any(getattr(statement, "end_label", None) for statement in statements)
     return is_labelled or has_end_label or not {"entry", "data", "#"}.isdisjoint(kinds)
 

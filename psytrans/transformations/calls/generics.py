@@ -3,6 +3,7 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from typing import Any
 
 from psytrans import psyir as ir
 from psytrans.analysis.calls import may_accept
@@ -27,8 +28,8 @@ def generic_usages(nodes: list[ir.Node]) -> dict[str, Usages]:
                 usages[name].append(None)
         elif type(node) is ir.Reference:
             call = node.parent
-            is_called = isinstance(call, ir.Call) and call.routine is node
-            usages[node.name.lower()].append(call.arguments if is_called else None)  # type: ignore[union-attr]
+            actuals = call.arguments if isinstance(call, ir.Call) and call.routine is node else None
+            usages[node.name.lower()].append(actuals)
     return dict(usages)
 
 
@@ -53,8 +54,8 @@ def _names_in(block: ir.CodeBlock) -> list[ir.Reference]:
 
 def listed_specifics(block: ir.Interface) -> list[tuple[ir.Node, ir.Symbol]]:
     """The specific procedures of a generic interface block, each with the node that lists it."""
-    nodes = block.walk((ir.Routine, ir.Reference), stop_type=ir.Routine)
-    return [(node, node.symbol) for node in nodes]  # type: ignore[attr-defined]
+    nodes: list[Any] = block.walk((ir.Routine, ir.Reference), stop_type=ir.Routine)
+    return [(node, node.symbol) for node in nodes]
 
 
 def may_be_chosen(specific: ir.Symbol, usages: Usages) -> bool:

@@ -130,18 +130,13 @@ def _variable_obstacles(symbol: ir.Symbol, routine: ir.Routine) -> Iterator[Obst
     if symbol.has("volatile", "asynchronous") or definition.name.lower() in tied or is_guarded:
         reason = f"an attribute, directive or #if applies to '{name}', and would not to a dummy"
         yield Obstacle("argument-attribute", routine, reason)
-    if "elemental" in routine.prefixes and (
-        symbol.is_array or symbol.has("allocatable", "pointer")
-    ):
+    is_plain_scalar = not symbol.is_array and not symbol.has("allocatable", "pointer")
+    if "elemental" in routine.prefixes and not is_plain_scalar:
         yield Obstacle("elemental-call", routine, f"an elemental routine cannot be given '{name}'")
     # While a variable is an argument, nothing may reach it by another way if either one writes.
     accesses = _accesses(symbol, routine)
-    own = [
-        a
-        for a in accesses
-        if getattr(a.node, "symbol", None) is symbol or isinstance(a.node, ir.Loop)
-    ]
-    others = [a for a in accesses if a not in own]
+    others = [a for a in accesses if getattr(a.node, "symbol", None) is not symbol]
+    others = [a for a in others if not isinstance(a.node, ir.Loop)]
     if others and any(access.writes for access in accesses):
         reason = f"as an argument, '{name}' would be an alias that {others[0]} gets around"
         is_proven = others[0].variable == Variable.of(symbol)
@@ -220,14 +215,11 @@ def _dummy_type(symbol: ir.Symbol, routine: ir.Routine) -> ir.DataType:
     if isinstance(element, ir.DataTypeSymbol) and not symbol.has("class"):
         definition = element.definition
         if definition.visibility is ir.Visibility.PUBLIC:
-            element = cast(
-                ir.DataTypeSymbol,
-                _imported(definition.scope.name, definition.name, definition.identity, routine),
-            )
+            name = _imported(definition.scope.name, definition.name, definition.identity, routine)
+            element = cast(ir.DataTypeSymbol, name)
     if isinstance(element, ir.ScalarType) and element.intrinsic is ir.Category.CHARACTER:
-        length = (
-            ir.Range.create() if isinstance(element.length, ir.Range) else ir.Placeholder(text="*")
-        )
+        is_deferred = isinstance(element.length, ir.Range)
+        length = ir.Range.create() if is_deferred else ir.Placeholder(text="*")
         element = ir.ScalarType(element.intrinsic, length=length)
     elif symbol.has("class"):
         raise ObstacleError(Obstacle("unknown-type", routine, f"'{symbol.name}' is polymorphic"))

@@ -85,9 +85,8 @@ class InlineTrans(Transformation):
         routines = [self.routine] if self.routine else resolve_call(call)
         if routines is None:
             raise ObstacleError(Obstacle("unknown-callee", call, why_not_found(call)))
-        if len(routines) > 1 or not one_holds(
-            [guard_of(routines[0], routines[0].host)], guard_of(call)
-        ):
+        guard = guard_of(routines[0], routines[0].host)
+        if len(routines) > 1 or not one_holds([guard], guard_of(call)):
             reason = "which routine this reaches depends on #if, or on types that are not known"
             raise ObstacleError(Obstacle("unknown-callee", call, reason, proven=False))
         return routines[0]
@@ -97,7 +96,8 @@ class InlineTrans(Transformation):
             return []
         routine, statement = self._callee(node), enclosing_statement(node)
         actuals, is_expression = _actuals(node, routine), _is_one_expression(routine)
-        if any(a.node and a.node.datatype.rank and not a.dummy.is_array for a in actuals):
+        on_elements = any(a.node and a.node.datatype.rank and not a.dummy.is_array for a in actuals)
+        if on_elements:
             _require_elementwise(node, routine, actuals)
         clash = _order_obstacle(node, statement) if node is not statement else None
         copy = _copy_for(node, routine)
@@ -115,7 +115,7 @@ class InlineTrans(Transformation):
             evaluation_point(node)
         if clash:
             raise ObstacleError(clash)
-        if any(a.node and a.node.datatype.rank and not a.dummy.is_array for a in actuals):
+        if on_elements:
             raise ObstacleError(_elemental_obstacle(node))
         return _replace_by_statements(node, body)
 
@@ -138,9 +138,8 @@ def _actuals(call: ir.Call, routine: ir.Routine) -> list[Actual]:
 
 def _routine_obstacles(routine: ir.Routine, call: ir.Call) -> Iterator[Obstacle]:
     table, name = routine.symbol_table, routine.name
-    if call.is_descendant_of(routine) or len(list(table.nodes_naming(name))) > 1 + _result_uses(
-        routine
-    ):
+    own_uses = sum(symbol is routine.symbol for _, symbol in table.nodes_naming(name))
+    if call.is_descendant_of(routine) or own_uses > 1:
         yield Obstacle("recursive", call, f"'{name}' calls itself, so its body has no end")
     for caller in (node for node in call.ancestors() if isinstance(node, ir.Routine)):
         named = (symbol for _, symbol in table.nodes_naming(caller.name))
@@ -162,9 +161,8 @@ def _routine_obstacles(routine: ir.Routine, call: ir.Call) -> Iterator[Obstacle]
                 "captured-name", routine, reason, "give its folder with -I", proven=False
             )
     for node in routine.walk(ir.Statement, declarations=True):
-        is_common = isinstance(node, ir.Declaration) and any(
-            e.symbol.has("common") for e in node.entities
-        )
+        entities = node.entities if isinstance(node, ir.Declaration) else ()
+        is_common = any(entity.symbol.has("common") for entity in entities)
         is_opaque = isinstance(node, ir.CodeBlock) and node.kind in _ROUTINE_ONLY
         if is_common or is_opaque or isinstance(node, ir.StatementFunction | ir.TypeDefinition):
             yield Obstacle("routine-only", node, "this can stand only in a routine of its own")
@@ -175,9 +173,8 @@ def _routine_obstacles(routine: ir.Routine, call: ir.Call) -> Iterator[Obstacle]
         if any(is_dropped or "default(none)" in "".join(line.lower().split()) for line in lines):
             yield Obstacle("user-directive", node, f"'{lines[0]}' would not hold in the caller")
     for word, user in hidden_names(routine.walk(ir.Statement, declarations=True)).items():
-        if word in table.entries or table.resolve(word) is not call.scope.symbol_table.resolve(
-            word
-        ):
+        is_same = table.resolve(word) is call.scope.symbol_table.resolve(word)
+        if word in table.entries or not is_same:
             reason = f"a macro or `!$` line here uses the name '{word}', which would change"
             yield Obstacle("macro", user, reason, "preprocess the sources first, with --preprocess")
     for jump in effects_of(routine.nodes).jumps:
@@ -185,11 +182,6 @@ def _routine_obstacles(routine: ir.Routine, call: ir.Call) -> Iterator[Obstacle]
             reason = "this statement is not understood, so it may return or jump"
             advice = "pass permit_codeblocks=True if it does neither"
             yield Obstacle("opaque-statement", jump.node, reason, advice, proven=False)
-
-
-def _result_uses(routine: ir.Routine) -> int:
-    uses = routine.symbol_table.nodes_naming(routine.name)
-    return sum(symbol is not routine.symbol for _, symbol in uses)
 
 
 def _is_one_expression(routine: ir.Routine) -> bool:
@@ -200,8 +192,10 @@ def _is_one_expression(routine: ir.Routine) -> bool:
         return False
     uses = [reference for reference in only.walk(ir.Reference) if reference.symbol is result]
     is_whole = len(uses) == 1 and uses[0] is only.lhs and type(only.lhs) is ir.Reference
-    category = getattr(result.datatype, "intrinsic", None)
-    is_number = isinstance(result.datatype, ir.ScalarType) and category is not ir.Category.CHARACTER
+    is_number = (
+        isinstance(result.datatype, ir.ScalarType)
+        and result.datatype.category is not ir.Category.CHARACTER
+    )
     return is_whole and is_number and bool(same_element(result.datatype, only.rhs.datatype.element))
 
 
@@ -286,12 +280,9 @@ def _uncover_outer_names(copy: ir.Routine, call: ir.Call) -> None:
     outer = {s: None for node in nodes[1:] for s in node.symbols() if s.scope not in inner}
     for symbol in outer:
         seen = table.resolve(symbol.name)
-        if (
-            seen is None
-            or seen.identity == symbol.identity
-            or seen.names_intrinsic
-            or seen.has("intrinsic")
-        ):
+        if seen is None or seen.identity == symbol.identity:
+            continue
+        if seen.names_intrinsic or seen.has("intrinsic"):
             continue
         is_local = not isinstance(seen.scope, ir.Container) and isinstance(seen, ir.DataSymbol)
         is_named = seen.is_argument or seen.is_named_in("namelist") or seen.unlisted_import
@@ -327,9 +318,8 @@ def _replace_by_expression(call: ir.Call, body: InlinedBody) -> ir.DataNode:
     body.block.detach()
     is_operand = isinstance(call.parent, ir.Operation) and isinstance(value, ir.Operation)
     # A variable that is passed on could be changed, which a function's value cannot.
-    is_passed = isinstance(value, ir.Reference) and isinstance(
-        call.parent, ir.Call | ir.Association
-    )
+    is_argument = isinstance(call.parent, ir.Call | ir.Association)
+    is_passed = is_argument and isinstance(value, ir.Reference)
     new = ir.parenthesise(value) if is_operand or is_passed else value
     call.replace_with(new)
     return new

@@ -136,8 +136,10 @@ def _is_called(node: ir.Node) -> bool:
 
 
 def _is_same_routine(symbol: ir.Symbol, other: ir.Symbol) -> bool:
-    if not isinstance(symbol, ir.Symbol) or symbol.identity == other.identity:
-        return isinstance(symbol, ir.Symbol)
+    if not isinstance(symbol, ir.Symbol):
+        return False
+    if symbol.identity == other.identity:
+        return True
     # Each scope has a symbol of its own for an external routine.
     bodies = [[b for r in specifics_of(s) or () for b in bodies_of(r)] for s in (symbol, other)]
     return bool(bodies[0]) and set(bodies[0]) == set(bodies[1])
@@ -160,9 +162,10 @@ class _Redirector:
         if call is None and is_shared_generic(reference.symbol):
             raise ObstacleError(Obstacle("unknown-callee", reference, "it may not be a call"))
         _check_interface(reference, reached)
+        guard = _needed_guard(reference, self.unit)
         symbol = self._existing(reference, _originals(reached))
         if symbol is None:
-            symbol = self._make(reference, _originals(declared), _originals(reached))
+            symbol = self._make(reference, _originals(declared), _originals(reached), guard)
         if not isinstance(self.unit, ir.Container):
             symbol = self._imported(symbol)
         if reference.scope.symbol_table.resolve(symbol.name) is not symbol:
@@ -173,16 +176,18 @@ class _Redirector:
 
     def _existing(self, reference: ir.Reference, reached: list[ir.Symbol]) -> ir.Symbol | None:
         conditions = guard_of(reference)
-        _needed_guard(reference, self.unit)
         for symbol, originals, guard in self.made:
             if originals >= set(reached) and one_holds([guard], conditions):
                 return symbol
         return None
 
     def _make(
-        self, reference: ir.Reference, every: list[ir.Symbol], reached: list[ir.Symbol]
+        self,
+        reference: ir.Reference,
+        every: list[ir.Symbol],
+        reached: list[ir.Symbol],
+        guard: Guard,
     ) -> ir.Symbol:
-        guard = _needed_guard(reference, self.unit)
         # A generic comes whole if it can. If not, the specifics that this call may reach will do.
         for originals in (every, reached):
             try:

@@ -6,6 +6,11 @@ from psytrans import psyir as ir
 from psytrans.analysis import Obstacle, ObstacleError, resolve_call
 from psytrans.psyir import Operator
 
+#: The arguments of intrinsics that may be left out, other than a first one.
+_OPTIONAL = frozenset(
+    {"dim", "mask", "back", "boundary", "pad", "order", "vector", "y", "size", "target", "status"}
+)
+
 
 def presence_test(use: ir.Node) -> ir.IntrinsicCall | None:
     """The `present(use)` around a reference, if there is one."""
@@ -31,9 +36,7 @@ def settle(condition: ir.DataNode, value: bool) -> None:
             parent.replace_with(other.detach())
     elif isinstance(parent, ir.IfBlock) and _is_plain(parent):
         taken = parent.if_body if value else parent.else_body
-        statements = taken.pop_all_children() if taken else []
-        at = parent.position
-        cast(ir.Node, parent.parent).children[at : at + 1] = statements
+        parent.replace_with_all(taken.pop_all_children() if taken else [])
     else:
         _set(condition, value)
 
@@ -76,9 +79,3 @@ def leave_out(use: ir.Reference) -> bool:
             argument.named(names[argument])
         use.detach()
     return is_optional
-
-
-#: The arguments of intrinsics that may be left out, other than a first one.
-_OPTIONAL = frozenset(
-    {"dim", "mask", "back", "boundary", "pad", "order", "vector", "y", "size", "target", "status"}
-)

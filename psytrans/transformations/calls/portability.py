@@ -148,7 +148,8 @@ def _private_components(nodes: list[ir.Node], module: ir.Scope) -> Iterator[Obst
             parts = private.get(cast(ir.Symbol, node.datatype.element), ())
             found = {part.name for part in parts if isinstance(part, ir.DataSymbol)}
         if found:
-            reason = f"'{min(found)}' is a private part of a type in module '{module.name}'"  # type: ignore[attr-defined]
+            name = cast(ir.Container, module).name
+            reason = f"'{min(found)}' is a private part of a type in module '{name}'"
             yield Obstacle("private-component", node, reason, "make it public")
 
 
@@ -163,11 +164,8 @@ def _private_parts(definition: ir.TypeDefinition) -> list[ir.Symbol]:
     def is_private(symbol: ir.Symbol) -> bool:
         if symbol.declarations:
             return symbol.visibility is ir.Visibility.PRIVATE
-        own = [
-            text
-            for text in bindings
-            if re.search(rf"\b{re.escape(symbol.name.lower())}(?!\w)", text)
-        ]
+        name = re.compile(rf"\b{re.escape(symbol.name.lower())}(?!\w)")
+        own = filter(name.search, bindings)
         marked = {word for text in own for word in re.findall(r"\b(?:public|private)\b", text)}
         return "private" in marked or (not marked and "private" in map(str.strip, bindings))
 

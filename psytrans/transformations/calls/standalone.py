@@ -5,6 +5,7 @@ declared inside the copy, under the same name, so the text of its statements sta
 """
 
 from collections.abc import Callable
+from itertools import takewhile
 from typing import Any, cast
 
 from psytrans import psyir as ir
@@ -194,9 +195,8 @@ class Standalone:
         for block in symbol.declarations:
             if isinstance(block, ir.TypeDefinition):
                 self._carry(symbol, local, self.routine)
-            for node, specific in (
-                listed_specifics(block) if isinstance(block, ir.Interface) else ()
-            ):
+            specifics = listed_specifics(block) if isinstance(block, ir.Interface) else ()
+            for node, specific in specifics:
                 if may_be_chosen(specific, usages):
                     self._provide(specific, node)
                     listed = self.copy_of(symbol) if specific is symbol else self.symbols[specific]
@@ -212,8 +212,8 @@ class Standalone:
         items.append(ir.Import(symbol=local, remote_name=name.lower()))
 
     def _import_from_the_module(self, symbol: ir.Symbol, local: ir.Symbol) -> None:
-        places = [node for node in symbol.declarations if not _only_sets_access(node)]
-        places += [use for use, _ in _import_sources(symbol)]  # type: ignore[misc]
+        declaring = (node for node in symbol.declarations if not _only_sets_access(node))
+        places = [*declaring, *(use for use, _ in _import_sources(symbol))]
         guards = list(dict.fromkeys(guard_of(node, self.module) for node in places))
         for guard in [()] if not guards or one_holds(guards) else guards:
             self._import(guard, symbol.scope.name, "", local, symbol.name)
@@ -285,10 +285,11 @@ class Standalone:
         """They keep the module's order, in which each follows those that it depends on."""
 
         def place(pair: tuple[ir.Node, ir.Node]) -> tuple[bool, list[int]]:
-            inside = [n for n in pair[0].ancestors(True) if n.parent and n.parent.parent]
-            inside = [n for n in inside if n.parent.is_descendant_of(self.module)]  # type: ignore[union-attr, arg-type]
+            holders = takewhile(
+                lambda node: node.parent is not self.module, pair[0].ancestors(True)
+            )
             is_generic = getattr(pair[1], "symbol", None) is not None
-            return is_generic, [node.position for node in reversed(inside)]
+            return is_generic, [node.position for node in holders][::-1]
 
         ordered = sorted(self.declarations, key=place)
         return [guarded(new, guard_of(original, self.module)) for original, new in ordered]
@@ -308,8 +309,7 @@ class Standalone:
         for node in reversed(self.nodes):
             twin = twins[node]
             if isinstance(twin, ir.Include) and self._must_expand(twin):
-                at = twin.position
-                cast(ir.Node, twin.parent).children[at : at + 1] = twin.pop_all_children()
+                twin.replace_with_all(twin.pop_all_children())
             elif node.parent is self.routine.specification and self._must_follow_constants(node):
                 twin.detach()
                 if isinstance(twin, ir.Declaration):
@@ -344,12 +344,9 @@ class Standalone:
         """Another file may not find the include file, and an edit to it is never written."""
         if not include.was_read:
             return False
-        moved = self.routine.file is not self.destination.file
-        return (
-            moved
-            or self.declares_all
-            or any(node.edited for node in include.walk(ir.Node, declarations=True))
-        )
+        if self.declares_all or self.routine.file is not self.destination.file:
+            return True
+        return any(node.edited for node in include.walk(ir.Node, declarations=True))
 
     def _must_follow_constants(self, node: ir.Node) -> bool:
         """Whether a statement stands before the declarations, and needs one that came along."""
@@ -402,13 +399,10 @@ def _require_stateless(symbol: ir.Symbol, user: ir.Node) -> None:
     is_separate = any("module" in routine.prefixes for routine in symbol.routines)
     is_external = isinstance(symbol, ir.RoutineSymbol) and not symbol.has("pointer")
     is_enumerator = symbol.has("enumerator") and value_of(symbol) is None
+    is_opaque = any(isinstance(node.parent, ir.CodeBlock) for node in symbol.declarations)
     if isinstance(symbol, ir.DataTypeSymbol):
         code, what = "private-type", "type, and a second definition would be a different type"
-    elif (
-        is_separate
-        or is_enumerator
-        or any(isinstance(node.parent, ir.CodeBlock) for node in symbol.declarations)
-    ):
+    elif is_separate or is_enumerator or is_opaque:
         code, what = "private-name", "name whose declaration cannot be repeated"
     elif symbol.is_constant or is_external:
         return
