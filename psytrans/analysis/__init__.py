@@ -11,12 +11,7 @@ from psytrans.analysis.control import (
     user_parallel_region,
 )
 from psytrans.analysis.datatypes import datatype_of, integer_value, numeric_of, value_of
-from psytrans.analysis.dependences import (
-    Dependence,
-    carried_dependences,
-    dependences,
-    uncovered_read,
-)
+from psytrans.analysis.dependences import Dependence, carried_dependences, dependences
 from psytrans.analysis.effects import (
     effects_of,
     effects_on,
@@ -30,4 +25,5 @@ from psytrans.analysis.obstacles import Obstacle, ObstacleError, RefusalError
 from psytrans.analysis.parallelism import Parallelism, invariance_obstacles, parallelism_of
 from psytrans.analysis.reductions import Reduction, reduction_of
 from psytrans.analysis.symbolic import keeps_its_value
+from psytrans.analysis.uncovered_reads import uncovered_read
 from psytrans.analysis.variable_accesses import AccessType, accesses_by_variable

@@ -38,6 +38,11 @@ class Atom:
             self.__dict__["key"] = self.operands
 
     @property
+    def is_opaque(self) -> bool:
+        """Whether isl can be told nothing of how it comes about."""
+        return self.kind in ("value", "times")
+
+    @property
     def factors(self) -> list[Atom]:
         """The atoms whose product it is."""
         if self.kind != "times":

@@ -3,8 +3,8 @@
 from psytrans import psyir as ir
 from psytrans.analysis.accesses import Effects, Jump, is_covered
 from psytrans.analysis.aliases import Variable, is_indirect, may_overlap, stands_alone
-from psytrans.analysis.dependences import uncovered_read
 from psytrans.analysis.effects import effects_of, effects_on
+from psytrans.analysis.uncovered_reads import uncovered_read
 
 #: The place before the statement at a position of a list; or after a statement, with no position.
 _Point = tuple[ir.Node, int | None]

@@ -15,11 +15,12 @@ from psytrans.analysis.carried import (
     unset_obstacle,
 )
 from psytrans.analysis.control import early_exits
-from psytrans.analysis.dependences import Dependence, carried_dependences, uncovered_read
+from psytrans.analysis.dependences import Dependence, carried_dependences
 from psytrans.analysis.effects import effects_of, iteration_effects
 from psytrans.analysis.liveness import is_live_after
 from psytrans.analysis.obstacles import Obstacle
 from psytrans.analysis.reductions import Reduction, reduction_of
+from psytrans.analysis.uncovered_reads import uncovered_read
 
 
 @dataclass

@@ -1,11 +1,9 @@
 """Dependences, coverage and liveness, where a careless answer would be unsound."""
 
-from importlib import import_module
-
 import islpy
 import pytest
 
-from psytrans.analysis import carried_dependences, is_live_after, uncovered_read
+from psytrans.analysis import carried_dependences, constraints, is_live_after, uncovered_read
 from psytrans.psyir import Loop
 
 CALLEES = """
@@ -96,11 +94,10 @@ def test_liveness(program, body, is_live):
 
 def test_a_question_that_is_too_hard_is_answered_cautiously(program, monkeypatch):
     case = program("do i = 1, n; a(2*i) = a(2*i + 97); end do", **DATA)
-    module = import_module("psytrans.analysis.dependences")
     context = islpy.Context()
     context.set_max_operations(20)
     with monkeypatch.context() as patch:
-        patch.setattr(module, "_context", lambda thread: context)
-        patch.setattr(module, "_is_empty", module._is_empty.__wrapped__)
+        patch.setattr(constraints, "_context", lambda thread: context)
+        patch.setattr(constraints, "is_empty", constraints.is_empty.__wrapped__)
         assert any(carried_dependences(case.tree.walk(Loop)[0]))
     assert not any(carried_dependences(case.tree.walk(Loop)[0]))
