@@ -290,7 +290,13 @@ def may_reallocate(assignment: ir.Assignment) -> bool:
         return True  # It may have allocatable components.
     if lhs.path[-1].indices or (last is not None and last.is_known and not last.has("allocatable")):
         return False
-    return assignment.rhs.datatype.rank != 0 or last is None or not last.is_array
+    if last is None or not last.is_array or _has_deferred_length(last):
+        return True
+    return assignment.rhs.datatype.rank != 0
+
+
+def _has_deferred_length(symbol: ir.Symbol) -> bool:
+    return isinstance(getattr(symbol.datatype.element, "length", None), ir.Range)
 
 
 def _locals(scope: ir.Scope) -> list[ir.Symbol]:

@@ -1,5 +1,6 @@
 """The effects of expressions and of calls."""
 
+import re
 from collections.abc import Callable
 from dataclasses import replace
 
@@ -8,10 +9,14 @@ from psytrans.analysis.accesses import Access, Effects, Jump, Mode, is_covered
 from psytrans.analysis.aliases import GLOBALS, OUTSIDE, Variable
 from psytrans.analysis.calls import bind_arguments, resolve_call, specifics_of
 from psytrans.analysis.labels import labels_named_by
+from psytrans.fortran.tokens import TOKEN, comparable
 
 _NUMERIC = (ir.Category.INTEGER, ir.Category.REAL, ir.Category.COMPLEX)
 #: The dummies that an intrinsic sets only on some outcomes, or whose later elements it leaves.
 _PARTLY_SET = ("errmsg", "cmdmsg", "exitstat", "values", "get")
+_OPERATORS = {operator.spelling for operator in ir.Operator}
+_DOTTED_WORD = re.compile(r"\.(?!true\.|false\.)[a-z]+\.")
+_DEFINED_IO = ("read(formatted)", "read(unformatted)", "write(formatted)", "write(unformatted)")
 
 
 def is_variable(node: ir.Node) -> bool:
@@ -163,7 +168,7 @@ class ExpressionEffects:
 
     def mentions(self, block: ir.CodeBlock, writes: bool) -> None:
         """Use every name in opaque text. A routine there may be called with any of the others."""
-        calls = False
+        calls = _may_call_by_operator(block)
         for node, after in zip(block.nodes, block.pieces[1:], strict=True):
             symbol = next(node.symbols())
             if not isinstance(symbol, ir.Symbol):
@@ -345,6 +350,23 @@ def _covers_actual(dummy: ir.Symbol) -> bool:
     """Whether writing all of a dummy writes all of its actual argument."""
     is_text = dummy.datatype.category is ir.Category.CHARACTER
     return not is_text and all(upper is ir.Extent.ATTRIBUTE for _, upper in dummy.shape)
+
+
+def _may_call_by_operator(block: ir.CodeBlock) -> bool:
+    """Whether opaque text may hold a defined operator, or defined input or output."""
+    symbols = [symbol for node in block.nodes for symbol in node.symbols()]
+    tokens = {comparable(token) for piece in block.pieces for token in TOKEN.findall(piece)}
+    if any(map(_DOTTED_WORD.fullmatch, tokens - _OPERATORS)):
+        return True
+    types = [symbol.datatype.element for symbol in symbols if isinstance(symbol, ir.Symbol)]
+    derived = [datatype for datatype in types if isinstance(datatype, ir.DataTypeSymbol)]
+    scope = block.nearest_scope()
+    generics = [*_DEFINED_IO, *(f"operator({token})" for token in tokens & _OPERATORS)]
+    return any(
+        datatype.find_component(name) or (scope and scope.symbol_table.resolve(name))
+        for datatype in derived
+        for name in generics
+    )
 
 
 def _may_call_binding(symbol: ir.Symbol) -> bool:

@@ -9,6 +9,7 @@ from psytrans.analysis import (
     effects_on,
     jump_obstacles,
     may_overlap,
+    may_reallocate,
     reduction_of,
     user_parallel_region,
 )
@@ -198,3 +199,68 @@ def test_an_intrinsic_that_may_leave_old_values_defines_nothing(call):
     effects = effects_of(tree.nodes[0].nodes)
     assert len(effects.writes) > 1
     assert not effects.defined
+
+
+OPERATORS = """
+module things
+  type plain
+    real :: v
+  end type
+  type bound
+    real :: v
+  contains
+    procedure :: less
+    generic :: operator(-) => less
+  end type
+  real :: g
+  interface operator(.scaled.)
+    module procedure scaled
+  end interface
+  interface operator(+)
+    module procedure plus
+  end interface
+contains
+  real function scaled(x)
+    real, intent(in) :: x
+    scaled = g*x
+  end function
+  real function plus(x, y)
+    type(plain), intent(in) :: x, y
+    plus = g
+  end function
+  real function less(x, y)
+    class(bound), intent(in) :: x, y
+    less = g
+  end function
+  subroutine work(x, u, w, fixed, deferred)
+    real :: x
+    type(plain) :: u
+    type(bound) :: w
+    character(3), allocatable :: fixed(:)
+    character(:), allocatable :: deferred(:)
+    {}
+  end subroutine
+end module
+"""
+
+
+@pytest.mark.parametrize(
+    ("statement", "is_read"),
+    [
+        ("print *, .scaled. x", True),
+        ("x = sum([real :: .scaled. x])", True),
+        ("write (6, '(f8.1)') u + u", True),
+        ("print *, w - w", True),
+        ("print *, x + x, '.scaled.', x .gt. 1. .and. .true.", False),
+        ("print *, u, u%v - 1", False),
+    ],
+)
+def test_an_operator_in_opaque_text_may_be_a_call(statement, is_read):
+    node = psytrans.parse(OPERATORS.format(statement)).find("work").nodes[0]
+    assert bool(effects_of(node).touching(node.scope.symbol_table.lookup("g"))) == is_read
+
+
+@pytest.mark.parametrize("name", ["fixed", "deferred"])
+def test_a_scalar_reallocates_only_an_array_of_deferred_length(name):
+    node = psytrans.parse(OPERATORS.format(f"{name} = 'abc'")).find("work").nodes[0]
+    assert may_reallocate(node) == (name == "deferred")
