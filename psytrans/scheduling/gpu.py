@@ -20,7 +20,8 @@ def _fuse_block(body: ir.Node, may_regroup: bool) -> None:
         done.add(statement)
         if not statement.walk(ir.Loop) or getattr(statement, "is_directive", False):
             continue
-        if loops := _as_columns(waiting, may_regroup):
+        # Later nests may use neighbouring columns, and so spoil the longer group.
+        if loops := _as_columns(waiting, may_regroup) or _as_columns([statement], may_regroup):
             done.update(loops)
         elif is_sequential(statement):
             for inner in (part for part in statement.nodes if isinstance(part, ir.Schedule)):

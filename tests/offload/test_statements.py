@@ -338,3 +338,12 @@ def test_objects_submodules_includes_and_conditional_lines(source, offload):
     built = offload(case)
     assert built.checked().count("kernel") >= 4
     assert "\n" not in built.text.replace("\r\n", "")
+
+
+def test_a_sweep_is_one_launch_though_the_next_nest_uses_other_columns(program, offload):
+    body = """
+    do j = 2, n; do i = 1, n; a(i,j) = a(i,j) + a(i,j-1); end do; end do
+    do j = 1, n; do i = 2, n; b(i,j) = a(i,j) - a(i-1,j); end do; end do
+    """
+    built = offload(program(body, real="a(n,n), b(n,n)"), "gpu", fuse=True)
+    assert built.checked().count("kernel") == 2
