@@ -2,9 +2,10 @@
 
 from psytrans import psyir as ir
 from psytrans import transformations
-from psytrans.analysis import numeric_of, parallelism_of
+from psytrans.analysis import integer_value, numeric_of, parallelism_of
 from psytrans.emit.offload_survey import own_nodes
 from psytrans.lowering.nests import can_be_vector, is_short, is_too_coarse
+from psytrans.psyir.intrinsics import FUNCTION_COST
 from psytrans.scheduling.choices import DEFAULTS, Choices
 from psytrans.scheduling.fusion import fuse_nests
 from psytrans.scheduling.preparation import prepare_for_fusion
@@ -49,12 +50,24 @@ def _vectorise(shared: ir.Loop, reproducible: bool, choices: Choices) -> None:
     """In a region a compiler forgets that arrays are distinct, and it keeps sums in order."""
     inner = [loop for loop in shared.loop_body.walk(ir.Loop) if not is_short(loop)]
     for loop in [loop for loop in inner if can_be_vector(loop, reproducible)]:
+        if reproducible and any(map(_may_call_library, loop.walk(ir.DataNode))):
+            continue
         sizes = [n.size for array in loop.walk(ir.ArrayReference) if (n := numeric_of(array))]
         vectorise = transformations.OMPSimdTrans(
             simdlen=choices.vector_bytes // max(4, *sizes or [8])
         )
         _simplify_header(loop)
         attempt(vectorise, loop, enable_reductions=not reproducible)
+
+
+def _may_call_library(node: ir.DataNode) -> bool:
+    """The vector forms of functions such as EXP round differently from the scalar ones."""
+    if isinstance(node, ir.IntrinsicCall):
+        return node.intrinsic.description.cost >= FUNCTION_COST
+    if isinstance(node, ir.Operation) and node.operator is ir.Operator.POW:
+        exponent = numeric_of(node.operands[1])
+        return exponent is None or not exponent.is_integer
+    return isinstance(node, ir.Call)
 
 
 def _simplify_header(loop: ir.Loop) -> None:
@@ -75,10 +88,15 @@ def _is_better_left(loop: ir.Loop) -> bool:
 
 
 def _keep_off_the_stack(loop: ir.Loop) -> None:
-    """A thread's copy of an automatic array is on its stack, which a slab can overflow."""
+    """A thread's copy of an automatic array is on its stack, which even a long row overflows."""
     found = parallelism_of(loop)
     copied = [*found.private, *(reduction.symbol for reduction in found.reductions)]
-    slabs = {s for s in copied if len(s.shape) > 1 and not s.has("allocatable")}
-    uses = {use.symbol: use for use in loop.walk(ir.Reference) if use.symbol in slabs}
+    large = {s for s in copied if _may_be_large(s) and not s.has("allocatable")}
+    uses = {use.symbol: use for use in loop.walk(ir.Reference) if use.symbol in large}
     for use in uses.values():
         attempt(transformations.MakeAllocatableTrans(), use)
+
+
+def _may_be_large(symbol: ir.Symbol) -> bool:
+    ends = [end for pair in symbol.shape for end in pair if isinstance(end, ir.DataNode)]
+    return len(symbol.shape) > 1 or any(integer_value(end) is None for end in ends)

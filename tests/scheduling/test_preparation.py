@@ -198,6 +198,44 @@ def test_threads_keep_their_slabs_off_the_stack(program):
     case.assert_runs_like_original(1)
 
 
+def test_threads_keep_their_long_rows_off_the_stack(program, monkeypatch):
+    monkeypatch.setenv("OMP_STACKSIZE", "1M")
+    body = """do k = 1, 200
+      do i = 1, size(t); t(i) = i + k; end do
+      a(k) = t(size(t) + 1 - k)
+    end do"""
+    case = program(body, real="a(200)", local="real(8) :: t(300000*n)")
+    schedule_openmp(case.routine())
+    assert case.routine().walk(OMPParallelDoDirective)
+    case.assert_runs_like_original(1)
+
+
+ALLOCATED_IF = {
+    "rows": """if (n > 0) allocate(t(n + 7/n,n))
+      do j = 1, n; do i = 1, n; t(i,j) = 2*a(i,j); end do; end do
+      do j = 2, n; do i = 1, n; a(i,j) = t(i,j) - t(i,j-1); end do; end do""",
+    "inquiry": """if (n > 0) u = a(:,1)
+      if (n > 0) allocate(t(size(u),n))
+      do j = 1, n; do i = 1, n; t(i,j) = u(i)*a(i,j); end do; end do
+      do j = 2, n; do i = 1, n; a(i,j) = t(i,j) - t(i,j-1); end do; end do""",
+    "column": """if (n > 0) allocate(u(n + 7/n))
+      do i = 1, n
+        s = 0
+        do j = 1, n; s = s + a(i,j); u(j) = s; end do
+        do j = n, 1, -1; s = s + u(j); a(i,j) = s; end do
+      end do""",
+}
+
+
+@pytest.mark.parametrize("n", [0, 9])
+@pytest.mark.parametrize("name", ALLOCATED_IF)
+def test_the_bounds_of_an_array_that_may_not_be_allocated_are_not_worked_out(program, name, n):
+    local = "real(8), allocatable :: t(:,:), u(:)\nreal(8) :: s"
+    case = program(ALLOCATED_IF[name], real="a(n,n)", local=local)
+    schedule_fused(case.routine())
+    case.assert_runs_like_original(n, flags=["-fcheck=all"])
+
+
 SPECIES = """
 do m = 1, n
   do k = 1, n; do j = 1, n; do i = 1, n; t(i,j,k) = 2*a(i,j,k,m); end do; end do; end do

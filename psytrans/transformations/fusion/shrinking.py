@@ -9,6 +9,7 @@ from psytrans.analysis.aliases import is_indirect
 from psytrans.transformations.fusion.axis import Axis
 from psytrans.transformations.fusion.pieces import Piece
 from psytrans.transformations.fusion.stages import Stage
+from psytrans.transformations.fusion.storage import has_bounds_at
 
 
 @dataclass(eq=False)
@@ -69,6 +70,7 @@ def work_arrays(stages: list[Stage], axis: Axis) -> list[WorkArray]:
         )
         for variable, found in uses.items()
         if variable not in unfit and _is_plain_local(variable, statements[0])
+        if has_bounds_at(variable.symbol, next(iter(found.values())).stage.statement)
         if _is_confined(variable.symbol, statements)
     ]
 

@@ -24,7 +24,7 @@ from psytrans.transformations.fusion.pieces import refuse
 from psytrans.transformations.fusion.proofs import proven_around, renew
 from psytrans.transformations.fusion.rows import form
 from psytrans.transformations.fusion.speculation import is_always_safe
-from psytrans.transformations.fusion.storage import outermost_place, work_array
+from psytrans.transformations.fusion.storage import has_bounds_at, outermost_place, work_array
 from psytrans.transformations.loops.scalarise import takes_scalar
 from psytrans.transformations.primitives import declare, replace_statement
 
@@ -140,7 +140,7 @@ def _declare_lanes(symbol: ir.Symbol, loop: ir.Loop, last: int) -> ir.Symbol:
         return declare(loop, name, ir.ArrayType(element, [(0, last)]))
     own = [(low.expression(), high.expression()) for low, high in bounds_of(symbol, loop)]
     place = outermost_place([loop], [bound for pair in own for bound in pair])
-    if any(
+    if not has_bounds_at(symbol, loop) or any(
         tiles is not place[0] and place[0].is_descendant_of(tiles) for tiles in proven_around(loop)
     ):
         refuse("not-distributable", loop, f"copies of '{symbol.name}' cannot be made beforehand")

@@ -1,10 +1,10 @@
 """Where the arrays that fusion makes are allocated."""
 
 from psytrans import psyir as ir
-from psytrans.analysis import effects_of, invariance_obstacles
+from psytrans.analysis import Mode, effects_of, invariance_obstacles
 from psytrans.psyir import Intrinsic
 from psytrans.transformations.fusion.speculation import is_always_safe
-from psytrans.transformations.primitives import declare, insert_after, insert_before
+from psytrans.transformations.primitives import declare, expression, insert_after, insert_before
 
 Bounds = list[tuple[ir.DataNode, ir.DataNode]]
 
@@ -33,6 +33,29 @@ def _can_hoist_from(loop: ir.Statement, expressions: list[ir.DataNode]) -> bool:
     effects = effects_of(loop)
     varies = any(invariance_obstacles(node, [loop]) for node in expressions)
     return not (effects.jumps or effects.labels or varies)
+
+
+def has_bounds_at(array: ir.Symbol, place: ir.Node) -> bool:
+    """Whether an array has surely been given bounds by a node, even if no loop there makes a trip.
+
+    Otherwise the expressions in its ALLOCATE may have no values, and an inquiry no answer.
+    """
+    around = (node for node in place.ancestors(True) if isinstance(node.parent, ir.Schedule))
+    earlier = (other for node in around for other in node.siblings[: node.position])
+    return not array.has("allocatable") or any(_allocates(node, array) for node in earlier)
+
+
+def _allocates(statement: ir.Node, array: ir.Symbol) -> bool:
+    if isinstance(statement, ir.IfBlock):
+        arms = [any(_allocates(node, array) for node in arm.nodes) for arm in statement.nodes[1:]]
+        if statement.condition == expression(".not. allocated(a)", a=array):
+            return arms[0]
+        return arms == [True, True]
+    is_allocate = getattr(statement, "intrinsic", None) is Intrinsic.ALLOCATE
+    if not is_allocate and not isinstance(statement, ir.Assignment):
+        return False
+    uses = effects_of(statement).touching(array)
+    return any(use.mode is Mode.RESHAPE and use.node.parent is statement for use in uses)
 
 
 def work_array(

@@ -69,3 +69,11 @@ def test_a_shared_loop_with_a_repeated_call_in_its_bound_compiles(program):
     schedule_openmp(case.routine())
     assert "!$omp parallel do" in case.output()
     case.assert_runs_like_original(flags=["-O2"])
+
+
+@pytest.mark.parametrize("value", ["exp(a(i,j)/i)", "(i + 0.1d0*j)**1.3d0"])
+def test_reproducible_loops_keep_their_scalar_functions(program, value):
+    case = program(f"do j = 1, n; do i = 1, n; a(i,j) = {value}; end do; end do", **VARIABLES)
+    schedule_openmp(case.routine(), reproducible=True)
+    assert "!$omp parallel do" in case.output()
+    case.assert_runs_like_original(30, flags=["-O2", "-fcheck=no-bounds"])
