@@ -43,7 +43,11 @@ class _Search:
     def __init__(self, start: ir.Node, symbol: ir.Symbol) -> None:
         self.symbol, self.variable = symbol, Variable.of(symbol)
         self.routine = start.ancestor(ir.Routine, include_self=True)
+        self.is_alone = stands_alone(self.variable)
         self.waiting: list[_Point] = []
+        #: The statements from which earlier searches reached no read, and those passed now.
+        self.dead_before: set[ir.Node] = start.root.cached(("dead before", symbol), set)
+        self.passed: list[ir.Node] = []
         #: Runs of statements that read some of an array, perhaps only what they have written.
         self.reading: list[tuple[ir.Node, ...]] = []
 
@@ -57,6 +61,8 @@ class _Search:
                 seen.add((id(node), position))
                 if self._after(node) if position is None else self._from(node, position):
                     return True
+        if not self.reading:
+            self.dead_before.update(self.passed)
         # This is slow, so it waits until nothing else has settled the question.
         return any(uncovered_read(statements, self.symbol) for statements in self.reading)
 
@@ -64,18 +70,24 @@ class _Search:
         exposed = {access.variable for access in effects.exposed}
         return any(may_overlap(variable, self.variable) for variable in exposed)
 
+    def _may_matter(self, statement: ir.Node) -> bool:
+        used = _all_used_by(statement) if self.is_alone else None
+        return used is None or self.variable.symbol in used
+
     def _from(self, body: ir.Node, position: int) -> bool:
         rest, checked = body.nodes[position:], False
-        is_alone = stands_alone(self.variable)
         for statement in rest:
-            used = _all_used_by(statement) if is_alone else None
-            if used is not None and self.variable.symbol not in used:
+            if statement in self.dead_before:
+                return False
+            self.passed.append(statement)
+            if not self._may_matter(statement):
                 continue
             effects = effects_on(self.symbol, statement)
             if not checked and self._reads(effects):
                 if not self.symbol.is_array:
                     return True
-                self.reading.append(rest)
+                last = next(node for node in reversed(rest) if self._may_matter(node))
+                self.reading.append(body.nodes[position : last.position + 1])
                 checked = True
             for jump in effects.jumps:
                 if not is_covered(self.variable, jump.defined) and self._jump(jump):
