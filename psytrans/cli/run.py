@@ -63,12 +63,13 @@ def main(arguments: list[str]) -> int:
         require_not_fortran(written)
     except UsageError as error:
         parser.error(str(error))
-    config = config_from(options)
+    steps = steps_from(options)
+    config = steps.config_from(config_from(options))
     inputs = read_npz(options.inputs) if options.inputs else {}
     project = project_from(options, config)
     with using_config(config), using_project(project):
         tree = project.read(options.file)
-        steps_from(options).apply(tree)
+        steps.apply(tree)
         routine = psytrans.load(tree, device_kind=options.device_kind)[options.routine]
         for path in filter(None, written):
             require_unread(path, tuple(project.files_read))

@@ -51,7 +51,7 @@ def main(arguments: list[str]) -> int:
 
     with check_from(options, parser) as (check, bench_options):
         named = options.stdin, options.inputs, options.script, config_file(options.config)
-        sources = options.file, *options.driver, *options.others
+        sources = options.file, *options.driver, *options.sources
         require_unread(output, (*sources, *options.data, *filter(None, named)))
         require_writable(output)
         tuned = search(check, bench_options, options.budget, show)

@@ -5,9 +5,8 @@ import re
 import shlex
 from argparse import ArgumentTypeError, Namespace
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import replace
-from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -19,16 +18,13 @@ from psytrans.cli.flags import (
     add_schedule_flags,
     add_step_flags,
     config_from,
-    project_from,
-    steps_from,
+    schedule_from,
 )
-from psytrans.cli.gocean import add_gocean_flags, gocean_misuse, read_input
-from psytrans.compat import using_project
-from psytrans.config import current_config, using_config
+from psytrans.cli.gocean import add_gocean_flags, gocean_misuse
 from psytrans.tools.npz import read_npz
-from psytrans.tools.verify import Driver, Inputs, Tolerance, VerifyError
+from psytrans.tools.verify import VerifyError
 from psytrans.tools.verify.bench import HOSTS
-from psytrans.tools.verify.call import choose_inputs
+from psytrans.tools.verify.call import prepared
 from psytrans.tools.verify.check import Check
 from psytrans.tools.verify.inputs import DEFAULT_SIZE
 
@@ -38,6 +34,12 @@ _EXAMPLES = """examples:
   FFLAGS=-O3 psytrans verify model.f90 --openmp -I src --driver main.f90
 
 FC, FFLAGS and LDFLAGS give the compiler and its flags; the default is gfortran -O2."""
+#: The flags that `prepared` takes as they are.
+_KEYWORDS = (
+    *("script", "script_kwargs", "replay", "host", "seed", "driver", "driver_args", "stdin"),
+    *("data", "ignore", "rtol", "atol", "sources", "api", "kernel_dirs", "preprocess"),
+    *("free_form", "time_limit", "keep"),
+)
 
 
 def command_parser() -> Parser:
@@ -76,19 +78,30 @@ def check_from(options: Namespace, parser: Parser) -> Iterator[tuple[Check, dict
         parser.error("--script-kwargs needs a script; name it with -s")
     if misuse := gocean_misuse(options):
         parser.error(misuse)
-    config, steps = config_from(options), steps_from(options)
-    project, inputs = project_from(options, config), inputs_from(options, parser)
-    generate = partial(read_input, options.file, options, config, project) if options.api else None
-    try:
-        check = Check(options.file, project, steps, inputs, options.host, generate=generate)
-    except VerifyError as error:
-        parser.error(str(error))
-    with using_config(config), using_project(project):
-        yield check, bench_options(options)
+    inputs = options.inputs and read_npz(options.inputs)
+    if options.inputs and not inputs:
+        raise VerifyError(f"{options.inputs}: this file holds no arrays")
+    preparing = prepared(
+        options.file,
+        options.routines,
+        schedule=schedule_from(options),
+        inputs=inputs,
+        size=dict(options.size),
+        values=dict(options.set),
+        defines=dict(options.macros),
+        config=config_from(options),
+        **{name: getattr(options, name) for name in _KEYWORDS},
+    )
+    with ExitStack() as stack:
+        try:
+            checking = stack.enter_context(preparing)
+        except VerifyError as error:
+            parser.error(str(error))
+        yield checking
 
 
 def add_bench_flags(parser: Parser) -> None:
-    """The flags that `inputs_from` and `bench_options` use, and --host."""
+    """The flags for inputs, building and comparing."""
     many: dict[str, Any] = {"action": "append", "default": []}
     add = parser.add_argument_group("inputs for one routine, which --routine names").add_argument
     add("--inputs", type=Path, metavar="IN.npz", help="arguments and module variables, by name")
@@ -117,7 +130,7 @@ def add_bench_flags(parser: Parser) -> None:
 
     add = parser.add_argument_group("building, running and comparing").add_argument
     add("--host", choices=HOSTS, default=HOSTS[0], help="what launches kernels (default: fortran)")
-    add("--with", **many, dest="others", type=Path, metavar="FILE", help="another source to link")
+    add("--with", **many, dest="sources", type=Path, metavar="FILE", help="another source to link")
     add("--rtol", type=amount, metavar="X", help="the error allowed, relative to each value")
     add("--atol", type=amount, metavar="X", help="the error allowed, in absolute terms")
     add("--ignore", **many, metavar="REGEX", help="printed lines, or files, not to compare")
@@ -125,37 +138,10 @@ def add_bench_flags(parser: Parser) -> None:
     add("--keep", type=Path, metavar="DIR", help="keep the sources and programs in this folder")
 
 
-def inputs_from(options: Namespace, parser: Parser) -> Inputs | Driver | None:
-    """None if no flag speaks of inputs."""
-    sizes = dict(options.size)
-    size = sizes.pop("", None)
-    given = read_npz(options.inputs) if options.inputs else {}
-    if options.inputs and not given:
-        raise VerifyError(f"{options.inputs}: this file holds no arrays")
-    try:
-        return choose_inputs(
-            Inputs(given, sizes, size, dict(options.set), options.seed),
-            Driver(options.driver, options.driver_args, options.stdin, options.data),
-        )
-    except VerifyError as error:
-        parser.error(str(error))
-
-
-def bench_options(options: Namespace) -> dict[str, Any]:
-    """Keywords for `Bench`, under the current settings."""
-    return {
-        "tolerance": Tolerance(options.rtol, options.atol, current_config().reproducible),
-        "ignore": options.ignore,
-        "others": options.others,
-        "time_limit": options.time_limit,
-        "folder": options.keep,
-    }
-
-
 def _size(text: str) -> tuple[str, Any]:
     name, _, shape = text.rpartition("=")
     if not name:
-        return "", _whole(shape)
+        return "*", _whole(shape)
     try:
         extents = [tuple(map(int, part.split(":"))) for part in re.split("[,x]", shape)]
         dimensions = [each[0] if len(each) == 1 else each for each in extents]

@@ -13,9 +13,6 @@ from psytrans.psyir.log import Step, Target
 from psytrans.tools.record import Recording, why_not_repeatable
 
 _WIDTH = 92
-_NEEDS_FLAG = """\
-if not current_config().reproducible:
-    raise PsytransError("these steps were taken with --reproducible: give that flag again")"""
 
 
 def recipe(tree: ir.FileContainer) -> str:
@@ -29,10 +26,6 @@ def recipe(tree: ir.FileContainer) -> str:
             opening = f"with using_config(load_config(overrides={changed!r})):"
             block = f"{opening}\n{indent(block, '    ')}"
         blocks.append(block)
-    if recording.settings["reproducible"]:
-        # The writer reads this setting too, after the script has ended.
-        script.imports |= {("psytrans", "PsytransError"), ("psytrans.config", "current_config")}
-        blocks.insert(0, _NEEDS_FLAG)
     body = "\n".join(["at = psyir.find", *blocks]) if blocks else "pass"
     head = f"# The steps that were applied to {recording.source!a}. Run this with psytrans -s."
     sections = [head, "\n".join(script.import_lines())]

@@ -48,7 +48,6 @@ class Recording:
         recording = cls(Log(tree.log), Path(tree.conventions.path).name, schedule)
         recording.settings = {name: getattr(config, name) for name in SETTINGS}
         recording.settings |= next((s.settings for s in recording.applied if s.settings), {})
-        recording.settings["reproducible"] = config.reproducible  # The writer reads that too.
         algorithm = getattr(tree, "algorithm", None)
         if algorithm is not None and any(step.outcome == "applied" for step in algorithm.log):
             number = len(tree.log) + 1

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
-from psytrans.config import current_config
+from psytrans.config import Config, current_config
 from psytrans.errors import PsytransError, SourceError
 from psytrans.psyir import FileContainer, Routine
 from psytrans.tools.script import Script
@@ -37,6 +37,14 @@ class Steps:
         if self.replay and (self.script or self.schedule not in (None, self.replay.schedule)):
             other = "a script" if self.script else f"--{self.schedule}, which it was not made with"
             raise PsytransError(f"{self.replay.name}: a log is replayed alone, not with {other}")
+
+    def config_from(self, config: Config) -> Config:
+        """The settings to work under. Those of a log bear on running its result too."""
+        if not self.replay:
+            return config
+        from psytrans.tools.replay import recorded_config
+
+        return recorded_config(self.replay, config)
 
     def apply(self, tree: FileContainer) -> list[str]:
         """Transform a tree under the current settings. Returns the lines of a summary."""

@@ -214,13 +214,6 @@ def test_settings_that_a_script_changes_come_back(shell, record):
     shell("diff", "log.json", "again.json")
 
 
-def test_a_recipe_asks_for_the_flag_that_the_writer_reads(shell, record):
-    flags = ("--reproducible", "--dump", "recipe", "--dump-file", "recipe.py")
-    made = record(FUSE, *flags).stdout
-    assert "--reproducible" in shell("-s", "recipe.py", "model.f90", status=1).stderr
-    assert shell("-s", "recipe.py", "--reproducible", "model.f90").stdout == made
-
-
 @pytest.mark.parametrize(
     "body",
     [

@@ -4,7 +4,7 @@ import pytest
 from workload import WORKLOADS
 
 import psytrans
-from psytrans.config import current_config, load_config, using_config
+from psytrans.config import load_config, using_config
 from psytrans.psyir import Call
 from psytrans.tools.record import Recording
 from psytrans.transformations import InlineTrans
@@ -16,7 +16,6 @@ def assert_repeatable(folder, tree, read):
     exec(psytrans.recipe(tree), script)
     with using_config(load_config()):
         psytrans.replay(replayed, folder / "log.json")
-    with using_config(load_config(overrides={"reproducible": current_config().reproducible})):
         script["trans"](cooked)
     assert psytrans.write(replayed) == psytrans.write(cooked) == psytrans.write(tree)
     assert psytrans.diff(cooked, folder / "log.json") == []

@@ -59,4 +59,5 @@ def lab(tmp_path, monkeypatch):
     monkeypatch.setenv("FFLAGS", "-O0")
     for name in [name for name in os.environ if name.startswith(("PSYTRANS_", "OMP_"))]:
         monkeypatch.delenv(name)
+    monkeypatch.setenv("OMP_WAIT_POLICY", "passive")  # Spinning is slow on a busy machine.
     return Lab(tmp_path)

@@ -1,9 +1,13 @@
 """A pass must rest on code that ran, and on all that it wrote."""
 
+import json
+
 import pytest
 
+import psytrans
+from psytrans.config import load_config, using_config
 from psytrans.psyir import Loop
-from psytrans.tools.verify import VerifyError
+from psytrans.tools.verify import Comparison, Difference, VerifyError
 from psytrans.transformations import LoopFuseTrans, OMPParallelLoopTrans
 
 GUARDED = """\
@@ -85,6 +89,7 @@ def test_the_variables_of_a_procedure_that_is_passed_on_are_compared(lab):
 
 def test_threads_that_starve_each_other_are_no_mismatch(lab, monkeypatch):
     monkeypatch.setattr("psytrans.tools.verify.bench._LEAST_LIMIT", 1.0)
+    monkeypatch.delenv("OMP_WAIT_POLICY")
     text = """\
     subroutine work(a)
       real :: a(9)
@@ -105,3 +110,19 @@ def test_threads_that_starve_each_other_are_no_mismatch(lab, monkeypatch):
 
     monkeypatch.setattr("psytrans.tools.verify.check._CROWD_RUNS", 0)
     assert lab.agrees(text, script=share_and_spin, size=9).agrees
+
+
+def test_a_log_that_was_made_to_be_reproducible_is_held_to_that(lab):
+    text = "subroutine work(a)\nreal a(9)\ndo i = 1, 8\na(i) = a(i)*1.0000001\nend do\n"
+    text += "do i = 1, 8\nb = a(i + 1)\na(i) = b\nend do\nend\n"
+    tree = psytrans.read(lab.write("model.f90", text))
+    with using_config(load_config(overrides={"reproducible": True})):
+        fuse_wrongly(tree)
+    log = lab.write("log.json", json.dumps(psytrans.record(tree)))
+    assert lab.differs(text, replay=log).steps == [1]
+
+
+@pytest.mark.parametrize(("wrong", "is_excused"), [(2, True), (900, False)])
+def test_one_element_near_a_pole_does_not_excuse_the_rest(wrong, is_excused):
+    comparison = Comparison(differences=[Difference("a", 1000, wrong)], instability=0.001)
+    assert comparison.may_be_rounding == is_excused

@@ -1,6 +1,7 @@
 """`psytrans.verify`: the whole check as one call, for a test suite."""
 
 import shlex
+import sys
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
@@ -43,7 +44,7 @@ def verify(path: PathLike, routine: str | None = None, **options: Any) -> Report
 @contextmanager
 def prepared(
     path: PathLike,
-    routine: str | None = None,
+    routine: str | Sequence[str] | None = None,
     *,
     script: PathLike | Callable[..., object] | None = None,
     script_kwargs: Mapping[str, Any] | None = None,
@@ -102,8 +103,9 @@ def prepared(
         None if script is None or callable(script) else Script(Path(script), keywords),
         Recording.read(Path(replay)) if replay else None,
         schedule,
-        [routine] if routine else [],
+        [routine] if isinstance(routine, str) else routine or [],
     )
+    config = steps.config_from(config)
 
     def transform(tree: ir.FileContainer) -> None:
         if callable(script):
@@ -112,7 +114,7 @@ def prepared(
     words = shlex.split(driver_args) if isinstance(driver_args, str) else map(str, driver_args)
     sizes = dict(size) if isinstance(size, Mapping) else {"*": size}
     usual_size = sizes.pop("*", None)
-    chosen = choose_inputs(
+    chosen = _choose(
         Inputs(
             read_npz(Path(inputs)) if isinstance(inputs, str | AnyPath) else inputs or {},
             sizes,
@@ -125,7 +127,10 @@ def prepared(
 
     def layer(script: Script | None) -> ir.FileContainer:
         trans_alg = script.transform_algorithm if script else None
-        return generate(path, project, config, _paths(kernel_dirs), trans_alg)
+        tree = generate(path, project, config, _paths(kernel_dirs), trans_alg)
+        for warning in tree.warnings:
+            print(warning, file=sys.stderr)
+        return tree
 
     check = Check(
         Path(path), project, steps, chosen, host, transform, bisect, layer if api else None
@@ -141,7 +146,7 @@ def prepared(
         yield check, bench_options
 
 
-def choose_inputs(inputs: Inputs, driver: Driver) -> Inputs | Driver | None:
+def _choose(inputs: Inputs, driver: Driver) -> Inputs | Driver | None:
     """Whichever of the two the user has said anything about."""
     has_inputs = bool(inputs.given) or replace(inputs, given={}) != Inputs()
     has_driver = any(vars(driver).values())
