@@ -248,6 +248,9 @@ class _Walker(Subscripts):
         )
         # Outer variables keep their values, and an internal procedure sees its host's dummies.
         inner.values, inner.views = dict(state.values), dict(state.views)
+        for loop in call.ancestors():
+            if isinstance(loop, ir.ConcurrentLoop):  # Its index only hides the outer variable.
+                inner.values[Variable.of(loop.variable)] = self.unknown(state)
         for dummy, actual in binding.items():
             if not dummy.is_array and actual.datatype.rank == 0:
                 inner.values[Variable(dummy)] = self.form(actual, state)

@@ -101,3 +101,13 @@ def test_a_question_that_is_too_hard_is_answered_cautiously(program, monkeypatch
         patch.setattr(constraints, "is_empty", constraints.is_empty.__wrapped__)
         assert any(carried_dependences(case.tree.walk(Loop)[0]))
     assert not any(carried_dependences(case.tree.walk(Loop)[0]))
+
+
+def test_a_callee_does_not_see_the_index_of_do_concurrent(program):
+    """It sees the module's `q`, so every iteration reads the same element."""
+    case = program(
+        "do concurrent (q = 1:n)\n  table(q) = fixed()\nend do",
+        module="integer :: q = 2\nreal :: table(99)",
+        contains="pure real function fixed()\n  fixed = table(q)\nend function",
+    )
+    assert any(carried_dependences(case.routine().walk(Loop)[0]))
