@@ -1,17 +1,14 @@
 """The generator over many files: messages in a fixed order, progress, and a summary."""
 
-import os
 import sys
-from collections.abc import Iterable, Iterator
-from contextlib import closing, suppress
+from contextlib import suppress
 from pathlib import Path
 
 from psytrans.cli.dump import write_dumps
 from psytrans.cli.files import STANDARD_OUTPUT, write_output
 from psytrans.cli.pipeline import Pipeline, Result
 from psytrans.cli.plan import require_unread
-from psytrans.cli.progress import ProgressBar
-from psytrans.cli.workers import Finished, run_isolated
+from psytrans.cli.workers import Finished, run_in_order
 from psytrans.errors import PsytransError
 from psytrans.fortran import parse_expression
 
@@ -21,9 +18,8 @@ def generate_many(pipeline: Pipeline, plan: dict[Path, Path]) -> dict[Path, tupl
     made, dumps = {}, []
     sources: dict[str, list[Path]] = {"written": [], "unchanged": [], "failed": []}
     _share_start_up(pipeline)
-    endings = run_isolated(pipeline.run, plan.values(), pipeline.options.jobs or cores())
-    with closing(ProgressBar(len(plan))) as bar, closing(endings):
-        for output, finished in zip(plan, in_order(endings, bar), strict=True):
+    with run_in_order(pipeline.run, list(plan.values()), pipeline.options.jobs) as (endings, bar):
+        for output, finished in zip(plan, endings, strict=True):
             outcome, error = _save(output, finished.result)
             sources[outcome].append(plan[output])
             dumps.append(finished.result.dump)
@@ -40,10 +36,6 @@ def generate_many(pipeline: Pipeline, plan: dict[Path, Path]) -> dict[Path, tupl
     return made
 
 
-def cores() -> int:
-    return len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
-
-
 def _share_start_up(pipeline: Pipeline) -> None:
     """Do once, before forking, what each file's process would otherwise do for itself."""
     if pipeline.steps.script or pipeline.options.reformat:
@@ -51,16 +43,6 @@ def _share_start_up(pipeline: Pipeline) -> None:
         # A file that cannot be read fails only the inputs that need to search it.
         with suppress(PsytransError):
             pipeline.project.index()
-
-
-def in_order(endings: Iterable[tuple[int, Finished]], bar: ProgressBar) -> Iterator[Finished]:
-    early, due = {}, 0
-    for position, finished in endings:
-        bar.advance()
-        early[position] = finished
-        while due in early:
-            yield early.pop(due)
-            due += 1
 
 
 def _save(output: Path, result: Result) -> tuple[str, str]:

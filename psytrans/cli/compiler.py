@@ -164,7 +164,8 @@ class _Build(NamedTuple):
         text = project.text_of(unit).text
         units = project.read(unit.source, tolerant=True).units if "module" in text.lower() else []
         defined = [each.name.lower() for each in units if isinstance(each, Container)]
-        words, needs, copy = unit.line.words, list[Path](), None
+        words, copy = unit.line.words, None
+        needs: list[Path] = []
         if unit.source.name not in self.excluded and RUNTIME not in defined:
             content, dependencies, is_changed = generate(unit, project, self.options, self.config)
             needs += dependencies
@@ -179,15 +180,16 @@ class _Build(NamedTuple):
         if RUNTIME in text.lower() and RUNTIME not in defined:
             words = [*words, f"-I{runtime_folder(unit.line.compiler)}"]
         status = _run(unit.line.compiler, words)
-        if status and copy:
-            print(f"psytransfc: {unit.source} was compiled as {copy}", file=sys.stderr)
-        if not status:
-            remember_modules(unit, defined)
-        if not status and unit.line.has("-MD", "-MMD"):
+        if status:
+            if copy:
+                print(f"psytransfc: {unit.source} was compiled as {copy}", file=sys.stderr)
+            return status
+        remember_modules(unit, defined)
+        if unit.line.has("-MD", "-MMD"):
             depfile = [_object_of(unit).with_suffix(".d"), *unit.line.paths("-MF")][-1]
             named: list[Path | str] = [*unit.line.values("-MT"), *unit.line.paths("-MQ")]
             add_dependencies(depfile, named or [_object_of(unit)], needs)
-        return status
+        return 0
 
 
 def _object_of(unit: Unit) -> Path:

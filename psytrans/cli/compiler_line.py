@@ -130,7 +130,8 @@ class Unit(NamedTuple):
         widths = [found[1] or "132" for found in map(FIXED_WIDTH.match, pairs) if found]
         if not widths:
             return None
-        return (widths[-1].isdecimal() and int(widths[-1])) or 10_000
+        is_unlimited = not widths[-1].isdecimal() or int(widths[-1]) == 0
+        return 10_000 if is_unlimited else int(widths[-1])
 
     @property
     def include_dirs(self) -> list[Path]:

@@ -15,13 +15,11 @@ from psytrans.cli.compiler_line import (
 )
 from psytrans.cli.compiler_runtime import RUNTIME
 from psytrans.errors import SourceError
+from psytrans.tools.kind_flags import OTHER_KINDS, REAL_8, USUAL_KINDS, flags_among, real_kinds
 
 #: What each kind of flag changes, with its spellings.
 _CHANGES = {
-    "the kinds of types": (
-        r"-fdefault-(integer-8|real-1\d)|-f(real|integer)-\d\S+|-M?(i2|i8|r16)"
-        r"|-integer[-_]size (16|64)|-(real|double)[-_]size 128|-s ?(real|integer|default)64"
-    ),
+    "the kinds of types": OTHER_KINDS,
     "which variables are saved": r"-fno-automatic|-M?save|-noauto",
     "the first values of variables": (
         r"-finit-(local-zero|real=zero|integer=0|logical=false)|-zero|-init=\S*zero\S*"
@@ -30,15 +28,13 @@ _CHANGES = {
     "what a backslash in a string means": r"-fbackslash|-assume bscc",
     "which names of a module are public": r"-fmodule-private",
 }
-_REAL_8 = r"-fdefault-real-8|-M?r8|-real[-_]size 64|-autodouble"
-_USUAL_KINDS = 4, 8
 _OPENMP = r"-([fqi]*openmp|mp|h ?omp)(=\S+)?"
 _FOR_OPENMP = re.compile(r"^(?:[ \t]*!|[c*])\$ +(.*\S)", re.I | re.M)
 
 
 def meaning_of(unit: Unit) -> AbstractContextManager[None]:
     """Within this block, the analyses give reals the kinds that the unit's flags do."""
-    if _real_kinds(unit) == _USUAL_KINDS:
+    if _real_kinds(unit) == USUAL_KINDS:
         return nullcontext()
     from psytrans.analysis.datatypes import using_real_kinds  # It takes time to load.
 
@@ -66,28 +62,24 @@ def require_known_meaning(unit: Unit, read: Mapping[Unit, str], result: str) -> 
                 refuse(other, flag, f"which changes {what}")
         if _real_kinds(other) != _real_kinds(unit):
             plain, wide = sorted([unit, other], key=_real_kinds)
-            refuse(wide, _find(_REAL_8, wide), f"so its reals are not those of {plain.source}")
+            refuse(wide, _find(REAL_8, wide), f"so its reals are not those of {plain.source}")
         if lacks_openmp(other) != lacks_openmp(unit) and copied & set(_FOR_OPENMP.findall(text)):
             serial, threaded = sorted([unit, other], key=lacks_openmp, reverse=True)
             effect = f"so its !$ lines count, unlike those of {serial.source}"
             refuse(threaded, _find(_OPENMP, threaded), effect)
-    if RUNTIME in result.lower() and (flag := _find(_REAL_8, unit)):
+    if RUNTIME in result.lower() and (flag := _find(REAL_8, unit)):
         refuse(unit, flag, "and kernels are built for the usual kinds")
 
 
 def _real_kinds(unit: Unit) -> tuple[int, int]:
-    """The kinds of REAL and DOUBLE PRECISION. gfortran and flang widen both, unless told not to."""
-    if unit.line.has("-fdefault-real-8") and not unit.line.has("-fdefault-double-8"):
-        return 8, 16
-    return (8, 8) if _find(_REAL_8, unit) else _USUAL_KINDS
+    return real_kinds(unit.line.words)
 
 
 def telling_flags(line: CompileLine) -> set[str]:
     """The flags of a line that bear on how its sources are read. Of a macro, only the name."""
-    spellings = "|".join([*_CHANGES.values(), _REAL_8, _OPENMP, "-fdefault-double-8"])
-    found = re.finditer(rf"(?<!\S)({spellings})(?!\S)", " ".join(line.words))
+    spellings = "|".join([*_CHANGES.values(), REAL_8, _OPENMP, "-fdefault-double-8"])
     return {
-        *(flag[0] for flag in found),
+        *flags_among(spellings, line.words),
         *filter(FIXED_WIDTH.match, line.words),
         *filter(line.has, (*FREE_FORM, *FIXED_FORM, *PREPROCESS)),
         *(flag + value.partition("=")[0] for flag in ("-D", "-U") for value in line.values(flag)),
@@ -99,5 +91,4 @@ def lacks_openmp(unit: Unit) -> bool:
 
 
 def _find(spellings: str, unit: Unit) -> str:
-    found = re.search(rf"(?<!\S)({spellings})(?!\S)", " ".join(unit.line.words))
-    return found[0] if found else ""
+    return next(iter(flags_among(spellings, unit.line.words)), "")

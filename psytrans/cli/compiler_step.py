@@ -15,7 +15,7 @@ from psytrans.cli.dump import write_dumps
 from psytrans.cli.flags import config_from, generator_parser, steps_from
 from psytrans.cli.generate import collect_rarely, start_logging
 from psytrans.cli.pipeline import Pipeline
-from psytrans.cli.plan import UsageError, plan_outputs
+from psytrans.cli.plan import plan_outputs
 from psytrans.config import Config
 from psytrans.errors import Location, PsytransError
 from psytrans.fortran.files import Preprocessed
@@ -54,10 +54,7 @@ def parse_options(words: list[str], place: str) -> tuple[Namespace, Config]:
     options.inputs, options.output = [Path(os.devnull)], Path(os.devnull)
     options.line_markers = True
     config = config_from(options)
-    try:
-        plan_outputs(options, config)
-    except UsageError as error:
-        parser.error(str(error))
+    plan_outputs(options, config, parser)
     collect_rarely()
     start_logging(options)
     return options, config
@@ -68,9 +65,9 @@ def generate(unit: Unit, project: BuildProject, options: Namespace, config: Conf
     original = project.text_of(unit)
     steps = replace(steps_from(options), is_one_of_many=True)
     pipeline = Pipeline(options, config, project, steps)
-    with meaning_of(unit), pipeline.in_force():
+    with meaning_of(unit), steps.in_force(config, project):
         result = pipeline.run(unit.source)
-        is_skipped = steps.script and steps.script.skips(unit.source)
+        is_skipped = steps.skips(unit.source)
     write_dumps([result.dump], options)
     if result.error:
         raise PsytransError(result.error)

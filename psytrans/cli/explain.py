@@ -5,12 +5,10 @@ import pickle
 import sys
 from argparse import Namespace
 from collections.abc import Iterable
-from contextlib import closing, nullcontext
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from psytrans.cli.batch import cores, in_order
 from psytrans.cli.files import STANDARD_OUTPUT, write_output
 from psytrans.cli.flags import (
     Parser,
@@ -25,14 +23,12 @@ from psytrans.cli.flags import (
     steps_from,
 )
 from psytrans.cli.generate import collect_rarely
-from psytrans.cli.gocean import add_gocean_flags, gocean_misuse, read_input
+from psytrans.cli.gocean import add_gocean_flags, read_input
 from psytrans.cli.messages import describe
 from psytrans.cli.pipeline import Result
 from psytrans.cli.plan import named_sources, require_unread
-from psytrans.cli.progress import ProgressBar
-from psytrans.cli.workers import run_isolated
-from psytrans.compat import using_project
-from psytrans.config import config_file, current_config, using_config
+from psytrans.cli.workers import run_in_order
+from psytrans.config import config_file, current_config
 from psytrans.errors import PsytransError
 from psytrans.fortran import Project, parse_expression
 from psytrans.fortran.files import SUFFIXES
@@ -55,16 +51,15 @@ def main(arguments: list[str]) -> int:
     collect_rarely()
     options, sources = _parse(arguments)
     config, steps = config_from(options), steps_from(options)
-    project, script = project_from(options, config), steps.script
+    project = project_from(options, config)
     times = read_profile(options.profile) if options.profile else []
     reports: list[FileReport] = []
     sheets: list[Sheet] = []
-    with using_config(config), using_project(project), script.loaded() if script else nullcontext():
+    with steps.in_force(config, project):
         work = partial(_explain, options, project, steps, len(sources) > 1)
         parse_expression("a + b")  # Loads fparser once, before forking.
-        endings = run_isolated(work, sources, options.jobs or cores())
-        with closing(ProgressBar(len(sources))) as bar, closing(endings):
-            for source, (result, *printed) in zip(sources, in_order(endings, bar), strict=True):
+        with run_in_order(work, sources, options.jobs) as (endings, bar):
+            for source, (result, *printed) in zip(sources, endings, strict=True):
                 failed = FileReport(str(source), error=result.error), None
                 report, sheet = failed if result.error else pickle.loads(result.content)
                 reports.append(report)
@@ -72,7 +67,8 @@ def main(arguments: list[str]) -> int:
                 with bar.hidden():
                     # What a script prints must not run into the JSON.
                     sys.stderr.buffer.write(b"".join(printed))
-                    sys.stderr.writelines([f"{report.error}\n"] * bool(report.error))
+                    if report.error:
+                        print(report.error, file=sys.stderr)
                     sys.stderr.flush()
                     _show([] if options.json or options.html else file_lines(report))
     _require_routines(options.routines, reports)
@@ -123,10 +119,7 @@ def _parse(arguments: list[str]) -> tuple[Namespace, list[Path]]:
     for flag in ("script", "replay", "profile"):
         if getattr(options, flag) and not options.html:
             parser.error(f"--{flag} is for the page, and needs --html")
-    if misuse := gocean_misuse(options):
-        parser.error(misuse)
-    if options.script_kwargs and not options.script:
-        parser.error("--script-kwargs needs a script; name it with -s")
+    parser.check_shared_flags(options)
     if options.json and options.html == STANDARD_OUTPUT:
         parser.error("--json and the page cannot both go to standard output")
     if options.html and options.html.suffix.lower() in SUFFIXES:
@@ -146,14 +139,11 @@ def _explain(
     try:
         tree = read_input(source, options, current_config(), project, steps.script)
         found = Explanation(tree, options.routines, is_one_of_many)
-        is_skipped = steps.script and steps.script.skips(source)
+        is_skipped = steps.skips(source)
         sheet: Sheet | None = found.sheet(steps) if options.html and not is_skipped else None
         if options.html:
             settings = options.profile, options.replay, config_file(options.config)
-            scripts = steps.script.files() if steps.script else ()
-            require_unread(
-                options.html, (source, *project.files_read, *scripts, *filter(None, settings))
-            )
+            require_unread(options.html, steps.dependencies(source, project, *settings))
         return Result(pickle.dumps((found.report, sheet)))
     except (Exception, SystemExit) as error:
         return Result(error=describe(error, source))

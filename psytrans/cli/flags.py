@@ -21,7 +21,7 @@ from psytrans.api import project_for
 from psytrans.cli import SUBCOMMANDS
 from psytrans.cli.dump import add_dump_flags
 from psytrans.cli.files import output_path
-from psytrans.cli.gocean import add_gocean_flags
+from psytrans.cli.gocean import add_gocean_flags, gocean_misuse
 from psytrans.config import Config, load_config
 from psytrans.fortran import Project
 from psytrans.tools.script import Script
@@ -37,8 +37,6 @@ HARMLESS = (
     "--backend-disable-indentation",
     "--backend-add-all-intrinsic-arg-names",
 )
-#: PSyclone's flags for what psytrans cannot do.
-LACKING = {"it adds no profiling regions": ("-p", "--profile")}
 LOG_LEVELS = ("OFF", "DEBUG", "INFO", "WARNING", "ERROR", "CRITICAL")
 _EXAMPLES = """examples:
   psytrans -s script.py -I src -o out.f90 model.f90
@@ -55,6 +53,15 @@ class Parser(ArgumentParser):
 
     def error(self, message: str) -> NoReturn:
         self.exit(2, f"{self.prog}: {message}\n")
+
+    def check_shared_flags(self, options: Namespace) -> None:
+        """Report a flag, of those that several commands take, that lacks one that it needs."""
+        if misuse := gocean_misuse(options):
+            self.error(misuse)
+        if options.script_kwargs and not options.script:
+            self.error("--script-kwargs needs a script; name it with -s")
+        if getattr(options, "dump_file", None) and not options.dump:
+            self.error("--dump-file needs --dump")
 
 
 def generator_parser() -> Parser:
@@ -79,8 +86,8 @@ def generator_parser() -> Parser:
     add_dump_flags(parser)
     add(*HARMLESS, action="store_true", dest="harmless", help=SUPPRESS)
     add("--frontend", choices=["fparser2"], help=SUPPRESS)
-    for reason, flags in LACKING.items():
-        add(*flags, action=_Lacking, nargs="?", const=reason, dest=SUPPRESS, help=SUPPRESS)
+    lacking: dict[str, Any] = {"action": _Lacking, "nargs": "?", "dest": SUPPRESS, "help": SUPPRESS}
+    add("-p", "--profile", **lacking, const="it adds no profiling regions")
     return parser
 
 

@@ -12,7 +12,7 @@ from psytrans.cli.dump import write_dumps
 from psytrans.cli.files import STANDARD_OUTPUT, write_output
 from psytrans.cli.flags import config_from, generator_parser, project_from, steps_from
 from psytrans.cli.pipeline import Pipeline
-from psytrans.cli.plan import UsageError, plan_outputs, require_unread
+from psytrans.cli.plan import plan_outputs, require_unread
 from psytrans.tools.saving import WriteError
 
 
@@ -21,14 +21,11 @@ def main(arguments: list[str]) -> int:
     parser = generator_parser()
     options = parser.parse_intermixed_args(arguments)
     config = config_from(options)
-    try:
-        plan = plan_outputs(options, config)
-    except UsageError as error:
-        parser.error(str(error))
+    plan = plan_outputs(options, config, parser)
     start_logging(options)
     project = project_from(options, config)
     pipeline = Pipeline(options, config, project, steps_from(options))
-    with pipeline.in_force():
+    with pipeline.steps.in_force(config, project):
         if options.out_dir:
             # multiprocessing is slow to load, and one file does without it.
             from psytrans.cli.batch import generate_many

@@ -3,6 +3,7 @@
 import sys
 from argparse import ArgumentParser, ArgumentTypeError, Namespace
 from pathlib import Path
+from typing import Any
 
 from psytrans.cli.files import STANDARD_OUTPUT, output_path
 from psytrans.config import Config
@@ -29,13 +30,13 @@ def add_gocean_flags(parser: ArgumentParser, outputs: bool = False) -> None:
         metavar="DIR",
         help="a tree of folders to search for kernels",
     )
-    switch = {"dest": "distributed_memory", "action": "store_const"}
-    add("-dm", "--dist_mem", **switch, const=True, help="exchange halos (the default)")  # type: ignore[arg-type]
-    add("-nodm", "--no_dist_mem", **switch, const=False, help="exchange no halos")  # type: ignore[arg-type]
+    switch: dict[str, Any] = {"dest": "distributed_memory", "action": "store_const"}
+    add("-dm", "--dist_mem", **switch, const=True, help="exchange halos (the default)")
+    add("-nodm", "--no_dist_mem", **switch, const=False, help="exchange no halos")
     if outputs:
-        file = {"type": output_path, "metavar": "FILE"}
-        add("-oalg", dest="algorithm_output", **file, help="the algorithm, calling the PSy layer")  # type: ignore[arg-type]
-        add("-opsy", dest="output", **file, help="the PSy layer; the same as -o")  # type: ignore[arg-type]
+        file: dict[str, Any] = {"type": output_path, "metavar": "FILE"}
+        add("-oalg", dest="algorithm_output", **file, help="the algorithm, calling the PSy layer")
+        add("-opsy", dest="output", **file, help="the PSy layer; the same as -o")
         add(
             "-okern",
             dest="kernel_output_dir",
@@ -53,7 +54,7 @@ def _api(text: str) -> str:
 
 def gocean_misuse(options: Namespace) -> str | None:
     """Why the flags do not go together, if they do not."""
-    if not options.api:
+    if not getattr(options, "api", None):
         given = (flag for name, flag in _DEPENDENT.items() if getattr(options, name, None))
         return next((f"{flag} needs -api gocean" for flag in given), None)
     if getattr(options, "out_dir", None):

@@ -3,8 +3,6 @@
 import logging
 import sys
 from argparse import Namespace
-from collections.abc import Iterator
-from contextlib import contextmanager, nullcontext
 from pathlib import Path
 from typing import NamedTuple
 
@@ -13,8 +11,7 @@ from psytrans.cli.files import write_output
 from psytrans.cli.gocean import extra_outputs, read_input
 from psytrans.cli.messages import describe
 from psytrans.cli.plan import require_unread
-from psytrans.compat import using_project
-from psytrans.config import Config, config_file, using_config
+from psytrans.config import Config, config_file
 from psytrans.emit import write, write_marked
 from psytrans.errors import Location, SourceError
 from psytrans.fortran import Project
@@ -43,19 +40,6 @@ class Pipeline(NamedTuple):
     project: Project
     steps: Steps
 
-    @contextmanager
-    def in_force(self) -> Iterator[None]:
-        """Within the block, the settings hold and the script is loaded."""
-        script = self.steps.script
-        loaded = script.loaded() if script else nullcontext()
-        with using_config(self.config), using_project(self.project), loaded:
-            yield
-
-    def transform(self, tree: FileContainer) -> None:
-        """Every step between reading and writing, in order."""
-        for line in self.steps.apply(tree):
-            print(line, file=sys.stderr)
-
     def run(self, source: Path) -> Result:
         """Dumps come last, so they cannot bear on the output, and are made after a failure too."""
         trees: list[FileContainer] = []
@@ -82,7 +66,7 @@ class Pipeline(NamedTuple):
             return Result(error=describe(error, source))
 
     def _text(self, source: Path, trees: list[FileContainer]) -> str:
-        if self.steps.script and self.steps.script.skips(source) and not self.options.api:
+        if self.steps.skips(source) and not self.options.api:
             _log.info("%s: copied, because it is in FILES_TO_SKIP", source)
             return read_text(source)
         if self.options.limit == "all":
@@ -90,7 +74,8 @@ class Pipeline(NamedTuple):
         tree = read_input(source, self.options, self.config, self.project, self.steps.script)
         trees.append(tree)
         try:
-            self.transform(tree)
+            for line in self.steps.apply(tree):
+                print(line, file=sys.stderr)
         finally:
             for step in tree.log:
                 _log.info("%s: step %s", source, step)
@@ -112,14 +97,11 @@ class Pipeline(NamedTuple):
             print(f"{path}: this log can be compared but not replayed: {reason}", file=sys.stderr)
 
     def _dependencies(self, source: Path) -> tuple[Path, ...]:
-        others = {
-            *self.project.files_read,
-            *(self.steps.script.files() if self.steps.script else ()),
-        }
-        others.update(filter(None, [config_file(self.options.config), self.options.replay]))
-        for path in sorted(others):
+        settings = config_file(self.options.config)
+        found = self.steps.dependencies(source, self.project, settings, self.options.replay)
+        for path in found[1:]:
             _log.debug("%s: depends on %s", source, path)
-        return (source, *sorted(others - {source}))
+        return found
 
 
 def _encoded(text: str) -> bytes:

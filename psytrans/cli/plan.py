@@ -6,8 +6,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from psytrans.cli.files import STANDARD_OUTPUT
-from psytrans.cli.flags import schedule_from
-from psytrans.cli.gocean import gocean_misuse
+from psytrans.cli.flags import Parser, schedule_from
 from psytrans.config import Config, config_file
 from psytrans.errors import PsytransError, SourceError
 from psytrans.fortran.files import SUFFIXES
@@ -17,18 +16,20 @@ class UsageError(Exception):
     """Flags that do not go together."""
 
 
-def plan_outputs(options: Namespace, config: Config) -> dict[Path, Path]:
+def plan_outputs(options: Namespace, config: Config, parser: Parser) -> dict[Path, Path]:
     """The source of each output, in a fixed order."""
+    parser.check_shared_flags(options)
+    try:
+        return _plan(options, config)
+    except UsageError as error:
+        parser.error(str(error))
+
+
+def _plan(options: Namespace, config: Config) -> dict[Path, Path]:
     if not options.inputs:
         raise UsageError("name a Fortran file to transform, or try --help")
-    if misuse := gocean_misuse(options):
-        raise UsageError(misuse)
-    if options.script_kwargs and not options.script:
-        raise UsageError("--script-kwargs needs a script; name it with -s")
     if options.routines and not schedule_from(options):
         raise UsageError("--routine needs --fuse, --openmp or --opencl")
-    if options.dump_file and not options.dump:
-        raise UsageError("--dump-file needs --dump")
     if options.out_dir and (options.record or options.replay):
         raise UsageError("--record and --replay are for one input at a time")
     if options.out_dir:

@@ -54,8 +54,7 @@ def command_parser() -> Parser:
 def main(arguments: list[str]) -> int:
     parser = command_parser()
     options = parser.parse_args(arguments)
-    if options.dump_file and not options.dump:
-        parser.error("--dump-file needs --dump")
+    parser.check_shared_flags(options)
     read = [options.file, options.inputs, options.script, options.replay]
     written = [options.outputs, options.dump_file]
     try:

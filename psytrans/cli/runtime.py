@@ -1,8 +1,6 @@
 """`psytrans runtime`: the Fortran that the output of --opencl is built with."""
 
-from pathlib import Path
-
-from psytrans.cli.files import STANDARD_OUTPUT, write_output
+from psytrans.cli.files import STANDARD_OUTPUT, output_path, write_output
 from psytrans.cli.flags import Parser
 from psytrans.opencl.fortran_program import runtime_source
 
@@ -15,12 +13,12 @@ def command_parser() -> Parser:
         "  gfortran runtime.f90 out.f90 main.f90 -lOpenCL",
     )
     parser.add_argument(
-        "-o", dest="output", default="-", metavar="FILE", help="default: standard output"
+        "-o", dest="output", type=output_path, metavar="FILE", help="default: stdout"
     )
     return parser
 
 
 def main(arguments: list[str]) -> int:
     output = command_parser().parse_args(arguments).output
-    write_output(STANDARD_OUTPUT if output == "-" else Path(output), runtime_source().encode())
+    write_output(output or STANDARD_OUTPUT, runtime_source().encode())
     return 0

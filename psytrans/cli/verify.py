@@ -20,7 +20,7 @@ from psytrans.cli.flags import (
     config_from,
     schedule_from,
 )
-from psytrans.cli.gocean import add_gocean_flags, gocean_misuse
+from psytrans.cli.gocean import add_gocean_flags
 from psytrans.tools.npz import read_npz
 from psytrans.tools.verify import VerifyError
 from psytrans.tools.verify.bench import HOSTS
@@ -74,10 +74,7 @@ def add_check_flags(parser: Parser) -> None:
 @contextmanager
 def check_from(options: Namespace, parser: Parser) -> Iterator[tuple[Check, dict[str, Any]]]:
     """A check and the options for its bench, with its settings in force."""
-    if options.script_kwargs and not options.script:
-        parser.error("--script-kwargs needs a script; name it with -s")
-    if misuse := gocean_misuse(options):
-        parser.error(misuse)
+    parser.check_shared_flags(options)
     inputs = options.inputs and read_npz(options.inputs)
     if options.inputs and not inputs:
         raise VerifyError(f"{options.inputs}: this file holds no arrays")
@@ -145,8 +142,9 @@ def _size(text: str) -> tuple[str, Any]:
     try:
         extents = [tuple(map(int, part.split(":"))) for part in re.split("[,x]", shape)]
         dimensions = [each[0] if len(each) == 1 else each for each in extents]
+        is_one_number = len(extents) == len(extents[0]) == 1
         if all(len(each) <= 2 for each in extents):
-            return name.strip(), dimensions[0] if list(map(len, extents)) == [1] else dimensions
+            return name.strip(), dimensions[0] if is_one_number else dimensions
     except ValueError:
         pass
     raise ArgumentTypeError(f"expected N, NAME=N or a shape such as NAME=0:9,20, not {text!r}")

@@ -7,14 +7,17 @@ another, and a crash costs only that file.
 import multiprocessing
 import os
 import signal
+import sys
 from collections import deque
-from collections.abc import Callable, Generator, Iterable
+from collections.abc import Callable, Generator, Iterable, Iterator
+from contextlib import closing, contextmanager
 from multiprocessing.connection import Connection, wait
 from pathlib import Path
 from tempfile import TemporaryFile
 from typing import NamedTuple
 
 from psytrans.cli.pipeline import Result
+from psytrans.cli.progress import ProgressBar
 
 Work = Callable[[Path], Result]
 
@@ -66,7 +69,31 @@ class _Worker:
             resource.close()
 
 
-def run_isolated(
+@contextmanager
+def run_in_order(
+    work: Work, sources: list[Path], jobs: int | None
+) -> Iterator[tuple[Iterator[Finished], ProgressBar]]:
+    """Each source's outcome, in the order given, and the bar that counts them as they end."""
+    endings = _run_isolated(work, sources, jobs or _cores())
+    with closing(ProgressBar(len(sources))) as bar, closing(endings):
+        yield _in_order(endings, bar), bar
+
+
+def _cores() -> int:
+    return len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
+
+
+def _in_order(endings: Iterable[tuple[int, Finished]], bar: ProgressBar) -> Iterator[Finished]:
+    early, due = {}, 0
+    for position, finished in endings:
+        bar.advance()
+        early[position] = finished
+        while due in early:
+            yield early.pop(due)
+            due += 1
+
+
+def _run_isolated(
     work: Work, sources: Iterable[Path], jobs: int
 ) -> Generator[tuple[int, Finished], None, None]:
     """Work on `jobs` sources at a time, and yield each one's position and outcome as it ends."""

@@ -1,11 +1,15 @@
 """What is done to a tree between reading and writing it."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
+from pathlib import Path
 from typing import TYPE_CHECKING
 
-from psytrans.config import Config, current_config
+from psytrans.compat import using_project
+from psytrans.config import Config, current_config, using_config
 from psytrans.errors import PsytransError, SourceError
+from psytrans.fortran import Project
 from psytrans.psyir import FileContainer, Routine
 from psytrans.tools.script import Script
 
@@ -45,6 +49,25 @@ class Steps:
         from psytrans.tools.replay import recorded_config
 
         return recorded_config(self.replay, config)
+
+    @contextmanager
+    def in_force(self, config: Config, project: Project) -> Iterator[None]:
+        """Within the block, the settings hold and the script is loaded."""
+        loaded = self.script.loaded() if self.script else nullcontext()
+        with using_config(config), using_project(project), loaded:
+            yield
+
+    def skips(self, source: Path) -> bool:
+        """Whether the script, once it is loaded, lists a file in FILES_TO_SKIP."""
+        return self.script is not None and self.script.skips(source)
+
+    def dependencies(
+        self, source: Path, project: Project, *others: Path | None
+    ) -> tuple[Path, ...]:
+        """A source, then in order all else that has been read for it so far."""
+        scripts = self.script.files() if self.script else ()
+        read = {*project.files_read, *scripts, *filter(None, others)}
+        return (source, *sorted(read - {source}))
 
     def apply(self, tree: FileContainer) -> list[str]:
         """Transform a tree under the current settings. Returns the lines of a summary."""

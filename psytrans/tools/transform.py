@@ -2,13 +2,11 @@
 
 import os
 from collections.abc import Iterable, Mapping, Sequence
-from contextlib import nullcontext
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from psytrans.api import project_for
-from psytrans.compat import using_project
-from psytrans.config import Config, config_file, current_config, load_config, using_config
+from psytrans.config import Config, config_file, current_config, load_config
 from psytrans.emit import write, write_marked
 from psytrans.fortran.files import PathLike, read_text
 from psytrans.tools.saving import save
@@ -47,20 +45,20 @@ def transform(
     `config` is settings, or a file of them. Calls share nothing, so they may come from any thread.
     """
     source = Path(path)
-    others = set() if isinstance(config, Config) else set(filter(None, [config_file(config)]))
+    settings_file = None if isinstance(config, Config) else config_file(config)
     if not isinstance(config, Config):
         config = load_config(config) if config else current_config()
     project = project_for(include_dirs, config, free_form, defines=defines, preprocess=preprocess)
     own = Script(script, dict(script_kwargs or {})) if script else None
-    with using_config(config), using_project(project), own.loaded() if own else nullcontext():
-        if own and own.skips(source):
+    steps = Steps(own, None, schedule, routines)
+    with steps.in_force(config, project):
+        if steps.skips(source):
             text, summary = read_text(source), []
         else:
             tree = project.read(os.fspath(path))
-            summary = Steps(own, None, schedule, routines).apply(tree)
+            summary = steps.apply(tree)
             text = write_marked(tree) if line_markers else write(tree)
-        others.update(project.files_read, own.files() if own else ())
-    return Transformed(text, (source, *sorted(others - {source})), tuple(summary))
+        return Transformed(text, steps.dependencies(source, project, settings_file), tuple(summary))
 
 
 def runtime_source() -> str:

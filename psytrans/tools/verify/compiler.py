@@ -12,10 +12,10 @@ from pathlib import Path
 from typing import NamedTuple
 
 from psytrans.fortran import Project
+from psytrans.tools.kind_flags import OTHER_KINDS, flags_among, real_kinds
 from psytrans.tools.verify.errors import VerifyError
 
 _HASH_LINE = re.compile(r"^[ \t]*#", re.M)
-_CHANGES_KINDS = re.compile(r"-f(default-|real-\d|integer-\d)|-[ir](8|16)$|-(real|integer)-size")
 _MAX_MESSAGE_LINES = 25
 
 
@@ -66,10 +66,8 @@ class Compiler:
     @property
     def default_real(self) -> int | None:
         """The kind of a plain REAL, if a flag changes that and no other kind; else 4, or None."""
-        flags = {flag for flag in self.user_flags if _CHANGES_KINDS.match(flag)}
-        if flags in ({"-fdefault-real-8", "-fdefault-double-8"}, {"-r8"}):
-            return 8
-        return None if flags else 4
+        real, double = real_kinds(self.user_flags)
+        return None if double != 8 or flags_among(OTHER_KINDS, self.user_flags) else real
 
     @cached_property
     def _flags(self) -> list[str]:
