@@ -23,7 +23,8 @@ class Transformed(NamedTuple):
 
     def save(self, path: PathLike) -> None:
         """Write the text, with the source's own line ends and any bytes that are not UTF-8."""
-        save(Path(path), self.text.encode("utf-8", "surrogateescape"))
+        if not save(Path(path), self.text.encode("utf-8", "surrogateescape")):
+            Path(path).touch()  # Or a build that goes by times would make it again on every run.
 
 
 def transform(
