@@ -20,7 +20,7 @@ from psytrans.analysis import (
     parallelism_of,
     reduction_of,
 )
-from psytrans.analysis.aliases import STAND_INS
+from psytrans.analysis.aliases import STAND_INS, stands_alone
 from psytrans.transformations.fusion.axis import Axis
 from psytrans.transformations.fusion.ends import Ends, rows_reached, subscript_of
 from psytrans.transformations.fusion.pieces import (
@@ -72,8 +72,11 @@ def pipeline(statements: list[ir.Node], axis: Axis, may_regroup: bool) -> list[S
     accesses = [access for statement in statements for access in effects_of(statement).distinct()]
     distinct = list({access.variable: access for access in accesses}.values())
     written = {access.variable: access for access in accesses if access.writes}
-    for write in written.values():
-        _check_storage(write, distinct)
+    # Two variables that each stand alone overlap only as parts of one structure.
+    doubtful = [a for a in distinct if a.variable.components or not stands_alone(a.variable)]
+    for variable, write in written.items():
+        is_plain = stands_alone(variable) and not variable.components
+        _check_storage(write, doubtful if is_plain else distinct)
     shared = set(filter(is_array, written))
     # Within a tile there is no place for the tables that seams need.
     loops = [loop for statement in statements for loop in _loops_along(statement, axis)]
