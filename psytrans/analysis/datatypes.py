@@ -228,7 +228,7 @@ class _Typer:
         if isinstance(vector, ir.ArrayConstructor) and self._elemental_rank(vector.nodes) == 0:
             return len(vector.nodes)
         if isinstance(vector, ir.IntrinsicCall) and vector.intrinsic is ir.Intrinsic.SHAPE:
-            return self.datatype(vector.arguments[0]).rank
+            return self.datatype(vector.arguments[0]).rank if vector.arguments else None
         if type(vector) is ir.Reference and not vector.symbol.is_constant:
             bounds = [b for pair in vector.symbol.shape for b in pair if isinstance(b, ir.Node)]
             ends = [self.value(bound) for bound in bounds]

@@ -139,8 +139,12 @@ def _broken_groups(lines: list[_Line]) -> set[int]:
 
 def _nest_well(lines: list[_Line]) -> bool:
     open_groups: list[int] = []
+    is_spliced = False
     for line in lines:
-        match = _NESTING.match(line.text) if line.role != _DEAD else None
+        match = None if is_spliced or line.role == _DEAD else _NESTING.match(line.text)
+        # What continues a directive is none itself, whatever it looks like.
+        is_directive = is_spliced or line.text.lstrip().startswith("#")
+        is_spliced = is_directive and line.text.rstrip().endswith("\\")
         if match is None:
             continue
         if match[1]:

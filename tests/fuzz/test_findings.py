@@ -13,6 +13,8 @@ from psytrans.errors import PsytransError, SourceError
 FORTRAN = [
     "call work exit (a, b)",
     "integer :: n =",
+    "a = reshape(b, shape())",
+    "#if A|#define B \\|#ifdef C|do i = 1, 2|#endif|#if A|end do|#endif",
     "İf (a) b = 1",
     "subroutine s(n)|integer, intent(in9) :: n",
     "type t|contains|procedure, nopass: code => f|end type",
@@ -64,6 +66,7 @@ def test_metadata_with_no_value_is_placed(tmp_path):
         psytrans.read_gocean(tmp_path / "model.f90")
 
 
+ABS = {"node": "work.intrinsic_call1.reference1", "outline": "Reference abs"}
 LOOP = {"node": "work.loop1", "outline": "Loop i writing b, x"}
 
 
@@ -74,6 +77,8 @@ LOOP = {"node": "work.loop1", "outline": "Loop i writing b, x"}
         ("LoopSwapTrans", [{"node": "\ud800"}], {}, "not a recorded log"),
         ("IntrinsicTrans", [LOOP], {}, "wrong-target"),
         ("DataNodeToTempTrans", [LOOP, LOOP], {}, "too many arguments"),
+        ("LocaliseArrayTrans", [ABS], {}, "wrong-target"),
+        ("MakeAllocatableTrans", [ABS], {}, "wrong-target"),
         ("LoopUnrollTrans", [LOOP], {"factor": 10**9}, "at most"),
         ("LoopPeelTrans", [LOOP], {"count": 10**9}, "at most"),
     ],

@@ -26,6 +26,9 @@ class LocaliseArrayTrans(Transformation):
     action = "make this array local"
 
     def check(self, array: ir.Reference) -> Iterator[Obstacle]:
+        if not isinstance(array.symbol, ir.Symbol):
+            yield Obstacle("wrong-target", array, "this is the name of an intrinsic")
+            return
         routine, variable = array.ancestor(ir.Routine), Variable.of(array)
         *holders, last = variable.path
         if routine is None or not _is_listed_in(array, Intrinsic.ALLOCATE):

@@ -25,6 +25,9 @@ class MakeAllocatableTrans(Transformation):
     action = "make this array allocatable"
 
     def check(self, array: ir.Reference) -> Iterator[Obstacle]:
+        if not isinstance(array.symbol, ir.Symbol):
+            yield Obstacle("wrong-target", array, "this is the name of an intrinsic")
+            return
         routine, symbol = array.ancestor(ir.Routine), array.symbol
         is_array = symbol.is_array and numeric_of(symbol.datatype)
         if not routine or not is_array or not is_plain_local(symbol, routine):
