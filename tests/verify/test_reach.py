@@ -126,3 +126,7 @@ def test_a_log_that_was_made_to_be_reproducible_is_held_to_that(lab):
 def test_one_element_near_a_pole_does_not_excuse_the_rest(wrong, is_excused):
     comparison = Comparison(differences=[Difference("a", 1000, wrong)], instability=0.001)
     assert comparison.may_be_rounding == is_excused
+
+
+def test_an_integer_that_must_not_be_zero_starts_as_something_else(lab):
+    assert lab.agrees("subroutine work(a, k)\nif (k == 0) error stop\na = 2*a/k\nend\n").agrees

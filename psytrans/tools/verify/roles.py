@@ -86,7 +86,9 @@ class Roles:
             return []
         values = {_usual_value(other) for use in uses for other in _tested_against(use)}
         found = sorted(value for value in values if value is not None)
-        return [*found, found[0] + 1] if len(found) == 1 else found
+        found += [found[0] + 1] if len(found) == 1 else []
+        # The first must suit the original, and 0 is often tested for as an error.
+        return sorted(found, key=lambda value: value == 0)
 
     def subscripted_by(self, item: Item) -> list[tuple[ir.Reference, int]]:
         """Each array and dimension in which it is a whole subscript."""
