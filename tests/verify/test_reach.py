@@ -130,3 +130,9 @@ def test_one_element_near_a_pole_does_not_excuse_the_rest(wrong, is_excused):
 
 def test_an_integer_that_must_not_be_zero_starts_as_something_else(lab):
     assert lab.agrees("subroutine work(a, k)\nif (k == 0) error stop\na = 2*a/k\nend\n").agrees
+
+
+def test_the_named_file_hides_a_generated_copy_beside_it(lab):
+    lab.write("generated.f90", GUARDED)
+    main = "use m\nreal :: a(9) = 1, b(9)\ngain = 2\ncall work(a, b, 0.)\nprint *, b\nend"
+    assert lab.agrees(GUARDED, driver=lab.write("main.f90", main)).agrees

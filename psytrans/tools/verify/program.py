@@ -59,7 +59,7 @@ class Builder:
         # The generator leaves an #if open. Here, what counts is what the compiler will see.
         defines = dict(_macros(compiler.user_flags)) | project.defines
         settled = project_for((), None, project.free_form, defines=defines, preprocess=True)
-        self._settled = settled.searching(before=[self._named], after=self._beside)
+        self._settled = settled.searching(before=[[path], self._named], after=self._beside)
         #: The original, with its macros expanded.
         self.tree = original if hasattr(original, "algorithm") else self._settled.read(path)
         self._found: list[Path] = []
