@@ -218,7 +218,8 @@ ALLOCATED_IF = {
       if (n > 0) allocate(t(size(u),n))
       do j = 1, n; do i = 1, n; t(i,j) = u(i)*a(i,j); end do; end do
       do j = 2, n; do i = 1, n; a(i,j) = t(i,j) - t(i,j-1); end do; end do""",
-    "column": """if (n > 0) allocate(u(n + 7/n))
+    "column": """k = merge(n, huge(n), n > 0)
+      if (n > 0) allocate(u(k))
       do i = 1, n
         s = 0
         do j = 1, n; s = s + a(i,j); u(j) = s; end do

@@ -76,4 +76,5 @@ def test_reproducible_loops_keep_their_scalar_functions(program, value):
     case = program(f"do j = 1, n; do i = 1, n; a(i,j) = {value}; end do; end do", **VARIABLES)
     schedule_openmp(case.routine(), reproducible=True)
     assert "!$omp parallel do" in case.output()
-    case.assert_runs_like_original(30, flags=["-O2", "-fcheck=no-bounds"])
+    assert not case.routine().walk(OMPSimdDirective)
+    case.assert_runs_like_original(30, flags=["-O2"])
