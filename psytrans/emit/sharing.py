@@ -16,6 +16,7 @@ from psytrans.analysis import (
     numeric_of,
     parallelism_of,
 )
+from psytrans.analysis.empty_ranges import overflow_obstacles
 from psytrans.analysis.parallelism import can_be_copied, local_symbol
 from psytrans.config import current_config
 from psytrans.emit.nesting import around, is_teams
@@ -109,6 +110,7 @@ class _Planner:
         yield from (o for o in found.obstacles if o.symbol not in vouched)
         for bound in loop.nodes[:3]:
             yield from invariance_obstacles(bound, [loop])
+        yield from () if found.obstacles else overflow_obstacles(loop)
         for symbol in found.private:
             is_wanted = self.directive.privatise_arrays or symbol in forced
             if symbol.is_array and not is_wanted and not _is_small(symbol):

@@ -8,7 +8,14 @@ from psytrans.analysis.aliases import STAND_INS
 
 _JUDGEMENTS = frozenset(
     {"carried-dependence", "shared-counter", "not-invariant", "side-effect", "opaque-statement"}
-    | {"reduction", "private-array", "large-private", "last-value", "regrouped-reduction"}
+    | {
+        "reduction",
+        "private-array",
+        "large-private",
+        "overflow",
+        "last-value",
+        "regrouped-reduction",
+    }
     | {"threadprivate", "orphaned-directive", "callee-directive", "deferred-length"}
     | {"host-only", "hidden-variable", "deep-copy"}
 )

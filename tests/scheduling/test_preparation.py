@@ -198,13 +198,14 @@ def test_threads_keep_their_slabs_off_the_stack(program):
     case.assert_runs_like_original(1)
 
 
-def test_threads_keep_their_long_rows_off_the_stack(program, monkeypatch):
+@pytest.mark.parametrize("rest", ["", "\ncontains\nsubroutine inner; a = 0; end subroutine"])
+def test_threads_keep_their_long_rows_off_the_stack(program, monkeypatch, rest):
     monkeypatch.setenv("OMP_STACKSIZE", "1M")
     body = """do k = 1, 200
       do i = 1, size(t); t(i) = i + k; end do
       a(k) = t(size(t) + 1 - k)
     end do"""
-    case = program(body, real="a(200)", local="real(8) :: t(300000*n)")
+    case = program(body + rest, real="a(200)", local="real(8) :: t(300000*n)")
     schedule_openmp(case.routine())
     assert case.routine().walk(OMPParallelDoDirective)
     case.assert_runs_like_original(1)
@@ -235,6 +236,38 @@ def test_the_bounds_of_an_array_that_may_not_be_allocated_are_not_worked_out(pro
     case = program(ALLOCATED_IF[name], real="a(n,n)", local=local)
     schedule_fused(case.routine())
     case.assert_runs_like_original(n, flags=["-fcheck=all"])
+
+
+FILL = "do j = 1, n; do i = 1, n; b(i,j) = 2*a(i,j); end do; end do\n"
+NO_TRIPS = {
+    "unset": "if (n > 5) m = n\n"
+    + FILL
+    + "do k = 6, n; do j = 2, m; do i = 1, n; a(i,j) = a(i,j) + b(i,j-1); end do; end do; end do",
+    "unset size": "if (n > 5) m = n\n"
+    + FILL
+    + "do k = 6, n; allocate(t(m,m)); t(:,:) = b; a = a + t(1,1); deallocate(t); end do",
+    "unallocated": "if (n > 5) allocate(z(n,n,n), source=1d0)\n"
+    + FILL
+    + """do k = 6, n; do j = 1, size(z, 2); do i = 1, n
+        z(i,j,k) = z(i,j,k) + b(i,j)
+      end do; end do; end do
+      if (n > 5) a = z(:,:,n)""",
+    "marked empty": """m = huge(m); last = -huge(last)
+      do j = 6, n; m = min(m, j); last = max(last, j); end do
+      do j = m, last; do i = 1, n; b(i,j) = 2*a(i,j); end do; end do
+      do j = m, last; do i = 1, n; a(i,j) = b(i,j) + 1; end do; end do""",
+}
+
+
+@pytest.mark.parametrize("n", [3, 9])
+@pytest.mark.parametrize("name", NO_TRIPS)
+def test_a_loop_of_no_trips_may_hold_bounds_that_mean_nothing(program, name, n):
+    module = "real(8), allocatable :: z(:,:,:)"
+    local = "integer :: m, last\nreal(8), allocatable :: t(:,:)"
+    case = program(NO_TRIPS[name], real="a(n,n), b(n,n)", module=module, local=local)
+    schedule_openmp(case.routine())
+    assert case.routine().walk(OMPParallelDoDirective)
+    case.assert_runs_like_original(n, flags=["-fcheck=all", "-finit-integer=2147483647"])
 
 
 SPECIES = """

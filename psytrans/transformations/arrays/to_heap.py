@@ -33,7 +33,7 @@ class MakeAllocatableTrans(Transformation):
         if not routine or not is_array or not is_plain_local(symbol, routine):
             yield Obstacle("not-local", array, f"'{symbol.name}' is not a plain automatic array")
             return
-        if routine.stray_declarations or routine.routines:
+        if routine.stray_declarations or uses_of(routine.routines, symbol):
             yield Obstacle("not-local", routine, "there may be other ways in, or other users")
         for use in uses_of(routine.nodes, symbol):
             if isinstance(use.parent, ir.Assignment) and use.parent.lhs is use and not use.indices:

@@ -1,7 +1,7 @@
 """Which bounds may be evaluated earlier than they were, or on paths where they were not."""
 
 from psytrans import psyir as ir
-from psytrans.analysis import integer_value
+from psytrans.analysis import integer_value, is_live_before
 
 
 def is_always_safe(bound: ir.DataNode, is_allocated: bool) -> bool:
@@ -29,4 +29,12 @@ def _may_be_missing(node: ir.Reference, is_allocated: bool) -> bool:
             return True
         if symbol.has("allocatable") and not (is_allocated and symbol.is_array):
             return True
-    return False
+    return _may_be_unset(node.symbol)
+
+
+def _may_be_unset(symbol: ir.Symbol) -> bool:
+    """Whether a local scalar has a value only on some paths, as for an option that may be off."""
+    routine = symbol.scope
+    if not isinstance(routine, ir.Routine) or not (symbol.is_automatic and symbol.is_scalar):
+        return False
+    return routine.root.cached(("unset", symbol), lambda: is_live_before(routine.nodes[0], symbol))

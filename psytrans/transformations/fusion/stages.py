@@ -21,6 +21,7 @@ from psytrans.analysis import (
     reduction_of,
 )
 from psytrans.analysis.aliases import STAND_INS, stands_alone
+from psytrans.analysis.empty_ranges import REACH, overflow_obstacles
 from psytrans.transformations.fusion.axis import Axis
 from psytrans.transformations.fusion.ends import Ends, rows_reached, subscript_of
 from psytrans.transformations.fusion.pieces import (
@@ -33,7 +34,9 @@ from psytrans.transformations.fusion.pieces import (
 )
 from psytrans.transformations.fusion.proofs import proven_around
 from psytrans.transformations.fusion.speculation import is_always_safe
+from psytrans.transformations.fusion.storage import has_bounds_at
 from psytrans.transformations.fusion.wraps import Wraps
+from psytrans.transformations.loops.iterations import Iterations
 
 
 @dataclass(eq=False)
@@ -91,6 +94,7 @@ def pipeline(statements: list[ir.Node], axis: Axis, may_regroup: bool) -> list[S
             _check_rows(piece, stage.statement, written, sure)
         for row in stage.ends.everything:
             _check_end(row.expression(), stage.statement, written, sure)
+    _check_allocated(stages)
     _place(stages)
     return stages
 
@@ -184,7 +188,7 @@ def _independent(stage: Stage, axis: Axis, may_regroup: bool) -> Stage:
 
 def _check_loop(loop: ir.Loop) -> None:
     found, default = parallelism_of(loop, enough=1), numeric_of(ir.INTEGER_TYPE)
-    for obstacle in found.obstacles:
+    for obstacle in found.obstacles or overflow_obstacles(loop, room=REACH):
         raise ObstacleError(obstacle)
     bounds = numeric_of(loop.start_expr), numeric_of(loop.stop_expr)
     is_counted = all(bound is None or bound.is_integer for bound in bounds)
@@ -282,6 +286,27 @@ def _check_end(
     is_tested = bool(statement.walk(ir.Choice))
     if not is_always_safe(row, not is_tested) or (is_tested and _may_be_undefined(row, sure)):
         refuse("not-invariant", statement, "its rows may be worked out only where it stands")
+
+
+def _check_allocated(stages: list[Stage]) -> None:
+    """An array that gives the rows inside a loop need not exist when that loop makes no trip."""
+    outer = [stage.statement for stage in stages if isinstance(stage.statement, ir.Loop)]
+    known = {use.variable for loop in outer for use in effects_of(loop.nodes[:3]).accesses}
+    for stage in stages:
+        rows = [row.expression() for row in stage.ends.everything]
+        for piece in stage.pieces:
+            around = set(stage.statement.walk(ir.Loop)) & set(piece.node.ancestors())
+            if not all(Iterations(loop).count for loop in around):
+                rows += [piece.first, piece.last]
+        for variable in (use.variable for row in rows for use in effects_of(row).accesses):
+            if variable not in known and not _exists(variable, stage.statement):
+                reason = f"'{variable}' gives its rows, and may be allocated only if it has any"
+                refuse("not-invariant", stage.statement, reason)
+
+
+def _exists(variable: Variable, statement: ir.Node) -> bool:
+    is_part = any(part and part.has("allocatable") for part in variable.path[1:])
+    return not is_part and has_bounds_at(variable.symbol, statement)
 
 
 def _reads(expressions: list[ir.DataNode]) -> set[Variable]:
