@@ -145,6 +145,9 @@ class Include(Statement):
     path: str = attribute()
     was_read: bool = attribute(False)
 
+    def indexed_words(self) -> list[str]:
+        return [*super().indexed_words(), "include"]
+
 
 def declared_in(statements: Node) -> list[Node]:
     """The statements of a list, with those inside #if groups, includes and blocks, in order."""

@@ -12,6 +12,8 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from psytrans.psyir.node import Node
 
+#: The word under which statements whose text cannot be edited are held.
+PINNED = "#"
 #: A name, or the kind after the underscore of a literal.
 _WORDS = re.compile(r"[a-z][\w$]*"), re.compile(r"(?<=[\d.]_)[a-z][\w$]*")
 

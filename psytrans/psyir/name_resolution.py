@@ -22,6 +22,7 @@ from psytrans.psyir.declarations import (
     declared_in,
 )
 from psytrans.psyir.interfaces import Visibility
+from psytrans.psyir.name_index import PINNED
 from psytrans.psyir.node import Node
 from psytrans.psyir.statements import CodeBlock
 from psytrans.psyir.symbols import ContainerSymbol, DataSymbol, Symbol
@@ -317,8 +318,9 @@ class NameResolver:
         key = name.lower()
         macros = file.conventions.macros
         texts = [text for own in macros.values() for text in own]
-        for node in self.node.parsed_where(key):
-            if node.source and node.source.is_pinned and node.source.keyword != "#if":
+        self.node.holding(key)  # This parses the blocks that mention it.
+        for node in self.node.holding(PINNED, parse=False):
+            if node.source and node.source.keyword != "#if":
                 texts.append(node.source.spellings)
         word = re.compile(rf"(?<![a-z$]){re.escape(key)}(?![\w$])", re.I)
         return any(map(word.search, texts))
@@ -328,7 +330,7 @@ class NameResolver:
         if self.node is None:
             return False
         key = symbol.name.lower()
-        for node in self.node.parsed_where("include"):
+        for node in self.node.holding("include"):
             if isinstance(node, Include) and not node.was_read:
                 if not is_standard_source(node.path):
                     return True

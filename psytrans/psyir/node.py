@@ -10,7 +10,7 @@ from psytrans.psyir import services, traversal
 from psytrans.psyir.child_list import ChildList
 from psytrans.psyir.edits import accounted_for, store, transaction
 from psytrans.psyir.fields import Attribute, Named
-from psytrans.psyir.name_index import NameIndex
+from psytrans.psyir.name_index import PINNED, NameIndex
 from psytrans.psyir.navigation import Kinds, N, Navigation
 from psytrans.psyir.source import SourceText
 from psytrans.psyir.views import Viewable
@@ -326,6 +326,7 @@ class Node(Navigation, Viewable):
         """In lower case, the names that this node itself holds, as far as it has been parsed."""
         state = self.__dict__
         names = [value.name for name in self._defaults if isinstance(value := state[name], Named)]
+        names += [PINNED] if self.source and self.source.is_pinned else []
         return [name.lower() for name in (*names, state.get("construct_name")) if name]
 
     def holding(self, word: str, parse: bool = True) -> list[Node]:

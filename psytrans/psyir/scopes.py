@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Callable, Hashable, Iterable
+from collections.abc import Callable, Hashable, Iterable, Iterator
 from copy import deepcopy
+from functools import partial
 from typing import Any, Protocol, Self, TypeVar, cast
 
 from psytrans.errors import GenerationError, SymbolError
@@ -113,6 +114,11 @@ class Scope(Node):
         """The DATA and ENTRY statements that stand among the executable ones."""
         return []
 
+    def inner_statements(self) -> Iterator[Statement]:
+        """Its statements at every depth, declarations apart. An edit costs only its own nest."""
+        for top in self.parts(False):
+            yield from top.cached("inner statements", partial(_statements_in, top))
+
     def reserves(self, name: str) -> bool:
         """Whether a name is taken by something that is not a symbol: a unit or a macro."""
         key = name.lower()
@@ -142,6 +148,11 @@ class Scope(Node):
         something else to stand for such a name.
         """
         return key_but_for_names(self, outer)
+
+
+def _statements_in(top: Node) -> list[Statement]:
+    inner = (node for body in top.walk(Schedule, stop_type=Interface) for node in body.nodes)
+    return [node for node in (top, *inner) if isinstance(node, Statement)]
 
 
 def _clone(symbol: Symbol) -> Symbol:
@@ -253,8 +264,7 @@ class Routine(Scope, Schedule, Statement, Declares):
 
     @property
     def stray_declarations(self) -> list[CodeBlock]:
-        statements = self.walk(Schedule, stop_type=Interface)
-        blocks = [node for body in statements for node in body if isinstance(node, CodeBlock)]
+        blocks = [node for node in self.inner_statements() if isinstance(node, CodeBlock)]
         return [block for block in blocks if block.kind in ("data", "entry", "namelist")]
 
     def parts(self, declarations: bool) -> tuple[Node, ...]:
@@ -269,7 +279,7 @@ class Routine(Scope, Schedule, Statement, Declares):
         return iter([*super().symbols(), *self._table.argument_list])
 
     def indexed_words(self) -> list[str]:
-        return [symbol.name.lower() for symbol in self.symbols()]
+        return [*super().indexed_words(), *(s.name.lower() for s in self._table.argument_list)]
 
     def compared(self, is_root: bool) -> list[Any]:
         return [*super().compared(is_root), *self.symbol_table.arguments]

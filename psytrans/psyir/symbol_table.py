@@ -27,7 +27,7 @@ from psytrans.psyir.interfaces import ImportInterface, Visibility
 from psytrans.psyir.intrinsics import Intrinsic
 from psytrans.psyir.name_resolution import NameResolver
 from psytrans.psyir.node import Node
-from psytrans.psyir.statements import Call, IntrinsicName, Schedule
+from psytrans.psyir.statements import Call, IntrinsicName
 from psytrans.psyir.symbols import ContainerSymbol, DataSymbol, Symbol
 
 S = TypeVar("S", bound=Symbol)
@@ -317,8 +317,8 @@ class SymbolTable(NameResolver):
                 raise SymbolError(f"{node.location}: '{symbol.name}' is still used here")
         self._require_all_uses_seen(symbol)
         word = re.compile(rf"\b{re.escape(symbol.written_as or symbol.name)}\b", re.I)
-        for node in self.node.walk(Schedule) if self.node and symbol.written_as else ():
-            if any(word.search(line) for part in node for line in part.directives):
+        for node in self.node.inner_statements() if self.node and symbol.written_as else ():
+            if any(map(word.search, node.directives)):
                 raise SymbolError(f"a directive still names '{symbol.name}'")
         with transaction():
             for declaration in declarations:
