@@ -7,7 +7,7 @@ expression stands, and repeat its subscripts, so they are of use only if those h
 from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import suppress
-from typing import NamedTuple
+from typing import NamedTuple, TypeGuard
 
 from psytrans import psyir as ir
 from psytrans.analysis.array_bounds import (
@@ -88,6 +88,13 @@ def array_part(node: ir.Reference) -> int:
     raise UnknownShapeError
 
 
+def has_own_bounds(value: ir.DataNode) -> TypeGuard[ir.Reference]:
+    """Whether an array passes its bounds on. Any other, such as `points%x`, starts at 1."""
+    if not isinstance(value, ir.Reference) or value.path[-1].indices or not value.datatype.rank:
+        return False
+    return array_part(value) == len(value.path) - 1
+
+
 def with_subscripts(node: ir.Reference, at: int, subscripts: list[ir.DataNode]) -> ir.Reference:
     """A new designator, in which one part has other subscripts."""
     parts = [
@@ -145,8 +152,7 @@ class Shapes:
     def keeps(self, value: ir.DataNode, bounds: Bounds) -> bool:
         """Whether assigning a value leaves these bounds, even to an array not yet allocated."""
         with suppress(UnknownShapeError):
-            is_whole = isinstance(value, ir.Reference) and not value.path[-1].indices
-            own = self.bounds(value) if isinstance(value, ir.Reference) and is_whole else []
+            own = self.bounds(value) if has_own_bounds(value) else []
             return all(lower == 1 for lower, _ in (*bounds, *own)) and any(
                 len(extents) == len(bounds)
                 and all(excess(a, b) == 0 for a, (_, b) in zip(extents, bounds, strict=True))

@@ -17,7 +17,7 @@ from psytrans.analysis import (
 from psytrans.analysis.array_bounds import Bounds, excess, index_form
 from psytrans.analysis.expression_effects import is_overloaded
 from psytrans.analysis.linear import Form
-from psytrans.analysis.shapes import Shapes, UnknownShapeError, array_part
+from psytrans.analysis.shapes import Shapes, UnknownShapeError, has_own_bounds
 from psytrans.psyir import Intrinsic
 from psytrans.transformations.arrays.operands import refuse
 from psytrans.transformations.base import Transformation
@@ -236,8 +236,7 @@ def _bounds_given(site: ir.Reference, shapes: Shapes) -> Iterator[Bounds]:
     value = statement.rhs if isinstance(statement, ir.Assignment) else _model(statement)
     if effects_of(value).writes:
         return
-    is_whole = isinstance(value, ir.Reference) and not value.path[-1].indices
-    if isinstance(value, ir.Reference) and is_whole and array_part(value) == len(value.path) - 1:
+    if has_own_bounds(value):
         yield shapes.bounds(value)
     else:
         for extents in shapes.spellings(value):

@@ -9,7 +9,13 @@ from psytrans.analysis.array_bounds import Bounds, index_form
 from psytrans.analysis.calls import same_element
 from psytrans.analysis.expression_effects import is_whole
 from psytrans.analysis.linear import Atom, Form
-from psytrans.analysis.shapes import Shapes, dimension_of, is_elemental, with_subscripts
+from psytrans.analysis.shapes import (
+    Shapes,
+    dimension_of,
+    has_own_bounds,
+    is_elemental,
+    with_subscripts,
+)
 from psytrans.psyir import Intrinsic, Operator
 from psytrans.transformations import primitives
 from psytrans.transformations.arrays.blocks import binary, call, variable
@@ -78,7 +84,7 @@ def _put(old: ir.DataNode, new: ir.DataNode) -> None:
 
 
 def _lower_bounds(node: ir.DataNode, place: ir.DataNode | None = None) -> list[Form]:
-    if isinstance(node, ir.Reference) and not node.path[-1].indices:
+    if has_own_bounds(node):
         return [lower for lower, _ in Shapes().bounds(node)]
     return [Form(1)] * ((place or node).datatype.rank or 0)
 

@@ -3,7 +3,7 @@
 from psytrans import psyir as ir
 from psytrans.analysis.array_bounds import inquiry
 from psytrans.analysis.linear import Form, extreme
-from psytrans.analysis.shapes import Shapes, array_part, with_subscripts
+from psytrans.analysis.shapes import Shapes, array_part, has_own_bounds, with_subscripts
 from psytrans.psyir import Intrinsic, Operator
 from psytrans.transformations.arrays.blocks import binary, call
 from psytrans.transformations.arrays.elements import Elements
@@ -40,9 +40,8 @@ def reallocation(statement: ir.Assignment, shapes: Shapes) -> list[ir.Node]:
     assert isinstance(target, ir.Reference)
     extents = shapes.extents(value)
     lowers = [Form(1)] * len(extents)
-    if isinstance(value, ir.Reference) and not value.path[-1].indices:
-        if array_part(value) == len(value.path) - 1:
-            lowers = [lower for lower, _ in shapes.bounds(value)]
+    if has_own_bounds(value):
+        lowers = [lower for lower, _ in shapes.bounds(value)]
     differs, limits = None, list[ir.DataNode]()
     for at, (lower, extent) in enumerate(zip(lowers, extents, strict=True)):
         sizes = inquiry(Intrinsic.SIZE, target, at), extreme("max", [extent, Form(0)])

@@ -189,3 +189,14 @@ def test_gathers_compose_without_loops(program, body, expected):
         expected.replace(" ", "")
     ]
     case.assert_runs_like_original()
+
+
+def test_a_component_of_every_element_does_not_stand_for_an_array_with_its_bounds(program):
+    case = program(
+        "p%x = 1\nt = p%x\nc = t\nm = lbound(c, 1)",
+        integer="m",
+        local="type(point) :: p(0:4)\nreal :: t(0:4)\nreal, allocatable :: c(:)",
+        module="type point\n real :: x\nend type",
+    )
+    ComposeGathersTrans().apply(case.routine())
+    case.assert_runs_like_original()
