@@ -3,7 +3,7 @@
 from psytrans.analysis.accesses import Access, Effects, Mode
 from psytrans.analysis.aliases import Overlap, Variable, may_overlap, overlap
 from psytrans.analysis.arithmetic import Numeric
-from psytrans.analysis.calls import bind_arguments, callees_of, resolve_call
+from psytrans.analysis.calls import bind_arguments, callees_of, resolve_call, user_calls
 from psytrans.analysis.control import (
     directive_obstacles,
     early_exits,
@@ -21,7 +21,7 @@ from psytrans.analysis.effects import (
 )
 from psytrans.analysis.linear import difference, linear, simplified
 from psytrans.analysis.liveness import is_live_after, is_live_before
-from psytrans.analysis.obstacles import Obstacle, ObstacleError, RefusalError
+from psytrans.analysis.obstacles import Obstacle, ObstacleError, RefusalError, refuse, refuse_any
 from psytrans.analysis.parallelism import Parallelism, invariance_obstacles, parallelism_of
 from psytrans.analysis.reductions import Reduction, reduction_of
 from psytrans.analysis.symbolic import keeps_its_value

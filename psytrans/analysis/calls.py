@@ -34,6 +34,11 @@ def is_shared_generic(symbol: ir.Symbol) -> bool:
     return symbol.is_generic and (is_intrinsic or isinstance(symbol, ir.DataTypeSymbol))
 
 
+def user_calls(*code: ir.Node) -> list[ir.Call]:
+    """The calls in some code, without those of intrinsics."""
+    return [call for node in code for call in node.walk(ir.Call) if type(call) is ir.Call]
+
+
 def callees_of(call: ir.Call) -> list[ir.Routine]:
     """Every routine behind a call's name. Raises SymbolError if they cannot be found."""
     symbol = call.routine.symbol

@@ -6,7 +6,7 @@ from functools import partial
 
 from psytrans import psyir as ir
 from psytrans.analysis.accesses import Access, Effects, Jump
-from psytrans.analysis.calls import resolve_call
+from psytrans.analysis.calls import resolve_call, user_calls
 from psytrans.analysis.carried import advice_on_opaque
 from psytrans.analysis.effects import effects_of, iteration_effects
 from psytrans.analysis.labels import ENTRY, jumps_to
@@ -160,20 +160,20 @@ def _is_in_user_team(node: ir.Node) -> bool:
 def routines_reached(statements: Iterable[ir.Node]) -> Iterator[tuple[ir.Call, ir.Routine]]:
     """Each known routine that some statements may run, with their own call that leads to it."""
     seen: set[ir.Routine] = set()
-    for call in (call for statement in statements for call in _user_calls(statement)):
+    for call in (call for statement in statements for call in _calls_that_matter(statement)):
         waiting = [call]
         while waiting:
             for routine in resolve_call(waiting.pop()) or ():
                 if routine not in seen:
                     seen.add(routine)
-                    waiting += _user_calls(routine)
+                    waiting += _calls_that_matter(routine)
                     yield call, routine
 
 
-def _user_calls(node: ir.Node) -> list[ir.Call]:
+def _calls_that_matter(node: ir.Node) -> list[ir.Call]:
     if not isinstance(node, ir.Routine) and effects_of(node).is_self_contained:
         return []
-    return [call for call in node.walk(ir.Call) if not isinstance(call, ir.IntrinsicCall)]
+    return user_calls(node)
 
 
 def threadprivate_accesses(effects: Effects) -> Iterator[Access]:

@@ -1,8 +1,9 @@
 """Why something cannot be done: the place, the user's text, the reason and a way forward."""
 
 import re
+from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import NamedTuple, NoReturn
 
 from psytrans import psyir as ir
 from psytrans.errors import Location, PsytransError
@@ -72,6 +73,22 @@ class ObstacleError(Exception):
     def __init__(self, obstacle: Obstacle) -> None:
         super().__init__(obstacle.reason)
         self.obstacle = obstacle
+
+
+def refuse(
+    code: str,
+    node: ir.Node | None,
+    reason: str,
+    advice: str = "",
+    related: tuple[ir.Node, ...] = (),
+) -> NoReturn:
+    raise ObstacleError(Obstacle(code, node, reason, advice, related))
+
+
+def refuse_any(obstacles: Iterable[Obstacle]) -> None:
+    """Raise the first obstacle, if there is one."""
+    for obstacle in obstacles:
+        raise ObstacleError(obstacle)
 
 
 class QuotedLine(NamedTuple):

@@ -3,7 +3,7 @@
 from psytrans import psyir as ir
 from psytrans.analysis import RefusalError, Variable
 from psytrans.emit.offload_routine import RoutineEdits
-from psytrans.emit.offload_survey import marked_in, own_nodes, routine_obstacles, survey, target_of
+from psytrans.emit.offload_survey import marked_in, routine_obstacles, survey, target_of
 from psytrans.lowering import Offload, Target
 from psytrans.lowering.functions import Library
 from psytrans.lowering.handover import handover_in
@@ -37,9 +37,7 @@ def offload_file(file: ir.Node) -> None:
     for hooks in dict.fromkeys(edits.hooks for edits in planned if edits.hooks):
         hooks.define()
     for region in reversed(regions):
-        assert region.parent is not None
-        at = region.position
-        region.parent.children[at : at + 1] = region.dir_body.pop_all_children()
+        region.replace_with_all(region.dir_body.pop_all_children())
     if isinstance(file, ir.FileContainer):
         for program in dict.fromkeys(program for _, program in launches.values()):
             file.addchild(program.subroutine())
@@ -68,7 +66,7 @@ def _handed_over(routines: list[ir.Routine], other_files: bool) -> set[Variable]
     for routine in routines:
         dummies = routine.symbol_table.argument_list
         variables |= {Variable.of(dummy) for dummy in dummies if dummy.is_array}
-        for statement in own_nodes(routine, ir.Statement):
+        for statement in routine.own_nodes(ir.Statement):
             if handover := handover_in(statement, offloaded, other_files):
                 variables |= set(map(Variable.of, handover.in_place))
     return variables

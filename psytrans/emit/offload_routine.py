@@ -7,7 +7,7 @@ from typing import Protocol
 from psytrans import psyir as ir
 from psytrans.analysis import ObstacleError, Variable, is_live_before
 from psytrans.analysis.expression_effects import has_bindings, is_variable
-from psytrans.emit.offload_survey import is_indivisible, own_nodes
+from psytrans.emit.offload_survey import is_indivisible
 from psytrans.lowering import Offload
 from psytrans.lowering.expressions import constant_bounds
 from psytrans.lowering.handover import Handover, handover_in, public_number
@@ -54,7 +54,7 @@ class RoutineEdits:
         self.choices: dict[ir.Node, Choice] = {}
         #: What must run before each test of a DO WHILE.
         self.tests: dict[ir.WhileLoop, list[ir.Node]] = {}
-        statements = [node for node in own_nodes(routine, ir.Statement) if node.is_statement]
+        statements = [node for node in routine.own_nodes(ir.Statement) if node.is_statement]
         self.handovers: dict[ir.Node, Handover] = {
             node: found
             for node in statements
@@ -216,8 +216,6 @@ class RoutineEdits:
 
     def _surround(self, node: ir.Node) -> None:
         before, after, choice = self.before[node], self.after[node], self.choices.get(node)
-        body, at = node.parent, node.position
-        assert body is not None
         assert isinstance(node, ir.Statement)
         before = [*before, *(choice.before if choice else ())]
         if node.label and (before or after):
@@ -225,12 +223,12 @@ class RoutineEdits:
             before.insert(0, raw("continue").preset(label=node.label))
             node.label = None
         if choice is None:
-            body.children[at : at + 1] = [*before, node, *after]
+            node.replace_with_all([*before, node, *after])
             return
         branch = ir.IfBlock.create(
             ir.CodeBlock(pieces=(choice.condition,)), choice.on_device, choice.on_host
         )
-        body.children[at : at + 1] = [*before, branch, *after]
+        node.replace_with_all([*before, branch, *after])
         assert branch.else_body is not None
         branch.else_body.addchild(node)
 
@@ -256,10 +254,10 @@ def _headers_and_bodies(node: ir.Node) -> tuple[list[ir.Node], list[ir.Node]]:
         alone = part.nodes[0] if len(part.nodes) == 1 else None
         if isinstance(part, ir.Association):
             variable = _selected(part)
-            subscripts = (
-                [index for each in variable.path for index in each.indices] if variable else []
-            )
-            headers += subscripts if variable else [part.selector]
+            if variable:
+                headers += [index for each in variable.path for index in each.indices]
+            else:
+                headers.append(part.selector)
         elif isinstance(part, ir.DataNode):
             headers.append(part)
         elif isinstance(part, ir.Case):

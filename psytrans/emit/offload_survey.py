@@ -6,17 +6,16 @@ from dataclasses import dataclass, field
 from math import prod
 
 from psytrans import psyir as ir
-from psytrans.analysis import Obstacle, ObstacleError, difference
+from psytrans.analysis import Obstacle, ObstacleError, difference, user_calls
 from psytrans.lowering import Offload, Target
 from psytrans.lowering.functions import Library
-from psytrans.lowering.handover import handover_in, is_exchange, user_calls
+from psytrans.lowering.handover import handover_in, is_exchange
 from psytrans.lowering.host_scope import HostScope
 from psytrans.lowering.offloading import nest_offload
-from psytrans.lowering.planner import bodies_in
+from psytrans.lowering.planner import inner_bodies
 from psytrans.lowering.transfers import Residency
 from psytrans.opencl.fortran_expressions import Names
 from psytrans.opencl.fortran_launch import LaunchPrinter
-from psytrans.psyir.node import N
 
 #: The user's directives that govern one loop and nothing else, and those that are not OpenMP's.
 _SELF_CONTAINED = re.compile(
@@ -35,11 +34,6 @@ class Survey:
     kept: dict[ir.Node, Obstacle] = field(default_factory=dict)
 
 
-def own_nodes(routine: ir.Routine, kind: type[N]) -> list[N]:
-    """The nodes of a routine's statements, without those of its internal procedures."""
-    return [node for statement in routine.nodes for node in statement.walk(kind)]
-
-
 def is_indivisible(node: ir.Node) -> bool:
     """Whether no call of the runtime may stand inside a statement."""
     is_opaque_loop = isinstance(node, ir.OpaqueConstruct) and node.is_do_statement
@@ -53,16 +47,13 @@ def routine_obstacles(routine: ir.Routine) -> Iterator[Obstacle]:
     if routine.is_pure or routine.symbol.is_pure:
         advice = "inline it in its caller, or offload a loop that calls it"
         yield Obstacle("pure", routine, f"'{routine.name}' is pure, and a launch is not", advice)
-    for node in own_nodes(routine, ir.Statement):
+    for node in routine.own_nodes(ir.Statement):
         if isinstance(node, ir.CodeBlock) and node.kind == "entry":
             yield Obstacle("entry", node, f"'{routine.name}' has a second way in")
         if isinstance(node, ir.Directive) and not isinstance(node, ir.OpenCLRegion):
             yield Obstacle("directive", node, f"'{routine.name}' has OpenMP or OpenACC directives")
-    for node in (
-        routine,
-        *routine.specification.walk(ir.Statement),
-        *own_nodes(routine, ir.Statement),
-    ):
+    declarations = routine.specification.walk(ir.Statement)
+    for node in (routine, *declarations, *routine.own_nodes(ir.Statement)):
         for line in node.directives:
             if not _SELF_CONTAINED.match(line):
                 reason = f"threads or another device may share the data, under '{line}'"
@@ -99,7 +90,7 @@ def survey(
                     continue
             except ObstacleError as error:
                 found.kept[node] = error.obstacle
-            for inner in bodies_in(node):
+            for inner in inner_bodies(node):
                 visit(inner)
 
     visit(routine)

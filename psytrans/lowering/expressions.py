@@ -166,9 +166,8 @@ class Expressions:
     def _inquiry(self, call: ir.IntrinsicCall, arguments: dict[str, ir.DataNode]) -> Expr:
         intrinsic, (subject, *rest) = call.intrinsic, arguments.values()
         is_bound = intrinsic in (Intrinsic.SIZE, Intrinsic.LBOUND, Intrinsic.UBOUND)
-        if not isinstance(subject, ir.Reference) or not (
-            is_bound or (intrinsic in _STATUS and not rest)
-        ):
+        is_status = intrinsic in _STATUS and not rest
+        if not isinstance(subject, ir.Reference) or not (is_bound or is_status):
             unsupported(call, f"{intrinsic.name} of this argument has no OpenCL form")
         place, subscripts = self.split(subject)
         if not is_bound:
@@ -196,11 +195,9 @@ class Expressions:
             return lower if intrinsic is Intrinsic.LBOUND else size
         if intrinsic is Intrinsic.UBOUND:
             return select(below(0, size), subtract(add(lower, size), 1), 0)
-        return (
-            lower
-            if place.array and place.array.shape[dimension - 1].upper is ir.Extent.ASSUMED_SIZE
-            else select(below(0, size), lower, 1)
-        )
+        if place.array and place.array.shape[dimension - 1].upper is ir.Extent.ASSUMED_SIZE:
+            return lower
+        return select(below(0, size), lower, 1)
 
     def section(
         self, place: Place, subscripts: Sequence[ir.DataNode], node: ir.Node

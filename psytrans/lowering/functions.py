@@ -1,5 +1,6 @@
 """Called routines, as device functions. Each is lowered once, however many kernels call it."""
 
+from functools import partial
 from typing import NamedTuple
 
 from psytrans import psyir as ir
@@ -290,11 +291,8 @@ class _FunctionScope(CallingScope):
 
     def owns(self, place: Place) -> bool:
         root = place.root
-        is_inside = (
-            root.scope is not None
-            and root.scope.ancestor(ir.Routine, include_self=True) is self.routine
-        )
-        return is_inside and root.is_automatic
+        routine = root.scope and root.scope.ancestor(ir.Routine, include_self=True)
+        return routine is self.routine and root.is_automatic
 
     def fixed_subscript(self, node: ir.DataNode) -> Expr | None:
         return None
@@ -317,14 +315,8 @@ class _FunctionScope(CallingScope):
             lowers = [self.bound_parameter(place, "lower", at) for at in ranks]
         if not is_dummy or not takes_sequence(symbol):
             strides = [self.bound_parameter(place, "stride", at) for at in ranks]
-            return self.strided(
-                array,
-                constant(0),
-                lowers,
-                lambda at: self.bound_parameter(place, "extent", at),
-                strides,
-                False,
-            )
+            given = partial(self.bound_parameter, place, "extent")
+            return self.strided(array, constant(0), lowers, given, strides, is_contiguous=False)
 
         def extent(at: int) -> Expr:
             upper = symbol.shape[at].upper

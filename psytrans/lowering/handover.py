@@ -12,6 +12,7 @@ from psytrans.analysis import (
     numeric_of,
     resolve_call,
     summary_of,
+    user_calls,
 )
 from psytrans.analysis.expression_effects import has_bindings, is_full_range, is_variable
 from psytrans.psyir import Operator
@@ -28,10 +29,6 @@ class Handover(NamedTuple):
     copied_if_gaps: list[ir.Reference]
     #: Those of them whose memory the call itself frees.
     freed: set[ir.Reference]
-
-
-def user_calls(node: ir.Node) -> list[ir.Call]:
-    return [call for call in node.walk(ir.Call) if not isinstance(call, ir.IntrinsicCall)]
 
 
 def public_number(routine: ir.Routine) -> int | None:
@@ -81,11 +78,8 @@ def handover_in(
         if dummy.is_array and not dummy.shape:
             return None
         if dummy.is_array and not _is_passed_in_place(dummy, actual):
-            if (
-                type(actual) is not ir.Reference
-                or not numeric_of(actual.datatype)
-                or dummy.has("contiguous")
-            ):
+            is_whole = type(actual) is ir.Reference and numeric_of(actual.datatype)
+            if not is_whole or dummy.has("contiguous"):
                 return None
             found.copied_if_gaps.append(actual)
         if dummy.intent is ir.Intent.WRITE and (is_structure or dummy.has("allocatable")):
@@ -123,8 +117,7 @@ def _is_always_called(call: ir.Call, statement: ir.Node) -> bool:
 
 
 def _is_passed_in_place(dummy: ir.Symbol, actual: ir.Reference) -> bool:
-    *outer, last = zip(actual.path, actual.components(), strict=True)
-    (part, symbol) = last
+    *outer, (part, symbol) = zip(actual.path, actual.components(), strict=True)
     if symbol is None or not symbol.is_known or isinstance(symbol, ir.AssociateName):
         return False
     for each, holder in outer:
@@ -140,9 +133,8 @@ def _is_passed_in_place(dummy: ir.Symbol, actual: ir.Reference) -> bool:
         return True
     if takes_strides and not dummy.has("contiguous") and not symbol.has("pointer"):
         return True
-    may_have_gaps = symbol.has("pointer") or any(
-        d.upper is ir.Extent.ATTRIBUTE for d in symbol.shape
-    )
+    is_assumed_shape = any(upper is ir.Extent.ATTRIBUTE for _, upper in symbol.shape)
+    may_have_gaps = symbol.has("pointer") or is_assumed_shape
     if may_have_gaps and not symbol.has("contiguous"):
         return False
     ranges = [at for at, index in enumerate(part.indices) if isinstance(index, ir.Range)]

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from psytrans import psyir as ir
-from psytrans.analysis import Numeric, ObstacleError, numeric_of, summary_of, value_of
+from psytrans.analysis import Numeric, ObstacleError, summary_of, value_of
 from psytrans.analysis.arithmetic import INTEGER, LOGICAL, LONG
 from psytrans.analysis.expression_effects import is_variable
 from psytrans.lowering.algebra import constant
@@ -83,7 +83,8 @@ class HostScope(Statements):
         arguments: list[tuple[ir.Symbol, Expr | Section]] = []
         returned = []
         for dummy, actual in binding.items():
-            if _is_text(dummy) and not dummy.has("optional") and not actual.walk(ir.Call):
+            is_text = dummy.datatype.category is ir.Category.CHARACTER
+            if is_text and not dummy.has("optional") and not actual.walk(ir.Call):
                 continue  # Such as a label for messages. Any use of it is refused where it stands.
             is_element = dummy.is_array and not actual.datatype.rank
             value = self.array_section(actual) if is_element else self.actual(actual)
@@ -92,11 +93,6 @@ class HostScope(Statements):
                 returned.append((dummy, value))
         numeric = type_of(call) if routine.return_symbol else INTEGER
         return HostCall(numeric, routine, tuple(arguments), tuple(returned))
-
-
-def _is_text(symbol: ir.Symbol) -> bool:
-    numeric = numeric_of(symbol.datatype)
-    return numeric is not None and numeric.category is ir.Category.CHARACTER
 
 
 def _table(node: ir.DataNode) -> Table | None:

@@ -41,12 +41,9 @@ FEW_TRIPS = 10
 
 def is_short(loop: ir.Loop) -> bool:
     first, last, step = map(integer_value, loop.nodes[:3])
-    return (
-        first is not None
-        and last is not None
-        and bool(step)
-        and (last - first) // (step or 1) + 1 < FEW_TRIPS
-    )
+    if first is None or last is None or not step:
+        return False
+    return (last - first) // step + 1 < FEW_TRIPS
 
 
 def _depth(node: ir.Node) -> int:
@@ -88,9 +85,8 @@ def find_nest(loop: ir.Loop, reproducible: bool) -> Nest:
     while inner := _collapsible(loops, reproducible):
         found = parallelism_of(inner, at_run_time=True, enough=1)
         counters = {other.variable for other in (*loops, inner)}
-        same_reductions = {r.symbol for r in found.reductions} == {
-            r.symbol for r in outer.reductions
-        }
+        reduced = [{each.symbol for each in side.reductions} for side in (found, outer)]
+        same_reductions = reduced[0] == reduced[1]
         if not same_reductions or not counters.issuperset([*outer.live_out, *found.live_out]):
             break
         prologue += loops[-1].loop_body.nodes[:-1]
@@ -165,11 +161,9 @@ def _collapsible(loops: list[ir.Loop], reproducible: bool) -> ir.Loop | None:
     """The loop that fills the innermost one, if the two can be shared out together."""
     *prologue, inner = loops[-1].loop_body.nodes or [None]
     # The rows of a tile run in order, and proving so is slow.
-    if (
-        _is_over_tiles(loops[-1])
-        or not isinstance(inner, ir.Loop)
-        or _obstacle(inner, reproducible)
-    ):
+    if _is_over_tiles(loops[-1]):
+        return None
+    if not isinstance(inner, ir.Loop) or _obstacle(inner, reproducible):
         return None
     if any(invariance_obstacles(bound, [loops[0]]) for bound in inner.nodes[:3]):
         return None
@@ -183,20 +177,15 @@ def _collapsible(loops: list[ir.Loop], reproducible: bool) -> ir.Loop | None:
     # Only the innermost loop may be cycled, since only its iterations are separate pieces of work.
     if effects_of(inner).jumps:
         return None
-    private, changed = (
-        set(parallelism_of(loops[0], at_run_time=True, enough=1).private),
-        effects_of(inner),
-    )
+    private = set(parallelism_of(loops[0], at_run_time=True, enough=1).private)
+    changed = effects_of(inner)
     for statement in prologue:
         if not isinstance(statement, ir.Assignment) or type(statement.lhs) is not ir.Reference:
             return None
         own = effects_of(statement)
         is_scalar = statement.lhs.symbol in private and not statement.lhs.symbol.is_array
-        if (
-            not is_scalar
-            or len(own.writes) > 1
-            or any(changed.write_to(a.variable) for a in own.accesses)
-        ):
+        is_changed = any(changed.write_to(access.variable) for access in own.accesses)
+        if not is_scalar or len(own.writes) > 1 or is_changed:
             return None
     return inner
 

@@ -1,5 +1,6 @@
 """A loop, as kernels and the host's steps around them."""
 
+from functools import partial
 from itertools import product
 
 from psytrans import psyir as ir
@@ -71,13 +72,8 @@ def offload_serially(
     written = dict.fromkeys(access.variable.symbol for access in effects.writes)
     needed = {read.variable.symbol for read in effects.exposed}
     own = [s for s in written if s.is_scalar and s not in needed and not is_live_after(loop, s)]
-    scope = KernelScope(
-        library,
-        target,
-        loop,
-        [s for s in own if isinstance(s.datatype, ir.ScalarType)],
-        host.written,
-    )
+    private = [symbol for symbol in own if isinstance(symbol.datatype, ir.ScalarType)]
+    scope = KernelScope(library, target, loop, private, host.written)
     body, results = list(scope.statement(loop)), []
     for place, value in list(scope.scalars.items()):
         if scope.is_written(place) and not scope.owns(place):
@@ -96,9 +92,9 @@ def nest_offload(
 ) -> "NestOffload":
     if isinstance(loop, ir.WhileLoop):
         unsupported(loop, "a DO WHILE has no count of iterations to share out")
-    region = loop.ancestor(ir.Statement, excluding=(ir.Construct, ir.Routine))
+    region = loop.ancestor(ir.OpenCLRegion)
     nest = find_nest(loop, target.reproducible)
-    return NestOffload(nest, host, library, target, getattr(region, "local_size", None))
+    return NestOffload(nest, host, library, target, region.local_size if region else None)
 
 
 class NestOffload:
@@ -132,17 +128,13 @@ class NestOffload:
 
     def _host_axis(self, loop: ir.Loop) -> Axis:
         counter = self.host.counter(loop)
+        bounds = {"start": loop.start_expr, "stop": loop.stop_expr, "step": loop.step_expr}
         start, stop, step = (
             self._held(stem, convert(self.host.written(bound), counter.type))
-            for stem, bound in zip(
-                ("start", "stop", "step"),
-                (loop.start_expr, loop.stop_expr, loop.step_expr),
-                strict=True,
-            )
+            for stem, bound in bounds.items()
         )
-        return Axis(
-            counter, start, step, self._held("trips", greatest(trip_count(start, stop, step), 0))
-        )
+        trips = self._held("trips", greatest(trip_count(start, stop, step), 0))
+        return Axis(counter, start, step, trips)
 
     def _device_axis(self, loop: ir.Loop, axis: Axis) -> Axis:
         scope, name = self.scope, loop.variable.name
@@ -188,7 +180,7 @@ class NestOffload:
             ),
             results=tuple(self.results),
             afterwards=self._final_counters(host_axes),
-            cost=cost.on_host(self.host.written),
+            cost=partial(cost.on_host, self.host.written),
             disjoint=tuple((a, b) for a, b in pairs if (a.variable, b.variable) in nest.disjoint),
             fallback=fallback,
         )
@@ -265,15 +257,8 @@ class NestOffload:
         size = multiply(*(Inquiry(LONG, place, "extent", axis) for axis in range(place.rank)))
         index, given = scope.temporary("index", LONG), scope.given("size", size)
         total = at(layout.array, add(layout.element(layout.lowers).offset, index))
-        combined = gather(
-            scope,
-            reduction.operator,
-            total,
-            scope.scratch(copies),
-            index,
-            given,
-            scope.given("parts", items),
-        )
+        partials, count = scope.scratch(copies), scope.given("parts", items)
+        combined = gather(scope, reduction.operator, total, partials, index, given, count)
         axis = Axis(index, constant(0), constant(1), given)
         work = distribute(scope, self.target, [axis], (), (combined,), is_vector=False)
         groups = greatest(

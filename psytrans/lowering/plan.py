@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, Literal
@@ -75,8 +76,8 @@ class Offload(Statement):
     launches: tuple[Launch, ...]
     results: tuple[tuple[Stored, Scratch], ...] = ()
     afterwards: Body = ()
-    #: A rough count of the operations at each point.
-    cost: Expr | None = None
+    #: Gives a rough count of the operations at each point, to a host that may run the loop itself.
+    cost: Callable[[], Expr] | None = None
     #: Unless each of these pairs of arrays is disjoint, `fallback` runs instead.
     disjoint: tuple[tuple[Place, Place], ...] = ()
     fallback: Body = ()

@@ -59,7 +59,7 @@ class Planner:
         return any(isinstance(item, Offload) and not item.serial_because for item in walk(bodies))
 
 
-def bodies_in(statement: ir.Node) -> list[ir.Schedule]:
+def inner_bodies(statement: ir.Node) -> list[ir.Schedule]:
     return [b for part in statement.nodes for b in part.walk(ir.Schedule, stop_type=ir.Schedule)]
 
 
@@ -74,7 +74,7 @@ class _RoutineScope(HostScope):
                 return self._loop_anywhere(node)
             return self._on_host(node)
         except ObstacleError as error:
-            inner = tuple(step for body in bodies_in(node) for step in self.body(body))
+            inner = tuple(step for body in inner_bodies(node) for step in self.body(body))
             return (Unlowered(node, error.obstacle, inner),)
 
     def _on_host(self, node: ir.Node) -> Body:
@@ -115,20 +115,16 @@ class _RoutineScope(HostScope):
             if self.shadowed:
                 unsupported(loop, "the DO CONCURRENT around this loop could not be offloaded")
             offload = nest_offload(loop, self, planner.library, planner.target)
-            overlapping = Obstacle("may-alias", loop, "its arrays overlap")
-            fallback = (
-                (offload_serially(loop, self, planner.library, planner.target, overlapping),)
-                if offload.nest.disjoint
-                else ()
-            )
+            fallback: Body = ()
+            if offload.nest.disjoint:
+                why = Obstacle("may-alias", loop, "its arrays overlap")
+                fallback = (offload_serially(loop, self, planner.library, planner.target, why),)
             return (offload.offload(fallback),)
         except ObstacleError as error:
             obstacle = self.plan.kept_loops[loop] = error.obstacle
         on_host = super().statement(loop)
-        touches_arrays = any(
-            a.variable.path[-1] and a.variable.path[-1].is_array
-            for a in effects_of(loop).distinct()
-        )
+        used = (access.variable.path[-1] for access in effects_of(loop).distinct())
+        touches_arrays = any(symbol and symbol.is_array for symbol in used)
         if self.shadowed or planner.launches_in_parallel(on_host) or not touches_arrays:
             return on_host
         try:

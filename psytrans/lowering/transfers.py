@@ -9,7 +9,15 @@ from collections.abc import Collection, Iterable, Iterator
 from typing import NamedTuple
 
 from psytrans import psyir as ir
-from psytrans.analysis import Access, Mode, Variable, effects_of, may_overlap, numeric_of
+from psytrans.analysis import (
+    Access,
+    Mode,
+    Variable,
+    effects_of,
+    may_overlap,
+    numeric_of,
+    user_calls,
+)
 from psytrans.analysis.aliases import (
     ANYTHING,
     GLOBALS,
@@ -27,7 +35,6 @@ from psytrans.lowering.handover import (
     MPI_SIZES,
     Handover,
     mpi_name,
-    user_calls,
     waits_for_own_requests,
 )
 from psytrans.lowering.places import Place
@@ -127,7 +134,7 @@ class Residency:
         settled: set[ir.Node] = set()
         if handover:
             settled |= {handover.call, *handover.in_place} - handover.freed
-        for call in (call for node in nodes for call in user_calls(node)):
+        for call in user_calls(*nodes):
             if mpi_name(call) in MPI_BUFFERS or waits_for_own_requests(call):
                 settled |= {call, call.routine, *call.arguments}
                 touches += self._for_mpi(call, Reach(statement))
@@ -198,12 +205,8 @@ class Residency:
 def can_be_open(routines: Iterable[ir.Routine], on_device: Iterable[Variable]) -> bool:
     """Whether a file's routines could find every array that another file leaves on the device."""
     # Other files take a scalar component to be on the host.
-    if any(
-        part and part.is_array
-        for v in map(behind, on_device)
-        for part in v.path[:-1]
-        if _is_scalar(v)
-    ):
+    scalars = filter(_is_scalar, map(behind, on_device))
+    if any(part and part.is_array for scalar in scalars for part in scalar.path[:-1]):
         return False
     used = {a.variable for routine in routines for a in effects_of(routine.nodes).accesses}
     symbols = (v.symbol for v in used if v not in STAND_INS)
@@ -237,12 +240,9 @@ def _is_repointed(access: Access, reach: Reach) -> bool:
 
 
 def _calls_unknown_code(block: ir.Node | None) -> bool:
-    is_opaque = isinstance(block, ir.CodeBlock)
-    return (
-        block is not None
-        and is_opaque
-        and any(a.variable == GLOBALS for a in effects_of(block).accesses)
-    )
+    if not isinstance(block, ir.CodeBlock):
+        return False
+    return any(access.variable == GLOBALS for access in effects_of(block).accesses)
 
 
 def _is_made_by_callee(access: Access) -> bool:
@@ -269,10 +269,8 @@ def _action_for(access: Access, statement: ir.Node) -> str:
         return "host_reads"
     if access.mode is Mode.RESHAPE and not access.inner:
         intrinsic = getattr(parent, "intrinsic", None)
-        if getattr(parent, "is_pointer", False) or intrinsic in (
-            Intrinsic.ALLOCATE,
-            Intrinsic.NULLIFY,
-        ):
+        starts_anew = intrinsic in (Intrinsic.ALLOCATE, Intrinsic.NULLIFY)
+        if starts_anew or getattr(parent, "is_pointer", False):
             return ""
         if intrinsic is Intrinsic.DEALLOCATE and parent is statement:
             return "forget"
@@ -287,17 +285,11 @@ def _with_subscripts(access: Access) -> Access:
     node, block = access.node, access.node.parent
     if not isinstance(block, ir.CodeBlock) or block.kind not in ("print", "write", "read"):
         return access
-    if not isinstance(node, ir.Reference) or not re.match(
-        r"\s*[(%]", block.pieces[node.position + 1]
-    ):
+    pieces = block.pieces[node.position + 1 :]
+    if not isinstance(node, ir.Reference) or not re.match(r"\s*[(%]", pieces[0]):
         return access
-    names = [*block.get_symbol_names(), ""]
-    text = "".join(
-        name + piece
-        for name, piece in zip(
-            names[node.position :], block.pieces[node.position + 1 :], strict=False
-        )
-    )
+    names = [*block.get_symbol_names(), ""][node.position :]
+    text = "".join(name + piece for name, piece in zip(names, pieces, strict=False))
     designator = re.match(r"\w+(?:\s*%\s*\w+|\s*\([\w\s,:+*-]*\))+(?!\s*[(%\w])", text)
     parsed = parse_expression(designator[0], block.scope.symbol_table) if designator else None
     if not isinstance(parsed, ir.Reference) or not all(map(_is_data, parsed.components())):
@@ -326,11 +318,8 @@ def _place_of(access: Access, reach: Reach) -> Place | None:
         indices = parts[at].indices if at < len(parts) else ()
         values = [None if isinstance(i, ir.Range) else reach.fixed(i) for i in indices]
         # Under a condition, the subscripts may be out of bounds.
-        if (
-            symbol
-            and symbol.is_array
-            and (not values or None in values or not reach.statement.is_simple)
-        ):
+        is_fixed = values and None not in values and reach.statement.is_simple
+        if symbol and symbol.is_array and not is_fixed:
             return None
         picked.append(tuple(filter(None, values)))
     return Place(variable, (*picked, ()))

@@ -103,11 +103,9 @@ class Helpers:
             return self._define(
                 "convert", result, [("a", source)], re.sub(r"\ba\b", f"({part})a", body)
             )
-        return (
-            self._define("convert", result, [("a", source)], "return (T)a.x;")
-            if source.is_complex
-            else None
-        )
+        if source.is_complex:
+            return self._define("convert", result, [("a", source)], "return (T)a.x;")
+        return None
 
     def for_operation(self, expr: code.Operation) -> str | None:
         first, last = expr.operands[0].type, expr.operands[-1].type

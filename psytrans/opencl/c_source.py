@@ -57,10 +57,8 @@ def c_source(kernels: Iterable[code.Kernel], target: Target) -> str:
 
 
 def needs_doubles(source: str) -> bool:
-    return (
-        re.search(r"\bdouble2?\b|\d\.\d*(?:e[+-]?\d+)?(?![\dfe])", re.sub(r"//.*", "", source))
-        is not None
-    )
+    bare = re.sub(r"//.*", "", source)
+    return re.search(r"\bdouble2?\b|\d\.\d*(?:e[+-]?\d+)?(?![\dfe])", bare) is not None
 
 
 def literal(value: Any, numeric: Numeric) -> str:
@@ -108,9 +106,8 @@ class _Printer:
             head = "".join(f"// {_as_comment(note)}\n" for note in notes)
             head += _WHOLE_REGISTERS.format(8 * self.vector_bytes) * self.for_cpu + "kernel void"
         parameters = ",".join(f"\n    {self._parameter(p)}" for p in function.parameters) or "void"
-        self.functions[function.name] = f"{head} {function.name}({parameters})\n{{\n" + "\n".join(
-            [*lines, "}\n"]
-        )
+        signature = f"{head} {function.name}({parameters})"
+        self.functions[function.name] = "\n".join([signature, "{", *lines, "}\n"])
 
     def _declaration(self, variable: code.Scalar | code.Array) -> str:
         text = f"{c_type(variable.type)} {variable.name}"
@@ -238,12 +235,10 @@ class _Printer:
                 return f"*{self.vector.pointers[expr]}", _UNARY
             case code.Element():
                 return f"{self._array(expr.array)}[{self.text(expr.offset)}]", _PRIMARY
+            case code.Address() if expr.target:
+                return f"&{self.text(expr.target, _UNARY)}", _UNARY
             case code.Address():
-                return (
-                    (f"&{self.text(expr.target, _UNARY)}", _UNARY)
-                    if expr.target
-                    else ("0", _PRIMARY)
-                )
+                return "0", _PRIMARY
             case code.Convert():
                 return self._conversion(expr)
             case code.Select():

@@ -85,16 +85,11 @@ class Names:
         return local
 
     def uses(self) -> list[ir.Node]:
-        return [
-            raw(
-                f"use {module}, only: "
-                + ", ".join(
-                    local if local == name else f"{local} => {name}"
-                    for name, local in names.items()
-                )
-            )
-            for module, names in self.imports.items()
-        ]
+        statements: list[ir.Node] = []
+        for module, names in self.imports.items():
+            listed = (own if own == name else f"{own} => {name}" for name, own in names.items())
+            statements.append(raw(f"use {module}, only: {', '.join(listed)}"))
+        return statements
 
     def declarations(self) -> list[ir.Node]:
         return [raw(f"{kind} :: {', '.join(names)}") for kind, names in self.variables.items()]
@@ -192,9 +187,8 @@ class Expressions:
     def _parts(self, place: Place) -> list[str]:
         for symbol in place.symbols[1:]:
             module = symbol.scope.ancestor(ir.Container)
-            if symbol.visibility is ir.Visibility.PRIVATE and not self.near.is_descendant_of(
-                module
-            ):
+            is_private = symbol.visibility is ir.Visibility.PRIVATE
+            if is_private and not self.near.is_descendant_of(module):
                 unsupported(self.near, f"'{place}' is needed, but is a private component")
         return [self.root(place), *place.variable.components]
 
@@ -230,25 +224,17 @@ class Expressions:
             if is_assumed_size(place):
                 unsupported(self.near, f"the size of '{place}' is not known")
             is_filled = f"{self.intrinsic('size', whole, 'kind=8')} > 0"
-            listed = [
-                lower,
-                self.intrinsic("ubound", whole, "kind=8"),
-                *self._neighbours(place, whole),
-            ]
-            return [
-                *guards,
-                is_filled,
-            ], f"{self.names.imported('psy_elements')}({', '.join(listed)})"
+            upper = self.intrinsic("ubound", whole, "kind=8")
+            listed = ", ".join([lower, upper, *self._neighbours(place, whole)])
+            return [*guards, is_filled], f"{self.names.imported('psy_elements')}({listed})"
         if is_assumed_size(place):
             if not box or box[-1] is None:
                 unsupported(self.near, f"the size of '{place}' is not known")
             whole += f"({':, ' * (place.rank - 1)}:{self.text(box[-1][1])})"
         starts = (d.lower for d in array.shape)
         is_usual = all(isinstance(start, ir.Node) and integer_value(start) == 1 for start in starts)
-        return (
-            guards,
-            f"{self.names.imported('psy_view')}({whole}{'' if is_usual else f', {lower}'})",
-        )
+        listed = whole if is_usual else f"{whole}, {lower}"
+        return guards, f"{self.names.imported('psy_view')}({listed})"
 
     def _neighbours(self, place: Place, whole: str) -> list[str]:
         """The first element, then the one after it in each dimension."""

@@ -5,11 +5,10 @@ from itertools import takewhile
 from typing import NamedTuple
 
 from psytrans import psyir as ir
-from psytrans.analysis import Access, Mode, effects_of
+from psytrans.analysis import Access, Mode, effects_of, user_calls
 from psytrans.analysis.arithmetic import LONG
 from psytrans.lowering import code
 from psytrans.lowering.algebra import convert, multiply, walk
-from psytrans.lowering.handover import user_calls
 from psytrans.lowering.places import Inquiry, Place, Stored, Written, unsupported
 from psytrans.lowering.plan import Buffer, Launch, Offload, Scratch, Target
 from psytrans.lowering.reach import Box, Reach
@@ -87,12 +86,8 @@ class LaunchPrinter(Expressions):
     def choice(self, program: str, first_kernel: int, residency: Residency) -> Choice:
         offload = self.offload
         written = [item.node for item in self.values if isinstance(item, Written)]
-        written += [
-            item.node
-            for place in self._places()
-            for item in walk(place.subscripts)
-            if isinstance(item, Written)
-        ]
+        subscripts = tuple(place.subscripts for place in self._places())
+        written += [item.node for item in walk(subscripts) if isinstance(item, Written)]
         for node in written:
             if effects_of(node).writes or not all(call.is_pure for call in user_calls(node)):
                 unsupported(node, "this may have side effects, and would be evaluated twice")
@@ -114,7 +109,7 @@ class LaunchPrinter(Expressions):
             program,
             first_kernel,
             self.text(convert(offload.points, LONG)),
-            self.text(convert(offload.cost or 1, LONG)),
+            self.text(convert(offload.cost() if offload.cost else 1, LONG)),
             " .or. ".join(overlaps),
         )
         on_device = self.body(offload.setup[len(early) :])

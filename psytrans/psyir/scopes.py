@@ -15,7 +15,7 @@ from psytrans.psyir.edits import transaction
 from psytrans.psyir.equivalence import key_but_for_names
 from psytrans.psyir.fields import attribute
 from psytrans.psyir.log import Log
-from psytrans.psyir.node import Node
+from psytrans.psyir.node import N, Node
 from psytrans.psyir.source import SourceFile, SourceText
 from psytrans.psyir.statements import CodeBlock, Schedule, Statement
 from psytrans.psyir.symbol_table import SymbolTable
@@ -248,6 +248,10 @@ class Routine(Scope, Schedule, Statement, Declares):
     @property
     def is_pure(self) -> bool:
         return "impure" not in self.prefixes and ("pure" in self.prefixes or self.is_elemental)
+
+    def own_nodes(self, kind: type[N]) -> list[N]:
+        """The nodes of its statements, without those of its internal procedures."""
+        return [node for statement in self.nodes for node in statement.walk(kind)]
 
     @property
     def is_elemental(self) -> bool:

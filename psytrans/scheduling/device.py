@@ -11,8 +11,8 @@ from psytrans.scheduling.gpu import fuse_for_gpu
 from psytrans.scheduling.preparation import prepare_for_fusion
 from psytrans.scheduling.steps import (
     attempt,
+    copy_in_array_syntax,
     expose_loops,
-    localise_array_syntax,
     with_callees,
 )
 from psytrans.transformations.opencl import OpenCLTrans
@@ -42,8 +42,9 @@ def restructure(routine: ir.Routine, target: Target, choices: Choices) -> None:
     fuse = choices.fuse
     if fuse:
         prepare_for_fusion(routine)
-    localise_array_syntax(routine)
-    for each in with_callees([routine])[fuse:]:
+    copy_in_array_syntax(routine)
+    routines = with_callees([routine])
+    for each in routines[1:] if fuse else routines:
         expose_loops(each, fuse)
     if not fuse or routine.is_pure:
         return

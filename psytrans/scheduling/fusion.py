@@ -5,7 +5,6 @@ from contextlib import suppress
 from psytrans import psyir as ir
 from psytrans import transformations
 from psytrans.analysis import Variable, effects_of, parallelism_of
-from psytrans.emit.offload_survey import own_nodes
 from psytrans.lowering.nests import can_be_vector, is_short, is_too_coarse
 from psytrans.scheduling.choices import Choices
 from psytrans.scheduling.grouping import candidate_groups
@@ -70,9 +69,8 @@ def _fuse_block(
         if not statement.walk(ir.Loop) or getattr(statement, "is_directive", False):
             continue
         groups = candidate_groups(waiting, may_regroup, innermost=not is_in_tile)
-        group = (
-            groups[min(choices.direction * (not is_in_tile), len(groups) - 1)] if groups else None
-        )
+        choice = 0 if is_in_tile else choices.direction
+        group = groups[min(choice, len(groups) - 1)] if groups else None
         try:
             loops = group and transformations.FuseNestsTrans().apply(
                 group.statements,
@@ -94,7 +92,8 @@ def _fuse_block(
         elif is_in_tile or not parallel or is_sequential(statement):
             if isinstance(statement, ir.Loop) and not is_in_tile:
                 if rest := block_steps(statement, parallel, may_regroup, choices):
-                    done.add(statement := rest)
+                    statement = rest
+                    done.add(rest)
             for inner in (part for part in statement.nodes if isinstance(part, ir.Schedule)):
                 _fuse_block(inner, parallel, may_regroup, choices, is_in_tile)
 
@@ -114,33 +113,23 @@ def _sink_fills(body: ir.Node) -> None:
         if len(assignments) != 1 or not isinstance(lhs := assignments[0].lhs, ir.ArrayReference):
             continue
         if lhs.symbol.is_automatic and not assignments[0].rhs.walk(ir.ArrayReference):
-            user = next(
-                (loop for loop in loops[at + 1 :] if effects_of(loop).touching(lhs.symbol)), None
-            )
-            if (
-                user
-                and user.parent is body
-                and effects_of(user).write_to(lhs.symbol)
-                and len(user.loop_body.nodes) > 1
-            ):
-                attempt(transformations.SinkFillTrans(), fill, user)
+            later = (loop for loop in loops[at + 1 :] if effects_of(loop).touching(lhs.symbol))
+            user = next(later, None)
+            if user and user.parent is body and len(user.loop_body.nodes) > 1:
+                if effects_of(user).write_to(lhs.symbol):
+                    attempt(transformations.SinkFillTrans(), fill, user)
 
 
 def split_sums(routine: ir.Routine) -> None:
     """Without a directive, a compiler adds a row's terms one by one, and waits for each."""
-    for loop in own_nodes(routine, ir.Loop):
+    for loop in routine.own_nodes(ir.Loop):
         body, outer = loop.loop_body, loop.ancestor(ir.Loop)
         is_light = not body.walk((ir.Construct, ir.Call)) and len(body.nodes) <= _LIGHT
-        if (
-            is_light
-            and outer
-            and summed_in(loop)
-            and not is_short(loop)
-            and not is_sequential(outer)
-        ):
-            if can_be_vector(loop, reproducible=False):
-                with suppress(TransformationError), ir.transaction():
-                    nests = [n for n in loop.ancestors() if not is_sequential(n)]
-                    transformations.PartialSumsTrans().apply(loop)
-                    if any(map(is_sequential, nests)):
-                        raise TransformationError("a loop around it would not stay independent")
+        if not is_light or outer is None or not summed_in(loop) or is_short(loop):
+            continue
+        if not is_sequential(outer) and can_be_vector(loop, reproducible=False):
+            with suppress(TransformationError), ir.transaction():
+                nests = [n for n in loop.ancestors() if not is_sequential(n)]
+                transformations.PartialSumsTrans().apply(loop)
+                if any(map(is_sequential, nests)):
+                    raise TransformationError("a loop around it would not stay independent")

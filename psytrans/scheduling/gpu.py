@@ -9,11 +9,7 @@ from psytrans.scheduling.steps import attempt
 from psytrans.transformations import TransformationError
 
 
-def fuse_for_gpu(routine: ir.Routine, may_regroup: bool) -> None:
-    _fuse_block(routine, may_regroup)
-
-
-def _fuse_block(body: ir.Node, may_regroup: bool) -> None:
+def fuse_for_gpu(body: ir.Node, may_regroup: bool) -> None:
     done: set[ir.Node] = set()
     while waiting := [node for node in body.nodes if node not in done]:
         statement = waiting[0]
@@ -25,7 +21,7 @@ def _fuse_block(body: ir.Node, may_regroup: bool) -> None:
             done.update(loops)
         elif is_sequential(statement):
             for inner in (part for part in statement.nodes if isinstance(part, ir.Schedule)):
-                _fuse_block(inner, may_regroup)
+                fuse_for_gpu(inner, may_regroup)
         elif _split_side_by_side(statement):
             done.remove(statement)
         else:

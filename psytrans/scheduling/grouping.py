@@ -57,7 +57,7 @@ def candidate_groups(
     window, groups = statements[:_WINDOW], []
     seen: set[ir.Loop] = set()
     for seed in window[0].walk(ir.Loop):
-        if seed in seen or not dimensions_along(seed, window[0]) or _is_short(seed):
+        if seed in seen or not dimensions_along(seed, window[0]) or _has_few_rows(seed):
             continue
         along = dimensions_along(seed, window[0])
         is_innermost = all(at == 0 or is_contiguous(array.symbol, at) for array, at in along)
@@ -75,7 +75,7 @@ def candidate_groups(
     return sorted(wanted, key=lambda group: -group.gain)
 
 
-def _is_short(loop: ir.Loop) -> bool:
+def _has_few_rows(loop: ir.Loop) -> bool:
     """Whether a loop has few trips, or has been cut down to the row of a tile already."""
     tiles = {outer.variable for outer in loop.ancestors() if isinstance(outer, ir.TileLoop)}
     if any(use.symbol in tiles for use in loop.stop_expr.walk(ir.Reference)):
@@ -132,18 +132,9 @@ def _size(variable: Variable) -> int:
 
 
 def _weighed(stages: list[Stage], axis: Axis) -> Group:
-    pieces = [
-        p.node
-        for stage in stages
-        for p in stage.pieces
-        if isinstance(p.node, ir.Loop) and p.is_loop
-    ]
-    nests = {
-        _nest_of(piece.node, stage.statement)
-        for stage in stages
-        for piece in stage.pieces
-        if piece.is_loop
-    }
+    loops = [(p.node, stage) for stage in stages for p in stage.pieces if p.is_loop]
+    pieces = [node for node, _ in loops if isinstance(node, ir.Loop)]
+    nests = {_nest_of(node, stage.statement) for node, stage in loops}
     sweeps = Counter(variable for nest in nests for variable in _arrays(nest, axis))
     written = {a.variable for piece in pieces for a in effects_of(piece).writes}
     work = [v for v in sweeps if v in written and v.symbol.is_automatic]

@@ -2,8 +2,7 @@
 
 from psytrans import psyir as ir
 from psytrans import transformations
-from psytrans.analysis import integer_value, numeric_of, parallelism_of
-from psytrans.emit.offload_survey import own_nodes
+from psytrans.analysis import integer_value, numeric_of, parallelism_of, user_calls
 from psytrans.lowering.nests import can_be_vector, is_short, is_too_coarse
 from psytrans.psyir.intrinsics import FUNCTION_COST
 from psytrans.scheduling.choices import DEFAULTS, Choices
@@ -34,7 +33,7 @@ def schedule_openmp(
     else:
         expose_loops(routine, fuse=False)
     share = transformations.OMPParallelLoopTrans(omp_schedule="static")
-    for loop in own_nodes(routine, ir.Loop):
+    for loop in routine.own_nodes(ir.Loop):
         if not loop.ancestor(ir.Directive) and not _is_better_left(loop):
             if not parallelism_of(loop).obstacles:
                 _keep_off_the_stack(loop)
@@ -83,7 +82,7 @@ def _is_better_left(loop: ir.Loop) -> bool:
     if not is_short(loop):
         return is_too_coarse(loop)
     if not inner:
-        return not any(type(call) is ir.Call for call in loop.walk(ir.Call))
+        return not user_calls(loop)
     return not parallelism_of(inner[0]).obstacles
 
 

@@ -1,6 +1,7 @@
 """The recipe behind --opencl: schedule and mark routines, and say what became of their loops."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 
 from psytrans import psyir as ir
 from psytrans.analysis import Obstacle
@@ -8,7 +9,6 @@ from psytrans.emit.offload_survey import (
     Survey,
     is_offloaded,
     keeps_data,
-    own_nodes,
     routine_obstacles,
     survey,
     survey_of,
@@ -38,7 +38,7 @@ def offload_routines(
             reports[routine].append(
                 f"{routine.location}: {routine.name}: keeps arrays on the device"
             )
-    in_file_order = sorted(reports, key=lambda r: r.location.line if r.location else 0)
+    in_file_order = sorted(reports, key=_line)
     return [line for routine in in_file_order for line in reports[routine]]
 
 
@@ -47,24 +47,21 @@ def _offload(
 ) -> Iterator[str]:
     """A routine that would have no kernel is left as it was."""
     if obstacle := next(routine_obstacles(routine), None):
-        if own_nodes(routine, ir.Loop):
+        if routine.own_nodes(ir.Loop):
             yield _kept(routine, routine, obstacle)
         return
     lines: list[str] = []
-    try:
-        with ir.transaction():
-            if not is_offloaded(routine):
-                restructure(routine, target, choices)
-            try:
-                found = survey_of(trans.apply(routine))
-            except TransformationError:
-                lines += _summary(routine, survey(routine, target, Library(), lambda _: True))
-                raise
-            lines += _summary(routine, found)
-            if not found.offloads:
-                raise TransformationError("it has no kernel of its own")
-    except TransformationError:
-        pass
+    with suppress(TransformationError), ir.transaction():
+        if not is_offloaded(routine):
+            restructure(routine, target, choices)
+        try:
+            found = survey_of(trans.apply(routine))
+        except TransformationError:
+            lines += _summary(routine, survey(routine, target, Library(), lambda _: True))
+            raise
+        lines += _summary(routine, found)
+        if not found.offloads:
+            raise TransformationError("it has no kernel of its own")
     yield from lines
 
 

@@ -3,13 +3,7 @@
 from collections.abc import Iterator
 
 from psytrans import psyir as ir
-from psytrans.analysis import resolve_call
-from psytrans.scheduling.steps import is_editable, user_calls
-
-
-def callees_in_file(routine: ir.Routine) -> list[ir.Routine]:
-    found = (callee for call in user_calls(routine) for callee in resolve_call(call) or ())
-    return list(filter(is_editable, dict.fromkeys(found)))
+from psytrans.scheduling.steps import callees_in_file
 
 
 def entry_points(routines: list[ir.Routine]) -> list[ir.Routine]:

@@ -4,8 +4,8 @@ from contextlib import suppress
 
 from psytrans import psyir as ir
 from psytrans import transformations
-from psytrans.analysis import Mode, effects_of, integer_value
-from psytrans.emit.offload_survey import own_nodes
+from psytrans.analysis import Mode, effects_of
+from psytrans.lowering.expressions import constant_bounds
 from psytrans.scheduling.steps import attempt, expose_loops, inline_loops
 from psytrans.transformations.arrays.allocate_once import histories_in, is_settled
 from psytrans.transformations.loops.bodies import jumps_of
@@ -22,11 +22,11 @@ def prepare_for_fusion(routine: ir.Routine) -> None:
         _settle_arrays(routine)
     _order_concurrent_loops(routine)
     expose_loops(routine, fuse=True)
-    for loop in own_nodes(routine, ir.Loop):
+    for loop in routine.own_nodes(ir.Loop):
         if jumps_of(loop, ir.Cycle):
             attempt(transformations.RemoveCyclesTrans(), loop)
     _unroll_components(routine)
-    for branch in own_nodes(routine, ir.IfBlock):
+    for branch in routine.own_nodes(ir.IfBlock):
         if _sets_scalars_beside_nests(branch):
             attempt(transformations.SplitIfTrans(), branch)
 
@@ -56,10 +56,10 @@ def _sets_scalars_beside_nests(branch: ir.IfBlock) -> bool:
 
 def _propagate_sizes(routine: ir.Routine) -> None:
     """A copy of a size hides that two arrays conform, and in a loop it seems to vary."""
-    bounds = [bound for loop in own_nodes(routine, ir.Loop) for bound in loop.nodes[:2]]
-    bounds += [index for array in own_nodes(routine, ir.ArrayReference) for index in array.indices]
+    bounds = [bound for loop in routine.own_nodes(ir.Loop) for bound in loop.nodes[:2]]
+    bounds += [index for array in routine.own_nodes(ir.ArrayReference) for index in array.indices]
     sizes = {reference.symbol for bound in bounds for reference in bound.walk(ir.Reference)}
-    for assignment in own_nodes(routine, ir.Assignment):
+    for assignment in routine.own_nodes(ir.Assignment):
         if type(assignment.lhs) is ir.Reference and assignment.lhs.symbol in sizes:
             if _is_size(assignment, routine):
                 attempt(transformations.PropagateSizeTrans(), assignment)
@@ -88,19 +88,19 @@ def _localise_arrays(routine: ir.Routine) -> bool:
 
 def _unroll_components(routine: ir.Routine) -> None:
     """Loops over the few components of a vector are too short to share out or to vectorise."""
-    for loop in reversed(own_nodes(routine, ir.Loop)):
+    for loop in reversed(routine.own_nodes(ir.Loop)):
         trips, body = Iterations(loop).count, loop.loop_body
         if trips is None or trips > _MOST_TRIPS or body.walk(ir.Loop):
             continue
         is_inside = loop.ancestor((ir.Loop, ir.WhileLoop))
         if is_inside and trips * len(body.walk(ir.Assignment)) <= _MOST_STATEMENTS:
             attempt(transformations.LoopUnrollTrans(), loop)
-    small = (array for array in own_nodes(routine, ir.ArrayReference) if _is_small(array.symbol))
-    for array in {array.symbol: array for array in small}.values():
+    fixed = (
+        array for array in routine.own_nodes(ir.ArrayReference) if _is_fixed_local(array.symbol)
+    )
+    for array in {array.symbol: array for array in fixed}.values():
         attempt(transformations.SplitArrayTrans(), array)
 
 
-def _is_small(symbol: ir.Symbol) -> bool:
-    ends = [end for pair in symbol.shape for end in pair]
-    is_constant = all(isinstance(e, ir.DataNode) and integer_value(e) is not None for e in ends)
-    return symbol.is_automatic and is_constant
+def _is_fixed_local(symbol: ir.Symbol) -> bool:
+    return symbol.is_automatic and constant_bounds(symbol) is not None

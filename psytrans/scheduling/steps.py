@@ -4,7 +4,7 @@ from typing import Any
 
 from psytrans import psyir as ir
 from psytrans import transformations
-from psytrans.analysis import resolve_call
+from psytrans.analysis import resolve_call, user_calls
 from psytrans.transformations import Transformation, TransformationError
 
 #: Inlining stops once a routine has this many statements, to keep scheduling quick.
@@ -24,32 +24,27 @@ def is_editable(routine: ir.Routine) -> bool:
     return not routine.root.read_only
 
 
-def user_calls(routine: ir.Routine) -> list[ir.Call]:
-    calls = (call for statement in routine.nodes for call in statement.walk(ir.Call))
-    return [call for call in calls if type(call) is ir.Call]
+def callees_in_file(routine: ir.Routine) -> list[ir.Routine]:
+    found = (callee for call in user_calls(*routine.nodes) for callee in resolve_call(call) or ())
+    return list(filter(is_editable, dict.fromkeys(found)))
 
 
 def with_callees(routines: list[ir.Routine]) -> list[ir.Routine]:
     """Routines, and all in their file that they reach, callers first."""
-    found = dict.fromkeys(routines)
-    waiting = list(found)
-    while waiting:
-        for call in user_calls(waiting.pop(0)):
-            new = [r for r in resolve_call(call) or () if is_editable(r) and r not in found]
-            found |= dict.fromkeys(new)
-            waiting += new
-    return list(found)
+    found = list(routines)
+    for routine in found:
+        found += [callee for callee in callees_in_file(routine) if callee not in set(found)]
+    return found
 
 
 def has_array_syntax(routine: ir.Routine) -> bool:
-    statements = routine.walk((ir.Assignment, ir.Where, ir.Forall, ir.IntrinsicCall))
-    return any(
-        node.is_array_assignment
-        if isinstance(node, ir.Assignment)
-        else not isinstance(node, ir.IntrinsicCall)
-        or node.intrinsic.description.shape in ("reduced", "per dimension", "scalar")
-        for node in statements
-    )
+    for node in routine.walk((ir.Assignment, ir.Where, ir.Forall, ir.IntrinsicCall)):
+        if isinstance(node, ir.IntrinsicCall):
+            if node.intrinsic.description.shape in ("reduced", "per dimension", "scalar"):
+                return True
+        elif not isinstance(node, ir.Assignment) or node.is_array_assignment:
+            return True
+    return False
 
 
 def _size(routine: ir.Routine) -> int:
@@ -60,7 +55,7 @@ def inline_loops(routine: ir.Routine) -> bool:
     """Inline the routines of the same file that hold loops, so that those can be fused."""
     tried: set[ir.Call] = set()
     is_changed = False
-    while calls := [call for call in user_calls(routine) if call not in tried]:
+    while calls := [call for call in user_calls(*routine.nodes) if call not in tried]:
         for call in calls:
             tried.add(call)
             callees = resolve_call(call) or []
@@ -74,9 +69,9 @@ def inline_loops(routine: ir.Routine) -> bool:
     return is_changed
 
 
-def localise_array_syntax(routine: ir.Routine) -> None:
+def copy_in_array_syntax(routine: ir.Routine) -> None:
     """Copy in the routines of other files whose array syntax would keep a loop off the device."""
-    for call in user_calls(routine):
+    for call in user_calls(*routine.nodes):
         foreign = [callee for callee in resolve_call(call) or () if not is_editable(callee)]
         if call.ancestor(ir.Loop) and any(map(has_array_syntax, foreign)):
             attempt(transformations.KernelModuleInlineTrans(), call)

@@ -58,6 +58,11 @@ class Transformation:
         """Whether the user's options set an obstacle aside."""
         return False
 
+    def require_whole_number(self, option: str, value: Any, minimum: int | None = 1) -> None:
+        if type(value) is not int or (minimum is not None and value < minimum):
+            wanted = "an integer" + (f" of at least {minimum}" if minimum is not None else "")
+            raise OptionError(f"{self.name}: '{option}' must be {wanted}, not {value!r}")
+
     def validate(
         self, *arguments: Any, options: dict[str, Any] | None = None, **keywords: Any
     ) -> None:

@@ -12,6 +12,7 @@ from psytrans.analysis import (
     effects_of,
     integer_value,
     numeric_of,
+    refuse,
     simplified,
 )
 from psytrans.analysis.array_bounds import Bounds, excess, index_form
@@ -19,7 +20,6 @@ from psytrans.analysis.expression_effects import is_overloaded
 from psytrans.analysis.linear import Form
 from psytrans.analysis.shapes import Shapes, UnknownShapeError, has_own_bounds
 from psytrans.psyir import Intrinsic
-from psytrans.transformations.arrays.operands import refuse
 from psytrans.transformations.base import Transformation
 from psytrans.transformations.fusion.speculation import is_always_safe
 from psytrans.transformations.loops.bodies import dummies_for
@@ -60,7 +60,7 @@ class AllocateOnceTrans(Transformation):
 
     def check(self, routine: ir.Routine) -> Iterator[Obstacle]:
         yield from directive_obstacles(routine.nodes)
-        for directive in (inner for node in routine.nodes for inner in node.walk(ir.Directive)):
+        for directive in routine.own_nodes(ir.Directive):
             yield Obstacle("directive", directive, "threads may allocate copies of their own")
         if effects_of(routine.nodes).labels:
             yield Obstacle("jump-in", routine, "a jump could pass over or repeat the ALLOCATE")

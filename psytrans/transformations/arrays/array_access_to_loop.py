@@ -7,15 +7,14 @@ from functools import partial
 from psytrans import psyir as ir
 from psytrans.analysis import (
     Obstacle,
-    ObstacleError,
     directive_obstacles,
     effects_of,
     invariance_obstacles,
     jump_obstacles,
+    refuse_any,
 )
 from psytrans.transformations import primitives
 from psytrans.transformations.arrays.expansion import attempt
-from psytrans.transformations.arrays.operands import category_of
 from psytrans.transformations.base import Transformation
 
 
@@ -35,7 +34,7 @@ class ArrayAccess2LoopTrans(Transformation):
         is_subscript = isinstance(target, ir.ArrayReference) and target.datatype.rank is not None
         if not is_subscript or not statement or statement.lhs is not target or statement.is_pointer:
             yield Obstacle("wrong-target", node, "it is not a subscript of an assignment's target")
-        if node.datatype.rank != 0 or category_of(node) is not ir.Category.INTEGER:
+        if node.datatype.rank != 0 or node.datatype.category is not ir.Category.INTEGER:
             yield Obstacle("not-fixed", node, "it is not known to be one integer")
         if node.ancestor((ir.Where, ir.Forall)):
             yield Obstacle("no-evaluation-point", node, "no loop can stand in a WHERE or FORALL")
@@ -46,11 +45,8 @@ class ArrayAccess2LoopTrans(Transformation):
             yield Obstacle("side-effect", node, "evaluating it changes something")
 
     def rewrite(self, node: ir.DataNode) -> ir.Loop:
-        statement, dimension, value = (
-            primitives.enclosing_statement(node),
-            node.position,
-            node.copy(),
-        )
+        statement = primitives.enclosing_statement(node)
+        dimension, value = node.position, node.copy()
         body = _outermost_body(statement, node)
         counter = primitives.declare(statement, "idx", node.datatype)
         # A function in the statement could change the subscript between its uses.
@@ -97,8 +93,7 @@ class AllArrayAccess2LoopTrans(Transformation):
         created: list[ir.Loop] = []
 
         def convert(subscript: ir.DataNode) -> None:
-            for obstacle in ArrayAccess2LoopTrans().check(subscript):
-                raise ObstacleError(obstacle)
+            refuse_any(ArrayAccess2LoopTrans().check(subscript))
             created.append(ArrayAccess2LoopTrans().rewrite(subscript))
 
         for subscript in node.lhs.operands:

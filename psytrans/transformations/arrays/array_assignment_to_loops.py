@@ -12,7 +12,6 @@ from psytrans.transformations.arrays.array_syntax_to_loops import (
     outermost_masked,
 )
 from psytrans.transformations.arrays.expansion import Expansion, created_by
-from psytrans.transformations.arrays.operands import category_of
 from psytrans.transformations.base import Transformation
 
 
@@ -38,7 +37,7 @@ class ArrayAssignment2LoopsTrans(Transformation):
         if node.ancestor(ir.Routine) is None:
             yield Obstacle("not-executable", node, "it is no longer in a routine")
         for assignment in outermost_masked(node).walk(ir.Assignment):
-            if category_of(assignment.lhs) is ir.Category.CHARACTER and not self.allow_strings:
+            if assignment.lhs.datatype.category is ir.Category.CHARACTER and not self.allow_strings:
                 yield Obstacle("strings", assignment, "it assigns text", "pass allow_strings=True")
 
     def rewrite(self, node: ir.Assignment | ir.Where | ir.Forall) -> list[ir.Node]:

@@ -4,11 +4,12 @@ from dataclasses import dataclass
 from functools import partial
 
 from psytrans import psyir as ir
+from psytrans.analysis import refuse
 from psytrans.analysis.shapes import Shapes, is_elemental
 from psytrans.transformations import primitives
 from psytrans.transformations.arrays.expansion import Expansion, attempt, created_by
 from psytrans.transformations.arrays.forall import expand_forall
-from psytrans.transformations.arrays.operands import is_reduction, refuse
+from psytrans.transformations.arrays.operands import is_reduction
 from psytrans.transformations.arrays.where import expand_where
 from psytrans.transformations.base import Transformation
 

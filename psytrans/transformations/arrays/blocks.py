@@ -126,11 +126,9 @@ class Block:
 
     def gathered(self, subscript: ir.DataNode) -> Form:
         """A subscript that the user's expression gives, as an index."""
-        return (
-            self.index(subscript)
-            if subscript.walk((ir.ArrayReference, ir.Call))
-            else index_form(subscript)
-        )
+        if subscript.walk((ir.ArrayReference, ir.Call)):
+            return self.index(subscript)
+        return index_form(subscript)
 
     def stored(self, root: str, datatype: ir.DataType, value: ir.DataNode) -> ir.DataNode:
         """A value as a variable of a type would hold it, in a form that is cheap to repeat."""
@@ -144,9 +142,8 @@ class Block:
     def divide(self, dividend: Form, divisor: Form, long: bool = False) -> tuple[Form, Form]:
         """Quotient and remainder. The dividend is not negative, and the divisor is positive."""
         self.ranges.assume(divisor - 1)
-        if known := self.divisions.get((dividend, divisor)) or self.ranges.divide(
-            dividend, divisor
-        ):
+        known = self.divisions.get((dividend, divisor)) or self.ranges.divide(dividend, divisor)
+        if known:
             return known
         whole = dividend
         if len(dividend.terms) > 1 or long != is_long(dividend):
@@ -159,9 +156,8 @@ class Block:
 
     def wrap(self, index: Form, extent: Form) -> Form:
         """An index, modulo a positive extent."""
-        if known := self.divisions.get(("wrap", index, extent)) or self.ranges.divide(
-            index, extent
-        ):
+        known = self.divisions.get(("wrap", index, extent)) or self.ranges.divide(index, extent)
+        if known:
             return known[1]
         self.wishes += [
             test for test in (index, extent - index - 1) if not self.ranges.proves(test)

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from functools import partial
 
 from psytrans import psyir as ir
-from psytrans.analysis import effects_of
+from psytrans.analysis import effects_of, refuse
 from psytrans.analysis.array_bounds import Bounds, index_form
 from psytrans.analysis.calls import same_element
 from psytrans.analysis.expression_effects import is_whole
@@ -22,7 +22,7 @@ from psytrans.transformations.arrays.blocks import binary, call, variable
 from psytrans.transformations.arrays.elements import Definitions
 from psytrans.transformations.arrays.expansion import Expansion, attempt
 from psytrans.transformations.arrays.fuse_array_expressions import bodies_in, remove_unused
-from psytrans.transformations.arrays.operands import GATHERS, operands_of, refuse
+from psytrans.transformations.arrays.operands import GATHERS, operands_of
 from psytrans.transformations.arrays.substitution import Substitution, substitutions_in
 from psytrans.transformations.base import Transformation
 
@@ -121,13 +121,11 @@ def _merge(node: ir.IntrinsicCall) -> None:
     inner = next(iter(outer.values()))
     if not isinstance(inner, ir.IntrinsicCall) or inner.intrinsic is not node.intrinsic:
         refuse("no-gain", node, "its operand is not a gather of the same kind")
-    own = inner.by_name
+    own, is_aligned = inner.by_name, (dimension_of(node) or 0) == (dimension_of(inner) or 0)
     if node.intrinsic is Intrinsic.RESHAPE and len(own) == 2 and "pad" not in outer:
         inner.replace_with(own["source"].copy())
         attempt(partial(_compose, node))
-    elif node.intrinsic is Intrinsic.CSHIFT and (dimension_of(node) or 0) == (
-        dimension_of(inner) or 0
-    ):
+    elif node.intrinsic is Intrinsic.CSHIFT and is_aligned:
         shifts = outer["shift"], own["shift"]
         total = binary(Operator.ADD, *(shift.copy() for shift in shifts))
         shifts[0].replace_with(total if total.datatype.rank else index_form(total).expression())

@@ -20,7 +20,6 @@ from psytrans.analysis.shapes import (
 )
 from psytrans.psyir import Intrinsic
 from psytrans.transformations.arrays.blocks import Block, Position, is_long, offset_of
-from psytrans.transformations.arrays.operands import category_of
 from psytrans.transformations.arrays.reductions import reduced
 
 #: For a reference to an array that is never stored, the assignment that would have defined it.
@@ -187,7 +186,7 @@ class Elements:
         def boundary(inner: Block) -> ir.DataNode:
             if "boundary" in arguments:
                 return self.at(arguments["boundary"], others, inner)
-            is_logical = category_of(call) is ir.Category.BOOLEAN
+            is_logical = call.datatype.category is ir.Category.BOOLEAN
             zero = ir.Literal("false", ir.BOOLEAN_TYPE) if is_logical else ir.integer(0)
             # In a branch of its own, the assignment converts it.
             return inner.bind("boundary_value", call.datatype, zero) if inner is block else zero

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable
 from functools import partial
 
 from psytrans import psyir as ir
-from psytrans.analysis import ObstacleError, Variable, effects_of, may_overlap
+from psytrans.analysis import ObstacleError, Variable, effects_of, may_overlap, refuse
 from psytrans.analysis.calls import same_element
 from psytrans.analysis.expression_effects import is_overloaded
 from psytrans.analysis.linear import Form
@@ -18,12 +18,10 @@ from psytrans.transformations.arrays.elements import Definitions, Elements
 from psytrans.transformations.arrays.operands import (
     LOCATIONS,
     Use,
-    category_of,
     cost_of,
     is_reduction,
     needs_own_nest,
     operands_of,
-    refuse,
     require_rank,
 )
 from psytrans.transformations.arrays.overlaps import accesses_of, overtaken_access
@@ -112,7 +110,7 @@ class Expansion:
     def extract(self, node: ir.DataNode, statement: ir.Statement) -> ir.Assignment:
         """Move an expression into a new assignment before its statement. Nothing is expanded."""
         datatype, rank = node.datatype, node.datatype.rank
-        if isinstance(node.parent, ir.Range) and category_of(node) is None:
+        if isinstance(node.parent, ir.Range) and node.datatype.category is None:
             datatype, rank = ir.INTEGER_TYPE, 0
         root = f"{node.routine.name.lower()}_value" if isinstance(node, ir.Call) else "tmp_value"
         if not rank:
@@ -355,7 +353,10 @@ def target_of(statement: ir.Assignment) -> ir.Reference:
     require_rank(statement.rhs)
     if is_overloaded(statement):
         refuse("defined-assignment", statement, "this assignment may call a routine of its own")
-    if category_of(target) is None and category_of(statement.rhs) in (None, ir.Category.CHARACTER):
+    if target.datatype.category is None and statement.rhs.datatype.category in (
+        None,
+        ir.Category.CHARACTER,
+    ):
         last = target.components()[-1]
         if len(target.path[-1].indices) == 1 and not (last and last.is_known):
             reason = "it is not known whether this is a section or a substring"

@@ -9,19 +9,19 @@ from psytrans.analysis import (
     carried_dependences,
     directive_obstacles,
     effects_of,
+    refuse,
+    refuse_any,
 )
 from psytrans.analysis.array_bounds import index_form
 from psytrans.analysis.expression_effects import is_overloaded
 from psytrans.analysis.shapes import triplet
 from psytrans.transformations import primitives
 from psytrans.transformations.arrays.expansion import Expansion, attempt
-from psytrans.transformations.arrays.operands import refuse
 
 
 def expand_forall(expansion: Expansion, forall: ir.Forall) -> None:
     """The loops may still hold array assignments, WHERE and FORALL."""
-    for obstacle in directive_obstacles([forall]):
-        raise ObstacleError(obstacle)
+    refuse_any(directive_obstacles([forall]))
     changes = effects_of(forall.body)
     for index in forall.indices:
         for bound in index.bounds.operands:

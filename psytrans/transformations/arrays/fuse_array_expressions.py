@@ -5,13 +5,13 @@ from dataclasses import dataclass
 from functools import partial
 
 from psytrans import psyir as ir
+from psytrans.analysis import refuse
 from psytrans.analysis.shapes import Shapes
 from psytrans.errors import SymbolError
 from psytrans.transformations import primitives
 from psytrans.transformations.arrays.array_syntax_to_loops import expand_all, expand_statement
 from psytrans.transformations.arrays.elements import Definitions
 from psytrans.transformations.arrays.expansion import Expansion, attempt, created_by
-from psytrans.transformations.arrays.operands import refuse
 from psytrans.transformations.arrays.substitution import Substitution, substitutions_in
 from psytrans.transformations.base import Transformation
 

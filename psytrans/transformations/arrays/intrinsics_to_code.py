@@ -4,14 +4,14 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from psytrans import psyir as ir
-from psytrans.analysis import Obstacle, numeric_of
+from psytrans.analysis import Obstacle, numeric_of, refuse
 from psytrans.psyir import Category, Intrinsic
 from psytrans.transformations import primitives
 from psytrans.transformations.arrays.intrinsics_to_loops import (
     ArrayIntrinsic2LoopTrans,
     IntrinsicTrans,
 )
-from psytrans.transformations.arrays.operands import PRODUCTS, category_of, refuse
+from psytrans.transformations.arrays.operands import PRODUCTS
 from psytrans.transformations.primitives import statements
 
 
@@ -31,7 +31,7 @@ class Intrinsic2CodeTrans(IntrinsicTrans):
             if argument.datatype.rank:
                 advice = "apply ArrayAssignment2LoopsTrans first"
                 yield Obstacle("array-valued", argument, "this is an array", advice)
-            if category_of(argument) not in (Category.INTEGER, Category.REAL):
+            if argument.datatype.category not in (Category.INTEGER, Category.REAL):
                 yield Obstacle("unknown-type", argument, "it is not known to be integer or real")
             may_be_absent = type(argument) is ir.Reference and argument.symbol.has("optional")
             if may_be_absent and len(node.arguments) > 2:
@@ -59,7 +59,7 @@ class Intrinsic2CodeTrans(IntrinsicTrans):
 
 def _update(node: ir.IntrinsicCall) -> str:
     """How the result `r` takes in a further argument `t`."""
-    is_real = category_of(node) is Category.REAL
+    is_real = node.datatype.category is Category.REAL
     if node.intrinsic is not Intrinsic.SIGN:
         beats = "t < r" if node.intrinsic is Intrinsic.MIN else "t > r"
         return f"if ({beats}{' .or. r /= r' * is_real}) r = t"

@@ -4,11 +4,17 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from psytrans import psyir as ir
-from psytrans.analysis import Obstacle, Variable, directive_obstacles, effects_of, numeric_of
+from psytrans.analysis import (
+    Obstacle,
+    Variable,
+    directive_obstacles,
+    effects_of,
+    numeric_of,
+    refuse,
+)
 from psytrans.analysis.aliases import is_indirect
 from psytrans.analysis.expression_effects import has_bindings
 from psytrans.psyir import Intrinsic
-from psytrans.transformations.arrays.operands import refuse
 from psytrans.transformations.base import Transformation
 from psytrans.transformations.primitives import declare
 

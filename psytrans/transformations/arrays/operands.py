@@ -1,15 +1,13 @@
 """How each array operation uses its operands, and which operations can be taken apart."""
 
 from enum import Enum
-from typing import NoReturn
 
 from psytrans import psyir as ir
 from psytrans.analysis import (
-    Obstacle,
-    ObstacleError,
     bind_arguments,
     effects_of,
     integer_value,
+    refuse,
     resolve_call,
     value_of,
 )
@@ -38,19 +36,10 @@ class Use(Enum):
     SHAPE = "not at all: it gives the result's shape"
 
 
-def refuse(code: str, node: ir.Node, reason: str, advice: str = "") -> NoReturn:
-    raise ObstacleError(Obstacle(code, node, reason, advice))
-
-
 def require_rank(node: ir.DataNode) -> None:
     if node.datatype.rank is None:
         reason = "it is not known whether this is a scalar or an array"
         refuse("unknown-rank", node, reason, "give the folders of its modules with -I")
-
-
-def category_of(node: ir.DataNode) -> ir.Category | None:
-    element = node.datatype.element
-    return element.intrinsic if isinstance(element, ir.ScalarType) else None
 
 
 def is_reduction(node: ir.Node) -> bool:
@@ -120,7 +109,7 @@ def _is_understood(call: ir.IntrinsicCall) -> bool:
             return False
         return not effects_of(arguments["shape"]).writes
     first = next(iter(arguments.values()))
-    is_numeric = category_of(first) not in (None, ir.Category.CHARACTER)
+    is_numeric = first.datatype.category not in (None, ir.Category.CHARACTER)
     return is_numeric or call.intrinsic in GATHERS - {Intrinsic.EOSHIFT}
 
 

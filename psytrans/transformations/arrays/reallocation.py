@@ -1,13 +1,13 @@
 """What assigning to a whole allocatable array does to its bounds, written out."""
 
 from psytrans import psyir as ir
+from psytrans.analysis import refuse
 from psytrans.analysis.array_bounds import inquiry
 from psytrans.analysis.linear import Form, extreme
 from psytrans.analysis.shapes import Shapes, array_part, has_own_bounds, with_subscripts
 from psytrans.psyir import Intrinsic, Operator
 from psytrans.transformations.arrays.blocks import binary, call
 from psytrans.transformations.arrays.elements import Elements
-from psytrans.transformations.arrays.operands import category_of, refuse
 from psytrans.transformations.arrays.overlaps import accesses_of
 from psytrans.transformations.primitives import expression
 
@@ -19,7 +19,7 @@ def is_reallocated(statement: ir.Assignment) -> bool:
     last = target.components()[-1]
     if target.path[-1].indices or last is None or not last.has("allocatable"):
         return False
-    if last.has("class") or category_of(target) is ir.Category.CHARACTER:
+    if last.has("class") or target.datatype.category is ir.Category.CHARACTER:
         refuse("reallocation", target, "the assignment may also change its type or its length")
     return bool(statement.rhs.datatype.rank)
 

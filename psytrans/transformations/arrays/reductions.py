@@ -24,7 +24,7 @@ from psytrans.transformations.arrays.blocks import (
     variable,
     widened,
 )
-from psytrans.transformations.arrays.operands import LOCATIONS, PRODUCTS, category_of
+from psytrans.transformations.arrays.operands import LOCATIONS, PRODUCTS
 from psytrans.transformations.arrays.variables import LONG
 from psytrans.transformations.primitives import expression, statements
 
@@ -95,7 +95,7 @@ class _Sweep:
         rank = self.first.datatype.rank or 0
         left = self.source.at(self.first, position[:rank], block)
         right = self.source.at([*self.node.by_name.values()][1], position[rank - 1 :], block)
-        category = category_of(self.first)
+        category = self.first.datatype.category
         if category is Category.COMPLEX and self.node.intrinsic is Intrinsic.DOT_PRODUCT:
             left = call(Intrinsic.CONJG, left)
         return binary(Operator.AND if category is Category.BOOLEAN else Operator.MUL, left, right)
@@ -168,14 +168,14 @@ def _reduce(sweep: _Sweep, result: Cell) -> None:
     elif intrinsic in LOCATIONS:
         _location(sweep, result)
     elif intrinsic in PRODUCTS:
-        is_logical = category_of(sweep.node) is Category.BOOLEAN
+        is_logical = sweep.node.datatype.category is Category.BOOLEAN
         _fold(sweep, Intrinsic.ANY if is_logical else Intrinsic.SUM, result)
     else:
         _fold(sweep, intrinsic, result)
 
 
 def _fold(sweep: _Sweep, intrinsic: Intrinsic, result: Cell) -> None:
-    if intrinsic in _EXTREMES.values() and category_of(sweep.first) is Category.REAL:
+    if intrinsic in _EXTREMES.values() and sweep.first.datatype.category is Category.REAL:
         _real_extreme(sweep, intrinsic, result)
         return
     initial, update = _FOLDS[intrinsic]
@@ -223,7 +223,7 @@ def _norm(sweep: _Sweep, result: Cell) -> None:
 
 def _location(sweep: _Sweep, result: Cell) -> None:
     """First the value that is sought, then the least place that has it, counted from 1."""
-    node, dimension, category = sweep.node, sweep.dimension, category_of(sweep.first)
+    node, dimension, category = sweep.node, sweep.dimension, sweep.first.datatype.category
     test = "x .eqv. m" if category is Category.BOOLEAN else "x == m"
     best = sweep.cell("best_value", sweep.first.datatype) if node.intrinsic in _EXTREMES else None
     if best:

@@ -38,7 +38,7 @@ class SplitArrayTrans(Transformation):
             if access.node not in named:
                 yield Obstacle("not-local", access.node, f"{access} does not name the array")
         yield from directive_obstacles(routine.nodes)
-        for directive in (inner for node in routine.nodes for inner in node.walk(ir.Directive)):
+        for directive in routine.own_nodes(ir.Directive):
             yield Obstacle("directive", directive, "its clauses may name the array")
 
     def rewrite(self, array: ir.ArrayReference) -> None:

@@ -21,7 +21,6 @@ from psytrans.analysis.shapes import Shapes, Triplet, UnknownShapeError
 from psytrans.transformations.arrays.expansion import MAX_REPEATED_COST
 from psytrans.transformations.arrays.operands import (
     Use,
-    category_of,
     cost_of,
     is_reduction,
     needs_own_nest,
@@ -83,7 +82,7 @@ def _defines(statement: ir.Assignment, shapes: Shapes) -> bool:
     symbol = target.symbol
     if not symbol.is_automatic or is_indirect(Variable.of(target)) or symbol.has("volatile"):
         return False
-    if category_of(target) in (None, ir.Category.CHARACTER) or is_overloaded(statement):
+    if target.datatype.category in (None, ir.Category.CHARACTER) or is_overloaded(statement):
         return False
     if statement.label or statement.directives or not _is_elementwise(statement.rhs):
         return False

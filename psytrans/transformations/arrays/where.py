@@ -3,19 +3,16 @@
 from functools import partial
 
 from psytrans import psyir as ir
-from psytrans.analysis import Variable, directive_obstacles, effects_of
-from psytrans.analysis.obstacles import ObstacleError
+from psytrans.analysis import Variable, directive_obstacles, effects_of, refuse, refuse_any
 from psytrans.psyir import Operator
 from psytrans.transformations import primitives
 from psytrans.transformations.arrays.blocks import Block, Position, binary
 from psytrans.transformations.arrays.expansion import Expansion, attempt, target_of
-from psytrans.transformations.arrays.operands import refuse
 from psytrans.transformations.arrays.overlaps import overtaken_access
 
 
 def expand_where(expansion: Expansion, where: ir.Where) -> None:
-    for obstacle in directive_obstacles([where]):
-        raise ObstacleError(obstacle)
+    refuse_any(directive_obstacles([where]))
     for body in where.walk(ir.Schedule):
         for node in body:
             if not isinstance(node, ir.Assignment | ir.Where):

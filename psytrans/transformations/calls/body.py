@@ -15,6 +15,7 @@ from psytrans.analysis import (
     Obstacle,
     ObstacleError,
     effects_of,
+    user_calls,
     user_parallel_region,
     value_of,
 )
@@ -176,7 +177,7 @@ class InlinedBody:
         """Whether the caller could evaluate an expression among its declarations, to the same."""
         if self.caller.is_program and effects_of(bound).accesses:
             return value_of(bound) is not None
-        if any(type(call) is ir.Call for call in bound.walk(ir.Call)):
+        if user_calls(bound):
             return False
         divisors = [
             n.right for n in bound.walk(ir.BinaryOperation) if n.operator is ir.Operator.DIV

@@ -5,7 +5,7 @@ from itertools import count
 from typing import NamedTuple, cast
 
 from psytrans import psyir as ir
-from psytrans.analysis import Obstacle, ObstacleError
+from psytrans.analysis import Obstacle, ObstacleError, refuse_any
 from psytrans.psyir.symbol_table import MAX_NAME_LENGTH
 from psytrans.transformations.calls.directive_text import require_unedited_where_pinned
 from psytrans.transformations.calls.guards import Guard, guard_of, guarded
@@ -93,8 +93,7 @@ class Copies:
         if original not in self.symbols:
             routines = routines_behind(original)
             for routine in routines:
-                for obstacle in _obstacles(routine, self.module):
-                    raise ObstacleError(obstacle)
+                refuse_any(_obstacles(routine, self.module))
             scopes = [self.module, self.caller, *(routine.host or routine for routine in routines)]
             name = fresh_name(original.name, scopes, (s.name for s in self.symbols.values()))
             symbol = self.symbols[original] = ir.RoutineSymbol(name)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from psytrans import psyir as ir
 from psytrans.analysis import Obstacle, invariance_obstacles, jump_obstacles, numeric_of
-from psytrans.transformations.base import OptionError, Transformation
+from psytrans.transformations.base import Transformation
 from psytrans.transformations.fusion.fuse_nests import FuseNestsTrans
 from psytrans.transformations.loops import bodies
 from psytrans.transformations.loops.legality import loop_obstacles, sequential_obstacles
@@ -34,8 +34,7 @@ class BlockStepsTrans(Transformation):
     why: str = ""
 
     def check(self, loop: ir.Loop, along: ir.Loop) -> Iterator[Obstacle]:
-        if type(self.steps) is not int or self.steps < 2:
-            raise OptionError(f"{self.name}: 'steps' must be 2 or more, not {self.steps!r}")
+        self.require_whole_number("steps", self.steps, minimum=2)
         kinds = {numeric_of(p) for p in (loop.variable.datatype, loop.start_expr, loop.stop_expr)}
         if not ir.is_one(loop.step_expr) or kinds != {numeric_of(ir.INTEGER_TYPE)}:
             yield Obstacle("wrong-target", loop, "it must count default integers in steps of 1")

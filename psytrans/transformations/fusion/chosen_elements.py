@@ -12,12 +12,12 @@ from psytrans.analysis import (
     is_live_after,
     jump_obstacles,
     numeric_of,
+    refuse,
 )
 from psytrans.analysis.aliases import is_indirect
 from psytrans.analysis.functional import keep_originals
 from psytrans.psyir import Intrinsic, Operator
 from psytrans.transformations.base import Transformation
-from psytrans.transformations.fusion.pieces import refuse
 from psytrans.transformations.primitives import (
     declare,
     insert_before,

@@ -14,11 +14,11 @@ from psytrans.analysis import (
     invariance_obstacles,
     linear,
     numeric_of,
+    refuse,
 )
 from psytrans.analysis.functional import keep_originals
 from psytrans.analysis.shapes import bounds_of
 from psytrans.transformations.base import Transformation
-from psytrans.transformations.fusion.pieces import refuse
 from psytrans.transformations.primitives import declare, expression, insert_before
 
 

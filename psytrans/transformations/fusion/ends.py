@@ -7,10 +7,9 @@ from dataclasses import dataclass, field
 from functools import cached_property
 
 from psytrans import psyir as ir
-from psytrans.analysis import Access, effects_of, linear
+from psytrans.analysis import Access, effects_of, linear, refuse
 from psytrans.analysis.linear import Form
 from psytrans.psyir import Intrinsic
-from psytrans.transformations.fusion.pieces import refuse
 
 #: A row is at an end if it is known to be no further from it than this.
 _NEAR = 8

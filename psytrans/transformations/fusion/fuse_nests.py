@@ -4,12 +4,11 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from psytrans import psyir as ir
-from psytrans.analysis import Obstacle
-from psytrans.transformations.base import OptionError, Transformation
+from psytrans.analysis import Obstacle, refuse
+from psytrans.transformations.base import Transformation
 from psytrans.transformations.fusion.axis import find_axis
 from psytrans.transformations.fusion.builder import InStep, Staggered
 from psytrans.transformations.fusion.ordering import clear_the_way
-from psytrans.transformations.fusion.pieces import refuse
 from psytrans.transformations.fusion.shrinking import work_arrays
 from psytrans.transformations.fusion.stages import pipeline
 from psytrans.transformations.fusion.tiles import TilesAndEnds, TilesAndSeams
@@ -46,11 +45,8 @@ class FuseNestsTrans(Transformation):
     why: str = ""
 
     def check(self, statements: list[ir.Statement], along: list[ir.Loop]) -> Iterator[Obstacle]:
-        for name, value in (("block", self.block), ("tile_rows", self.tile_rows)):
-            if type(value) is not int or value < 1:
-                raise OptionError(
-                    f"{self.name}: '{name}' must be a positive integer, not {value!r}"
-                )
+        self.require_whole_number("block", self.block)
+        self.require_whole_number("tile_rows", self.tile_rows)
         positions = [statement.position for statement in statements]
         is_one_list = all(statement.parent is statements[0].parent for statement in statements)
         first = statements[0]

@@ -8,6 +8,7 @@ from psytrans.analysis import (
     directive_obstacles,
     effects_of,
     jump_obstacles,
+    refuse_any,
 )
 from psytrans.transformations.fusion.pieces import outlasts
 
@@ -47,8 +48,7 @@ def clear_the_way(statements: list[ir.Node]) -> tuple[list[ir.Node], list[ir.Nod
                 )
             passed.append(node)
             continue
-        for obstacle in (*jump_obstacles([node]), *directive_obstacles([node])):
-            raise ObstacleError(obstacle)
+        refuse_any((*jump_obstacles([node]), *directive_obstacles([node])))
         must_follow = any(conflict_between(other, node) for other in (*passed, *after))
         (after if must_follow else before).append(node)
     return before, after

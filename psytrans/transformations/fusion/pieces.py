@@ -6,27 +6,21 @@ row. What lies around the pieces is repeated for every row.
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
-from typing import NoReturn
 
 from psytrans import psyir as ir
 from psytrans.analysis import (
     Access,
     Mode,
-    Obstacle,
-    ObstacleError,
     Variable,
     effects_of,
     is_live_after,
     may_overlap,
+    refuse,
 )
 from psytrans.analysis.footprints import Footprint, footprints_of
 from psytrans.analysis.linear import linear
 from psytrans.analysis.symbolic import counter_of
 from psytrans.transformations.fusion.axis import Axis, stepped_by
-
-
-def refuse(code: str, node: ir.Node, reason: str, *related: ir.Node) -> NoReturn:
-    raise ObstacleError(Obstacle(code, node, reason, related=related))
 
 
 def is_array(variable: Variable) -> bool:

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 
 from psytrans import psyir as ir
-from psytrans.analysis import effects_of, resolve_call
+from psytrans.analysis import effects_of, resolve_call, user_calls
 from psytrans.transformations.fusion.pieces import is_array
 
 
@@ -36,7 +36,7 @@ def _prove(loop: ir.TileLoop, private: list[str]) -> None:
         for routine in resolve_call(waiting.pop()) or ():
             if routine not in callees:
                 callees[routine] = None
-                waiting += [call for call in routine.walk(ir.Call) if type(call) is ir.Call]
+                waiting += user_calls(routine)
     loop.prove(private, callees)
 
 

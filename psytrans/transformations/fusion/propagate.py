@@ -12,7 +12,9 @@ from psytrans.analysis import (
     integer_value,
     invariance_obstacles,
     numeric_of,
+    refuse,
     resolve_call,
+    user_calls,
     user_parallel_region,
     value_of,
 )
@@ -21,7 +23,6 @@ from psytrans.analysis.calls import bind_arguments
 from psytrans.analysis.expression_effects import is_variable
 from psytrans.errors import SymbolError
 from psytrans.transformations.base import Transformation
-from psytrans.transformations.fusion.pieces import refuse
 from psytrans.transformations.loops.bodies import uses_of
 from psytrans.transformations.primitives import replace_statement
 
@@ -61,7 +62,7 @@ class PropagateSizeTrans(Transformation):
             elif statement := access.node.ancestor(ir.Statement, excluding=ir.DataNode):
                 if statement.directives or user_parallel_region(statement):
                     yield from directive_obstacles([statement])
-        if any(type(call) is ir.Call for call in assignment.rhs.walk(ir.Call)):
+        if user_calls(assignment.rhs):
             yield Obstacle(
                 "side-effect", assignment.rhs, "the value would be computed again at each use"
             )

@@ -14,13 +14,13 @@ from psytrans.analysis import (
     invariance_obstacles,
     is_live_after,
     parallelism_of,
+    refuse,
 )
 from psytrans.analysis.functional import keep_originals
 from psytrans.analysis.linear import Form
 from psytrans.analysis.shapes import bounds_of
 from psytrans.transformations.arrays.fuse_array_expressions import remove_unused
 from psytrans.transformations.base import Transformation
-from psytrans.transformations.fusion.pieces import refuse
 from psytrans.transformations.fusion.proofs import proven_around, renew
 from psytrans.transformations.fusion.rows import form
 from psytrans.transformations.fusion.speculation import is_always_safe
@@ -33,19 +33,15 @@ MAX_TRIPS = 256
 
 
 def _limits(bound: ir.DataNode, intrinsic: ir.Intrinsic) -> list[Form]:
-    is_extreme = isinstance(bound, ir.IntrinsicCall) and bound.intrinsic is intrinsic
-    return [
-        form(part)
-        for part in (bound.arguments if isinstance(bound, ir.Call) and is_extreme else [bound])
-    ]
+    if isinstance(bound, ir.IntrinsicCall) and bound.intrinsic is intrinsic:
+        return [form(argument) for argument in bound.arguments]
+    return [form(bound)]
 
 
 def _span(loop: ir.Loop) -> tuple[Form, int] | None:
     """A value that the counter is never below, and how far above it the counter can go."""
-    starts, stops = (
-        _limits(loop.start_expr, ir.Intrinsic.MAX),
-        _limits(loop.stop_expr, ir.Intrinsic.MIN),
-    )
+    starts = _limits(loop.start_expr, ir.Intrinsic.MAX)
+    stops = _limits(loop.stop_expr, ir.Intrinsic.MIN)
     gaps = [(start, (stop - start).value) for start in starts for stop in stops]
     return next(
         ((start, gap) for start, gap in gaps if gap is not None and 0 <= gap < MAX_TRIPS), None

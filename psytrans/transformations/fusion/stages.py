@@ -19,6 +19,8 @@ from psytrans.analysis import (
     overlap,
     parallelism_of,
     reduction_of,
+    refuse,
+    refuse_any,
 )
 from psytrans.analysis.aliases import STAND_INS, stands_alone
 from psytrans.analysis.empty_ranges import REACH, overflow_obstacles
@@ -30,7 +32,6 @@ from psytrans.transformations.fusion.pieces import (
     comes_in,
     is_array,
     outlasts,
-    refuse,
 )
 from psytrans.transformations.fusion.proofs import proven_around
 from psytrans.transformations.fusion.speculation import is_always_safe
@@ -108,8 +109,7 @@ def _loops_along(statement: ir.Node, axis: Axis) -> list[ir.Loop]:
 
 
 def _check_movable(statement: ir.Node) -> None:
-    for obstacle in (*jump_obstacles([statement]), *directive_obstacles([statement])):
-        raise ObstacleError(obstacle)
+    refuse_any((*jump_obstacles([statement]), *directive_obstacles([statement])))
     unfit = statement.walk((ir.Directive, ir.ConditionalGroup, ir.ConcurrentLoop, ir.Scope))
     if unfit or effects_of(statement).labels:
         reason = "directives, #if groups, labels and inner scopes are not fused"
@@ -188,8 +188,7 @@ def _independent(stage: Stage, axis: Axis, may_regroup: bool) -> Stage:
 
 def _check_loop(loop: ir.Loop) -> None:
     found, default = parallelism_of(loop, enough=1), numeric_of(ir.INTEGER_TYPE)
-    for obstacle in found.obstacles or overflow_obstacles(loop, room=REACH):
-        raise ObstacleError(obstacle)
+    refuse_any(found.obstacles or overflow_obstacles(loop, room=REACH))
     bounds = numeric_of(loop.start_expr), numeric_of(loop.stop_expr)
     is_counted = all(bound is None or bound.is_integer for bound in bounds)
     is_default = numeric_of(loop.variable.datatype) == default
@@ -212,7 +211,7 @@ def _check_storage(write: Access, accesses: list[Access]) -> None:
     for other in accesses:
         if other.variable != variable and overlap(other.variable, variable) is not Overlap.NO:
             reason = f"{write} and {other} may touch the same storage"
-            refuse("may-alias", other.node, reason, write.node)
+            refuse("may-alias", other.node, reason, related=(write.node,))
 
 
 def _check_values(stage: Stage, others: list[Stage], written: dict[Variable, Access]) -> None:

@@ -165,17 +165,13 @@ class TilesAndEnds(TilesAndSeams):
         (sides,) = statements(header, **parts)
         seams.loop_body.addchild(sides)
         seam = form(self.seam)
-        first, last = (
-            form(
-                expression(
-                    f"merge(a, b, s == {at})", a=end.expression(), b=usual.expression(), **parts
-                )
-            )
-            for at, end, usual in (
-                ("low", self.first, seam - stage.lag),
-                ("high + 1", self.last, seam + (stage.lead - 1)),
-            )
-        )
+
+        def limit(at: str, end: Form, usual: Form) -> Form:
+            choices = {"a": end.expression(), "b": usual.expression()}
+            return form(expression(f"merge(a, b, s == {at})", **choices, **parts))
+
+        first = limit("low", self.first, seam - stage.lag)
+        last = limit("high + 1", self.last, seam + (stage.lead - 1))
         self._copy(stage, sides.nodes[-1], first, last)
 
     def _slots_for(self, first: Form, last: Form, each: int) -> tuple[str, dict[str, object], Form]:

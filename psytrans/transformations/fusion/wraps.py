@@ -6,11 +6,10 @@ jp = j + 1; if (jp > n) jp = 1         modulo(j, n) + 1         min(j + 1, n)
 from typing import NamedTuple, NoReturn
 
 from psytrans import psyir as ir
-from psytrans.analysis import Variable, effects_of, linear, numeric_of
+from psytrans.analysis import Variable, effects_of, linear, numeric_of, refuse
 from psytrans.analysis.linear import Form
 from psytrans.psyir import Intrinsic, Operator
 from psytrans.transformations.fusion.ends import HIGH, LOW, Ends
-from psytrans.transformations.fusion.pieces import refuse
 
 #: The signs of `a - b` for which a comparison holds, given that it is not zero.
 _HOLDS = {

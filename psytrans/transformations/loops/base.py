@@ -44,11 +44,6 @@ class LoopTrans(VerboseTrans):
         is_about_text = any(node.ancestor(ir.CodeBlock, include_self=True) for node in nodes)
         return not self.node_type_check and (is_about_text or obstacle.code == "opaque-statement")
 
-    def require_whole_number(self, option: str, value: Any, minimum: int | None = 1) -> None:
-        if type(value) is not int or (minimum is not None and value < minimum):
-            wanted = "an integer" + (f" of at least {minimum}" if minimum is not None else "")
-            raise OptionError(f"{self.name}: '{option}' must be {wanted}, not {value!r}")
-
     def require_copies(self, option: str, value: Any, minimum: int = 1) -> None:
         """Check an option that says how many times some code is written out."""
         self.require_whole_number(option, value, minimum)

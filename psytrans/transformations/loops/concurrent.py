@@ -12,6 +12,7 @@ from psytrans.analysis import (
     parallelism_of,
 )
 from psytrans.transformations.loops.base import LoopTrans
+from psytrans.transformations.loops.bodies import uses_of
 from psytrans.transformations.primitives import declare, replace_statement
 
 
@@ -71,15 +72,7 @@ def _unjoined(node: ir.Node) -> ir.Node:
 def _dimension(loop: ir.Loop) -> int:
     """The first dimension that a loop steps through in what it writes."""
     targets = (write.node for write in effects_of(loop.loop_body).writes)
-    indices = (
-        pair
-        for t in targets
-        if isinstance(t, ir.Reference)
-        for pair in enumerate(t.path[-1].indices)
-    )
-    uses = (
-        at
-        for at, index in indices
-        if any(r.symbol is loop.variable for r in index.walk(ir.Reference))
-    )
+    arrays = (target for target in targets if isinstance(target, ir.Reference))
+    indices = (pair for array in arrays for pair in enumerate(array.path[-1].indices))
+    uses = (at for at, index in indices if uses_of([index], loop.variable))
     return min(uses, default=0)

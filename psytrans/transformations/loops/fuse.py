@@ -98,8 +98,9 @@ def _header_mismatches(first: ir.Loop, second: ir.Loop) -> Iterator[Obstacle]:
     if isinstance(first, ir.ConcurrentLoop) != isinstance(second, ir.ConcurrentLoop):
         reason = "only one of the loops is a DO CONCURRENT"
         yield Obstacle("concurrent-loop", second, reason, related=(first,))
-    pairs = zip(first.nodes[:3], second.nodes[:3], strict=True)
-    if not all(a == b or difference(a, b) == 0 for a, b in pairs):  # type: ignore[arg-type]
+    bounds = [(loop.start_expr, loop.stop_expr, loop.step_expr) for loop in (first, second)]
+    pairs = zip(*bounds, strict=True)
+    if not all(a == b or difference(a, b) == 0 for a, b in pairs):
         # Two ranges that are both empty may start at different values.
         if not same_iterations(first, second) or is_counter_live(second):
             reason = "the loops run over different values"

@@ -13,6 +13,7 @@ from psytrans.analysis import (
     integer_value,
     may_reallocate,
     resolve_call,
+    user_calls,
     user_parallel_region,
 )
 from psytrans.errors import GenerationError, SymbolError
@@ -134,7 +135,7 @@ def _reaches(code: ir.Node, routine: ir.Routine) -> bool:
     """Whether some code is known to call a routine, however indirectly."""
     waiting, seen = [code], set[ir.Node]()
     while waiting and routine not in seen:
-        calls = [call for call in waiting.pop().walk(ir.Call) if type(call) is ir.Call]
+        calls = user_calls(waiting.pop())
         callees = {callee for call in calls for callee in resolve_call(call) or ()}
         waiting += callees - seen
         seen |= callees

@@ -96,7 +96,7 @@ def _is_known_on_entry(bound: ir.DataNode) -> bool:
         is_given = symbol.is_argument and symbol.intent is not ir.Intent.WRITE
         if is_variable(use) and not is_outer and not is_given:
             return False
-    is_integer = getattr(bound.datatype, "intrinsic", None) is ir.Category.INTEGER
+    is_integer = bound.datatype.category is ir.Category.INTEGER
     return is_integer and not may_fail(bound) and keeps_its_value(bound)
 
 

@@ -90,9 +90,7 @@ def _is_candidate(statement: ir.Assignment, loop: ir.Loop) -> bool:
     binders = body.walk((ir.ImpliedDo, ir.IndexRange, ir.ConcurrentLoop))
     if any(getattr(binder, "variable", None) in names for binder in binders):
         return False
-    return not user_parallel_region(loop) and not next(
-        renaming_obstacles(body.nodes, lhs.symbol), None
-    )
+    return not user_parallel_region(loop) and not any(renaming_obstacles(body.nodes, lhs.symbol))
 
 
 def _replace(statement: ir.Assignment, loop: ir.Loop) -> list[ir.Node]:

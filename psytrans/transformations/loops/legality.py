@@ -33,7 +33,7 @@ _ALWAYS_DEFINED = (Intrinsic.MAX, Intrinsic.MIN, Intrinsic.ABS, Intrinsic.REAL, 
 
 def loop_obstacles(loop: ir.Loop) -> Iterator[Obstacle]:
     """What stops any transformation from rewriting a loop's header."""
-    if getattr(loop.variable.datatype, "intrinsic", None) is not ir.Category.INTEGER:
+    if loop.variable.datatype.category is not ir.Category.INTEGER:
         reason = f"the counter '{loop.variable.name}' is not known to be an integer"
         yield Obstacle("counter-type", loop, reason, proven=loop.variable.is_known)
     yield from directive_obstacles([loop])
@@ -42,9 +42,8 @@ def loop_obstacles(loop: ir.Loop) -> Iterator[Obstacle]:
 def exits_but_for_stops(loop: ir.Loop) -> Iterator[Obstacle]:
     """Early exits, for a change that keeps the order of everything, so that a STOP is harmless."""
     jumps = iteration_effects(loop).jumps
-    stops = {j.node for j in jumps if j.kind == "stop"} - {
-        j.node for j in jumps if j.kind != "stop"
-    }
+    others = {jump.node for jump in jumps if jump.kind != "stop"}
+    stops = {jump.node for jump in jumps} - others
     return (obstacle for obstacle in early_exits(loop) if obstacle.node not in stops)
 
 
@@ -187,7 +186,7 @@ def _effects(part: ir.Loop | Sequence[ir.Node]) -> Effects:
 
 
 def _is_exact_reduction(symbol: ir.Symbol, parts: Sequence[ir.Loop | Sequence[ir.Node]]) -> bool:
-    category = getattr(symbol.datatype.element, "intrinsic", None)
+    category = symbol.datatype.category
     is_rounded = category not in (ir.Category.INTEGER, ir.Category.BOOLEAN)
     if symbol.has("volatile"):
         return False

@@ -41,14 +41,13 @@ class PartialSumsTrans(LoopTrans):
         yield from directive_obstacles([node])
         if not summed_in(node):
             yield Obstacle("no-reduction", node, "the loop adds up no real scalar")
-        body, is_default = effects_of(node.loop_body), numeric_of(ir.INTEGER_TYPE)
-        is_plain = ir.is_one(node.step_expr) and not isinstance(
-            node, ir.ConcurrentLoop | ir.TileLoop
-        )
+        body, default = effects_of(node.loop_body), numeric_of(ir.INTEGER_TYPE)
+        is_special = isinstance(node, ir.ConcurrentLoop | ir.TileLoop)
+        is_plain = ir.is_one(node.step_expr) and not is_special
         kinds = {
             numeric_of(part) for part in (node.variable.datatype, node.start_expr, node.stop_expr)
         }
-        if not is_plain or kinds != {is_default} or node.walk((ir.Jump, ir.Scope, ir.Directive)):
+        if not is_plain or kinds != {default} or node.walk((ir.Jump, ir.Scope, ir.Directive)):
             yield Obstacle(
                 "wrong-target", node, "it must count default integers by 1, with no jump"
             )

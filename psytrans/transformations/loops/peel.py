@@ -99,9 +99,8 @@ def _inwards(
 
 def _unwrapped(test: ir.IfBlock) -> list[ir.Node]:
     """Replace a test that always holds by its statements."""
-    assert test.parent is not None
     if test.label:
         return [test]
     nodes = test.if_body.pop_all_children()
-    test.parent.children[test.position : test.position + 1] = nodes
+    test.replace_with_all(nodes)
     return nodes

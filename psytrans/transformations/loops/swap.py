@@ -77,7 +77,8 @@ def _interchange(outer: ir.Loop, inner: ir.Loop) -> None:
     inner.detach()
     if inner.continues_parent or outer.continues_parent:
         inner.continues_parent = outer.continues_parent = False
-    inner.label = inner.label and None
+    if inner.label:
+        inner.label = None
     insert_before(outer, [inner])
     inner.loop_body.addchild(outer.detach())
     outer.loop_body.children = body
@@ -94,7 +95,9 @@ def _triangle(outer: ir.Loop, inner: ir.Loop) -> tuple[int, Form] | None:
     moving = [at for at, bound in enumerate(bounds) if effects_of(bound).touching(outer.variable)]
     if len(moving) != 1 or variation_in(outer, bounds[1 - moving[0]]):
         return None
-    if any(bound.datatype != ir.INTEGER_TYPE for bound in (*bounds, *outer.nodes[:2])):  # type: ignore[attr-defined]
+    if any(
+        bound.datatype != ir.INTEGER_TYPE for bound in (*bounds, outer.start_expr, outer.stop_expr)
+    ):
         return None
     if any(is_counter_live(loop, outer) or isinstance(loop, ir.ConcurrentLoop) for loop in nest):
         return None

@@ -36,7 +36,7 @@ class OMPCPURoutineTrans(Transformation):
 
     def rewrite(self, node: ir.Routine) -> None:
         share_out = OMPLoopTrans(**vars(self))
-        for loop in (loop for statement in node.nodes for loop in statement.walk(ir.Loop)):
+        for loop in node.own_nodes(ir.Loop):
             if not loop.ancestor(ir.Directive):
                 with suppress(TransformationError):
                     share_out.apply(loop)

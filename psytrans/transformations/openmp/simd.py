@@ -5,7 +5,6 @@ from dataclasses import dataclass
 
 from psytrans import psyir as ir
 from psytrans.analysis import Obstacle, effects_of, parallelism_of
-from psytrans.transformations.base import OptionError
 from psytrans.transformations.fusion.proofs import proven_around, renew
 from psytrans.transformations.parallel_loop import ParallelLoopTrans
 
@@ -24,8 +23,8 @@ class OMPSimdTrans(ParallelLoopTrans):
     simdlen: int | None = None
 
     def directive(self) -> ir.LoopDirective:
-        if self.simdlen is not None and (type(self.simdlen) is not int or self.simdlen < 1):
-            raise OptionError(f"{self.name}: 'simdlen' must be 1 or more, not {self.simdlen!r}")
+        if self.simdlen is not None:
+            self.require_whole_number("simdlen", self.simdlen)
         return ir.OMPSimdDirective(simdlen=self.simdlen)
 
     def check(self, node: ir.Loop) -> Iterator[Obstacle]:
