@@ -235,6 +235,8 @@ def test_the_run_command(tmp_path):
         assert outputs["residual"] == 3 * grid().sum()
     failed = command(*words, "heat.f90", cwd=tmp_path)
     assert (failed.returncode, "not a .npz file" in failed.stderr) == (1, True)
+    misused = command(*words, "in.npz", "--script-kwargs", "n: 1", cwd=tmp_path)
+    assert (misused.returncode, "needs a script" in misused.stderr) == (2, True)
 
 
 def test_the_run_command_names_components_with_percent_signs(tmp_path):
