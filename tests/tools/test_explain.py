@@ -219,7 +219,7 @@ def test_array_statements_and_other_loops_are_listed(explained):
         ("do while", "no"),
     ]
     assert [r.operator for r in loops[1].parallel.reductions] == ["+"]
-    assert loops[4].openmp.reason.code == "do-concurrent"
+    assert loops[4].openmp.verdict == "yes"
 
 
 def test_opaque_statements_are_listed_with_their_effects(source):
