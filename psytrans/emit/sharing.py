@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from math import prod
 
 from psytrans import psyir as ir
 from psytrans.analysis import (
@@ -18,6 +17,7 @@ from psytrans.analysis import (
 )
 from psytrans.analysis.empty_ranges import overflow_obstacles
 from psytrans.analysis.parallelism import can_be_copied, local_symbol
+from psytrans.analysis.shapes import constant_size
 from psytrans.config import current_config
 from psytrans.emit.nesting import around, is_teams
 from psytrans.emit.waivers import is_waived, symbols_named
@@ -152,7 +152,7 @@ class _Planner:
         if symbol.scope is not None and symbol.scope.is_descendant_of(self.loop):
             reason = f"'{symbol.name}' is saved, and is declared where no clause can name it"
             yield Obstacle("saved-in-block", symbol.scope, reason)
-        if (_size(symbol) or 0) > MAX_PRIVATE_ELEMENTS:
+        if (constant_size(symbol) or 0) > MAX_PRIVATE_ELEMENTS:
             reason = f"a copy of '{symbol.name}' may not fit on a thread's stack"
             yield Obstacle("large-private", self.loop, reason, proven=False, symbol=symbol)
 
@@ -182,7 +182,10 @@ class _Planner:
         if is_alone and all(self._is_critical(access.node) for access in accesses):
             if not (is_regrouped(reduction) and self._wants_reproducible()):
                 return
-        if symbol.is_array and (_size(symbol) or MAX_REDUCED_ELEMENTS + 1) > MAX_REDUCED_ELEMENTS:
+        if (
+            symbol.is_array
+            and (constant_size(symbol) or MAX_REDUCED_ELEMENTS + 1) > MAX_REDUCED_ELEMENTS
+        ):
             reason = f"iterations may update the same element of '{symbol.name}'"
             yield obstacle("carried-dependence", f"{reason}, which may be too large to copy")
             return
@@ -262,19 +265,8 @@ def _always_runs(loop: ir.Loop) -> bool:
 
 
 def _is_small(symbol: ir.Symbol) -> bool:
-    size = _size(symbol)
+    size = constant_size(symbol)
     return size is not None and size <= MAX_SMALL_ELEMENTS
-
-
-def _size(symbol: ir.Symbol) -> int | None:
-    """How many elements a variable has, if that is a constant."""
-    extents = []
-    for bounds in symbol.shape:
-        lower, upper = (integer_value(b) if isinstance(b, ir.Node) else None for b in bounds)
-        if lower is None or upper is None:
-            return None
-        extents.append(upper - lower + 1)
-    return prod(extents)
 
 
 def _is_hidden(intrinsic: str, near: ir.Node) -> bool:

@@ -1,6 +1,7 @@
 """The steps that make plain loops over plain local arrays, before and after, and their refusals."""
 
 import pytest
+from support import run_fortran
 
 from psytrans import transformations
 from psytrans.analysis import parallelism_of
@@ -209,6 +210,26 @@ def test_threads_keep_their_long_rows_off_the_stack(program, monkeypatch, rest):
     schedule_openmp(case.routine())
     assert case.routine().walk(OMPParallelDoDirective)
     case.assert_runs_like_original(1)
+
+
+def test_an_inlined_work_array_of_constant_size_stays_off_the_stack(program, monkeypatch):
+    monkeypatch.setenv("OMP_STACKSIZE", "1M")
+    contains = """subroutine column(m, x)
+      integer :: m, i
+      real(8) :: t(m), x
+      t(1) = x
+      do i = 2, m; t(i) = t(i-1) + 1; end do
+      x = t(m)
+    end subroutine"""
+    case = program("call column(400000, s)", real="s", contains=contains)
+    schedule_openmp(case.routine())
+    assert "call column" not in case.output()
+    threaded = "!$omp parallel do\ndo n = 1, 3; call drive(n); end do"
+    before, after = (
+        run_fortran(case.folder, {"case.f90": text.replace("call drive(n)", threaded)}, stdin="1\n")
+        for text in (case.source, case.output())
+    )
+    assert sorted(after.splitlines()) == sorted(before.splitlines())
 
 
 ALLOCATED_IF = {

@@ -20,7 +20,9 @@ from psytrans.analysis import (
     value_of,
 )
 from psytrans.analysis.expression_effects import has_bindings, is_variable
+from psytrans.analysis.shapes import constant_size
 from psytrans.psyir.type_clauses import as_expression
+from psytrans.transformations.arrays.variables import MAX_FIXED_ELEMENTS
 from psytrans.transformations.calls.directive_text import (
     rename_in_directives,
     require_unedited_where_pinned,
@@ -51,6 +53,7 @@ class InlinedBody:
             for name, symbol in routine.symbol_table.entries.items()
             if name in entries and entries[name] in mapped
         }
+        self._varying = {new for old, new in self.symbols.items() if constant_size(old) is None}
         self.result = mapped[copy.return_symbol] if copy.return_symbol else None
         self.block.specification.fill(self._declarations(copy, mapped))
         self.block.specification.forget_own()
@@ -150,12 +153,16 @@ class InlinedBody:
         body.addchild(ir.BlockConstruct([ir.Schedule(nodes)], construct_name=name))
 
     def allocate_automatic_arrays(self) -> None:
-        """An array whose bounds are not known on entry to the caller becomes allocatable."""
+        """An array whose bounds are not known on entry to the caller becomes allocatable.
+
+        So does one whose arguments give it a large constant size, which would put it on the stack.
+        """
         for symbol in self._variables():
             bounds = [
                 bound for pair in symbol.shape for bound in pair if isinstance(bound, ir.Node)
             ]
-            if not all(map(self._is_known_on_entry, bounds)):
+            is_large = symbol in self._varying and (constant_size(symbol) or 0) > MAX_FIXED_ELEMENTS
+            if is_large or not all(map(self._is_known_on_entry, bounds)):
                 ranges = [
                     as_expression(upper)
                     if ir.is_one(lower)
