@@ -13,13 +13,14 @@ PACKAGES := gfortran pocl-opencl-icd ocl-icd-opencl-dev
 TEST_PACKAGES := oclgrind zsh fish cmake ninja-build flang-19 libopenmpi-dev openmpi-bin
 TEST_PACKAGES += chromium
 
-.PHONY: help bench demo docs fuzz lint test test-install venv
+.PHONY: help bench coverage demo docs fuzz lint test test-install venv
 .NOTPARALLEL:
 
 help:
 	@echo "make demo   transform Fortran, run it as OpenCL, and show the answer and the time"
 	@echo "make test   run the tests"
 	@echo "make test-install  install from a wheel, an sdist, git and conda-forge, and try each"
+	@echo "make coverage  run the tests, and fail if they cover under 90% of lines and branches"
 	@echo "make bench  time psytrans beside its peers; PSYCLONE=command adds PSyclone to them"
 	@echo "make fuzz   feed each reader generated input, for FUZZ_SECONDS each"
 	@echo "make lint   check style, types and the direction of imports"
@@ -33,6 +34,13 @@ demo: venv
 test: venv
 	@.ci/install-packages $(PACKAGES) $(TEST_PACKAGES)
 	PATH="$(abspath $(BIN)):$$PATH" $(BIN)/python -m pytest $(PYTEST_FLAGS)
+
+coverage: venv
+	@.ci/install-packages $(PACKAGES) $(TEST_PACKAGES)
+	$(BIN)/coverage erase
+	PATH="$(abspath $(BIN)):$$PATH" $(BIN)/coverage run -m pytest $(PYTEST_FLAGS)
+	$(BIN)/coverage combine --quiet
+	$(BIN)/coverage report
 
 # It downloads about 1 GB, and needs one of micromamba, mamba and conda.
 test-install: venv
