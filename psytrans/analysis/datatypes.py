@@ -215,12 +215,12 @@ class _Typer:
         if rule in fixed:
             return fixed[rule]
         if rule == "reshape":
-            return self._length(arguments["shape"])
+            return self._length(arguments["shape"]) if "shape" in arguments else None
         ranks = [self.datatype(argument).rank for argument in arguments.values()]
         if rule == "unpack":
-            return ranks[1]
+            return ranks[1] if ranks[1:] else None
         if rule == "matmul":
-            return ranks[0] + ranks[1] - 2 if ranks[0] and ranks[1] else None
+            return ranks[0] + ranks[1] - 2 if len(ranks) == 2 and ranks[0] and ranks[1] else None
         change = {"same": 0, "spread": 1, "reduced": -1, "per dimension": -1}.get(rule)
         return None if change is None or not ranks or ranks[0] is None else ranks[0] + change
 

@@ -1,5 +1,6 @@
 """Program units."""
 
+from psytrans.errors import SourceError
 from psytrans.fortran.deferral import deferred, included, owning
 from psytrans.fortran.keywords import after_keyword
 from psytrans.fortran.names import Names
@@ -74,7 +75,9 @@ def _routine(block: Block, host: SymbolTable) -> Routine:
     suffix: Items = []
     if opener is not None and block.kind in ("subroutine", "function"):
         items = tokenise(opener.code)
-        at = next(at for at, item in enumerate(items) if _word(item) == block.kind)
+        at = next((at for at, item in enumerate(items[:-1]) if _word(item) == block.kind), None)
+        if at is None:
+            raise SourceError(opener.location, f"this {block.kind} statement cannot be read")
         prefix, name, suffix = items[:at], str(items[at + 1]), items[at + 2 :]
     else:
         name = (after_keyword(opener) if opener else "") or block.kind.replace(" ", "_")

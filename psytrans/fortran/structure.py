@@ -117,7 +117,9 @@ class OpenBlock(NamedTuple):
 
 def do_label(opener: SourceText | None) -> int | None:
     """The label at which a DO statement says that its loop ends."""
-    label = re.match(r"\d+", after_keyword(opener)) if opener and opener.keyword == "do" else None
+    label = (
+        re.match(r"\d{1,9}", after_keyword(opener)) if opener and opener.keyword == "do" else None
+    )
     return int(label[0]) if label else None
 
 

@@ -13,6 +13,9 @@ from psytrans.errors import PsytransError, SourceError
 FORTRAN = [
     "call work exit (a, b)",
     "integer :: n =",
+    "a = reshape(b) + unpack(b) + matmul([1])",
+    "module m|contains|subroutinef(subroutine j)|end",
+    pytest.param(f"do {'9' * 5000} i = 1, 2|end do", id="a long label"),
     "a = reshape(b, shape())",
     "#if A|#define B \\|#ifdef C|do i = 1, 2|#endif|#if A|end do|#endif",
     "İf (a) b = 1",
