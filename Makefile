@@ -35,10 +35,12 @@ test: venv
 	@.ci/install-packages $(PACKAGES) $(TEST_PACKAGES)
 	PATH="$(abspath $(BIN)):$$PATH" $(BIN)/python -m pytest $(PYTEST_FLAGS)
 
+# Measuring writes files and imports modules, which the tests that are left out would notice.
 coverage: venv
 	@.ci/install-packages $(PACKAGES) $(TEST_PACKAGES)
 	$(BIN)/coverage erase
-	PATH="$(abspath $(BIN)):$$PATH" $(BIN)/coverage run -m pytest $(PYTEST_FLAGS)
+	PATH="$(abspath $(BIN)):$$PATH" $(BIN)/coverage run -m pytest $(PYTEST_FLAGS) \
+		--ignore tests/faults -k "not heavy_library"
 	$(BIN)/coverage combine --quiet
 	$(BIN)/coverage report
 

@@ -5,6 +5,7 @@ import json
 import math
 import os
 import statistics
+import sys
 import tempfile
 from functools import partial
 from pathlib import Path
@@ -33,16 +34,24 @@ def recipes(psyclone, device_kind):
 
 
 def checked_time(program, size, reference):
-    report = program.run(size)
+    try:
+        report = program.run(size)
+    except RuntimeError as error:
+        print(error, file=sys.stderr)
+        return math.inf
     return report.seconds if report.agrees_with(reference) else math.inf
 
 
 def measure(workload, options, folder):
-    """The best time of each contender at each size. One with wrong check sums has no time."""
-    programs = {
-        name: Program.build(folder / name, workload, *recipe)
-        for name, recipe in recipes(options.psyclone, options.device_kind).items()
-    }
+    """The best time of each contender at each size. One that fails, or is wrong, has none."""
+    programs = {}
+    for name, recipe in recipes(options.psyclone, options.device_kind).items():
+        try:
+            programs[name] = Program.build(folder / name, workload, *recipe)
+        except RuntimeError:
+            if name != "psyclone":
+                raise
+            print(f"{workload.name}: PSyclone's version cannot be built", file=sys.stderr)
     routine = psytrans.load(workload / "kernel.f90", device_kind=options.device_kind).run
     for size in options.sizes:
         reference = programs["gfortran"].run(size)

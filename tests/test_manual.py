@@ -142,3 +142,7 @@ def test_the_readme_links_to_every_page():
 
 def test_the_reference_is_what_make_docs_writes():
     assert make_reference.PAGE.read_text() == make_reference.page()
+
+
+def test_every_option_is_described():
+    assert re.findall(r".*\|  \|$", make_reference.page(), re.MULTILINE) == []

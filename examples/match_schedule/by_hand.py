@@ -4,7 +4,12 @@ from pathlib import Path
 
 import psytrans
 from psytrans.psyir import Loop
-from psytrans.transformations import FuseNestsTrans, LoopFuseTrans, OMPParallelLoopTrans
+from psytrans.transformations import (
+    FuseNestsTrans,
+    LoopFuseTrans,
+    OMPParallelLoopTrans,
+    OMPSimdTrans,
+)
 
 SOURCE = Path(__file__).with_name("smooth.f90")
 
@@ -21,18 +26,20 @@ def fuse_the_nests_and_shrink_flux(tree):
     OMPParallelLoopTrans().apply(fused, privatise_arrays=True)
 
 
-def choose_the_same_options(tree):
-    """The diff showed that only options still differed."""
+def match_the_details(tree):
+    """The diff showed two more options, and a `simd` directive on each inner loop."""
     loops = tree.walk(Loop, stop_type=Loop)
     (fused,) = FuseNestsTrans().apply(loops, along=loops, parallel=True, regroup=True)
     share = OMPParallelLoopTrans(omp_schedule="static")
     share.apply(fused, privatise_arrays=True, enable_reductions=True)
+    for inner in fused.loop_body.walk(Loop):
+        OMPSimdTrans().apply(inner, simdlen=8, enable_reductions=True)
 
 
 automatic = psytrans.read(SOURCE)
 psytrans.schedule(automatic, "openmp")
 
-for attempt in (fuse_the_outer_loops, fuse_the_nests_and_shrink_flux, choose_the_same_options):
+for attempt in (fuse_the_outer_loops, fuse_the_nests_and_shrink_flux, match_the_details):
     mine = psytrans.read(SOURCE)
     attempt(mine)
     differences = psytrans.diff(mine, automatic)

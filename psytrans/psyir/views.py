@@ -134,7 +134,7 @@ class _Flattener:
             own = list(_items(field.name, value))
             if any(_is_record(item) for _, item in own):
                 parts += own
-            elif own and value != field.default:
+            elif own and value != field.default and not callable(value):
                 fields[field.name] = value
                 # A place reads as its name, but may hold the subscripts that pick it.
                 picks = _items(f"{field.name}.subscripts", getattr(value, "subscripts", ()))

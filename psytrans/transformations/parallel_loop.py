@@ -53,6 +53,8 @@ class ParallelLoopTrans(LoopTrans):
     def _directive_for(self, loop: ir.Loop) -> ir.LoopDirective:
         if not isinstance(self.collapse, int | None) or (self.collapse or 0) < 0:
             raise OptionError(f"{self.name}: 'collapse' must be True, False or a number of loops")
+        if not all(isinstance(op, ir.Operator | ir.Intrinsic) for op in self.reduction_ops or ()):
+            raise OptionError(f"{self.name}: 'reduction_ops' must list operators and intrinsics")
         return self.directive().preset(
             waiver=self.waiver,
             collapse=len(loop.loops()) if self.collapse is True else self.collapse or 1,

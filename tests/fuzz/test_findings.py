@@ -83,6 +83,7 @@ LOOP = {"node": "work.loop1", "outline": "Loop i writing b, x"}
         ("LocaliseArrayTrans", [ABS], {}, "wrong-target"),
         ("MakeAllocatableTrans", [ABS], {}, "wrong-target"),
         ("LoopUnrollTrans", [LOOP], {"factor": 10**9}, "at most"),
+        ("OMPSimdTrans", [LOOP], {"reduction_ops": [True, []]}, "must list operators"),
         ("LoopPeelTrans", [LOOP], {"count": 10**9}, "at most"),
     ],
 )

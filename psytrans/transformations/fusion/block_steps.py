@@ -26,11 +26,15 @@ class BlockStepsTrans(Transformation):
 
     action = "take several of these steps at once"
 
+    #: The number of time steps in a sweep.
     steps: int = 2
-    #: As for FuseNestsTrans. A tile has `tile_rows` rows for each of the steps.
+    #: The most rows in a tile, for each of the steps.
     tile_rows: int = 64
+    #: Whether the sweep must have independent iterations, as for FuseNestsTrans.
     parallel: bool = False
+    #: Whether a reduction's terms may be combined in another order.
     regroup: bool = False
+    #: Why this loop was chosen. It changes nothing, and is there for the log.
     why: str = ""
 
     def check(self, loop: ir.Loop, along: ir.Loop) -> Iterator[Obstacle]:
