@@ -33,7 +33,7 @@ def match_the_details(tree):
     share = OMPParallelLoopTrans(omp_schedule="static")
     share.apply(fused, privatise_arrays=True, enable_reductions=True)
     for inner in fused.loop_body.walk(Loop):
-        OMPSimdTrans().apply(inner, simdlen=8, enable_reductions=True)
+        OMPSimdTrans().apply(inner, enable_reductions=True)
 
 
 automatic = psytrans.read(SOURCE)

@@ -52,11 +52,13 @@ def _vectorise(shared: ir.Loop, reproducible: bool, choices: Choices) -> None:
         if reproducible and any(map(_may_call_library, loop.walk(ir.DataNode))):
             continue
         sizes = [n.size for array in loop.walk(ir.ArrayReference) if (n := numeric_of(array))]
-        vectorise = transformations.OMPSimdTrans(
-            simdlen=choices.vector_bytes // max(4, *sizes or [8])
-        )
+        # Overruling the compiler can halve the speed, so only a tuned schedule gives a width.
+        is_chosen = choices.vector_bytes != DEFAULTS.vector_bytes
+        lanes = choices.vector_bytes // max(4, *sizes or [8]) if is_chosen else None
         _simplify_header(loop)
-        attempt(vectorise, loop, enable_reductions=not reproducible)
+        attempt(
+            transformations.OMPSimdTrans(simdlen=lanes), loop, enable_reductions=not reproducible
+        )
 
 
 def _may_call_library(node: ir.DataNode) -> bool:
