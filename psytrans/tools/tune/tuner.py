@@ -7,6 +7,7 @@ from collections.abc import Callable
 from contextlib import redirect_stdout, suppress
 from dataclasses import dataclass, replace
 from functools import cache
+from itertools import chain
 from typing import Any
 
 from psytrans import psyir as ir
@@ -76,27 +77,26 @@ def search(
             return replace(check, steps=replace(check.steps, choices=choices)).tree()
 
     start, trials = Choices(fuse=config.fuse), []
-    if reason := Recording.of(tree(start)).why_not_replayable():
+    automatic = Recording.of(tree(start))
+    if reason := automatic.why_not_replayable():
         raise LogError(f"{check.path}: the winner could not be replayed: {reason}")
-    if not Recording.of(tree(start)).applied:
+    if not automatic.applied:
         raise VerifyError(f"{check.path}: --{schedule} finds nothing to do, so nothing to tune")
     with check.bench(tree(start), **bench_options) as bench:
         target = config.device_kind if schedule == "opencl" else schedule
         found = Search(_Judge(bench, check.host, tree), start, target, deadline)
         candidates = found.trials()
-        trials.append(first := next(candidates))
+        first = next(candidates)
         if first.timing.problem:
             raise VerifyError(
                 f"{check.path}: the automatic schedule {first.timing.problem}\n"
                 "Try: psytrans verify with the same flags, which names the step at fault."
             )
         with suppress(KeyboardInterrupt):
-            while True:
-                if progress:
-                    progress(trials[-1])
-                if (trial := next(candidates, None)) is None:
-                    break
+            for trial in chain([first], candidates):
                 trials.append(trial)
+                if progress:
+                    progress(trial)
     log = Recording.of(tree(found.best), schedule)
     return Tuned(log, found.changes, found.speed_up, trials, found.is_complete)
 
