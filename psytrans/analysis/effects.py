@@ -120,7 +120,7 @@ class _Analyser:
                 return self._opaque(node)
             case ir.DataNode():
                 return self.expressions(node).effects
-            case ir.Jump():
+            case ir.ExitOrCycle():
                 kind = "exit" if isinstance(node, ir.Exit) else "cycle"
                 jump = Jump(node, kind, node.target)
                 return Effects(jumps=[jump], reaches_end=False, is_self_contained=False)

@@ -119,7 +119,7 @@ def _obstacles(
             reason = "the threads cannot share out work from inside this construct"
             yield Obstacle("bad-nesting", node, reason, "put the region inside it")
     for node in (*plain, *collective):
-        if not isinstance(node, ir.Jump):
+        if not isinstance(node, ir.ExitOrCycle):
             for obstacle in jump_obstacles([node]):
                 if obstacle.code != "opaque-statement" and not only_stops(obstacle):
                     yield obstacle

@@ -51,7 +51,7 @@ class Excerpt:
         self.lines[number - self.first] = mark + self.lines[number - self.first]
 
 
-class Directive(NamedTuple):
+class CppLine(NamedTuple):
     """`#word rest`. An INCLUDE line has the word "INCLUDE"."""
 
     lines: range
@@ -60,11 +60,11 @@ class Directive(NamedTuple):
 
 
 @dataclass(eq=False)
-class Group:
+class IfGroup:
     """`#if` to `#endif`. Each directive but the last is followed by a body."""
 
-    directives: list[Directive] = field(default_factory=list)
-    bodies: list[list["Directive | Group"]] = field(default_factory=list)
+    directives: list[CppLine] = field(default_factory=list)
+    bodies: list[list["CppLine | IfGroup"]] = field(default_factory=list)
 
     @property
     def lines(self) -> range:
@@ -92,7 +92,7 @@ class Group:
         return found | {len(self.bodies): remaining}
 
 
-def directives_in(excerpt: Excerpt) -> Iterator[Directive]:
+def cpp_lines(excerpt: Excerpt) -> Iterator[CppLine]:
     numbered = enumerate(excerpt.lines, excerpt.first)
     for number, line in numbered:
         match = _DIRECTIVE.match(line) if "#" in line else None
@@ -101,18 +101,18 @@ def directives_in(excerpt: Excerpt) -> Iterator[Directive]:
             while pieces[-1].rstrip().endswith("\\") and (following := next(numbered, None)):
                 pieces.append(following[1])
             rest = _NOT_CODE.sub("", "".join(pieces)).strip()
-            yield Directive(range(number, number + len(pieces)), match[1], rest)
+            yield CppLine(range(number, number + len(pieces)), match[1], rest)
         elif match := _INCLUDE.match(line):
-            yield Directive(range(number, number + 1), "INCLUDE", match[1])
+            yield CppLine(range(number, number + 1), "INCLUDE", match[1])
 
 
-def nest_directives(excerpt: Excerpt) -> list[Directive | Group]:
+def nest_cpp_lines(excerpt: Excerpt) -> list[CppLine | IfGroup]:
     """The directives of an excerpt, in their groups."""
-    stack = [Group(bodies=[[]])]
-    for directive in directives_in(excerpt):
+    stack = [IfGroup(bodies=[[]])]
+    for directive in cpp_lines(excerpt):
         word = directive.word
         if word in OPENING_WORDS:
-            group = Group([directive], [[]])
+            group = IfGroup([directive], [[]])
             stack[-1].bodies[-1].append(group)
             stack.append(group)
             if len(stack) > MAX_GROUP_DEPTH:
@@ -131,14 +131,14 @@ def nest_directives(excerpt: Excerpt) -> list[Directive | Group]:
     return stack[0].bodies[0]
 
 
-def flattened(items: list[Directive | Group]) -> Iterator[Directive | Group]:
+def flattened(items: list[CppLine | IfGroup]) -> Iterator[CppLine | IfGroup]:
     """The items in order, each group before what it holds."""
     for item in items:
         yield item
-        for body in item.bodies if isinstance(item, Group) else ():
+        for body in item.bodies if isinstance(item, IfGroup) else ():
             yield from flattened(body)
 
 
-def _fault(excerpt: Excerpt, directive: Directive, reason: str) -> SourceError:
+def _fault(excerpt: Excerpt, directive: CppLine, reason: str) -> SourceError:
     place = excerpt.file.location(directive.lines.start)
     return SourceError(place, f"this #{directive.word} {reason}")

@@ -14,7 +14,7 @@ from collections import defaultdict
 from itertools import compress
 from typing import NamedTuple
 
-from psytrans.fortran.groups import Excerpt, Group, split_lines
+from psytrans.fortran.groups import Excerpt, IfGroup, split_lines
 
 #: Every mark starts with this, and no source file holds one.
 INERT = "\0"
@@ -36,7 +36,7 @@ class _Line(NamedTuple):
     size: int = 0
 
 
-def settle(excerpt: Excerpt, group: Group, branch: int, layer: int = 0) -> None:
+def settle(excerpt: Excerpt, group: IfGroup, branch: int, layer: int = 0) -> None:
     """Set aside all of a group but the body of one branch."""
     roles: dict[int, str] = {}
     for at, directive in enumerate(group.directives):

@@ -68,7 +68,7 @@ def declares(part: Part) -> bool:
     return any(map(_is_declaration, inner))
 
 
-def may_declare(part: Part) -> bool:
+def may_hold_declarations(part: Part) -> bool:
     """Whether a part that was not taken for a declaration could hold one all the same."""
     unseen = (*INCLUDES, "#text")
     return any(leaf.keyword in unseen or _is_declaration(leaf) for leaf in leaves(part))

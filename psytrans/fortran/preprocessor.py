@@ -12,7 +12,7 @@ from psytrans.errors import SourceError
 from psytrans.fortran import inert
 from psytrans.fortran.conditions import Macros
 from psytrans.fortran.files import check_is_text, read_text
-from psytrans.fortran.groups import Directive, Excerpt, Group, nest_directives, split_lines
+from psytrans.fortran.groups import CppLine, Excerpt, IfGroup, nest_cpp_lines, split_lines
 
 MAX_INCLUDE_DEPTH = 50
 MAX_INCLUDED_LINES = 2_000_000
@@ -56,12 +56,12 @@ class Preprocessor:
                 excerpt.file.macros.setdefault(name, [])
         if "#" in text or "include" in text.lower():
             self._including.append(Path(excerpt.file.path))
-            self._follow(excerpt, nest_directives(excerpt), macros)
+            self._follow(excerpt, nest_cpp_lines(excerpt), macros)
             self._including.pop()
 
-    def _follow(self, excerpt: Excerpt, items: list[Directive | Group], macros: Macros) -> None:
+    def _follow(self, excerpt: Excerpt, items: list[CppLine | IfGroup], macros: Macros) -> None:
         for item in items:
-            if isinstance(item, Group):
+            if isinstance(item, IfGroup):
                 self._group(excerpt, item, macros)
             elif item.word == "define":
                 self._define(excerpt, item.rest, macros)
@@ -78,7 +78,7 @@ class Preprocessor:
             macros.define(name, None if parameters else body)
             excerpt.file.macros.setdefault(name, []).append(body.strip())
 
-    def _group(self, excerpt: Excerpt, group: Group, macros: Macros) -> None:
+    def _group(self, excerpt: Excerpt, group: IfGroup, macros: Macros) -> None:
         outcomes = group.outcomes(macros)
         if len(outcomes) == 1:
             inert.settle(excerpt, group, *outcomes)
@@ -95,7 +95,7 @@ class Preprocessor:
                 inert.set_aside(excerpt, group.body_lines(branch))
         macros.join(list(outcomes.values()))
 
-    def _include(self, excerpt: Excerpt, directive: Directive, macros: Macros) -> None:
+    def _include(self, excerpt: Excerpt, directive: CppLine, macros: Macros) -> None:
         line, is_fortran = directive.lines.start, directive.word == "INCLUDE"
         path = self._find(excerpt, directive)
         if path is None:
@@ -118,7 +118,7 @@ class Preprocessor:
                 self._fortran_includes[path] = included
         excerpt.file.includes[line] = included
 
-    def _find(self, excerpt: Excerpt, directive: Directive) -> Path | None:
+    def _find(self, excerpt: Excerpt, directive: CppLine) -> Path | None:
         name = _INCLUDED_NAME.match(directive.rest)
         if name is None:
             return None
@@ -128,7 +128,7 @@ class Preprocessor:
         folders = [*beside, *self.include_dirs, *own] if beside else [*own, *self.include_dirs]
         return next((path for folder in folders if (path := folder / name[1]).is_file()), None)
 
-    def _check_limits(self, excerpt: Excerpt, directive: Directive, path: Path) -> None:
+    def _check_limits(self, excerpt: Excerpt, directive: CppLine, path: Path) -> None:
         place = excerpt.file.location(directive.lines.start)
         # An include guard ends a cycle on its second round.
         rounds = [other for other in self._including if other.resolve() == path.resolve()]

@@ -10,7 +10,7 @@ from psytrans.fortran.grammar import Masks, listed, parse, rule_of
 from psytrans.fortran.keywords import ATTRIBUTES, TYPES, after_keyword
 from psytrans.fortran.read_expressions import ExpressionReader
 from psytrans.fortran.tokens import (
-    Group,
+    Brackets,
     Item,
     Items,
     UnparsableError,
@@ -50,7 +50,7 @@ def generic_names(items: Items) -> list[Item]:
     joined: list[Item] = []
     for item in items:
         word = joined[-1].lower() if joined and isinstance(joined[-1], str) else ""
-        if isinstance(item, Group) and word in ("operator", "assignment", "read", "write"):
+        if isinstance(item, Brackets) and word in ("operator", "assignment", "read", "write"):
             joined[-1] = f"{word}({comparable(text_of(item))})"
         else:
             joined.append(item)
@@ -101,7 +101,7 @@ class DeclarationReader:
         head: list[Item] = [] if keyword == "dimension" else [",", keyword]
         if keyword == "intent":
             head, items = [*head, items[0]], items[1:]
-        elif keyword == "parameter" and isinstance(items[0], Group):
+        elif keyword == "parameter" and isinstance(items[0], Brackets):
             items = items[0]
         return self._typed(text, "", [*head, "::", *(items[1:] if items[:1] == ["::"] else items)])
 
@@ -181,7 +181,7 @@ class DeclarationReader:
             tokenise(re.sub(r"(?i)^(,\s*\w+\s*::)?", r"\1 ", after_keyword(text)))
         )
         for item, after in zip(items, [*items[1:], ""], strict=False):
-            if isinstance(item, Group):
+            if isinstance(item, Brackets):
                 raise UnparsableError
             shape.append(masks.hide(item) if is_name(item) and after not in (":", "::") else item)
         nature, _, module, only, names = parse("Use_Stmt", f"use {' '.join(shape)}").items
@@ -222,7 +222,7 @@ def _masked(items: Items) -> tuple[str, Masks]:
             value.append(item)
             continue
         value = None
-        if isinstance(item, Group):
+        if isinstance(item, Brackets):
             if item.opener != "(" or not item:
                 raise UnparsableError
             literal = text_of(item).replace(" ", "") if shape[-1] == "intent" else None

@@ -8,7 +8,7 @@ from psytrans.fortran.names import Names
 from psytrans.fortran.read_opaque import opaque
 from psytrans.fortran.tokens import (
     OLD_OPERATORS,
-    Group,
+    Brackets,
     Item,
     Items,
     UnparsableError,
@@ -186,7 +186,7 @@ class ExpressionReader:
         return BinaryOperation(operands, operator=_BINARY[parts[1].lower()])
 
     def _atom(self, item: Item) -> DataNode:
-        if isinstance(item, Group):
+        if isinstance(item, Brackets):
             return self._bracketed(item)
         if is_name(item):
             return Reference(self.names.variable(item))
@@ -212,7 +212,7 @@ class ExpressionReader:
             return Precision.UNDEFINED
         return int(suffix) if suffix.isdecimal() else self.names.variable(suffix)
 
-    def _bracketed(self, group: Group) -> DataNode:
+    def _bracketed(self, group: Brackets) -> DataNode:
         is_old_constructor = len(group) > 2 and group[0] == group[-1] == "/"
         if group.opener == "[" or is_old_constructor:
             values = group[1:-1] if is_old_constructor else group
@@ -250,11 +250,11 @@ class ExpressionReader:
         variable = self.names.variable(str(items[0]))
         return [variable, *(self.expression(masks.inside(bound)) for bound in bounds)]
 
-    def parts(self, items: Items) -> list[tuple[str, Group | None]]:
+    def parts(self, items: Items) -> list[tuple[str, Brackets | None]]:
         """The names of `a(i)%b%c(j)`, each with its bracketed list."""
         masks, shape = Masks(), []
         for item in items:
-            if isinstance(item, Group) and item.opener == "(":
+            if isinstance(item, Brackets) and item.opener == "(":
                 shape.append(f"({masks.hide(item)})")
             elif is_name(item) or item == "%":
                 shape.append("%" if item == "%" else masks.hide(item))
@@ -270,7 +270,7 @@ class ExpressionReader:
         return parts
 
     def _reference(
-        self, name: str, subscripts: Group | None, members: list[tuple[str, Group | None]]
+        self, name: str, subscripts: Brackets | None, members: list[tuple[str, Brackets | None]]
     ) -> Reference:
         if any(group == [] for group in (subscripts, *(group for _, group in members))):
             raise UnparsableError
@@ -293,7 +293,7 @@ class ExpressionReader:
             return self._reference(name, subscripts, parts[1:])
         return Call(self.call(items))
 
-    def _is_binding(self, parts: list[tuple[str, Group | None]]) -> bool:
+    def _is_binding(self, parts: list[tuple[str, Brackets | None]]) -> bool:
         """Whether the last part of a designator is a procedure, so that its list is arguments."""
         arguments = parts[-1][1]
         if not arguments or "=" in arguments:

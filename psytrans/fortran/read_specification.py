@@ -15,7 +15,7 @@ from psytrans.fortran.parts import (
     declares,
     included_name,
     leaves,
-    may_declare,
+    may_hold_declarations,
     without_sentinel,
 )
 from psytrans.fortran.read_declarations import DeclarationReader, generic_names
@@ -100,8 +100,8 @@ class SpecificationReader:
     def _note_unseen(self, executable: list[Part]) -> None:
         """An include file just after the declarations may hold more of them."""
         for part in executable:
-            if may_declare(part):
-                self._hide_behind(next(filter(may_declare, _outermost(part))))
+            if may_hold_declarations(part):
+                self._hide_behind(next(filter(may_hold_declarations, _outermost(part))))
             elif not all(leaf.keyword in (*ANYWHERE, "!$", "") for leaf in leaves(part)):
                 if not STATEMENT_FUNCTION.match(part.code):
                     return

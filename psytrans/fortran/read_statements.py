@@ -10,12 +10,12 @@ from psytrans.fortran.deferral import deferred, included, opaque_statement, owni
 from psytrans.fortran.grammar import Masks, parse
 from psytrans.fortran.keywords import after_keyword, outline
 from psytrans.fortran.names import Names
-from psytrans.fortran.parts import INCLUDES, included_name, may_declare
+from psytrans.fortran.parts import INCLUDES, included_name, may_hold_declarations
 from psytrans.fortran.read_expressions import ExpressionReader
 from psytrans.fortran.read_opaque import opaque
 from psytrans.fortran.spelling import remember_spelling
 from psytrans.fortran.structure import Block, Part, Section
-from psytrans.fortran.tokens import Group, Items, UnparsableError, is_name, split, tokenise
+from psytrans.fortran.tokens import Brackets, Items, UnparsableError, is_name, split, tokenise
 from psytrans.psyir import (
     BOOLEAN_TYPE,
     Assignment,
@@ -116,7 +116,9 @@ class StatementReader:
         return opaque_statement(text, self.names)
 
     def _include(self, text: SourceText) -> Node:
-        if may_declare(text):  # Its declarations have not been read, so neither is the rest.
+        if may_hold_declarations(
+            text
+        ):  # Its declarations have not been read, so neither is the rest.
             return owning(Include(path=included_name(text)), text)
         return included(text, "body", self.statements)
 
@@ -159,10 +161,10 @@ class StatementReader:
 
         return deferred(IntrinsicCall(), text, expand)
 
-    def _group(self, text: SourceText | None) -> Group:
+    def _group(self, text: SourceText | None) -> Brackets:
         """The bracketed list that follows a statement's keyword."""
         items = tokenise(after_keyword(text)) if text and not text.is_pinned else []
-        if not items or not isinstance(items[0], Group) or not items[0]:
+        if not items or not isinstance(items[0], Brackets) or not items[0]:
             raise UnparsableError
         return items[0]
 
@@ -203,11 +205,11 @@ class StatementReader:
         expressions = self.expressions.of(opener)
         items = tokenise(re.sub(r"^\d*\s*,?", "", after_keyword(opener)))
         word = items[0].lower() if len(items) == 2 and isinstance(items[0], str) else None
-        if word == "concurrent" and isinstance(items[1], Group):
+        if word == "concurrent" and isinstance(items[1], Brackets):
             return self._concurrent(block, *self._indices(items[1], opener))
         if not items:
             return WhileLoop([Literal("true", BOOLEAN_TYPE), self._body(block.sections[0])])
-        if word == "while" and isinstance(items[1], Group):
+        if word == "while" and isinstance(items[1], Brackets):
             condition = expressions.expression(items[1])
             return WhileLoop([condition, self._body(block.sections[0])])
         variable, start, stop, *step = expressions.loop_control(items)

@@ -8,7 +8,7 @@ from psytrans.fortran.parts import INCLUDES
 from psytrans.fortran.read_specification import SpecificationReader
 from psytrans.fortran.read_statements import StatementReader, conditional_group
 from psytrans.fortran.structure import Block, Part
-from psytrans.fortran.tokens import Group, Item, Items, is_name, split, text_of, tokenise
+from psytrans.fortran.tokens import Brackets, Item, Items, is_name, split, text_of, tokenise
 from psytrans.psyir import (
     CodeBlock,
     Container,
@@ -121,7 +121,7 @@ def _sort_prefix(items: Items) -> tuple[tuple[str, ...], list[Item]]:
 def _read_signature(routine: Routine, suffix: Items) -> bool:
     """Enter the dummy arguments and the result. Return whether all of it was understood."""
     table, result, is_understood = routine.symbol_table, routine.name, True
-    if suffix and isinstance(suffix[0], Group):
+    if suffix and isinstance(suffix[0], Brackets):
         is_understood = all(len(run) == 1 for run in split(suffix[0]))
         dummies = [item for item in suffix[0] if item == "*" or is_name(item)]
         table.arguments = tuple(

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from psytrans.errors import SourceError
 from psytrans.fortran import inert
-from psytrans.fortran.groups import Excerpt, Group, flattened, nest_directives
+from psytrans.fortran.groups import Excerpt, IfGroup, flattened, nest_cpp_lines
 from psytrans.fortran.keywords import classify, spans_both_parts
 from psytrans.fortran.scanner import scan
 from psytrans.fortran.structure import Builder, OpenBlock
@@ -27,7 +27,7 @@ class Region(NamedTuple):
 
 def cut_regions(excerpt: Excerpt, builder: Builder) -> list[Region]:
     """The regions of an excerpt, in order. `builder` stands where the excerpt starts."""
-    groups = [item for item in flattened(nest_directives(excerpt)) if isinstance(item, Group)]
+    groups = [item for item in flattened(nest_cpp_lines(excerpt)) if isinstance(item, IfGroup)]
     if not groups:
         return []
     cutting, spans = _cut_statements(scan(excerpt)[0], groups)
@@ -45,11 +45,11 @@ def cut_regions(excerpt: Excerpt, builder: Builder) -> list[Region]:
 
 
 def _cut_statements(
-    statements: list[SourceText], groups: list[Group]
-) -> tuple[list[Group], list[range]]:
+    statements: list[SourceText], groups: list[IfGroup]
+) -> tuple[list[IfGroup], list[range]]:
     """The groups with a directive inside a statement, and the lines of both."""
     by_line = {line: group for group in groups for d in group.directives for line in d.lines}
-    cutting: dict[Group, None] = {}
+    cutting: dict[IfGroup, None] = {}
     spans = []
     for statement in statements:
         if statement.is_pinned and not statement.keyword:

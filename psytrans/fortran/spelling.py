@@ -72,7 +72,7 @@ class Speller:
 
     def expression(self, node: ir.Node) -> str:
         match node:
-            case ir.Part():
+            case ir.DesignatorPart():
                 text = self.name(node) if isinstance(node, ir.Reference) else node.name
                 text += f"({self.listed(node.indices, ',')})" if node.indices else ""
                 return f"{text}%{self.expression(node.member)}" if node.member else text
@@ -237,7 +237,7 @@ class Speller:
                 return self.do(node, None)
             case ir.Return():
                 return word("return")
-            case ir.Jump():
+            case ir.ExitOrCycle():
                 return f"{word(type(node).__name__)} {node.construct_name or ''}".rstrip()
             case ir.Declaration():
                 return self._declaration(node)

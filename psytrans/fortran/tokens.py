@@ -22,22 +22,22 @@ class UnparsableError(Exception):
     """Text that has to stay opaque."""
 
 
-class Group(list["Item"]):
+class Brackets(list["Item"]):
     """The items between a pair of brackets."""
 
     opener = "("
 
 
-Item = str | Group
+Item = str | Brackets
 Items = Sequence[Item]
 
 
 def tokenise(code: str) -> list[Item]:
-    """Split code into tokens and groups."""
-    stack: list[Group] = [Group()]
+    """Split code into tokens, nested by their brackets."""
+    stack: list[Brackets] = [Brackets()]
     for token in TOKEN.findall(code):
         if token in _CLOSERS:
-            group = Group()
+            group = Brackets()
             if token == "[":
                 group.opener = token
             stack[-1].append(group)

@@ -17,7 +17,7 @@ from dataclasses import replace
 from psytrans.errors import SourceError
 from psytrans.fortran import inert
 from psytrans.fortran.conditions import Macros
-from psytrans.fortran.groups import Directive, Excerpt, Group, flattened, nest_directives
+from psytrans.fortran.groups import CppLine, Excerpt, IfGroup, flattened, nest_cpp_lines
 from psytrans.fortran.regions import Region, cut_regions
 from psytrans.fortran.scanner import scan
 from psytrans.fortran.structure import Block, Builder, Part, Section
@@ -63,16 +63,16 @@ def as_text(excerpt: Excerpt) -> SourceText:
 
 def _read_region(whole: Excerpt, region: Region, builder: Builder, copies: int) -> Part:
     excerpt = whole.cut(region.lines)
-    items = list(flattened(nest_directives(excerpt)))
+    items = list(flattened(nest_cpp_lines(excerpt)))
     at = next(at for at, item in enumerate(items) if item.lines.start == region.group)
     group = items[at]
-    assert isinstance(group, Group)
+    assert isinstance(group, IfGroup)
     outcomes = group.outcomes(Macros(), whole=True)
     copies *= len(outcomes)
     if copies > MAX_VARIANTS or len(outcomes) == 1:
         return as_text(excerpt)
     choices = {group: list(outcomes), **_decided(items[at + 1 :], group, list(outcomes.values()))}
-    can_hoist = not any(isinstance(i, Directive) and i.word in _CHANGES_MACROS for i in items[:at])
+    can_hoist = not any(isinstance(i, CppLine) and i.word in _CHANGES_MACROS for i in items[:at])
 
     sections, faults, tail = [], [], ""
     for nth, branch in enumerate(outcomes):
@@ -95,12 +95,12 @@ def _read_region(whole: Excerpt, region: Region, builder: Builder, copies: int) 
 
 
 def _decided(
-    later: list[Directive | Group], first: Group, settings: list[Macros]
-) -> dict[Group, list[int]]:
+    later: list[CppLine | IfGroup], first: IfGroup, settings: list[Macros]
+) -> dict[IfGroup, list[int]]:
     """The later groups that each of these settings decides, with the branch that each takes."""
     decided, stop = {}, first.lines.stop
     for item in later:
-        if isinstance(item, Directive):
+        if isinstance(item, CppLine):
             if item.word in _CHANGES_MACROS:
                 break
         elif item.lines.start >= stop:
@@ -111,7 +111,7 @@ def _decided(
 
 
 def _hoisted(
-    excerpt: Excerpt, directive: Directive, word: str, can_hoist: bool, layer: int, leading: str
+    excerpt: Excerpt, directive: CppLine, word: str, can_hoist: bool, layer: int, leading: str
 ) -> SourceText:
     """A directive of the group that encloses the variants. It has no text if it cannot stand
     there, because macros change between that place and its own."""

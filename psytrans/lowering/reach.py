@@ -169,7 +169,7 @@ class Reach:
         node = access.node
         if not isinstance(node, ir.Reference) or access.inner or not access.is_exact:
             return False
-        if self.statement.walk((ir.Jump, ir.CodeBlock)):
+        if self.statement.walk((ir.ExitOrCycle, ir.CodeBlock)):
             return False
         for outer in node.ancestors():
             is_lazy = getattr(outer, "operator", None) in (Operator.AND, Operator.OR)

@@ -72,7 +72,7 @@ class Statements(Expressions):
                 return (Set(target, convert(self.expression(node.rhs), target.type)),)
             case ir.Call():
                 return self.subroutine(node)
-            case ir.Jump():
+            case ir.ExitOrCycle():
                 return self._leave(node, (type(node).__name__.lower(), node.target))
             case ir.Return():
                 return self._leave(node, RETURN)

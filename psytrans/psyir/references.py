@@ -38,7 +38,7 @@ class Signature(str):
         return "%" in self
 
 
-class Part(DataNode):
+class DesignatorPart(DataNode):
     """One name of a designator. Its children are the next part, if any, then its subscripts."""
 
     name: str
@@ -53,7 +53,7 @@ class Part(DataNode):
         return self.operands[1:] if self.member else self.operands
 
 
-class Member(Part):
+class Member(DesignatorPart):
     """The last component of a designator, without subscripts."""
 
     name: str = attribute(compare=False)
@@ -74,7 +74,7 @@ class ArrayOfStructuresMember(StructureMember):
     """A subscripted component that another follows."""
 
 
-class Reference(Part):
+class Reference(DesignatorPart):
     """A whole variable, or the name of a routine or type."""
 
     symbol: Symbol = attribute()
@@ -87,9 +87,9 @@ class Reference(Part):
         return self.symbol.name
 
     @property
-    def path(self) -> list[Part]:
+    def path(self) -> list[DesignatorPart]:
         """This part and each component after it."""
-        parts: list[Part] = [self]
+        parts: list[DesignatorPart] = [self]
         while member := parts[-1].member:
             parts.append(member)
         return parts

@@ -189,7 +189,7 @@ class Return(Statement):
     """RETURN."""
 
 
-class Jump(Statement):
+class ExitOrCycle(Statement):
     """EXIT or CYCLE. With no construct name it acts on the innermost loop."""
 
     construct_name: str | None = attribute()
@@ -206,11 +206,11 @@ class Jump(Statement):
         return None
 
 
-class Exit(Jump):
+class Exit(ExitOrCycle):
     """EXIT."""
 
 
-class Cycle(Jump):
+class Cycle(ExitOrCycle):
     """CYCLE."""
 
 

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from itertools import groupby
 
-from psytrans.fortran.groups import Excerpt, directives_in, split_lines
+from psytrans.fortran.groups import Excerpt, cpp_lines, split_lines
 from psytrans.fortran.scanner import BLANKS, code_offsets, scan, significant
 from psytrans.fortran.tokens import HOLLERITH, STRING, TOKEN, comparable
 from psytrans.psyir.source import DIRECTIVE_LINE, SourceFile, SourceText
@@ -56,7 +56,7 @@ class _Reader:
         self._take_directives()
 
     def _take_preprocessor_lines(self) -> None:
-        for directive in list(directives_in(Excerpt(self.file, self.lines))):
+        for directive in list(cpp_lines(Excerpt(self.file, self.lines))):
             if directive.word != "INCLUDE":
                 where = slice(directive.lines.start - 1, directive.lines.stop - 1)
                 for row in c_rows("".join(self.lines[where])):

@@ -83,7 +83,7 @@ def separate_construct_names(block: ir.Node, caller: ir.Routine) -> None:
             continue
         others = [node for node in caller.holding(name.lower()) if not node.is_descendant_of(block)]
         if others or table.resolve(name.lower()):
-            jumps = [jump for jump in construct.walk(ir.Jump) if jump.target is construct]
+            jumps = [jump for jump in construct.walk(ir.ExitOrCycle) if jump.target is construct]
             construct.construct_name = table.next_available_name(name)
             for jump in jumps:
                 jump.construct_name = jump.construct_name and construct.construct_name

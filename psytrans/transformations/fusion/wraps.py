@@ -41,7 +41,11 @@ class Wraps:
 
     def distance(self, index: ir.DataNode) -> int:
         tests = [branch.condition for branch in self.loop.walk(ir.IfBlock)]
-        if self.loop.walk(ir.Jump) or effects_of(self.loop).labels or effects_of(tests).writes:
+        if (
+            self.loop.walk(ir.ExitOrCycle)
+            or effects_of(self.loop).labels
+            or effects_of(tests).writes
+        ):
             _give_up(index)
         value = self._value(index)
         for reach in value.others:

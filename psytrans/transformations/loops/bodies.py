@@ -23,7 +23,7 @@ from psytrans.transformations.primitives import declare, expression, statements
 _INDEX_ARITHMETIC = (Operator.ADD, Operator.SUB, Operator.MUL, Operator.MINUS, Operator.PARENTHESES)
 
 
-def jumps_of(loop: ir.Loop, kind: type[ir.Jump]) -> list[ir.Jump]:
+def jumps_of(loop: ir.Loop, kind: type[ir.ExitOrCycle]) -> list[ir.ExitOrCycle]:
     """The EXIT or CYCLE statements that act on a loop."""
     return [jump for jump in loop.loop_body.walk(kind) if jump.target is loop]
 

@@ -29,7 +29,7 @@ class DoConcurrent2LoopsTrans(LoopTrans):
     def check(self, node: ir.ConcurrentLoop) -> Iterator[Obstacle]:
         if not node.is_do_statement or node.ancestor((ir.ConcurrentLoop, ir.Directive)):
             yield Obstacle("wrong-target", node, "it is inside DO CONCURRENT or a directive")
-        if node.walk((ir.Jump, ir.CodeBlock)) or effects_of(node).labels:
+        if node.walk((ir.ExitOrCycle, ir.CodeBlock)) or effects_of(node).labels:
             yield Obstacle("jump-out", node, "it holds a jump, or a statement kept as text")
         yield from directive_obstacles([node])
         for loop in _indices(node):

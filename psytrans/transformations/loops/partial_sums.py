@@ -47,7 +47,11 @@ class PartialSumsTrans(LoopTrans):
         kinds = {
             numeric_of(part) for part in (node.variable.datatype, node.start_expr, node.stop_expr)
         }
-        if not is_plain or kinds != {default} or node.walk((ir.Jump, ir.Scope, ir.Directive)):
+        if (
+            not is_plain
+            or kinds != {default}
+            or node.walk((ir.ExitOrCycle, ir.Scope, ir.Directive))
+        ):
             yield Obstacle(
                 "wrong-target", node, "it must count default integers by 1, with no jump"
             )
