@@ -21,7 +21,7 @@ def as_branches(value: ir.DataNode, negative: str, zero: str, positive: str) -> 
         return _branch(value, Operator.LE, negative, _jump(positive))
     if int(negative) == int(positive):
         return _branch(value, Operator.EQ, zero, _jump(positive))
-    if not all(getattr(node, "is_pure", False) for node in value.walk((ir.Call, ir.CodeBlock))):
+    if value.walk(ir.CodeBlock) or not all(call.is_pure for call in value.walk(ir.Call)):
         return None
     rest = _branch(value.copy(), Operator.EQ, zero, _jump(positive))
     return _branch(value, Operator.LT, negative, rest.preset(continues_parent=True))

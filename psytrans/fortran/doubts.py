@@ -10,7 +10,7 @@ def mark_doubtful(scope: Scope) -> None:
     """Make each symbol unknown whose meaning depends on unseen text, or on an open #if."""
     table = scope.symbol_table
     is_type = isinstance(scope, TypeDefinition)
-    is_hidden = not is_type and not all(map(is_standard_source, table.unseen))
+    is_hidden = not is_type and not all(map(is_standard_source, scope.specification.unseen))
     is_guarded = any(
         isinstance(node, Branch) or (node.source and node.source.is_pinned)
         for node in table.statements
@@ -49,7 +49,7 @@ def _depends_on_setting(symbol: Symbol, is_component: bool) -> bool:
         return True
     if is_component or is_always_there(declarations):
         return False
-    if symbol.is_argument or symbol is getattr(symbol.scope, "return_symbol", None):
+    if symbol.is_argument or symbol.is_result:
         return symbol.table.may_type_implicitly()
     return symbol.table.could_mean_otherwise(symbol)
 

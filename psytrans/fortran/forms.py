@@ -21,10 +21,10 @@ def enclosed(node: ir.Node) -> tuple[ir.Node, ...] | None:
 
 
 def first_source(node: ir.Node) -> SourceText | None:
-    return opening(node).source
+    return node.header.source if isinstance(node, ir.OpaqueConstruct) else node.source
 
 
-def opening(node: ir.Node) -> ir.Node:
+def opening(node: ir.Statement) -> ir.Statement:
     """The node that owns the first statement of a construct."""
     return node.header if isinstance(node, ir.OpaqueConstruct) else node
 
@@ -32,7 +32,7 @@ def opening(node: ir.Node) -> ir.Node:
 def continuation(body: ir.Node) -> ir.Node | None:
     """The construct that was written as part of its parent, if it is still alone in the body."""
     alone = body.nodes[0] if len(body.nodes) == 1 else None
-    return alone if getattr(alone, "continues_parent", False) else None
+    return alone if isinstance(alone, ir.Construct) and alone.continues_parent else None
 
 
 def merged_into(loop: ir.Loop | ir.WhileLoop) -> tuple[list[ir.Node], ir.Node]:
@@ -49,21 +49,21 @@ def merged_into(loop: ir.Loop | ir.WhileLoop) -> tuple[list[ir.Node], ir.Node]:
     return merged, body
 
 
-def ending_label(loop: ir.Node, is_taken: Callable[[int, SourceText], bool]) -> int | None:
+def ending_label(loop: ir.Construct, is_taken: Callable[[int, SourceText], bool]) -> int | None:
     """The label of a labelled DO, if the loop still ends where that label is."""
     source = first_source(loop)
     label = do_label(source)
     if source is None or label is None or is_taken(label, source):
         return None
     if loop.closing:
-        return label if getattr(loop, "end_label", None) == label else None
+        return label if loop.end_label == label else None
     statements = (merged_into(loop)[1] if isinstance(loop, ir.Loop) else loop.nodes[-1]).nodes
     last = statements[-1] if statements else None
-    if last is not None and do_label(first_source(last)) == label:
+    if isinstance(last, ir.Construct) and do_label(first_source(last)) == label:
         return ending_label(last, is_taken)
     if isinstance(last, ir.Construct) and last.closing and last.closing.label == label:
         return label
-    if last is None or getattr(opening(last), "label", None) != label:
+    if not isinstance(last, ir.Statement) or opening(last).label != label:
         return None
     return label if is_one_statement(last) or _action(last) else None
 
@@ -73,7 +73,7 @@ def is_one_statement(node: ir.Node) -> bool:
     return not isinstance(node, ir.Construct) or as_arithmetic_if(node) is not None
 
 
-def one_line_chain(node: ir.Node) -> list[ir.Node]:
+def one_line_chain(node: ir.Statement) -> list[ir.Statement]:
     """The parts of a one-line IF, WHERE or FORALL; none if it has outgrown that form."""
     chain = [node]
     while action := _action(chain[-1]):
@@ -81,7 +81,7 @@ def one_line_chain(node: ir.Node) -> list[ir.Node]:
     return list(map(opening, chain)) if len(chain) > 1 else []
 
 
-def _action(node: ir.Node) -> ir.Node | None:
+def _action(node: ir.Node) -> ir.Statement | None:
     head = first_source(node)
     if head is None or head.keyword not in ONE_LINE:
         return None

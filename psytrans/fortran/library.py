@@ -101,10 +101,6 @@ class Library:
         #: The other files that have been read. They cannot be edited.
         self.trees: dict[Path, FileContainer] = {}
 
-    def find_module(self, name: str) -> Container | None:
-        found = self.modules(name)
-        return found[0] if len(found) == 1 else None
-
     def modules(self, name: str) -> list[Container]:
         """The modules of a name. There is more than one only in the #if branches of one file."""
         key = name.lower()

@@ -110,7 +110,8 @@ def _held_by(node: ir.Node) -> Origins:
     """The lines of a statement, or of those that it was derived from; or else of those it holds."""
     if node.source:
         return (node.source.location,)
-    inner = getattr(node, "derived_from", ()) or (() if node.is_simple else node.nodes)
+    derived_from = node.derived_from if isinstance(node, ir.Statement) else ()
+    inner = derived_from or (() if node.is_simple else node.nodes)
 
     def find() -> Origins:
         return tuple(dict.fromkeys(place for part in inner for place in _held_by(part)))

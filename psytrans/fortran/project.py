@@ -39,7 +39,7 @@ class _Outline(NamedTuple):
 
     def tree(self) -> FileContainer:
         tree = FileContainer(Path(self.file.path).name)
-        tree.conventions, tree.tail, tree.macros = self.file, self.tail, frozenset(self.file.macros)
+        tree.conventions, tree.tail = self.file, self.tail
         tree.fill(read_units(self.parts, tree))
         # An #include between units may define macros for those that follow.
         unread = [

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from string import ascii_lowercase
 from typing import Any
 
+from psytrans import psyir as ir
 from psytrans.fortran.deferral import Unparsed
 from psytrans.fortran.grammar import Masks, listed, parse, rule_of
 from psytrans.fortran.keywords import ATTRIBUTES, TYPES, after_keyword
@@ -19,21 +20,6 @@ from psytrans.fortran.tokens import (
     split,
     text_of,
     tokenise,
-)
-from psytrans.psyir import (
-    Clause,
-    ContainerSymbol,
-    DataNode,
-    DataSymbol,
-    Declaration,
-    Entity,
-    Implicit,
-    ImplicitRule,
-    Import,
-    RoutineSymbol,
-    Symbol,
-    SymbolTable,
-    Use,
 )
 from psytrans.psyir.source import SourceText
 
@@ -60,23 +46,25 @@ def generic_names(items: Items) -> list[Item]:
 class DeclarationReader:
     """Reads declarations into a table. The expressions in them are parsed later, on demand."""
 
-    def __init__(self, table: SymbolTable, expressions: ExpressionReader) -> None:
+    def __init__(self, table: ir.SymbolTable, expressions: ExpressionReader) -> None:
         self.table, self.expressions = table, expressions
         #: Steps that look names up, and so must wait until every declaration has been read.
         self.afterwards: list[Callable[[], object]] = []
 
-    def declare(self, name: str, kind: type[Symbol] = DataSymbol) -> Symbol:
+    def declare(self, name: str, kind: type[ir.Symbol] = ir.DataSymbol) -> ir.Symbol:
         symbol = self.table.entries.get(name.lower()) or self.table.enter(kind(name))
-        if type(symbol) in (Symbol, DataSymbol) and kind not in (Symbol, DataSymbol):
+        if type(symbol) in (ir.Symbol, ir.DataSymbol) and kind not in (ir.Symbol, ir.DataSymbol):
             symbol.specialise(kind)
         return symbol
 
-    def clause(self, text: SourceText, word: str, items: Items | None, detail: str = "") -> Clause:
-        clause = Clause(word=word, detail=detail)
+    def clause(
+        self, text: SourceText, word: str, items: Items | None, detail: str = ""
+    ) -> ir.Clause:
+        clause = ir.Clause(word=word, detail=detail)
         if not items:
             return clause
 
-        def read() -> list[DataNode]:
+        def read() -> list[ir.DataNode]:
             is_value = word in ("=", "=>")
             return (
                 [self.expressions.expression(items)]
@@ -86,7 +74,7 @@ class DeclarationReader:
 
         return clause.defer(Unparsed(text, lambda node: node.fill(read())))
 
-    def declaration(self, text: SourceText) -> Declaration:
+    def declaration(self, text: SourceText) -> ir.Declaration:
         """A type declaration or an attribute statement."""
         keyword = text.keyword
         rest = re.sub(r"^(\*\s*\d+)", r"\1 ", after_keyword(text))
@@ -96,7 +84,7 @@ class DeclarationReader:
         if keyword in TYPES:
             return self._typed(text, keyword, items)
         if not items:
-            return Declaration([Clause(word=keyword)])
+            return ir.Declaration([ir.Clause(word=keyword)])
         # An attribute statement has the shape of a type declaration with that one attribute.
         head: list[Item] = [] if keyword == "dimension" else [",", keyword]
         if keyword == "intent":
@@ -105,7 +93,7 @@ class DeclarationReader:
             items = items[0]
         return self._typed(text, "", [*head, "::", *(items[1:] if items[:1] == ["::"] else items)])
 
-    def type_clause(self, text: SourceText, items: Items) -> Clause:
+    def type_clause(self, text: SourceText, items: Items) -> ir.Clause:
         """The type before a function's name or in an IMPLICIT statement."""
         code = text_of(items)
         name = _TYPE_NAME.match(code)
@@ -116,7 +104,7 @@ class DeclarationReader:
         tree = parse("Type_Declaration_Stmt", f"{_spelt(word)} {shape}")
         return self._type(text, word, tree.items[0], shape, masks)
 
-    def _type(self, text: SourceText, word: str, tree: Any, shape: str, masks: Masks) -> Clause:
+    def _type(self, text: SourceText, word: str, tree: Any, shape: str, masks: Masks) -> ir.Clause:
         selector = masks.inside(tree)
         if word == "byte":
             return self.clause(text, "integer", ["1"])
@@ -126,7 +114,7 @@ class DeclarationReader:
             return self.clause(text, word, selector or [shape.split()[1]], "*")
         return self.clause(text, word, selector)
 
-    def _typed(self, text: SourceText, word: str, items: Items) -> Declaration:
+    def _typed(self, text: SourceText, word: str, items: Items) -> ir.Declaration:
         shape, masks = _masked(items)
         type_tree, attributes, entities = parse(
             "Type_Declaration_Stmt", f"{_spelt(word)} {shape}"
@@ -135,18 +123,20 @@ class DeclarationReader:
         for attribute in listed(attributes):
             rule = rule_of(attribute)
             if rule == "Intent_Attr_Spec":
-                clauses.append(Clause(word="intent", detail=attribute.items[1].string.lower()))
+                clauses.append(ir.Clause(word="intent", detail=attribute.items[1].string.lower()))
             elif rule == "Language_Binding_Spec":
-                clauses.append(Clause(word="bind", detail=text_of(masks.inside(attribute))))
+                clauses.append(ir.Clause(word="bind", detail=text_of(masks.inside(attribute))))
             elif rule == "Dimension_Attr_Spec":
                 clauses.append(self.clause(text, "dimension", masks.inside(attribute)))
             else:
-                clauses.append(Clause(word=attribute.string.lower()))
-        kind = RoutineSymbol if any(c.word in _PROCEDURES for c in clauses) else DataSymbol
+                clauses.append(ir.Clause(word=attribute.string.lower()))
+        kind = ir.RoutineSymbol if any(c.word in _PROCEDURES for c in clauses) else ir.DataSymbol
         nodes = [self._entity(text, entity, masks, kind) for entity in listed(entities)]
-        return Declaration([*clauses, *nodes])
+        return ir.Declaration([*clauses, *nodes])
 
-    def _entity(self, text: SourceText, tree: Any, masks: Masks, kind: type[Symbol]) -> Entity:
+    def _entity(
+        self, text: SourceText, tree: Any, masks: Masks, kind: type[ir.Symbol]
+    ) -> ir.Entity:
         name_tree, bounds, length, value = tree.items
         clauses = [self.clause(text, "dimension", masks.inside(bounds))] if bounds else []
         if length:
@@ -156,26 +146,26 @@ class DeclarationReader:
             if not items:
                 raise UnparsableError
             clauses.append(self.clause(text, sign, items))
-        name, entity = masks.inside(name_tree), Entity(clauses)
+        name, entity = masks.inside(name_tree), ir.Entity(clauses)
         if text.keyword not in _NOT_DECLARING or self.expressions.names.table is not self.table:
             return entity.preset(symbol=self.declare(name, kind))
         self.afterwards.append(lambda: entity.preset(symbol=self.expressions.names.variable(name)))
         return entity
 
-    def common(self, text: SourceText) -> Declaration:
+    def common(self, text: SourceText) -> ir.Declaration:
         shape, masks = _masked(tokenise(after_keyword(text)))
         entities = []
         for block, members in parse("Common_Stmt", f"common {shape}").items[0]:
             for member in listed(members):
-                clauses = [Clause(word="common", detail=(masks.inside(block) or "").lower())]
+                clauses = [ir.Clause(word="common", detail=(masks.inside(block) or "").lower())]
                 if rule_of(member) != "Name":
                     clauses.append(self.clause(text, "dimension", masks.inside(member.items[1])))
-                entities.append(Entity(clauses, symbol=self.declare(masks.inside(member))))
+                entities.append(ir.Entity(clauses, symbol=self.declare(masks.inside(member))))
         if not entities:
             raise UnparsableError
-        return Declaration(entities)
+        return ir.Declaration(entities)
 
-    def use(self, text: SourceText) -> Use:
+    def use(self, text: SourceText) -> ir.Use:
         masks, shape = Masks(), []
         items = generic_names(
             tokenise(re.sub(r"(?i)^(,\s*\w+\s*::)?", r"\1 ", after_keyword(text)))
@@ -189,22 +179,26 @@ class DeclarationReader:
         for name in listed(names):
             local = masks.inside(name)
             remote = masks.inside(name.items[2]) if rule_of(name) == "Rename" else local
-            imports.append(Import(symbol=self.declare(local, Symbol), remote_name=remote.lower()))
-        container = self.declare(masks.inside(module), ContainerSymbol)
-        return Use(imports, module=container, only="ONLY" in only, nature=str(nature or "").lower())
+            imports.append(
+                ir.Import(symbol=self.declare(local, ir.Symbol), remote_name=remote.lower())
+            )
+        container = self.declare(masks.inside(module), ir.ContainerSymbol)
+        return ir.Use(
+            imports, module=container, only="ONLY" in only, nature=str(nature or "").lower()
+        )
 
-    def implicit(self, text: SourceText) -> Implicit:
+    def implicit(self, text: SourceText) -> ir.Implicit:
         items = tokenise(after_keyword(text))
         if items and str(items[0]).lower() == "none":
-            return Implicit(detail=text_of(items[1]).lower() if items[1:] else "")
+            return ir.Implicit(detail=text_of(items[1]).lower() if items[1:] else "")
         rules = []
         for *type_items, group in filter(None, split(items)):
             letters = ""
             for span in listed(parse("Letter_Spec_List", text_of(group))):
                 first, last = span.items[0].lower(), (span.items[1] or span.items[0]).lower()
                 letters += "".join(c for c in ascii_lowercase if first <= c <= last)
-            rules.append(ImplicitRule([self.type_clause(text, type_items)], letters=letters))
-        return Implicit(rules)
+            rules.append(ir.ImplicitRule([self.type_clause(text, type_items)], letters=letters))
+        return ir.Implicit(rules)
 
 
 def _spelt(word: str) -> str:

@@ -4,6 +4,7 @@ import re
 from collections.abc import Callable
 from contextlib import suppress
 
+from psytrans import psyir as ir
 from psytrans.errors import SourceError
 from psytrans.fortran.deferral import deferred, included, opaque_statement, owning
 from psytrans.fortran.doubts import mark_doubtful
@@ -24,26 +25,6 @@ from psytrans.fortran.read_opaque import mentions, names_at_depth, opaque, refer
 from psytrans.fortran.read_statements import conditional_group
 from psytrans.fortran.structure import Block, Part
 from psytrans.fortran.tokens import Items, UnparsableError, split, text_of, tokenise
-from psytrans.psyir import (
-    Clause,
-    CodeBlock,
-    Container,
-    DataSymbol,
-    DataTypeSymbol,
-    Declaration,
-    Entity,
-    Interface,
-    Node,
-    OpaqueConstruct,
-    ProcedureList,
-    Reference,
-    Routine,
-    RoutineSymbol,
-    Schedule,
-    Scope,
-    StatementFunction,
-    TypeDefinition,
-)
 from psytrans.psyir.source import WORD, SourceText
 from psytrans.psyir.unknown_sources import MacroText
 
@@ -55,7 +36,9 @@ _BRACKETS = re.compile(r"\([^()]*\)")
 class SpecificationReader:
     """Reads the declarations of one scope. `read_unit` reads the bodies in interface blocks."""
 
-    def __init__(self, scope: Scope, names: Names, read_unit: Callable[[Part, Scope], Node]):
+    def __init__(
+        self, scope: ir.Scope, names: Names, read_unit: Callable[[Part, ir.Scope], ir.Node]
+    ):
         self.scope, self.names, self.read_unit = scope, names, read_unit
         self.expressions = ExpressionReader(names)
         self.single = DeclarationReader(scope.symbol_table, self.expressions)
@@ -65,7 +48,7 @@ class SpecificationReader:
     def read(self, parts: list[Part], result_type: Items = ()) -> list[Part]:
         """Fill the specification from the first of the parts, and return the others."""
         count = len(parts)
-        while count and not isinstance(self.scope, Container) and not declares(parts[count - 1]):
+        while count and not isinstance(self.scope, ir.Container) and not declares(parts[count - 1]):
             count -= 1
         nodes = [*self._header(result_type), *self.declarations(parts[:count])]
         self._note_unseen(parts[count:])
@@ -81,14 +64,18 @@ class SpecificationReader:
         if end > count:
             self._fill([*nodes, *self.declarations(parts[count:end])])
         mark_doubtful(self.scope)
-        if isinstance(self.scope, Container) or self.scope.routines:
+        if isinstance(self.scope, ir.Container) or self.scope.routines:
             # DATA and its like may bring in implicit names, which other scopes must find.
             for node in self.scope.symbol_table.statements:
-                if isinstance(node, CodeBlock) and node.kind in ("data", "equivalence", "namelist"):
+                if isinstance(node, ir.CodeBlock) and node.kind in (
+                    "data",
+                    "equivalence",
+                    "namelist",
+                ):
                     node.expand()
         return parts[end:]
 
-    def _fill(self, nodes: list[Node]) -> None:
+    def _fill(self, nodes: list[ir.Node]) -> None:
         specification = self.scope.specification
         specification.preset(unseen=tuple(dict.fromkeys(self.unseen))).fill(nodes)
         specification.forget_own()
@@ -124,19 +111,21 @@ class SpecificationReader:
         is_own = symbol.table is table and symbol.is_known and not symbol.is_import
         return is_own and not (symbol.is_array or symbol.is_argument or table.may_hide(match[1]))
 
-    def _header(self, result_type: Items) -> list[Node]:
+    def _header(self, result_type: Items) -> list[ir.Node]:
         """The declaration that a FUNCTION statement makes of its result."""
         routine, text = self.scope, self.scope.source
-        if not isinstance(routine, Routine) or text is None:
+        if not isinstance(routine, ir.Routine) or text is None:
             return []
-        nodes: list[Node] = []
+        nodes: list[ir.Node] = []
         try:
             if result_type and (text.macros or routine.return_symbol is None):
                 raise UnparsableError
             if result_type:
                 clause = self.single.type_clause(text, result_type)
                 nodes = [
-                    Declaration([clause, Entity(symbol=routine.return_symbol)], in_header=True)
+                    ir.Declaration(
+                        [clause, ir.Entity(symbol=routine.return_symbol)], in_header=True
+                    )
                 ]
         except UnparsableError:
             text.is_pinned = True
@@ -147,10 +136,10 @@ class SpecificationReader:
             self._hide_behind(text)
         return nodes
 
-    def declarations(self, parts: list[Part]) -> list[Node]:
+    def declarations(self, parts: list[Part]) -> list[ir.Node]:
         return [self._block(p) if isinstance(p, Block) else self._statement(p) for p in parts]
 
-    def _statement(self, own: SourceText) -> Node:
+    def _statement(self, own: SourceText) -> ir.Node:
         text = (without_sentinel(own) if own.keyword == "!$" else None) or own
         keyword = text.keyword
         if keyword in INCLUDES:
@@ -166,7 +155,7 @@ class SpecificationReader:
             or self._macro_may_declare(text)
         ):
             self._hide_behind(text)
-        readers: dict[str, Callable[[SourceText], Node]] = {
+        readers: dict[str, Callable[[SourceText], ir.Node]] = {
             "use": self.single.use,
             "implicit": self.single.implicit,
             "common": self.single.common,
@@ -197,11 +186,11 @@ class SpecificationReader:
         listing = re.sub(r"=[^,]*", "", code.rpartition("::")[2])
         return not self.names.macros.isdisjoint(WORD.findall(listing))
 
-    def _opaque_declaration(self, text: SourceText) -> Node:
+    def _opaque_declaration(self, text: SourceText) -> ir.Node:
         """A declaration that fparser cannot parse. Nothing is known of the names it declares."""
-        code, block = text.code, owning(CodeBlock(kind=text.keyword), text)
+        code, block = text.code, owning(ir.CodeBlock(kind=text.keyword), text)
         start = len(code) - len(after_keyword(text))
-        kind = RoutineSymbol if text.keyword == "procedure" else DataSymbol
+        kind = ir.RoutineSymbol if text.keyword == "procedure" else ir.DataSymbol
         # The Cray `pointer (address, pointee)` and PARAMETER declare names in brackets.
         level = int(text.keyword in ("pointer", "parameter") and code[start:].startswith("("))
         listing = code[start:].rpartition("::")[2]
@@ -212,10 +201,10 @@ class SpecificationReader:
         }
         is_waiting = set(declared)
 
-        def node_for(name: str, before: str, after: str, depth: int) -> Node | None:
+        def node_for(name: str, before: str, after: str, depth: int) -> ir.Node | None:
             if depth == level and name.lower() in is_waiting and before not in ("=", "=>"):
                 is_waiting.remove(name.lower())
-                return Entity(symbol=declared[name.lower()])
+                return ir.Entity(symbol=declared[name.lower()])
             return reference_to(self.names, name, after)
 
         def finish() -> None:
@@ -225,21 +214,21 @@ class SpecificationReader:
         self.single.afterwards.append(finish)
         return block
 
-    def _statement_function(self, text: SourceText, match: re.Match[str]) -> Node:
-        def expand(node: StatementFunction) -> None:
-            dummies = [Reference(self.names.variable(name)) for name in WORD.findall(match[2])]
+    def _statement_function(self, text: SourceText, match: re.Match[str]) -> ir.Node:
+        def expand(node: ir.StatementFunction) -> None:
+            dummies = [ir.Reference(self.names.variable(name)) for name in WORD.findall(match[2])]
             try:
                 value = self.expressions.of(text).expression(tokenise(match[3]))
             except UnparsableError:
                 value = opaque(match[3].strip(), self.names)
             node.fill([*dummies, value])
 
-        symbol = self.single.declare(match[1], RoutineSymbol)
-        return deferred(StatementFunction(symbol=symbol), text, expand)
+        symbol = self.single.declare(match[1], ir.RoutineSymbol)
+        return deferred(ir.StatementFunction(symbol=symbol), text, expand)
 
     # Blocks
 
-    def _block(self, block: Block) -> Node:
+    def _block(self, block: Block) -> ir.Node:
         if block.kind == "#if":
             return conditional_group(block, self.declarations)
         if block.kind == "type":
@@ -248,27 +237,27 @@ class SpecificationReader:
             return self._interface(block)
         if block.kind != "enum":
             self._hide_behind(block)
-        children: list[Node] = []
+        children: list[ir.Node] = []
         for section in block.sections:
             assert section.opener is not None
             header = opaque_statement(section.opener, self.names)
-            children += [header, Schedule(self.declarations(section.items))]
-        return OpaqueConstruct(children).preset(closing=block.closing)
+            children += [header, ir.Schedule(self.declarations(section.items))]
+        return ir.OpaqueConstruct(children).preset(closing=block.closing)
 
-    def _interface(self, block: Block) -> Node:
+    def _interface(self, block: Block) -> ir.Node:
         assert block.opener is not None
         name = after_keyword(block.opener)
         with suppress(UnparsableError):
             name = text_of(generic_names(tokenise(name)))
-        body = Schedule(self._interface_members(block.sections[0].items))
-        symbol = self.single.declare(name, RoutineSymbol) if name else None
+        body = ir.Schedule(self._interface_members(block.sections[0].items))
+        symbol = self.single.declare(name, ir.RoutineSymbol) if name else None
         is_abstract = block.keyword == "abstract interface"
-        return owning(Interface([body], symbol=symbol, is_abstract=is_abstract), block)
+        return owning(ir.Interface([body], symbol=symbol, is_abstract=is_abstract), block)
 
-    def _interface_members(self, parts: list[Part]) -> list[Node]:
+    def _interface_members(self, parts: list[Part]) -> list[ir.Node]:
         return [self._interface_member(part) for part in parts]
 
-    def _interface_member(self, part: Part) -> Node:
+    def _interface_member(self, part: Part) -> ir.Node:
         if isinstance(part, Block):
             if part.kind == "#if":
                 return conditional_group(part, self._interface_members)
@@ -279,20 +268,20 @@ class SpecificationReader:
         elif part.keyword.endswith("procedure") and not part.macros:
             listed = WORD.findall(after_keyword(part))
 
-            def expand(node: Node) -> None:
-                node.fill([Reference(self.names.variable(name)) for name in listed])
+            def expand(node: ir.Node) -> None:
+                node.fill([ir.Reference(self.names.variable(name)) for name in listed])
 
             is_module_procedure = part.keyword != "procedure"
-            return deferred(ProcedureList(is_module_procedure=is_module_procedure), part, expand)
+            return deferred(ir.ProcedureList(is_module_procedure=is_module_procedure), part, expand)
         return self.read_unit(part, self.scope)
 
-    def _derived_type(self, block: Block) -> Node:
+    def _derived_type(self, block: Block) -> ir.Node:
         opener = block.opener
         assert opener is not None
         attributes, _, named = after_keyword(opener).rpartition("::")
         name, bracket, parameters = named.strip().partition("(")
 
-        def expand(definition: TypeDefinition) -> None:
+        def expand(definition: ir.TypeDefinition) -> None:
             # The expressions in a type see its host's names, not its own components.
             members = SpecificationReader(definition, self.names, self.read_unit)
             nodes = members.declarations(block.sections[0].items)
@@ -309,29 +298,29 @@ class SpecificationReader:
             if parent := _EXTENDS.search(attributes):
                 self._require_earlier(parent[1], definition, opener)
 
-        symbol = self.single.declare(name.strip(), DataTypeSymbol)
-        symbol.specialise(DataTypeSymbol)
-        node = TypeDefinition(symbol=symbol, parameters=bracket + parameters)
+        symbol = self.single.declare(name.strip(), ir.DataTypeSymbol)
+        symbol.specialise(ir.DataTypeSymbol)
+        node = ir.TypeDefinition(symbol=symbol, parameters=bracket + parameters)
         return deferred(node, block, expand)
 
-    def _require_earlier(self, name: str, child: TypeDefinition, text: SourceText) -> None:
+    def _require_earlier(self, name: str, child: ir.TypeDefinition, text: SourceText) -> None:
         """A parent type comes first, so no chain of parents is endless."""
         table = self.scope.symbol_table
         parent = table.entries.get(name.lower())
         nodes = parent.declarations if parent else ()
-        definitions = {node for node in nodes if isinstance(node, TypeDefinition)}
+        definitions = {node for node in nodes if isinstance(node, ir.TypeDefinition)}
         if definitions and parent and not parent.is_import:
             first = next((n for n in table.statements if n is child or n in definitions), None)
             if first is child:
                 raise SourceError(text.location, f"the parent type '{name}' is not defined yet")
 
-    def _type_attribute(self, text: SourceText, run: Items) -> Clause:
+    def _type_attribute(self, text: SourceText, run: Items) -> ir.Clause:
         word, group = text_of(run[:1]).lower(), run[1] if len(run) > 1 else ()
         if word == "bind":
-            return Clause(word=word, detail=text_of(group))
+            return ir.Clause(word=word, detail=text_of(group))
         return self.single.clause(text, word, group)
 
-    def _bindings(self, parts: list[Part]) -> list[Node]:
+    def _bindings(self, parts: list[Part]) -> list[ir.Node]:
         """The type-bound procedure part. Bindings are named, and otherwise kept as text."""
         return [
             conditional_group(part, self._bindings)
@@ -340,24 +329,24 @@ class SpecificationReader:
             for part in parts
         ]
 
-    def _binding(self, text: SourceText) -> Node:
+    def _binding(self, text: SourceText) -> ir.Node:
         code = after_keyword(text)
         if text.keyword in ("procedure", "generic"):
             listing = re.sub(r"^\(\w*\)", "", code.rpartition("::")[2])
             for run in listing.split(",") if text.keyword == "procedure" else [listing]:
                 if name := run.partition("=>")[0].strip():
-                    self.single.declare(name, RoutineSymbol)
+                    self.single.declare(name, ir.RoutineSymbol)
 
-        def node_for(name: str, before: str, after: str, depth: int) -> Node | None:
+        def node_for(name: str, before: str, after: str, depth: int) -> ir.Node | None:
             is_target = before == "=>" or (after != "=>" and not depth) or (depth and before == "(")
             symbol = self.names.find(name) if is_target and text.keyword != "generic" else None
-            return Reference(symbol) if isinstance(symbol, RoutineSymbol) else None
+            return ir.Reference(symbol) if isinstance(symbol, ir.RoutineSymbol) else None
 
-        def expand(block: CodeBlock) -> None:
+        def expand(block: ir.CodeBlock) -> None:
             pieces, nodes = mentions(text.code, len(text.code) - len(code), node_for)
             block.preset(pieces=pieces).fill(nodes)
 
-        return deferred(CodeBlock(kind="binding"), text, expand)
+        return deferred(ir.CodeBlock(kind="binding"), text, expand)
 
 
 def _outermost(part: Part) -> list[Part]:

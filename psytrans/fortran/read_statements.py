@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable
 from contextlib import suppress
 from typing import Any
 
+from psytrans import psyir as ir
 from psytrans.fortran.arithmetic_if import as_branches
 from psytrans.fortran.deferral import deferred, included, opaque_statement, owning
 from psytrans.fortran.grammar import Masks, parse
@@ -16,41 +17,6 @@ from psytrans.fortran.read_opaque import opaque
 from psytrans.fortran.spelling import remember_spelling
 from psytrans.fortran.structure import Block, Part, Section
 from psytrans.fortran.tokens import Brackets, Items, UnparsableError, is_name, split, tokenise
-from psytrans.psyir import (
-    BOOLEAN_TYPE,
-    Assignment,
-    Associate,
-    AssociateName,
-    Association,
-    BlockConstruct,
-    Branch,
-    Call,
-    Case,
-    Choice,
-    ConcurrentLoop,
-    ConditionalGroup,
-    Cycle,
-    DataNode,
-    Exit,
-    Forall,
-    IfBlock,
-    Include,
-    IndexRange,
-    IntrinsicCall,
-    Literal,
-    Loop,
-    Node,
-    OpaqueConstruct,
-    Range,
-    Reference,
-    Return,
-    Schedule,
-    Scope,
-    SelectCase,
-    Where,
-    WhileLoop,
-    integer,
-)
 from psytrans.psyir.source import SourceText
 from psytrans.psyir.statements import INTRINSIC_NAMES, IntrinsicName
 
@@ -61,17 +27,17 @@ _CALLED = re.compile(r"[a-z][\w$]*@?(?:%[a-z][\w$]*@?)*")
 _DOUBTFUL = re.compile(r"\[|^[^(]*[\w$]\s+[\w$]")
 
 #: Reads the declarations that start a scope, and returns the statements after them.
-ReadSpecification = Callable[[Scope, list[Part]], list[Part]]
+ReadSpecification = Callable[[ir.Scope, list[Part]], list[Part]]
 
 
-def conditional_group(block: Block, read: Callable[[list[Part]], Iterable[Node]]) -> Node:
+def conditional_group(block: Block, read: Callable[[list[Part]], Iterable[ir.Node]]) -> ir.Node:
     """An #if group, with each branch's contents read by `read`."""
     branches = []
     for section in block.sections:
         assert section.opener is not None
-        branch = Branch(list(read(section.items)), directive=section.opener.code)
+        branch = ir.Branch(list(read(section.items)), directive=section.opener.code)
         branches.append(branch.preset(source=section.opener))
-    return ConditionalGroup(branches).preset(closing=block.closing)
+    return ir.ConditionalGroup(branches).preset(closing=block.closing)
 
 
 class StatementReader:
@@ -81,33 +47,35 @@ class StatementReader:
         self.names, self.read_specification = names, read_specification
         self.expressions = ExpressionReader(names)
 
-    def statements(self, parts: list[Part]) -> list[Node]:
+    def statements(self, parts: list[Part]) -> list[ir.Node]:
         return [self.block(p) if isinstance(p, Block) else self.statement(p) for p in parts]
 
-    def statement(self, text: SourceText) -> Node:
+    def statement(self, text: SourceText) -> ir.Node:
         if text.keyword in INCLUDES:
             return self._include(text)
         keyword = "" if text.is_pinned or text.macros else text.keyword
         if keyword in ("=", "=>"):
-            return deferred(Assignment(is_pointer=keyword == "=>"), text, self._fill_assignment)
+            return deferred(ir.Assignment(is_pointer=keyword == "=>"), text, self._fill_assignment)
         rest = after_keyword(text)
         if keyword == "call" and (name := re.match(r"[\w$]+", rest)):
             is_intrinsic = name[0].lower() in INTRINSIC_NAMES and "%" not in rest.partition("(")[0]
             is_intrinsic = is_intrinsic and isinstance(
                 self.names.subroutine(name[0]), IntrinsicName
             )
-            return self._call(IntrinsicCall() if is_intrinsic else Call(), text)
+            return self._call(ir.IntrinsicCall() if is_intrinsic else ir.Call(), text)
         if keyword in ("allocate", "deallocate", "nullify") and "::" not in rest:
             return self._allocation(text)
         if keyword in ("exit", "cycle"):
-            return owning((Exit if keyword == "exit" else Cycle)(construct_name=rest or None), text)
+            return owning(
+                (ir.Exit if keyword == "exit" else ir.Cycle)(construct_name=rest or None), text
+            )
         if keyword == "arithmetic if":
             return self._arithmetic_if(text)
         if keyword == "return" and not rest:
-            return owning(Return(), text)
+            return owning(ir.Return(), text)
         return opaque_statement(text, self.names)
 
-    def _arithmetic_if(self, text: SourceText) -> Node:
+    def _arithmetic_if(self, text: SourceText) -> ir.Node:
         code, _, labels = after_keyword(text).rpartition(")")
         with suppress(UnparsableError):
             value = self.expressions.expression(tokenise(code[1:]))
@@ -115,14 +83,14 @@ class StatementReader:
                 return remember_spelling(owning(branches, text))
         return opaque_statement(text, self.names)
 
-    def _include(self, text: SourceText) -> Node:
+    def _include(self, text: SourceText) -> ir.Node:
         if may_hold_declarations(
             text
         ):  # Its declarations have not been read, so neither is the rest.
-            return owning(Include(path=included_name(text)), text)
+            return owning(ir.Include(path=included_name(text)), text)
         return included(text, "body", self.statements)
 
-    def _fill_assignment(self, node: Assignment) -> None:
+    def _fill_assignment(self, node: ir.Assignment) -> None:
         text = node.source
         assert text is not None
         try:
@@ -132,7 +100,7 @@ class StatementReader:
             sides = text.code.split(text.keyword, 1)
             node.fill([opaque(side.strip(), self.names) for side in sides])
 
-    def _call(self, node: Call, text: SourceText) -> Node:
+    def _call(self, node: ir.Call, text: SourceText) -> ir.Node:
         rest = after_keyword(text)
         flat = outline(text, rest)
         if _CALLED.fullmatch(flat) and "@%" not in flat and not _DOUBTFUL.search(rest):
@@ -143,23 +111,23 @@ class StatementReader:
             return opaque_statement(text, self.names)
         return owning(node, text)
 
-    def _call_children(self, code: str) -> list[DataNode]:
+    def _call_children(self, code: str) -> list[ir.DataNode]:
         return self.expressions.call(tokenise(code))
 
-    def _allocation(self, text: SourceText) -> Node:
+    def _allocation(self, text: SourceText) -> ir.Node:
         try:
             group = self._group(text)
         except UnparsableError:
             return opaque_statement(text, self.names)
 
-        def expand(node: IntrinsicCall) -> None:
+        def expand(node: ir.IntrinsicCall) -> None:
             read = self.expressions
             nodes = [
                 read.arguments(run)[0] if "=" in run else read.variable(run) for run in split(group)
             ]
-            node.fill([Reference(INTRINSIC_NAMES[text.keyword]), *nodes])
+            node.fill([ir.Reference(INTRINSIC_NAMES[text.keyword]), *nodes])
 
-        return deferred(IntrinsicCall(), text, expand)
+        return deferred(ir.IntrinsicCall(), text, expand)
 
     def _group(self, text: SourceText | None) -> Brackets:
         """The bracketed list that follows a statement's keyword."""
@@ -168,13 +136,13 @@ class StatementReader:
             raise UnparsableError
         return items[0]
 
-    def _body(self, section: Section) -> Schedule:
-        return Schedule(self.statements(section.items))
+    def _body(self, section: Section) -> ir.Schedule:
+        return ir.Schedule(self.statements(section.items))
 
-    def block(self, block: Block) -> Node:
+    def block(self, block: Block) -> ir.Node:
         if block.kind == "#if":
             return conditional_group(block, self.statements)
-        read: Callable[[Block], Node] | None = {
+        read: Callable[[Block], ir.Node] | None = {
             "do": self._loop,
             "if": self._choice,
             "where": self._choice,
@@ -188,17 +156,17 @@ class StatementReader:
         except UnparsableError:
             return self.opaque_construct(block)
 
-    def opaque_construct(self, block: Block) -> Node:
-        children: list[Node] = []
+    def opaque_construct(self, block: Block) -> ir.Node:
+        children: list[ir.Node] = []
         for section in block.sections:
             assert section.opener is not None
             header = opaque_statement(section.opener, self.names)
             # The kind of a header tells the construct, even if macros hide the rest of it.
             header.preset(kind=section.opener.keyword)
             children += [header, self._body(section)]
-        return owning(OpaqueConstruct(children), block).preset(source=None, label=None)
+        return owning(ir.OpaqueConstruct(children), block).preset(source=None, label=None)
 
-    def _loop(self, block: Block) -> Node:
+    def _loop(self, block: Block) -> ir.Node:
         opener = block.opener
         if opener is None or opener.is_pinned:
             raise UnparsableError
@@ -208,17 +176,19 @@ class StatementReader:
         if word == "concurrent" and isinstance(items[1], Brackets):
             return self._concurrent(block, *self._indices(items[1], opener))
         if not items:
-            return WhileLoop([Literal("true", BOOLEAN_TYPE), self._body(block.sections[0])])
+            return ir.WhileLoop(
+                [ir.Literal("true", ir.BOOLEAN_TYPE), self._body(block.sections[0])]
+            )
         if word == "while" and isinstance(items[1], Brackets):
             condition = expressions.expression(items[1])
-            return WhileLoop([condition, self._body(block.sections[0])])
+            return ir.WhileLoop([condition, self._body(block.sections[0])])
         variable, start, stop, *step = expressions.loop_control(items)
-        bounds = [start, stop, *(step or [integer(1)])]
-        return Loop([*bounds, self._body(block.sections[0])], variable=variable)
+        bounds = [start, stop, *(step or [ir.integer(1)])]
+        return ir.Loop([*bounds, self._body(block.sections[0])], variable=variable)
 
     def _indices(
         self, group: Items, header: SourceText | None
-    ) -> tuple[list[tuple[Any, Range]], DataNode | None]:
+    ) -> tuple[list[tuple[Any, ir.Range]], ir.DataNode | None]:
         """The indices and mask in the header of a FORALL or DO CONCURRENT."""
         if header and header.macros:
             raise UnparsableError
@@ -232,34 +202,34 @@ class StatementReader:
                 raise UnparsableError
             triplet = parse("Forall_Triplet_Spec", f"i = {bounds}").items[1:]
             nodes = [self.expressions.expression(masks.inside(part)) for part in triplet if part]
-            indices.append((self.names.variable(str(run[0])), Range.create(*nodes)))
+            indices.append((self.names.variable(str(run[0])), ir.Range.create(*nodes)))
         if not indices:
             raise UnparsableError
         return indices, self.expressions.expression(mask) if mask else None
 
     def _concurrent(
-        self, block: Block, indices: list[tuple[Any, Range]], mask: DataNode | None
-    ) -> Node:
+        self, block: Block, indices: list[tuple[Any, ir.Range]], mask: ir.DataNode | None
+    ) -> ir.Node:
         body = self._body(block.sections[0])
         if mask is not None:
-            body = Schedule([IfBlock([mask, body], continues_parent=True)])
+            body = ir.Schedule([ir.IfBlock([mask, body], continues_parent=True)])
         for variable, bounds in reversed(indices):
             limits = [bound.copy() for bound in bounds.nodes]
-            loop = ConcurrentLoop([*limits, body], variable=variable)
+            loop = ir.ConcurrentLoop([*limits, body], variable=variable)
             if variable is not indices[0][0]:
-                body = Schedule([loop.preset(continues_parent=True)])
+                body = ir.Schedule([loop.preset(continues_parent=True)])
         return remember_spelling(loop)
 
-    def _forall(self, block: Block) -> Node:
+    def _forall(self, block: Block) -> ir.Node:
         indices, mask = self._indices(self._group(block.opener), block.opener)
-        ranges = [IndexRange([bounds], variable=variable) for variable, bounds in indices]
-        return Forall([*ranges, *filter(None, [mask]), self._body(block.sections[0])])
+        ranges = [ir.IndexRange([bounds], variable=variable) for variable, bounds in indices]
+        return ir.Forall([*ranges, *filter(None, [mask]), self._body(block.sections[0])])
 
-    def _choice(self, block: Block) -> Node:
-        kind: type[Choice] = IfBlock if block.kind == "if" else Where
+    def _choice(self, block: Block) -> ir.Node:
+        kind: type[ir.Choice] = ir.IfBlock if block.kind == "if" else ir.Where
         if len(block.sections) > MAX_ELSE_IFS:
             raise UnparsableError
-        rest: list[Node] = []
+        rest: list[ir.Node] = []
         for section in reversed(block.sections):
             opener = section.opener
             assert opener is not None
@@ -276,10 +246,10 @@ class StatementReader:
                 )
             choice = kind([condition, self._body(section), *rest])
             if section is not block.sections[0]:
-                rest = [Schedule([owning(choice, opener).preset(continues_parent=True)])]
+                rest = [ir.Schedule([owning(choice, opener).preset(continues_parent=True)])]
         return choice
 
-    def _select_case(self, block: Block) -> Node:
+    def _select_case(self, block: Block) -> ir.Node:
         first, *sections = block.sections
         selector = self.expressions.of(first.opener).expression(self._group(first.opener))
         if first.items:
@@ -288,13 +258,14 @@ class StatementReader:
         groups = [() if text.keyword == "case default" else self._group(text) for text in openers]
         cases = [
             owning(
-                Case([*self.expressions.of(opener).arguments(group), self._body(section)]), opener
+                ir.Case([*self.expressions.of(opener).arguments(group), self._body(section)]),
+                opener,
             )
             for section, opener, group in zip(sections, openers, groups, strict=True)
         ]
-        return SelectCase([selector, *cases])
+        return ir.SelectCase([selector, *cases])
 
-    def _associate(self, block: Block) -> Node:
+    def _associate(self, block: Block) -> ir.Node:
         pairs: list[tuple[str, Items]] = []
         for run in split(self._group(block.opener)):
             is_named = len(run) > 2 and run[1] == "=>"
@@ -302,14 +273,14 @@ class StatementReader:
                 raise UnparsableError
             pairs.append((str(run[0]), run[2:] if is_named else run))
 
-        def expand(node: Associate) -> None:
+        def expand(node: ir.Associate) -> None:
             table = node.symbol_table
             expressions = self.expressions.of(block.opener)
             associations = [
-                Association([expressions.expression(selector)], symbol=AssociateName(name))
+                ir.Association([expressions.expression(selector)], symbol=ir.AssociateName(name))
                 for name, selector in pairs
             ]
-            body = Schedule()
+            body = ir.Schedule()
             node.fill([*associations, body])
             for association in associations:
                 table.enter(association.symbol)
@@ -317,12 +288,12 @@ class StatementReader:
             guards = [inner.opaque_construct(Block("guard", [s])) for s in block.sections[1:]]
             body.fill([*inner.statements(block.sections[0].items), *guards])
 
-        return deferred(Associate(form=block.keyword), block, expand)
+        return deferred(ir.Associate(form=block.keyword), block, expand)
 
-    def _block_construct(self, block: Block) -> Node:
-        def expand(node: BlockConstruct) -> None:
+    def _block_construct(self, block: Block) -> ir.Node:
+        def expand(node: ir.BlockConstruct) -> None:
             rest = self.read_specification(node, block.sections[0].items)
             inner = StatementReader(Names(node.symbol_table), self.read_specification)
-            node.fill([Schedule(inner.statements(rest))])
+            node.fill([ir.Schedule(inner.statements(rest))])
 
-        return deferred(BlockConstruct(), block, expand)
+        return deferred(ir.BlockConstruct(), block, expand)

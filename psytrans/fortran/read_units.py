@@ -1,5 +1,6 @@
 """Program units."""
 
+from psytrans import psyir as ir
 from psytrans.errors import SourceError
 from psytrans.fortran.deferral import deferred, included, owning
 from psytrans.fortran.keywords import after_keyword
@@ -9,17 +10,6 @@ from psytrans.fortran.read_specification import SpecificationReader
 from psytrans.fortran.read_statements import StatementReader, conditional_group
 from psytrans.fortran.structure import Block, Part
 from psytrans.fortran.tokens import Brackets, Item, Items, is_name, split, text_of, tokenise
-from psytrans.psyir import (
-    CodeBlock,
-    Container,
-    DataSymbol,
-    FileContainer,
-    Node,
-    Routine,
-    RoutineSymbol,
-    Scope,
-    SymbolTable,
-)
 from psytrans.psyir.source import SourceText
 
 _PREFIXES = ("pure", "impure", "elemental", "recursive", "non_recursive", "module")
@@ -27,23 +17,23 @@ _PREFIXES = ("pure", "impure", "elemental", "recursive", "non_recursive", "modul
 _FOREIGN_PREFIXES = ("attributes", "extrinsic", "launch_bounds")
 
 
-def read_units(parts: list[Part], scope: Scope) -> list[Node]:
+def read_units(parts: list[Part], scope: ir.Scope) -> list[ir.Node]:
     """The units of a file, or the routines after a CONTAINS. Their insides are read on demand."""
     return [_unit(part, scope) for part in parts]
 
 
-def read_specification(scope: Scope, parts: list[Part], result_type: Items = ()) -> list[Part]:
+def read_specification(scope: ir.Scope, parts: list[Part], result_type: Items = ()) -> list[Part]:
     """Read the declarations that start a scope, and return the statements after them."""
     return SpecificationReader(scope, Names(scope.symbol_table), _unit).read(parts, result_type)
 
 
-def _unit(part: Part, scope: Scope) -> Node:
+def _unit(part: Part, scope: ir.Scope) -> ir.Node:
     if isinstance(part, SourceText):
         if part.keyword in INCLUDES:
-            context = "file" if isinstance(scope, FileContainer) else "contains"
+            context = "file" if isinstance(scope, ir.FileContainer) else "contains"
             return included(part, context, lambda parts: read_units(parts, scope))
         kind = "#" if part.keyword == "#" else ""
-        return owning(CodeBlock(kind=kind, pieces=(part.code,)), part)
+        return owning(ir.CodeBlock(kind=kind, pieces=(part.code,)), part)
     if part.kind == "#if":
         return conditional_group(part, lambda parts: read_units(parts, scope))
     if part.kind in ("module", "submodule"):
@@ -51,25 +41,25 @@ def _unit(part: Part, scope: Scope) -> Node:
     return _routine(part, scope.symbol_table)
 
 
-def _after_contains(block: Block, scope: Routine | Container) -> list[Node]:
+def _after_contains(block: Block, scope: ir.Routine | ir.Container) -> list[ir.Node]:
     if len(block.sections) == 1:
         return []
     scope.contains = block.sections[1].opener
     return read_units(block.sections[1].items, scope)
 
 
-def _module(block: Block) -> Container:
+def _module(block: Block) -> ir.Container:
     assert block.opener is not None
     parent, _, name = after_keyword(block.opener).replace(" ", "").rpartition(")")
 
-    def expand(module: Container) -> None:
+    def expand(module: ir.Container) -> None:
         module.fill(_after_contains(block, module))
         read_specification(module, block.sections[0].items)
 
-    return deferred(Container(name, parent_name=parent[1:] or None), block, expand)
+    return deferred(ir.Container(name, parent_name=parent[1:] or None), block, expand)
 
 
-def _routine(block: Block, host: SymbolTable) -> Routine:
+def _routine(block: Block, host: ir.SymbolTable) -> ir.Routine:
     opener = block.opener
     prefix: Items = []
     suffix: Items = []
@@ -81,17 +71,17 @@ def _routine(block: Block, host: SymbolTable) -> Routine:
         prefix, name, suffix = items[:at], str(items[at + 1]), items[at + 2 :]
     else:
         name = (after_keyword(opener) if opener else "") or block.kind.replace(" ", "_")
-    symbol = host.entries.get(name.lower()) or host.enter(RoutineSymbol(name))
-    if type(symbol) is DataSymbol:
-        symbol.specialise(RoutineSymbol)
+    symbol = host.entries.get(name.lower()) or host.enter(ir.RoutineSymbol(name))
+    if type(symbol) is ir.DataSymbol:
+        symbol.specialise(ir.RoutineSymbol)
     prefixes, result_type = _sort_prefix(prefix)
     if suffix[:1] == ["*"]:  # As in `real function f*8 (x)`.
         result_type, suffix = [*result_type, *suffix[:2]], suffix[2:]
-    routine = Routine(symbol, form=block.kind, prefixes=prefixes)
+    routine = ir.Routine(symbol, form=block.kind, prefixes=prefixes)
     if not _read_signature(routine, suffix) and opener:
         opener.is_pinned = True
 
-    def expand(routine: Routine) -> None:
+    def expand(routine: ir.Routine) -> None:
         routine.contained.fill(_after_contains(block, routine))
         rest = read_specification(routine, block.sections[0].items, result_type)
         reader = StatementReader(Names(routine.symbol_table), read_specification)
@@ -118,7 +108,7 @@ def _sort_prefix(items: Items) -> tuple[tuple[str, ...], list[Item]]:
     return tuple(prefixes), rest
 
 
-def _read_signature(routine: Routine, suffix: Items) -> bool:
+def _read_signature(routine: ir.Routine, suffix: Items) -> bool:
     """Enter the dummy arguments and the result. Return whether all of it was understood."""
     table, result, is_understood = routine.symbol_table, routine.name, True
     if suffix and isinstance(suffix[0], Brackets):
@@ -141,7 +131,7 @@ def _read_signature(routine: Routine, suffix: Items) -> bool:
     return is_understood and len(suffix) % 2 == 0
 
 
-def _enter(table: SymbolTable, name: Item) -> DataSymbol:
-    symbol = DataSymbol(str(name))
+def _enter(table: ir.SymbolTable, name: Item) -> ir.DataSymbol:
+    symbol = ir.DataSymbol(str(name))
     table.enter(symbol)
     return symbol

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable
 from itertools import groupby
-from typing import TypeVar
 
 from psytrans import psyir as ir
 from psytrans.errors import InternalError
@@ -11,7 +10,6 @@ from psytrans.fortran.forms import merged_into
 from psytrans.psyir import Category, Operator, Precision
 from psytrans.psyir.statements import IntrinsicName
 
-N = TypeVar("N", bound=ir.Node)
 _END_WORDS: dict[type[ir.Node], str] = {
     ir.Loop: "do",
     ir.WhileLoop: "do",
@@ -32,7 +30,8 @@ def _quoted(text: str) -> str:
 def _bounds(node: ir.Node) -> tuple[ir.Node, ...]:
     """The start, stop and step of a range or loop. A step of 1 shows only if the user wrote it."""
     step = node.nodes[2]
-    return node.nodes[: 2 if ir.is_one(step) and "is_written" not in vars(step) else 3]
+    is_implied = isinstance(step, ir.Literal) and ir.is_one(step) and not step.is_written
+    return node.nodes[: 2 if is_implied else 3]
 
 
 def _left_out(node: ir.Node, text: str) -> bool:
@@ -62,7 +61,7 @@ class Speller:
     def listed(self, nodes: Iterable[ir.Node], separator: str = ", ") -> str:
         texts = []
         for node in nodes:
-            keyword = getattr(node, "keyword", None)
+            keyword = node.keyword if isinstance(node, ir.DataNode) else None
             texts.append(f"{keyword}={self.expression(node)}" if keyword else self.expression(node))
         return separator.join(texts)
 
@@ -89,7 +88,7 @@ class Speller:
                 return node.text
             case ir.ArrayConstructor():
                 values = self.listed(node.nodes)
-                return f"(/ {values} /)" if "has_slashes" in vars(node) else f"[{values}]"
+                return f"(/ {values} /)" if node.has_slashes else f"[{values}]"
             case ir.ImpliedDo():
                 return f"({self.listed(node.values)}, {self._control(node.variable, node.bounds)})"
             case ir.ComplexLiteral():
@@ -124,9 +123,9 @@ class Speller:
             if kind is Precision.DOUBLE:
                 return f"{digits}d{exponent or 0}"
             value += "" if exponent or "." in digits else ".0"
-        if kind in (Precision.UNDEFINED, Precision.SINGLE):
-            return value
-        return f"{value}_{8 if kind is Precision.DOUBLE else getattr(kind, 'name', kind)}"
+        if isinstance(kind, Precision):
+            return f"{value}_8" if kind is Precision.DOUBLE else value
+        return f"{value}_{kind if isinstance(kind, int) else kind.name}"
 
     def _operation(self, node: ir.Operation) -> str:
         operator, operands = node.operator, node.nodes
@@ -300,9 +299,9 @@ class Speller:
                 word, name = "submodule" if node.parent_name else "module", node.name
             case ir.Interface() | ir.TypeDefinition():
                 name = node.symbol.name if node.symbol else ""
-            case _:
+            case ir.Construct():
                 word = node.form.split()[0] if isinstance(node, ir.Associate) else word
-                name = getattr(node, "construct_name", None) or ""
+                name = node.construct_name or ""
         return f"{self.word(f'end {word}')} {name}".rstrip()
 
     def do(self, loop: ir.Loop | ir.WhileLoop, label: int | None) -> str:
@@ -327,11 +326,10 @@ class Speller:
         return f"{self.word('while')} ({self.expression(condition)})"
 
 
-def remember_spelling(node: N) -> N:
-    """Note how a statement reads that several nodes share, since no one of them marks its edits."""
+def remember_spelling(node: ir.Construct) -> ir.Construct:
     return node.preset(spelling_as_read=Speller().statement(node))
 
 
 def is_respelt(node: ir.Node) -> bool:
-    spelling = vars(node).get("spelling_as_read")
+    spelling = node.spelling_as_read if isinstance(node, ir.Construct) else None
     return spelling is not None and spelling != Speller().statement(node)

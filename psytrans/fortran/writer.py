@@ -7,6 +7,7 @@ from typing import Any
 from psytrans import psyir as ir
 from psytrans.errors import GenerationError, InternalError
 from psytrans.fortran import forms, inert
+from psytrans.fortran.deferral import Unparsed
 from psytrans.fortran.directive_text import wrap_directive
 from psytrans.fortran.keywords import ONE_LINE, UNITS, after_keyword
 from psytrans.fortran.line_map import MappedText, Tracer
@@ -41,7 +42,9 @@ class Writer:
 
     def write(self, node: ir.Node) -> str:
         place = self.placer.outermost(node)
-        if isinstance(node, ir.DataNode) and not getattr(node, "is_statement", False):
+        if isinstance(node, ir.DataNode) and not (
+            isinstance(node, ir.Statement) and node.is_statement
+        ):
             return place.speller.expression(node)
         self.page.scope = node.nearest_scope()
         if isinstance(node, ir.FileContainer):
@@ -68,9 +71,9 @@ class Writer:
         outer = self.page.subject
         for node, place in self.placer.inside(nodes, block, around):
             self.page.subject = node
-            if comment := getattr(node, "preceding_comment", ""):
+            if isinstance(node, ir.Statement) and node.preceding_comment:
                 self._lead(node, place)
-                self.page.comment(comment, place.indent)
+                self.page.comment(node.preceding_comment, place.indent)
             match node:
                 case _ if node.is_directive:
                     self._directive(node, block, place)
@@ -78,7 +81,9 @@ class Writer:
                     self._conditional_group(node, block, place)
                 case ir.Routine() | ir.Container():
                     self._unit(node, place)
-                case _ if forms.is_one_statement(node) and not isinstance(node, ir.TypeDefinition):
+                case ir.Statement() if forms.is_one_statement(node) and not isinstance(
+                    node, ir.TypeDefinition
+                ):
                     if not node.is_in_parent_text:
                         self._put(node, place)
                 case ir.Construct() if chain := forms.one_line_chain(node):
@@ -105,7 +110,7 @@ class Writer:
 
     def _put(
         self,
-        node: ir.Node,
+        node: ir.Statement,
         place: Place,
         spell: Callable[[], str] | None = None,
         stale: bool = False,
@@ -116,17 +121,16 @@ class Writer:
             code = spell() if spell else place.speller.statement(node)
             if isinstance(node, ir.Construct) and node.construct_name:
                 code = f"{node.construct_name}: {code}"
-        label = getattr(node, "label", None)
         if source is not None and source.keyword in ONE_LINE:
-            self.page.one_line([source], None, code, place.indent, label)
+            self.page.one_line([source], None, code, place.indent, node.label)
         else:
-            self.page.statement(source, code, place.indent, label)
+            self.page.statement(source, code, place.indent, node.label)
         self._finish([node])
 
     def _is_outdated(self, node: ir.Node, source: SourceText) -> bool:
         return node.edited or not self.page.keeps(source) or is_respelt(node)
 
-    def _finish(self, nodes: list[Any]) -> None:
+    def _finish(self, nodes: Sequence[ir.Statement]) -> None:
         for node in nodes:
             if node.label:
                 self.labels.add(node.label)
@@ -152,7 +156,8 @@ class Writer:
 
     def _end(self, node: ir.Node, place: Place, stale: bool = False) -> None:
         """Write a node's END statement."""
-        closing, label = node.closing, getattr(node, "end_label", None)
+        closing = node.closing
+        label = node.end_label if isinstance(node, ir.Construct | ir.Routine) else None
         label = None if label and self._is_taken(label, closing) else label
         code: str | None = None
         if closing and closing.keyword == "continue" and not stale:
@@ -165,14 +170,13 @@ class Writer:
         if label:
             self.labels.add(label)
 
-    def _one_line(self, chain: list[ir.Node], place: Place) -> None:
+    def _one_line(self, chain: list[ir.Statement], place: Place) -> None:
         sources = [node.source for node in chain]
         whole, code = forms.rejoined(sources), None
         if whole is None or any(self._is_outdated(node, whole) for node in chain):
             heads = [place.speller.head(node) for node in chain[:-1]]
             code = " ".join([*heads, place.speller.statement(chain[-1])])
-        label = getattr(chain[0], "label", None)
-        self.page.one_line(list(filter(None, sources)), whole, code, place.indent, label)
+        self.page.one_line(list(filter(None, sources)), whole, code, place.indent, chain[0].label)
         self._finish(chain)
 
     # Units and constructs
@@ -188,7 +192,10 @@ class Writer:
         self.page.scope, self.labels = outer
 
     def _unit(self, node: ir.Routine | ir.Container, place: Place) -> None:
-        unparsed, page = getattr(node._pending, "part", None), self.page
+        unparsed, page = (
+            node.pending.part if isinstance(node.pending, Unparsed) else None,
+            self.page,
+        )
         if isinstance(unparsed, Block) and not (page.reformat or page.wrap_long_lines):
             sources = list(unparsed.statements())
             if not any(source.variant_layer for source in sources):
@@ -223,6 +230,7 @@ class Writer:
 
     def _opaque_construct(self, node: ir.OpaqueConstruct, place: Place) -> None:
         for header, body in zip(node.nodes[::2], node.nodes[1::2], strict=True):
+            assert isinstance(header, ir.Statement)
             here = self.placer.beside(header.source, place)
             was_one_line = header.source is not None and header.source.keyword in ONE_LINE
             self._put(header, here, stale=was_one_line)
@@ -346,4 +354,6 @@ def _ends_other_name(node: ir.Node, closing: SourceText) -> bool:
     written = after_keyword(closing).lower()
     if isinstance(node, ir.Construct) and not isinstance(node, ir.Interface):
         return written != (node.construct_name or "").lower()
-    return bool(written) and written != getattr(getattr(node, "symbol", node), "name", "").lower()
+    named = node.symbol if isinstance(node, ir.Declares) else node
+    name = named.name if isinstance(named, ir.Symbol | ir.Container) else ""
+    return bool(written) and written != name.lower()

@@ -3,6 +3,7 @@
 from typing import Any
 
 from psytrans.errors import GenerationError
+from psytrans.psyir.declarations import Declares
 from psytrans.psyir.name_resolution import NameResolver
 from psytrans.psyir.node import Node
 from psytrans.psyir.statements import IntrinsicName
@@ -14,7 +15,7 @@ def bindings_for(table: NameResolver, subtree: Node) -> dict[Symbol, Symbol]:
     nodes = subtree.walk(Node, declarations=True)
     inner = {node for node in nodes if node.is_scope}
     bindings: dict[Symbol, Symbol] = {}
-    seen = {getattr(subtree, "own_name", None)}
+    seen = {subtree.symbol} if isinstance(subtree, Declares) and subtree.is_routine else set()
     mentioned = [(node, symbol) for node in nodes for symbol in node.symbols()]
     for node, symbol in mentioned:
         if isinstance(symbol, IntrinsicName):
@@ -49,8 +50,7 @@ def _binding(table: NameResolver, symbol: Symbol, node: Node) -> Symbol:
 
 def is_implicit(symbol: Symbol) -> bool:
     """Whether the symbol exists only because its name is used."""
-    is_result = symbol is getattr(symbol.scope, "return_symbol", None)
-    declared = symbol.declarations or symbol.is_import or symbol.is_argument or is_result
+    declared = symbol.declarations or symbol.is_import or symbol.is_argument or symbol.is_result
     return not declared and not isinstance(symbol, ContainerSymbol)
 
 

@@ -1,4 +1,4 @@
-"""Statements that hold other statements."""
+"""Statements that hold other statements, and those that leave them."""
 
 from __future__ import annotations
 
@@ -19,6 +19,8 @@ class Construct(Statement):
     """A statement with a body and an END."""
 
     is_simple = False
+    #: How it read, if several nodes share its statement, since no one of them marks its edits.
+    spelling_as_read: str | None = None
 
     construct_name: str | None = attribute()
     #: The label on the END statement, or on the CONTINUE that ends a labelled DO.
@@ -29,6 +31,12 @@ class Construct(Statement):
 
     def accepts(self, node: Node) -> bool:
         return isinstance(node, DataNode | Schedule | Construct)
+
+    @property
+    def is_do_statement(self) -> bool:
+        """Whether it is what an EXIT or CYCLE with no name acts on."""
+        is_index = isinstance(self, ConcurrentLoop) and self.continues_parent
+        return isinstance(self, Loop | WhileLoop) and not is_index
 
     @property
     def annotations(self) -> list[str]:
@@ -45,7 +53,6 @@ class Loop(Construct):
     step_expr: DataNode = child(2)
     loop_body: Schedule = child(3)
 
-    is_do_statement = True
     set_loop_type_inference_rules = staticmethod(set_rules)
 
     @classmethod
@@ -64,13 +71,12 @@ class Loop(Construct):
         """The name that the script's rules give to a loop with this counter."""
         return loop_type_of(self.variable.name)
 
+    def loops(self) -> list[Any]:
+        return [self, *super().loops()]
+
 
 class ConcurrentLoop(Loop):
     """One index of a DO CONCURRENT. It leaves any outer variable of that name alone."""
-
-    @property
-    def is_do_statement(self) -> bool:  # type: ignore[override]
-        return not self.continues_parent
 
 
 class WhileLoop(Construct):
@@ -79,11 +85,33 @@ class WhileLoop(Construct):
     condition: DataNode = child(0)
     loop_body: Schedule = child(1)
 
-    is_do_statement = True
-
     @classmethod
     def create(cls, condition: DataNode, loop_body: Iterable[Node]) -> Self:
         return cls([condition, Schedule(list(loop_body))])
+
+
+class ExitOrCycle(Statement):
+    """EXIT or CYCLE. With no construct name it acts on the innermost loop."""
+
+    construct_name: str | None = attribute()
+
+    @property
+    def target(self) -> Construct | None:
+        """The construct that is left or restarted."""
+        name = (self.construct_name or "").lower()
+        for node in self.ancestors():
+            if isinstance(node, Construct):
+                if (node.construct_name or "").lower() == name if name else node.is_do_statement:
+                    return node
+        return None
+
+
+class Exit(ExitOrCycle):
+    """EXIT."""
+
+
+class Cycle(ExitOrCycle):
+    """CYCLE."""
 
 
 class Choice(Construct):

@@ -24,11 +24,18 @@ WILDCARD, RENAME = "*", "=>"
 class Specification(Schedule):
     """The declarations of a scope, in order."""
 
+    #: The include files and macros among them whose declarations could not be read.
+    unseen: tuple[str, ...] = ()
+
 
 class Declares(Node):
     """A node that declares a symbol, or says more about it."""
 
     symbol: Symbol = attribute()
+
+    @property
+    def clauses(self) -> list[Clause]:
+        return []
 
 
 class Clause(DataNode):
@@ -111,6 +118,10 @@ class Implicit(Statement):
 
     #: The words in `implicit none (type, external)`.
     detail: str = attribute("")
+
+    @property
+    def forbids_typing(self) -> bool:
+        return not self.nodes and self.detail != "external"
 
 
 class StatementFunction(Statement, Declares):

@@ -258,6 +258,6 @@ def directives_in(node: Node) -> list[Directive]:
         node = stack.pop()
         if isinstance(node, Directive):
             found.append(node)
-        if node._pending is None and not node.is_simple:
+        if node.pending is None and not node.is_simple:
             stack += node.parts(False)[::-1]
     return found

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Hashable
 from typing import Any, cast
 
-from psytrans.psyir.declarations import Use
+from psytrans.psyir.declarations import Declares, Use
 from psytrans.psyir.expressions import DataNode
 from psytrans.psyir.node import Node
 from psytrans.psyir.statements import Statement
@@ -12,13 +12,13 @@ from psytrans.psyir.symbols import DataSymbol, DataTypeSymbol, Symbol
 
 def key_but_for_names(top: Node, outer: Callable[[Symbol], Hashable] | None) -> Hashable:
     """See `Scope.key_but_for_names`."""
-    own = getattr(top, "own_name", None)
+    own = top.symbol if isinstance(top, Declares) and top.is_routine else None
     inner: dict[Symbol, int] = {}
     nodes = top.walk(Node, declarations=True)
     keywords = {n.keyword.lower() for n in nodes if isinstance(n, DataNode) and n.keyword}
 
     def spell(symbol: Any) -> Hashable:
-        scope = getattr(symbol, "scope", None)
+        scope = symbol.scope
         within = scope is not None and (scope is top or scope.is_descendant_of(top))
         if within and symbol.is_argument and symbol.name.lower() in keywords:
             return symbol.name.lower(), str(symbol.datatype.element)

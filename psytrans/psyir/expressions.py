@@ -64,6 +64,8 @@ class Literal(DataNode):
     value: str = attribute()
     category: Category = attribute()
     kind: Precision | int | Named = attribute(Precision.UNDEFINED)
+    #: Whether it is a 1 that the user wrote, which then shows even as a step.
+    is_written = False
 
     def __init__(self, value: str, datatype: ScalarType) -> None:
         kind = datatype.precision
@@ -161,6 +163,9 @@ class Range(DataNode):
 
 class ArrayConstructor(DataNode):
     """`[a, b, c]`."""
+
+    #: Whether it was written as `(/ a, b, c /)`.
+    has_slashes = False
 
     @classmethod
     def create(cls, values: Iterable[DataNode]) -> Self:

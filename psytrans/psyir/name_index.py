@@ -45,7 +45,7 @@ class NameIndex:
         ready = self._statements.pop(word, []) if word else []
         unparsed, self._unparsed = self._unparsed, []
         for node in unparsed:
-            pending = node._pending
+            pending = node.pending
             is_ready = pending is None or (word is not None and pending.mentions(word))
             (ready if is_ready else self._unparsed).append(node)
         for node in ready:
@@ -64,7 +64,7 @@ class NameIndex:
                 self._nodes[word][node] = None
             if not descend:
                 return
-            if node._pending is None:
+            if node.pending is None:
                 stack += node.parts(True)[::-1]
             elif node.is_simple and (origin := node.origin):
                 code = origin.code.lower()

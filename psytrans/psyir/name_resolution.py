@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
-from typing import Any, Self, cast
+from collections.abc import Callable, Iterable, Iterator
+from typing import Any, Self, TypeVar, cast
 
 from psytrans.errors import SourceError
 from psytrans.psyir.conditional import guards_of, is_always_there
@@ -28,6 +28,7 @@ from psytrans.psyir.statements import CodeBlock
 from psytrans.psyir.symbols import ContainerSymbol, DataSymbol, Symbol
 from psytrans.psyir.unknown_sources import VaryingModule, advice, is_standard_source, may_declare
 
+T = TypeVar("T")
 _DEFAULT_INTEGER, _DEFAULT_REAL = Clause(word="integer"), Clause(word="real")
 
 
@@ -44,21 +45,28 @@ class NameResolver:
         self.arguments: tuple[Symbol | None, ...] = ()
         self._resolving: set[tuple[Any, ...]] = set()
 
-    def forget(self) -> None:
-        self.specification.forget()
+    @property
+    def file(self) -> Any:
+        """The file through which it finds modules, if it has one."""
+        return self.node.file if self.node else None
+
+    @property
+    def own_name(self) -> Symbol | None:
+        """In a routine, the symbol by which that calls itself."""
+        return self.node.symbol if self.node and self.node.is_routine else None
 
     def enter(self, symbol: Symbol) -> Symbol:
         """Record a name that the source already has. This is not an edit."""
         self.entries[symbol.name.lower()] = symbol
         symbol.table = cast(Any, self)
-        vars(symbol).setdefault("written_as", symbol.name.lower())
+        symbol.written_as = symbol.written_as or symbol.name.lower()
         return symbol
 
     def new_names(self) -> dict[str, str]:
         """For each name in the user's text here whose symbol has been renamed, its new name."""
 
         def own() -> dict[str, str | None]:
-            written = [(vars(s).get("written_as"), s.name) for s in table.entries.values()]
+            written = [(s.written_as, s.name) for s in table.entries.values()]
             kept = {old: None for old, name in written if old == name.lower()}
             return kept | {old: name for old, name in written if old and old != name.lower()}
 
@@ -90,7 +98,7 @@ class NameResolver:
     def _index(self) -> dict[Symbol, list[Declares]]:
         index = defaultdict(list)
         for statement in self.statements:
-            listed = isinstance(statement, Declaration | Use | CodeBlock) and not statement._pending
+            listed = isinstance(statement, Declaration | Use | CodeBlock) and not statement.pending
             for node in statement.nodes if listed else [statement]:
                 if isinstance(node, Declares):
                     index[node.symbol].append(node)
@@ -146,14 +154,14 @@ class NameResolver:
         for table in self.chain():
             if symbol := table.entries.get(key) or table._import_unlisted(key):
                 return symbol
-            own = getattr(table.node, "own_name", None)
+            own = table.own_name
             if own is not None and own.name.lower() == key:
-                return cast(Symbol, own)
+                return own
         return None
 
     def find_module(self, module: Symbol) -> Any:
         """The module that a USE of this scope names, or None if it is not found."""
-        file = self.node.file if self.node else None
+        file = self.file
         return file.find_module(module.name) if file else None
 
     def wildcard_sources(self, key: str) -> Iterator[tuple[Use, Symbol]]:
@@ -193,7 +201,7 @@ class NameResolver:
         sources = self.wildcard_sources(symbol.unlisted_import[1])
         sure = (use for use, other in sources if self._is_always_exported(other))
         # Many paths of USE statements may lead to one module.
-        return bool(self._once(("always", symbol), lambda: is_always_there(sure)))
+        return self._once(("always", symbol), lambda: is_always_there(sure))
 
     @staticmethod
     def _is_always_exported(symbol: Symbol) -> bool:
@@ -222,7 +230,7 @@ class NameResolver:
     def definition_of(self, symbol: Symbol) -> Symbol:
         if not self.uses or symbol.is_unresolved:
             return symbol
-        return cast(Symbol, self._once(("definition", symbol), lambda: self._follow(symbol)))
+        return self._once(("definition", symbol), lambda: self._follow(symbol))
 
     def _follow(self, symbol: Symbol) -> Symbol:
         if any(isinstance(node, Interface) for node in symbol.declarations):
@@ -242,7 +250,7 @@ class NameResolver:
         # Imports that differ between #if branches leave the name unknown.
         return found.pop() if len(found) == 1 else symbol
 
-    def _once(self, key: tuple[Any, ...], compute: Any) -> Any:
+    def _once(self, key: tuple[Any, ...], compute: Callable[[], T]) -> T:
         """Remember an answer that depends on other modules, until the file is edited."""
         if self.node is None:
             return compute()
@@ -250,7 +258,7 @@ class NameResolver:
             raise SourceError(self.node.location, f"module '{self.node.name}' ends up using itself")
         self._resolving.add(key)
         try:
-            return self.node.root.cached((self, *key), compute)
+            return cast(T, self.node.root.cached((self, *key), compute))
         finally:
             self._resolving.remove(key)
 
@@ -258,14 +266,11 @@ class NameResolver:
         """The modules and include files, not found, from which an undeclared name could come."""
         return [name for table in self.chain() for name in table.own_unknown_sources()]
 
-    @property
-    def unseen(self) -> tuple[str, ...]:
-        """The include files and macros of this scope whose declarations could not be read."""
-        return cast(tuple[str, ...], vars(self.specification).get("unseen", ()))
-
     def own_unknown_sources(self) -> list[str]:
+        unseen, parent = self.specification.unseen, self.node and self.node.parent_name
+
         def find() -> list[str]:
-            names = [*self.unseen, *(self.node.missing_hosts if self.node else ())]
+            names = [*unseen, parent] if parent and self.node.host is None else [*unseen]
             for use in self.uses:
                 module = None if use.only else self.find_module(use.module)
                 if module is not None:
@@ -274,9 +279,7 @@ class NameResolver:
                     names.append(self.as_unknown_source(use.module.name))
             return list(dict.fromkeys(names))
 
-        if self.uses or self.unseen or getattr(self.node, "parent_name", None):
-            return cast(list[str], self._once(("unknown",), find))
-        return []
+        return self._once(("unknown",), find) if self.uses or unseen or parent else []
 
     def may_hide(self, name: str) -> bool:
         """Whether something that was not found could declare a name in this very scope."""
@@ -287,24 +290,23 @@ class NameResolver:
 
     def _exported_unknown_sources(self) -> list[str]:
         is_closed = self.has_default("private", always=True)
-        return list(self.unseen) if is_closed else self.own_unknown_sources()
+        return list(self.specification.unseen) if is_closed else self.own_unknown_sources()
 
     def as_unknown_source(self, module: str) -> str:
         """What stands for a module that a USE cannot be resolved to."""
-        file = self.node.file if self.node else None
-        versions = file.library.modules(module) if file and file.library else []
+        versions = self.file.library.modules(module) if self.file and self.file.library else []
         for version in versions:
             version.symbol_table.own_unknown_sources()  # This finds any cycle among them.
         return VaryingModule(module, versions) if versions else module
 
     def advice_on(self, symbol: Symbol) -> str:
         """What would make one of this table's unknown names known."""
-        file, key = self.node.file if self.node else None, symbol.name.lower()
+        file, key = self.file, symbol.name.lower()
         if symbol.imports:
             missing = [module.name for module, _ in symbol.imports if not self.find_module(module)]
             sources = list(map(self.as_unknown_source, missing))
         else:
-            sources = [*self.unknown_sources(), *(file.symbol_table.unseen if file else ())]
+            sources = [*self.unknown_sources(), *(file.specification.unseen if file else ())]
             sources = [source for source in sources if may_declare(source, key)]
         varies = any(map(guards_of, [*symbol.declarations, *self._defaults("save")]))
         varies |= bool((symbol.imports or symbol.unlisted_import) and not sources)
@@ -312,12 +314,10 @@ class NameResolver:
 
     def is_written_unseen(self, name: str) -> bool:
         """Whether a name stands in a macro, or in text of this scope that cannot be edited."""
-        file = self.node.file if self.node else None
-        if file is None:
+        if self.file is None:
             return False
         key = name.lower()
-        macros = file.conventions.macros
-        texts = [text for own in macros.values() for text in own]
+        texts = [text for own in self.file.conventions.macros.values() for text in own]
         self.node.holding(key)  # This parses the blocks that mention it.
         for node in self.node.holding(PINNED, parse=False):
             if node.source and node.source.keyword != "#if":
@@ -345,16 +345,12 @@ class NameResolver:
         letter = name[0].lower()
         for table in self.chain():
             for statement in table.implicit_statements:
-                if statement.nodes and guards_of(statement):
-                    rules = cast("tuple[ImplicitRule, ...]", statement.nodes)
-                    if any(letter in rule.letters for rule in rules):
-                        return None
-                if not statement.nodes and statement.detail != "external":
+                if statement.forbids_typing:
                     return None
                 for rule in cast("tuple[ImplicitRule, ...]", statement.nodes):
                     if letter in rule.letters:
-                        return rule.type_clause
-            if getattr(table.node, "is_interface_body", False):
+                        return None if guards_of(statement) else rule.type_clause
+            if table.node and table.node.is_interface_body:
                 break
         return _DEFAULT_INTEGER if letter in "ijklmn" else _DEFAULT_REAL
 
@@ -362,10 +358,10 @@ class NameResolver:
         """Whether there is a setting under which IMPLICIT NONE does not hold here."""
         for table in self.chain():
             statements = table.implicit_statements
-            nones = [node for node in statements if not node.nodes and node.detail != "external"]
+            nones = [node for node in statements if node.forbids_typing]
             if is_always_there(nones):
                 return False
-            if len(nones) < len(statements) or getattr(table.node, "is_interface_body", False):
+            if len(nones) < len(statements) or (table.node and table.node.is_interface_body):
                 break
         return True
 
@@ -376,8 +372,8 @@ class NameResolver:
         )
 
 
-def _saying(word: str, declarations: Iterable[Node]) -> list[Node]:
-    return [n for n in declarations if any(c.word == word for c in getattr(n, "clauses", ()))]
+def _saying(word: str, declarations: Iterable[Declares | Declaration]) -> list[Node]:
+    return [n for n in declarations if any(c.word == word for c in n.clauses)]
 
 
 def _is_implied(nodes: list[Node], others: Iterable[Node]) -> bool:

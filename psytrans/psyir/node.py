@@ -6,7 +6,7 @@ from collections.abc import Callable, Hashable, Iterable, Iterator
 from typing import Any, ClassVar, Self, TypeVar, cast
 
 from psytrans.errors import GenerationError
-from psytrans.psyir import services, traversal
+from psytrans.psyir import services
 from psytrans.psyir.child_list import ChildList
 from psytrans.psyir.edits import accounted_for, store, transaction
 from psytrans.psyir.fields import Attribute, Named
@@ -30,6 +30,8 @@ class Node(Navigation, Viewable):
     #: Whether the node's own statement has changed since then.
     edited = False
     read_only = False
+    #: The text of its contents, for as long as that has not been parsed.
+    pending: services.Pending | None = None
     #: PSyclone's link to fparser's tree, which psytrans does not keep.
     ast: None = None
     #: Whether it is written in the statement of a node above it, as a function's type can be.
@@ -45,7 +47,6 @@ class Node(Navigation, Viewable):
     _defaults: ClassVar[dict[str, Any]] = {}
     _compared: ClassVar[tuple[str, ...]] = ()
     _children: tuple[Node, ...] = ()
-    _pending: services.Pending | None = None
     _cache: dict[Hashable, Any] | None = None
     #: Facts that no edit inside an inner routine can change.
     _outline: dict[Hashable, Any] | None = None
@@ -72,10 +73,18 @@ class Node(Navigation, Viewable):
         """Give a node under construction its children."""
         self._children = tuple(children)
         for node in self._children:
-            if node._parent is None or node._parent is self:
-                _store_parent(node, self)
+            if "_parent" not in node.__dict__:
+                node._parent = self
+            elif node._parent is None or node._parent is self:
+                # It has been in a tree, so a rollback must be able to put it back there.
+                store(node, node.__dict__, "_parent", self)
             else:
                 raise _already_placed(node)
+
+    def beside(self, part: N) -> N:
+        """Make a node under construction the parent of a part that is not among its children."""
+        part._parent = self
+        return part
 
     def preset(self, **fields: Any) -> Self:
         """Give a node under construction the values of some fields."""
@@ -84,18 +93,18 @@ class Node(Navigation, Viewable):
 
     def defer(self, pending: services.Pending) -> Self:
         """Leave the node's contents unparsed until something asks for them."""
-        self._pending = pending
+        self.pending = pending
         return self
 
     def expand(self) -> None:
         """Parse the node's contents, if that has not been done."""
-        if pending := self._pending:
-            self._pending = None
+        if pending := self.pending:
+            self.pending = None
             try:
                 with accounted_for():  # Parsing is no edit, whatever it stores.
                     pending.expand(self)
             except BaseException:
-                self._pending = pending
+                self.pending = pending
                 raise
 
     # Looking down
@@ -103,7 +112,7 @@ class Node(Navigation, Viewable):
     @property
     def nodes(self) -> tuple[Node, ...]:
         """The children as they are now; later edits do not change the tuple."""
-        if self._pending:
+        if self.pending:
             self.expand()
         return self._children
 
@@ -141,21 +150,18 @@ class Node(Navigation, Viewable):
                 found.append(node)
             if stop_type and isinstance(node, stop_type):
                 continue
-            if node._pending is None or declarations or node.may_hold(wanted):
+            if node.pending is None or declarations or node.may_hold(wanted):
                 stack += node.parts(declarations)[::-1]
         return found if depth is None else [node for node in found if node.depth == depth]
 
     @property
     def abs_position(self) -> int:
         """How many nodes come before it in a walk of the whole tree."""
-        nodes = self.root.walk(Node)
-        return next(position for position, node in enumerate(nodes) if node is self)
+        return next(at for at, node in enumerate(self.root.walk(Node)) if node is self)
 
     def loops(self) -> list[Any]:
         """The counted loops at or beneath this node."""
-        found = [self] if hasattr(self, "loop_type") else []
-        parts = () if self.is_simple else self.parts(False)
-        return found + [loop for part in parts for loop in part.loops()]
+        return [] if self.is_simple else [loop for n in self.parts(False) for loop in n.loops()]
 
     def may_hold(self, wanted: tuple[type[Node], ...]) -> bool:
         """Whether parsing this node could bring out a node of one of the types."""
@@ -170,7 +176,7 @@ class Node(Navigation, Viewable):
         stack = [self]
         while stack:
             node = stack.pop()
-            if node._pending is None or node._pending.mentions(name):
+            if node.pending is None or node.pending.mentions(name):
                 yield node
                 stack += node.parts(True)[::-1]
 
@@ -265,9 +271,7 @@ class Node(Navigation, Viewable):
 
     def replace_with(self, node: Node, keep_name_in_context: bool = True) -> None:
         """Put an orphan in this node's place."""
-        if self._parent is None:
-            raise GenerationError("a node with no parent cannot be replaced")
-        self._parent.children[self.position] = node
+        self.replace_with_all([node])
 
     def replace_with_all(self, nodes: Iterable[Node]) -> None:
         """Put any number of orphans in this node's place. It may be one of them itself."""
@@ -305,11 +309,8 @@ class Node(Navigation, Viewable):
         """Drop this node's facts alone, while the reader is still filling it."""
         self._cache = self._outline = None
 
-    def forget(self) -> None:
-        self.changed("")
-
-    def changed(self, key: str) -> None:
-        """Drop the facts that rested on one of this node's fields."""
+    def changed(self, key: str = "") -> None:
+        """Drop the facts that rested on this node, or on one of its fields."""
         node: Node | None = self
         in_routine = False
         while node is not None:
@@ -345,7 +346,26 @@ class Node(Navigation, Viewable):
 
         `symbols` maps outer symbols to the ones that the copy should name instead.
         """
-        return cast(Self, traversal.copied(self.walk(Node, declarations=True), symbols or {}))
+        originals = self.walk(Node, declarations=True)  # No recursion: expressions can be deep.
+        clones = dict(symbols or {})
+        for node in originals:
+            clones[node] = object.__new__(type(node))
+            node.clone_symbols(clones)
+        for node in originals:
+            state = clones[node].__dict__
+            state.update(node.__dict__)
+            for transient in ("_cache", "_outline", "_index", "read_only"):
+                state.pop(transient, None)
+            state["_parent"] = None if node is self else clones[node._parent]
+            state["_children"] = tuple(clones[part] for part in node._children)
+            for field, value in node.fields().items():
+                if isinstance(value, Named):
+                    state[field] = clones.get(value, value)
+        for node in originals:
+            node.finish_copy(clones)
+            if symbols and any(symbols.get(old, old).name != old.name for old in node.symbols()):
+                clones[node].mark_edited()
+        return cast(Self, clones[self])
 
     def clone_symbols(self, clones: dict[Any, Any]) -> None:
         """Add clones of the symbols that this node declares."""
@@ -357,7 +377,16 @@ class Node(Navigation, Viewable):
         self, spell: Callable[[Any], Hashable], ignore: Callable[[Node], bool] | None = None
     ) -> tuple[Hashable, ...]:
         """The subtree's structure as a flat key, with `spell` standing for each symbol."""
-        return traversal.canonical(self, spell, ignore)
+        words: list[Any] = []
+        stack: list[Node] = [self]
+        while stack:
+            node = stack.pop()
+            parts = [part for part in node.parts(True) if not (ignore and ignore(part))]
+            stack += parts[::-1]
+            words += [type(node).__name__, len(parts)]
+            for value in node.compared(is_root=node is self):
+                words.append(spell(value) if isinstance(value, Named) else value)
+        return tuple(words)
 
     def compared(self, is_root: bool) -> list[Any]:
         """The values of the fields that bear on meaning."""
@@ -390,14 +419,6 @@ class Node(Navigation, Viewable):
     def lower_to_language_level(self) -> Self:
         """Scripts ask for this. Every tree is already plain Fortran, even a PSy layer."""
         return self
-
-
-def _store_parent(node: Node, parent: Node) -> None:
-    """Place a node under a new parent, undoably if the node was ever in a tree."""
-    if "_parent" in node.__dict__:
-        store(node, node.__dict__, "_parent", parent)
-    else:
-        node._parent = parent
 
 
 def _already_placed(node: Node) -> GenerationError:

@@ -27,7 +27,7 @@ T = TypeVar("T")
 class Library(Protocol):
     """The files that can be reached through include paths."""
 
-    def find_module(self, name: str) -> Container | None: ...
+    def modules(self, name: str) -> list[Container]: ...
     def find_routines(self, name: str) -> list[Routine]: ...
 
 
@@ -38,6 +38,12 @@ class Scope(Node):
     is_simple = False
     #: Whether symbols that are added belong to the enclosing scope, as in an ASSOCIATE.
     declares_in_host = False
+    is_module = False
+    #: What only a submodule, or only a function, has.
+    parent_name: str | None = None
+    return_symbol: Symbol | None = None
+    #: The undeclared names that only its implied DOs and their like use, once that is known.
+    counters: frozenset[Symbol] | None = None
     #: The file that a detached copy came from, through which it still finds modules.
     _home: FileContainer | None = None
 
@@ -48,7 +54,7 @@ class Scope(Node):
         if table.node is not None:
             raise GenerationError("this symbol table already belongs to a scope")
         self._table, table.node = table, self
-        table.specification._parent = self
+        self.beside(table.specification)
         super().__init__(children, **fields)
 
     @classmethod
@@ -76,16 +82,18 @@ class Scope(Node):
     @property
     def file(self) -> FileContainer | None:
         root = self.root
-        return root if isinstance(root, FileContainer) else getattr(root, "_home", None)
+        if isinstance(root, FileContainer):
+            return root
+        return root._home if isinstance(root, Scope) else None
 
     def adopt_home(self, other: Scope) -> None:
         """Make a detached copy find modules as another scope does."""
         self._home = other.file
-        self.forget()
+        self.changed()
 
     @property
-    def missing_hosts(self) -> list[str]:
-        return []
+    def is_interface_body(self) -> bool:
+        return self.is_routine and self.ancestor(Interface, limit=self.host) is not None
 
     @property
     def routines(self) -> list[Routine]:
@@ -121,10 +129,9 @@ class Scope(Node):
 
     def reserves(self, name: str) -> bool:
         """Whether a name is taken by something that is not a symbol: a unit or a macro."""
-        key = name.lower()
-        units = [getattr(node, "name", "") for node in self.ancestors(include_self=True)]
-        macros = self.file.macros if self.file else ()
-        return any(other and other.lower() == key for other in [*units, *macros])
+        units = [n.name for n in self.ancestors(True) if isinstance(n, Routine | Container)]
+        macros = self.file.conventions.macros if self.file else ()
+        return name.lower() in map(str.lower, [*units, *macros])
 
     def clone_symbols(self, clones: dict[Any, Any]) -> None:
         for symbol in self.symbol_table.entries.values():
@@ -192,8 +199,7 @@ class Routine(Scope, Schedule, Statement, Declares):
     def __init__(self, symbol: Symbol, children: Iterable[Node] = (), **fields: Any) -> None:
         super().__init__(children, symbol=symbol, **fields)
         #: Its internal procedures. They are walked, but are not among its children.
-        self.contained = Schedule()
-        self.contained._parent = self
+        self.contained = self.beside(Schedule())
 
     @classmethod
     def create(
@@ -232,11 +238,6 @@ class Routine(Scope, Schedule, Statement, Declares):
             self.symbol.set("name", name)
 
     @property
-    def own_name(self) -> Symbol:
-        """The symbol by which the routine calls itself."""
-        return self.symbol
-
-    @property
     def signature(self) -> Hashable:
         """Its form, prefixes and number of arguments, which are known without parsing it."""
         return self.form, self.prefixes, len(self._table.arguments)
@@ -258,10 +259,6 @@ class Routine(Scope, Schedule, Statement, Declares):
         return "elemental" in self.prefixes
 
     @property
-    def is_interface_body(self) -> bool:
-        return self.ancestor(Interface, limit=self.host) is not None
-
-    @property
     def routines(self) -> list[Routine]:
         self.expand()
         return _routines_among(self.contained.nodes)
@@ -277,7 +274,7 @@ class Routine(Scope, Schedule, Statement, Declares):
 
     def may_hold(self, wanted: tuple[type[Node], ...]) -> bool:
         only_units = all(issubclass(kind, Routine | Container) for kind in wanted)
-        return not only_units or self._pending is None or self._pending.mentions("contains")
+        return not only_units or self.pending is None or self.pending.mentions("contains")
 
     def symbols(self) -> Any:
         return iter([*super().symbols(), *self._table.argument_list])
@@ -346,10 +343,6 @@ class Container(Scope, Statement):
         return file.find_module(self.parent_name) if file and self.parent_name else None
 
     @property
-    def missing_hosts(self) -> list[str]:
-        return [self.parent_name] if self.parent_name and self.host is None else []
-
-    @property
     def routines(self) -> list[Routine]:
         return _routines_among(self.nodes)
 
@@ -366,8 +359,6 @@ class FileContainer(Container):
     library: Library | None = None
     #: The comments and blank lines after its last statement.
     tail = ""
-    #: The names that its #define lines give a meaning.
-    macros: frozenset[str] = frozenset()
 
     def __init__(self, name: str, children: Iterable[Node] = (), **fields: Any) -> None:
         super().__init__(name, children, **fields)
@@ -383,10 +374,8 @@ class FileContainer(Container):
 
     def find_module(self, name: str) -> Container | None:
         """A module of this file or the include paths. A submodule is "ancestor:name"."""
-        found = self.modules(name)
-        if found:
-            return found[0] if len(found) == 1 else None
-        return self.library.find_module(name) if self.library else None
+        found = self.modules(name) or (self.library.modules(name) if self.library else [])
+        return found[0] if len(found) == 1 else None
 
     def modules(self, name: str) -> list[Container]:
         """This file's modules of a name. There is more than one only in #if branches."""

@@ -189,31 +189,6 @@ class Return(Statement):
     """RETURN."""
 
 
-class ExitOrCycle(Statement):
-    """EXIT or CYCLE. With no construct name it acts on the innermost loop."""
-
-    construct_name: str | None = attribute()
-
-    @property
-    def target(self) -> Node | None:
-        """The construct that is left or restarted."""
-        name = (self.construct_name or "").lower()
-        for node in self.ancestors():
-            own = (getattr(node, "construct_name", None) or "").lower()
-            is_target = own == name if name else getattr(node, "is_do_statement", False)
-            if is_target:
-                return node
-        return None
-
-
-class Exit(ExitOrCycle):
-    """EXIT."""
-
-
-class Cycle(ExitOrCycle):
-    """CYCLE."""
-
-
 class CodeBlock(Statement, DataNode):
     """A statement or expression that is kept as text. Its children are the names it mentions."""
 

@@ -27,7 +27,7 @@ from psytrans.psyir.interfaces import ImportInterface, Visibility
 from psytrans.psyir.intrinsics import Intrinsic
 from psytrans.psyir.name_resolution import NameResolver
 from psytrans.psyir.node import Node
-from psytrans.psyir.statements import Call, IntrinsicName
+from psytrans.psyir.statements import Call, CodeBlock, IntrinsicName
 from psytrans.psyir.symbols import ContainerSymbol, DataSymbol, Symbol
 
 S = TypeVar("S", bound=Symbol)
@@ -74,7 +74,7 @@ class SymbolTable(NameResolver):
 
     @property
     def symbols(self) -> list[Symbol]:
-        if self.node is not None and not getattr(self.node, "is_module", False):
+        if self.node is not None and not self.node.is_module:
             self.node.walk(Node)
         return list(self.entries.values())
 
@@ -109,9 +109,9 @@ class SymbolTable(NameResolver):
         return {item.symbol.name.lower() for item in self.node.holding(RENAME)}
 
     def changed(self, key: str) -> None:
-        self.forget()
+        self.specification.changed()
         if self.node is not None:
-            self.node.changed("")
+            self.node.changed()
 
     # New names
 
@@ -123,7 +123,7 @@ class SymbolTable(NameResolver):
             return True
         if self.node.holding(name.lower()) or self.node.reserves(name):
             return False
-        macros = self.node.file.conventions.macros if self.node.file else {}
+        macros = self.file.conventions.macros if self.file else {}
         if any(macros.values()) and self.is_written_unseen(name):
             return False
         # Text that is still unparsed and never mentions the name cannot be affected by it.
@@ -193,8 +193,9 @@ class SymbolTable(NameResolver):
                 if any(tag in table.tags_dict for table in self.chain()):
                     raise KeyError(f"this scope already has a symbol with the tag '{tag}'")
                 symbol.set("tag", tag)
+            is_wildcard = isinstance(symbol, ContainerSymbol) and symbol.wildcard_import
             self._claim(symbol, symbol.name)
-            if isinstance(symbol, ContainerSymbol) and symbol._wildcard:
+            if is_wildcard:
                 self._add_use(Use(module=symbol, only=False))
             elif symbol.unlisted_import:
                 self._add_import(symbol, *symbol.unlisted_import)
@@ -254,12 +255,11 @@ class SymbolTable(NameResolver):
 
     def first_declaration_position(self) -> int:
         """The first place in the specification part at which a type declaration may stand."""
-        early = [
-            node
-            for node in self.statements
-            if isinstance(node, Use | Implicit) or getattr(node, "kind", "") == "import"
-        ]
-        return self._top_level(early[-1]).position + 1 if early else 0
+        for node in reversed(self.statements):
+            match node:
+                case Use() | Implicit() | CodeBlock(kind="import"):
+                    return self._top_level(node).position + 1
+        return 0
 
     def _top_level(self, node: Node) -> Node:
         return next(n for n in node.ancestors(True) if n.parent is self.specification)
@@ -302,8 +302,7 @@ class SymbolTable(NameResolver):
     def _check_visible(self, symbol: Symbol, name: str, node: Node) -> None:
         scope = node.nearest_scope()
         seen = scope.symbol_table.resolve(name) if scope not in (None, self.node) else symbol
-        is_own_result = seen is getattr(scope, "return_symbol", None)
-        if seen not in (symbol, None) and not is_own_result:
+        if seen not in (symbol, None) and seen is not scope.return_symbol:
             raise SymbolError(f"{node.location}: another '{name}' would hide '{symbol.name}' here")
 
     def remove(self, symbol: Symbol) -> None:
@@ -348,11 +347,11 @@ class SymbolTable(NameResolver):
 
     def set_visibility(self, symbol: Symbol, visibility: Visibility) -> None:
         """Make a module's name public or private. In any other scope this means nothing."""
-        if not getattr(self.node, "is_module", False) or self.node.parent_name:
+        if self.node is None or not self.node.is_module or self.node.parent_name:
             return
         with transaction():
             for entity in symbol.declarations if symbol.visibility is not visibility else ():
-                words = {clause.word for clause in getattr(entity, "clauses", ())}
+                words = {clause.word for clause in entity.clauses}
                 if words and words <= {"public", "private"}:
                     _drop(entity)
                 elif words & {"public", "private"}:

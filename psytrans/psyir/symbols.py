@@ -83,7 +83,7 @@ class Symbol(Named, Viewable):
 
     def changed(self, key: str) -> None:
         if self.table:
-            self.table.forget()
+            self.table.specification.changed()
 
     def specialise(self, subclass: type[Symbol], **properties: Any) -> None:
         """Say what sort of thing the name stands for."""
@@ -127,7 +127,7 @@ class Symbol(Named, Viewable):
             return imports[0][0].name.lower(), imports[0][1]
         # Other files go on seeing a module of the tree that this one may be a copy of.
         scope = definition.scope
-        if getattr(scope, "is_module", False) and not scope.parent_name:
+        if scope and scope.is_module and not scope.parent_name:
             return scope.name.lower(), definition.name.lower()
         return definition
 
@@ -214,6 +214,11 @@ class Symbol(Named, Viewable):
         )
 
     @property
+    def is_result(self) -> bool:
+        """Whether it is the result variable of its function."""
+        return self.scope is not None and self is self.scope.return_symbol
+
+    @property
     def intent(self) -> Intent:
         clause = self.clause("intent")
         return Intent(clause.detail if clause else "")
@@ -221,7 +226,8 @@ class Symbol(Named, Viewable):
     @property
     def is_modulevar(self) -> bool:
         """Whether the entity belongs to a module, this one or another."""
-        return bool(getattr(self.definition.scope, "is_module", False))
+        scope = self.definition.scope
+        return scope is not None and scope.is_module
 
     @property
     def is_static(self) -> bool:
@@ -230,9 +236,8 @@ class Symbol(Named, Viewable):
             return False
         if self.has("save", "=", "=>") or self.is_named_in("data"):
             return True
-        is_result = self is getattr(self.scope, "return_symbol", None)
         saves_all = self.table is not None and self.table.has_default("save")
-        return saves_all and isinstance(self, DataSymbol) and not is_result
+        return saves_all and isinstance(self, DataSymbol) and not self.is_result
 
     @property
     def is_automatic(self) -> bool:
@@ -242,7 +247,7 @@ class Symbol(Named, Viewable):
     @property
     def visibility(self) -> Visibility:
         for node in self.declarations:
-            for clause in getattr(node, "clauses", ()):
+            for clause in node.clauses:
                 if clause.word in ("public", "private"):
                     return Visibility(clause.word)
         hidden = self.table is not None and self.table.has_default("private")
@@ -418,8 +423,8 @@ class DataTypeSymbol(Symbol, DataType):
         """Its TYPE block; None if that is not found, or differs between #if branches."""
         definition = self.definition
         nodes = () if definition.is_unresolved else definition.declarations
-        blocks = (cast("TypeDefinition", node) for node in nodes if hasattr(node, "find_component"))
-        return next(blocks, None)
+        blocks = (node for node in nodes if node.is_scope and not node.is_routine)
+        return cast("TypeDefinition | None", next(blocks, None))
 
     def find_component(self, name: str) -> Symbol | None:
         block = self.type_definition

@@ -301,4 +301,4 @@ def test_directives_belong_to_their_statements(read):
 def test_finding_loops_parses_no_assignment(read):
     tree = read("do i = 1, 2\nx = a(i) + 1\nend do\nend\n")
     (loop,) = tree.walk(ir.Loop)
-    assert loop.loop_body[0]._pending is not None
+    assert loop.loop_body[0].pending is not None

@@ -72,7 +72,7 @@ def test_included_statements_and_routines_are_seen(read):
 def test_a_header_defines_macros_and_may_be_guarded(read):
     files = {"a.h": '#ifndef A_H\n#define A_H\n#include "a.h"\n#endif\n#define N 2\n'}
     tree = read('#include "a.h"\nsubroutine s\n#if N == 1\nx = 1\n#endif\nend\n', files=files)
-    assert "N" in tree.macros
+    assert "N" in tree.conventions.macros
     assert not tree.walk(ir.Assignment)
 
 

@@ -37,12 +37,12 @@ def test_walk_enters_declarations_only_if_asked(work):
 
 def test_walking_for_loops_parses_no_assignment(tree, work):
     assert len(tree.walk(Loop)) == len(tree.loops()) == 2
-    assert work.children[0]._pending
-    assert work.walk(Loop)[1].loop_body.children[0]._pending
+    assert work.children[0].pending
+    assert work.walk(Loop)[1].loop_body.children[0].pending
 
 
 def test_walking_for_routines_parses_no_routine(tree):
-    assert [bool(routine._pending) for routine in tree.walk(Routine)] == [True, True]
+    assert [bool(routine.pending) for routine in tree.walk(Routine)] == [True, True]
 
 
 def test_ancestors(work):

@@ -81,7 +81,7 @@ def _preprocessor_obstacles(
         name for each in (home, file) for name, texts in each.conventions.macros.items() if texts
     }
     advice = "preprocess the sources first, with --preprocess"
-    unread = {*home.symbol_table.unseen} ^ {*file.symbol_table.unseen}
+    unread = {*home.specification.unseen} ^ {*file.specification.unseen}
     for path in sorted(path for path in unread if not is_standard_source(path)):
         reason = f"'{path}' was not found, and its macros apply in only one of the two files"
         yield Obstacle("unread-include", routine, reason, "give its folder with -I", proven=False)
@@ -104,7 +104,7 @@ def _preprocessor_obstacles(
 
 def _is_preprocessed(file: ir.FileContainer) -> bool:
     suffix = Path(file.name).suffix
-    if suffix != suffix.lower() or suffix in ("", ".fpp") or file.macros:
+    if suffix != suffix.lower() or suffix in ("", ".fpp") or file.conventions.macros:
         return True
     return bool(file.walk(ir.ConditionalGroup, declarations=True))
 

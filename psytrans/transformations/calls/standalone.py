@@ -45,7 +45,9 @@ class Standalone:
         self.nodes = routine.walk(ir.Node, declarations=True)
         self.usages = generic_usages(self.nodes)
         hosts = [table.node for table in destination.symbol_table.chain()]
-        self.host_names = {host.name.lower(): host for host in hosts if hasattr(host, "is_module")}
+        self.host_names = {
+            host.name.lower(): host for host in hosts if isinstance(host, ir.Container)
+        }
         #: The routine's module, unless the destination sees its names anyway, as a submodule does.
         self.module = None if any(routine.host is host for host in hosts) else routine.host
         #: The copy's symbol for each of the original's that differs.
@@ -118,7 +120,7 @@ class Standalone:
 
     def _carry_unread_includes(self, table: ir.SymbolTable) -> None:
         """A library's header can be included again. Any other may declare variables."""
-        for name in table.unseen:
+        for name in table.specification.unseen:
             if not is_standard_source(name):
                 reason = f"the routine may use names that {name} declares in its module"
                 advice = "give the include file's folder with -I, or use --preprocess"

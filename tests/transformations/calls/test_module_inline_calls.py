@@ -458,7 +458,7 @@ def test_routines_that_do_not_make_the_call_stay_unparsed(library):
     host = "use lib, only: scale_up => sub"
     case = library(SUB, host=host, body="call scale_up(n)", contains=bystander)
     KernelModuleInlineTrans().apply(case.routine().walk(Call)[0], update_all=False)
-    assert case.routine("bystander")._pending
+    assert case.routine("bystander").pending
 
 
 def test_the_example_runs(tmp_path):
