@@ -152,6 +152,12 @@ class Shapes:
             self._declared[key] = declared_bounds(node, part)
         return self._declared[key]
 
+    def lower_bounds(self, value: ir.DataNode) -> list[Form]:
+        """Those that an array takes if it is allocated by assigning a value to it."""
+        if has_own_bounds(value):
+            return [lower for lower, _ in self.bounds(value)]
+        return [Form(1)] * (value.datatype.rank or 0)
+
     def allocation(self, node: ir.Reference) -> Allocation | None:
         """How a local array is allocated, if nothing can give it any other bounds."""
         if not self._follows_allocations or not node.symbol.has("allocatable"):

@@ -1,6 +1,6 @@
 """AllocateOnceTrans."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 
@@ -11,6 +11,7 @@ from psytrans.analysis import (
     directive_obstacles,
     effects_of,
     integer_value,
+    is_live_before,
     numeric_of,
     refuse,
     simplified,
@@ -20,6 +21,12 @@ from psytrans.analysis.expression_effects import is_overloaded
 from psytrans.analysis.linear import Form
 from psytrans.analysis.shapes import Shapes, UnknownShapeError, has_own_bounds
 from psytrans.psyir import Intrinsic
+from psytrans.transformations.arrays.allocation import (
+    allocation,
+    deallocation,
+    is_listed_in,
+    keywords_of,
+)
 from psytrans.transformations.base import Transformation
 from psytrans.transformations.fusion.speculation import is_always_safe
 from psytrans.transformations.loops.bodies import dummies_for
@@ -52,6 +59,8 @@ class AllocateOnceTrans(Transformation):
         do step = 1, steps              allocate(t(n))
           t = 2*a(1:n)           ->     do step = 1, steps
         end do                            t(:) = 2*a(1:n)
+                                        end do
+                                        deallocate(t)
 
     Loops over such arrays have plain subscripts, and nothing between them holds fusion up.
     """
@@ -62,8 +71,10 @@ class AllocateOnceTrans(Transformation):
         yield from directive_obstacles(routine.nodes)
         for directive in routine.own_nodes(ir.Directive):
             yield Obstacle("directive", directive, "threads may allocate copies of their own")
-        if effects_of(routine.nodes).labels:
-            yield Obstacle("jump-in", routine, "a jump could pass over or repeat the ALLOCATE")
+        effects = effects_of(routine.nodes)
+        leaving = [jump.node for jump in effects.jumps if jump.kind in ("go to", "return")]
+        if effects.labels or not all(isinstance(node, ir.Return) for node in leaving):
+            yield Obstacle("jump-in", routine, "a jump could pass over or repeat what is added")
 
     def rewrite(self, routine: ir.Routine) -> None:
         histories = histories_in(routine)
@@ -75,19 +86,12 @@ class AllocateOnceTrans(Transformation):
         changed = [
             symbol for symbol in bounds if not _is_allocated_once(histories[symbol], routine)
         ]
-        for symbol in changed:
-            first = _outermost(histories[symbol].sites[0], routine)
-            insert_before(first, [allocation(symbol, bounds[symbol])])
-        for symbol in changed:
+        allocations = {symbol: allocation(symbol, bounds[symbol]) for symbol in changed}
+        for symbol, statement in allocations.items():
+            insert_before(_outermost(histories[symbol].sites[0], routine), [statement])
+        for symbol, statement in allocations.items():
             _forget(histories[symbol], routine)
-
-
-def allocation(symbol: ir.Symbol, bounds: Bounds) -> ir.IntrinsicCall:
-    ranges = [
-        high.expression() if low == 1 else ir.Range.create(low.expression(), high.expression())
-        for low, high in bounds
-    ]
-    return ir.IntrinsicCall.create(Intrinsic.ALLOCATE, [ir.ArrayReference(symbol, ranges)])
+            _free_on_leaving(symbol, routine.nodes[statement.position :], routine)
 
 
 def histories_in(routine: ir.Routine) -> dict[ir.Symbol, _History]:
@@ -115,27 +119,27 @@ def _note(history: _History, use: ir.Node, mode: Mode, routine: ir.Routine) -> b
     intrinsic = parent.intrinsic if isinstance(parent, ir.IntrinsicCall) else None
     if intrinsic is Intrinsic.ALLOCATED:
         test = _status_test(use)
-        history.tests += [test] if test else []
-        return test is not None
+        if test is None:
+            return False
+        history.tests.append(test)
+        # `if (.not. allocated(a))` is how a program whose locals are saved keeps an array's values.
+        return test.condition is parent or not is_live_before(routine.nodes[0], use.symbol)
     if isinstance(parent, ir.IntrinsicCall) and _subscript_around(parent, use.symbol):
         history.inquiries.append(parent)
     if mode is Mode.RESHAPE:
         if isinstance(parent, ir.Assignment):
             history.sites.append(use)
             return not is_overloaded(parent) and not parent.ancestor((ir.Where, ir.Forall))
-        (history.sites if intrinsic is Intrinsic.ALLOCATE else history.releases).append(use)
-        is_known = isinstance(parent, ir.IntrinsicCall) and parent.intrinsic.is_statement
-        return is_known and _keywords(parent) <= {"source", "mold"}
+        if is_listed_in(use, Intrinsic.ALLOCATE):
+            history.sites.append(use)
+            return bool(use.indices or _model(use))
+        history.releases.append(use)
+        return is_listed_in(use, Intrinsic.DEALLOCATE)
     if type(parent) is ir.Call and not use.indices:
         dummies = dummies_for(use, parent)
         if not dummies or any(dummy.has("optional", "allocatable") for dummy in dummies):
             return False
     return True
-
-
-def _keywords(call: ir.Node | None) -> set[str]:
-    assert isinstance(call, ir.Call)
-    return {name.lower() for name in call.argument_names if name}
 
 
 def _status_test(use: ir.Reference) -> ir.IfBlock | None:
@@ -188,10 +192,16 @@ def is_settled(history: _History, routine: ir.Routine) -> bool:
 
 def _is_allocated_once(history: _History, routine: ir.Routine) -> bool:
     """Whether there is already just one plain ALLOCATE, outside any loop."""
-    first = history.sites[0]
-    is_plain = isinstance(first.parent, ir.Call) and not _keywords(first.parent)
-    is_outside = all(u.parent and u.parent.parent is routine for u in (first, *history.releases))
-    return len(history.sites) == 1 and is_plain and is_outside
+    first, *others = history.sites
+    statement = first.parent
+    is_plain = isinstance(statement, ir.Call) and not keywords_of(statement)
+    places = [use.parent for use in (first, *history.releases) if use.parent]
+    is_outside = all(place.parent is routine or _leads_to_return(place) for place in places)
+    return not others and is_plain and is_outside
+
+
+def _leads_to_return(statement: ir.Node) -> bool:
+    return isinstance(statement.siblings[-1], ir.Return)
 
 
 def _outermost(node: ir.Node, routine: ir.Routine) -> ir.Statement:
@@ -232,9 +242,8 @@ def _bounds_given(site: ir.Reference, shapes: Shapes) -> Iterator[Bounds]:
         ]
         yield [(index_form(low), index_form(high)) for low, high in ends]
         return
-    assert statement is not None
-    value = statement.rhs if isinstance(statement, ir.Assignment) else _model(statement)
-    if effects_of(value).writes:
+    value = statement.rhs if isinstance(statement, ir.Assignment) else _model(site)
+    if value is None or effects_of(value).writes:
         return
     if has_own_bounds(value):
         yield shapes.bounds(value)
@@ -243,9 +252,12 @@ def _bounds_given(site: ir.Reference, shapes: Shapes) -> Iterator[Bounds]:
             yield [(Form(1), extent) for extent in extents]
 
 
-def _model(call: ir.Node) -> ir.DataNode:
-    assert isinstance(call, ir.Call)
-    return next(argument for argument in call.arguments if argument.keyword)
+def _model(
+    site: ir.Reference, keywords: Collection[str] = ("source", "mold")
+) -> ir.DataNode | None:
+    """The SOURCE or MOLD of the ALLOCATE that lists an array."""
+    arguments = site.parent.arguments if isinstance(site.parent, ir.Call) else ()
+    return next((a for a in arguments if a.keyword and a.keyword.lower() in keywords), None)
 
 
 def _can_come_first(bounds: Bounds, history: _History, routine: ir.Routine) -> bool:
@@ -271,9 +283,8 @@ def _keeps(site: ir.Reference, history: _History, shapes: Shapes) -> bool:
     wanted = shapes.allocated[site.symbol]
     # Assignment changes the bounds of an allocated array only if its shape differs.
     is_allocated = isinstance(site.parent, ir.Assignment) and _is_allocated_at(site, history)
-    if isinstance(site.parent, ir.Call) and "source" in _keywords(site.parent):
-        if effects_of(_model(site.parent)).writes:
-            return False
+    if (source := _model(site, ["source"])) and effects_of(source).writes:
+        return False
     with suppress(UnknownShapeError):
         for bounds in _bounds_given(site, shapes):
             if len(bounds) == len(wanted) and all(
@@ -307,9 +318,18 @@ def _forget(history: _History, routine: ir.Routine) -> None:
             use.replace_with(whole)
             continue
         assert isinstance(statement, ir.Call)
-        if "source" in _keywords(statement):
-            value = _model(statement).copy().named(None)
-            insert_after(statement, [ir.Assignment.create(whole, value)])
+        if source := _model(use, ["source"]):
+            insert_after(statement, [ir.Assignment.create(whole, source.copy().named(None))])
         use.detach()
         if all(argument.keyword for argument in statement.arguments):
             replace_statement(statement, [])
+
+
+def _free_on_leaving(symbol: ir.Symbol, statements: Sequence[ir.Node], routine: ir.Routine) -> None:
+    """Free an array wherever the last statements of its routine return."""
+    effects = effects_of(statements)
+    for jump in effects.jumps:
+        if isinstance(jump.node, ir.Return):
+            insert_before(jump.node, [deallocation(symbol)])
+    if effects.reaches_end:
+        routine.addchild(deallocation(symbol))

@@ -18,10 +18,11 @@ from psytrans.analysis.shapes import (
 )
 from psytrans.psyir import Intrinsic, Operator
 from psytrans.transformations import primitives
+from psytrans.transformations.arrays.allocation import remove_unused
 from psytrans.transformations.arrays.blocks import binary, call, variable
 from psytrans.transformations.arrays.elements import Definitions
 from psytrans.transformations.arrays.expansion import Expansion, attempt
-from psytrans.transformations.arrays.fuse_array_expressions import bodies_in, remove_unused
+from psytrans.transformations.arrays.fuse_array_expressions import bodies_in
 from psytrans.transformations.arrays.operands import GATHERS, operands_of
 from psytrans.transformations.arrays.substitution import Substitution, substitutions_in
 from psytrans.transformations.base import Transformation

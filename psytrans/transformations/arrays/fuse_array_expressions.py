@@ -1,14 +1,13 @@
 """FuseArrayExpressionsTrans."""
 
-from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 
 from psytrans import psyir as ir
 from psytrans.analysis import refuse
 from psytrans.analysis.shapes import Shapes
-from psytrans.errors import SymbolError
 from psytrans.transformations import primitives
+from psytrans.transformations.arrays.allocation import remove_unused
 from psytrans.transformations.arrays.array_syntax_to_loops import expand_all, expand_statement
 from psytrans.transformations.arrays.elements import Definitions
 from psytrans.transformations.arrays.expansion import Expansion, attempt, created_by
@@ -89,26 +88,3 @@ def bodies_in(node: ir.Node) -> list[ir.Schedule]:
     if routine := node.ancestor(ir.Routine, include_self=True):
         bodies = [b for b in bodies if b.ancestor(ir.Routine, include_self=True) is routine]
     return [body for body in bodies if not body.ancestor((ir.Where, ir.Forall))]
-
-
-def remove_unused(symbols: list[ir.Symbol]) -> None:
-    """Drop local arrays that are at most allocated and freed."""
-    for symbol in dict.fromkeys(symbols):
-        with suppress(SymbolError), ir.transaction():
-            assert symbol.table is not None
-            for node, other in list(symbol.table.nodes_naming(symbol.name)):
-                call = node.parent
-                if other is symbol and isinstance(call, ir.IntrinsicCall) and _only_allocates(call):
-                    node.detach()
-                    if not call.arguments:
-                        primitives.replace_statement(call, [])
-            symbol.table.remove(symbol)
-
-
-def _only_allocates(call: ir.IntrinsicCall) -> bool:
-    is_plain = call.intrinsic.is_statement and not any(call.argument_names)
-    return (
-        is_plain
-        and not call.directives
-        and all(isinstance(c, ir.IntrinsicCall) for c in call.walk(ir.Call))
-    )

@@ -15,6 +15,7 @@ from psytrans.analysis import (
 from psytrans.analysis.aliases import is_indirect
 from psytrans.analysis.expression_effects import has_bindings
 from psytrans.psyir import Intrinsic
+from psytrans.transformations.arrays.allocation import is_listed_in
 from psytrans.transformations.base import Transformation
 from psytrans.transformations.primitives import declare
 
@@ -37,7 +38,7 @@ class LocaliseArrayTrans(Transformation):
             return
         routine, variable = array.ancestor(ir.Routine), Variable.of(array)
         *holders, last = variable.path
-        if routine is None or not _is_listed_in(array, Intrinsic.ALLOCATE):
+        if routine is None or not is_listed_in(array, Intrinsic.ALLOCATE):
             yield Obstacle("wrong-target", array, "it must stand in an ALLOCATE without STAT")
             return
         is_plain = last and last.is_array and last.has("allocatable") and numeric_of(last.datatype)
@@ -71,14 +72,6 @@ class LocaliseArrayTrans(Transformation):
             use.replace_with(ir.designator(local, [i.copy() for i in use.path[-1].indices]))
 
 
-def _is_listed_in(array: ir.Node, intrinsic: Intrinsic) -> bool:
-    call = array.parent
-    if not isinstance(call, ir.IntrinsicCall) or call.intrinsic is not intrinsic:
-        return False
-    names = {name.lower() for name in call.argument_names if name}
-    return not getattr(array, "keyword", None) and names <= {"source", "mold"}
-
-
 def _uses(variable: Variable, statements: list[ir.Node]) -> list[ir.Reference]:
     found = (use for node in statements for use in node.walk(ir.Reference, declarations=True))
     return [u for u in found if isinstance(u.symbol, ir.Symbol) and Variable.of(u) == variable]
@@ -95,9 +88,7 @@ def _lifetime(array: ir.Reference, routine: ir.Node) -> list[ir.Node]:
     later = list(allocation.siblings[allocation.position :])
     for at, statement in enumerate(later):
         uses = _uses(Variable.of(array), [statement])
-        if any(
-            use.parent is statement and _is_listed_in(use, Intrinsic.DEALLOCATE) for use in uses
-        ):
+        if any(use.parent is statement and is_listed_in(use, Intrinsic.DEALLOCATE) for use in uses):
             effects = effects_of(later[: at + 1])
             if not effects.labels and all(jump.kind == "stop" for jump in effects.jumps):
                 return later[: at + 1]

@@ -1,11 +1,14 @@
 """What assigning to a whole allocatable array does to its bounds, written out."""
 
+from functools import partial, reduce
+
 from psytrans import psyir as ir
 from psytrans.analysis import refuse
 from psytrans.analysis.array_bounds import inquiry
 from psytrans.analysis.linear import Form, extreme
-from psytrans.analysis.shapes import Shapes, array_part, has_own_bounds, with_subscripts
+from psytrans.analysis.shapes import Shapes
 from psytrans.psyir import Intrinsic, Operator
+from psytrans.transformations.arrays.allocation import allocation
 from psytrans.transformations.arrays.blocks import binary, call
 from psytrans.transformations.arrays.elements import Elements
 from psytrans.transformations.arrays.overlaps import accesses_of
@@ -38,21 +41,15 @@ def reallocation(statement: ir.Assignment, shapes: Shapes) -> list[ir.Node]:
     """The statements that make the target conform. The value must not depend on it."""
     target, value = statement.lhs, statement.rhs
     assert isinstance(target, ir.Reference)
-    extents = shapes.extents(value)
-    lowers = [Form(1)] * len(extents)
-    if has_own_bounds(value):
-        lowers = [lower for lower, _ in shapes.bounds(value)]
-    differs, limits = None, list[ir.DataNode]()
-    for at, (lower, extent) in enumerate(zip(lowers, extents, strict=True)):
+    differences, bounds = [], []
+    pairs = zip(shapes.lower_bounds(value), shapes.extents(value), strict=True)
+    for at, (lower, extent) in enumerate(pairs):
         sizes = inquiry(Intrinsic.SIZE, target, at), extreme("max", [extent, Form(0)])
-        test = binary(Operator.NE, sizes[0].expression(), sizes[1].expression())
-        differs = binary(Operator.OR, differs, test) if differs else test
-        upper = (lower + extent - 1).expression()
-        limits.append(upper if lower == 1 else ir.Range.create(lower.expression(), upper))
-    assert differs is not None
+        differences.append(binary(Operator.NE, sizes[0].expression(), sizes[1].expression()))
+        bounds.append((lower, lower + extent - 1))
+    differs = reduce(partial(binary, Operator.OR), differences)
     release = ir.IfBlock.create(differs, [call(Intrinsic.DEALLOCATE, target.copy())])
-    allocation = call(Intrinsic.ALLOCATE, with_subscripts(target, array_part(target), limits))
     return [
         ir.IfBlock.create(expression("allocated(a)", a=target), [release]),
-        ir.IfBlock.create(expression(".not. allocated(a)", a=target), [allocation]),
+        ir.IfBlock.create(expression(".not. allocated(a)", a=target), [allocation(target, bounds)]),
     ]

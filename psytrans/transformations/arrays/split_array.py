@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from psytrans import psyir as ir
 from psytrans.analysis import Obstacle, directive_obstacles, effects_of, integer_value, numeric_of
-from psytrans.transformations.arrays.fuse_array_expressions import remove_unused
+from psytrans.transformations.arrays.allocation import remove_unused
 from psytrans.transformations.base import Transformation
 from psytrans.transformations.loops.bodies import uses_of
 from psytrans.transformations.loops.local_arrays import is_plain_local

@@ -5,8 +5,7 @@ from dataclasses import dataclass
 
 from psytrans import psyir as ir
 from psytrans.analysis import Obstacle, numeric_of
-from psytrans.analysis.array_bounds import index_form
-from psytrans.transformations.arrays.allocate_once import allocation
+from psytrans.transformations.arrays.allocation import deallocation_if_needed, make_allocatable
 from psytrans.transformations.base import Transformation
 from psytrans.transformations.loops.bodies import uses_of
 from psytrans.transformations.loops.local_arrays import is_plain_local
@@ -17,6 +16,7 @@ class MakeAllocatableTrans(Transformation):
     """Allocate an automatic array on entry, so that threads' copies cannot overflow their stacks.
 
         real :: t(n,m)       ->      real, allocatable :: t(:,:)
+                                     if (allocated(t)) deallocate(t)
                                      allocate(t(n,m))
 
     Its target is any reference to the array.
@@ -44,7 +44,4 @@ class MakeAllocatableTrans(Transformation):
     def rewrite(self, array: ir.Reference) -> None:
         routine, symbol = array.ancestor(ir.Routine), array.symbol
         assert routine is not None
-        bounds = [(index_form(low.copy()), index_form(high.copy())) for low, high in symbol.shape]
-        deferred = ir.Clause([ir.Range.create() for _ in bounds], word="dimension")
-        symbol.redeclare(add=[ir.Clause(word="allocatable"), deferred])
-        routine.addchild(allocation(symbol, bounds), 0)
+        routine.children[:0] = [*deallocation_if_needed(symbol), make_allocatable(symbol)]

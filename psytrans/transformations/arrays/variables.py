@@ -8,8 +8,8 @@ from psytrans import psyir as ir
 from psytrans.analysis import effects_of, integer_value, keeps_its_value
 from psytrans.analysis.linear import Form
 from psytrans.analysis.shapes import Shapes
-from psytrans.psyir import Intrinsic
 from psytrans.transformations import primitives
+from psytrans.transformations.arrays.allocation import allocation, deallocation
 
 LONG = ir.ScalarType(ir.Category.INTEGER, 8)
 #: A temporary of constant size with more elements than this could overflow the stack.
@@ -77,6 +77,7 @@ class Variables:
         self, root: str, datatype: ir.DataType, extents: list[Form], statement: ir.Statement
     ) -> ir.DataSymbol:
         """An array with lower bounds of 1 that exists while a simple statement runs."""
+        bounds = [(Form(1), extent) for extent in extents]
         sizes = [extent.expression() for extent in extents]
         values = [integer_value(size) for size in sizes]
         constants = [max(value, 0) for value in values if value is not None]
@@ -91,11 +92,8 @@ class Variables:
             self.declare([ir.Reference(symbol)], statement)
         else:
             symbol = self.allocatable(root, datatype, len(extents), statement)
-            allocation = [ir.ArrayReference(symbol, sizes)]
-            primitives.insert_before(
-                statement, [ir.IntrinsicCall.create(Intrinsic.ALLOCATE, allocation)]
-            )
-        self.shapes.allocated[symbol] = [(Form(1), extent) for extent in extents]
+            primitives.insert_before(statement, [allocation(symbol, bounds)])
+        self.shapes.allocated[symbol] = bounds
         return symbol
 
     def allocatable(
@@ -104,8 +102,7 @@ class Variables:
         """An array that is freed after a simple statement."""
         symbol = self.new(root, datatype, [ir.Extent.DEFERRED] * rank)
         self.declare([ir.Reference(symbol)], statement)
-        release = ir.IntrinsicCall.create(Intrinsic.DEALLOCATE, [ir.Reference(symbol)])
-        primitives.insert_after(statement, [release])
+        primitives.insert_after(statement, [deallocation(symbol)])
         return symbol
 
     def _is_known_on_entry(self, size: ir.DataNode) -> bool:

@@ -10,6 +10,7 @@ from psytrans.analysis.expression_effects import is_variable
 from psytrans.analysis.linear import Form
 from psytrans.analysis.shapes import Bounds, index_form
 from psytrans.fortran.read_opaque import mentions
+from psytrans.transformations.arrays.allocation import deallocation_if_needed
 from psytrans.transformations.calls.actuals import Actual
 from psytrans.transformations.calls.array_views import (
     ArrayView,
@@ -198,7 +199,7 @@ class ArgumentBinder:
         self, dummy: ir.Symbol, actual: Actual, variable: ir.Reference, dimensions: Bounds
     ) -> None:
         if dummy.has("allocatable") and dummy.intent is ir.Intent.WRITE:
-            self.body.begin_with(statements("if (allocated(v)) deallocate(v)", v=variable))
+            self.body.begin_with(deallocation_if_needed(variable))
         if not dummy.is_array or dummy.has("allocatable", "pointer"):
             self._replace(dummy, actual, lambda use: (use, _extended(variable, use)))
             return

@@ -21,7 +21,11 @@ from psytrans.analysis import (
 )
 from psytrans.analysis.expression_effects import has_bindings, is_variable
 from psytrans.analysis.shapes import constant_size
-from psytrans.psyir.type_clauses import as_expression
+from psytrans.transformations.arrays.allocation import (
+    deallocation,
+    deallocation_if_needed,
+    make_allocatable,
+)
 from psytrans.transformations.arrays.variables import MAX_FIXED_ELEMENTS
 from psytrans.transformations.calls.directive_text import (
     rename_in_directives,
@@ -29,7 +33,7 @@ from psytrans.transformations.calls.directive_text import (
 )
 from psytrans.transformations.calls.generics import generic_usages
 from psytrans.transformations.calls.guards import guard_of
-from psytrans.transformations.primitives import expressible, statements
+from psytrans.transformations.primitives import expressible
 
 #: These directives describe a routine, and mean nothing once it is inlined.
 ROUTINE_DIRECTIVE = re.compile(
@@ -163,16 +167,7 @@ class InlinedBody:
             ]
             is_large = symbol in self._varying and (constant_size(symbol) or 0) > MAX_FIXED_ELEMENTS
             if is_large or not all(map(self._is_known_on_entry, bounds)):
-                ranges = [
-                    as_expression(upper)
-                    if ir.is_one(lower)
-                    else ir.Range.create(lower.copy(), upper.copy())
-                    for lower, upper in symbol.shape
-                ]
-                deferred = ir.Clause([ir.Range.create() for _ in ranges], word="dimension")
-                symbol.redeclare(add=[ir.Clause(word="allocatable"), deferred])
-                array = ir.ArrayReference(symbol, ranges)
-                self.begin_with([ir.IntrinsicCall.create(ir.Intrinsic.ALLOCATE, [array])])
+                self.begin_with([make_allocatable(symbol)])
 
     def _variables(self) -> list[ir.Symbol]:
         """The block's variables, in the order of their declarations."""
@@ -251,18 +246,20 @@ class InlinedBody:
 
     def dissolve(self) -> list[ir.Node]:
         """Give the caller the locals. Return the statements, which are then in no tree."""
-        for symbol in self._variables():
-            if symbol.has("allocatable"):
-                self._release(symbol)
         nodes = self.block.body.pop_all_children()
         self.caller.symbol_table.take_over(self.block.symbol_table)
         return nodes
 
+    def release_allocatables(self) -> None:
+        for symbol in self._variables():
+            if symbol.has("allocatable"):
+                self._release(symbol)
+
     def _release(self, symbol: ir.Symbol) -> None:
         """Free an allocatable local, as a return did. A result is still needed after that."""
-        body, freeing = self.block.body, "if (allocated(v)) deallocate(v)"
+        body, freeing = self.block.body, deallocation_if_needed(symbol)
         if symbol is self.result:
-            body.children[:0] = statements(freeing, v=symbol)
+            body.children[:0] = freeing
             return
         changes = [
             a.node.parent for a in effects_of(body).touching(symbol) if a.mode is Mode.RESHAPE
@@ -278,8 +275,8 @@ class InlinedBody:
                 return
             is_in_sight = all(isinstance(n, ir.IntrinsicCall | ir.Assignment) for n in changes)
             if last.intrinsic is ir.Intrinsic.ALLOCATE and is_in_sight:
-                freeing = "deallocate(v)"
-        body.children.extend(statements(freeing, v=symbol))
+                freeing = [deallocation(symbol)]
+        body.children.extend(freeing)
 
 
 def needs_fresh_start(datatype: ir.DataType) -> bool:

@@ -327,6 +327,7 @@ def _replace_by_expression(call: ir.Call, body: InlinedBody) -> ir.DataNode:
 
 def _replace_by_statements(call: ir.Call, body: InlinedBody) -> list[ir.Node]:
     statement, block = body.statement, body.block
+    body.release_allocatables()
     nodes: list[ir.Node] = body.dissolve() if body.can_dissolve() else [block]
     block.detach()
     insert_before(statement, nodes or statements("continue") * bool(statement.label))

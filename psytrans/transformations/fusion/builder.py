@@ -8,7 +8,7 @@ from psytrans.analysis import effects_of
 from psytrans.analysis.functional import description, keep_originals
 from psytrans.analysis.linear import Form
 from psytrans.analysis.shapes import bounds_of
-from psytrans.transformations.arrays.fuse_array_expressions import remove_unused
+from psytrans.transformations.arrays.allocation import remove_unused
 from psytrans.transformations.fusion.pieces import Piece
 from psytrans.transformations.fusion.proofs import prove, proven_around, renew
 from psytrans.transformations.fusion.rows import covered_rows, form, restrict

@@ -19,7 +19,7 @@ from psytrans.analysis import (
 from psytrans.analysis.functional import keep_originals
 from psytrans.analysis.linear import Form
 from psytrans.analysis.shapes import bounds_of
-from psytrans.transformations.arrays.fuse_array_expressions import remove_unused
+from psytrans.transformations.arrays.allocation import remove_unused
 from psytrans.transformations.base import Transformation
 from psytrans.transformations.fusion.proofs import proven_around, renew
 from psytrans.transformations.fusion.rows import form

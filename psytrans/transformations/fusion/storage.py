@@ -3,6 +3,7 @@
 from psytrans import psyir as ir
 from psytrans.analysis import Mode, effects_of, invariance_obstacles
 from psytrans.psyir import Intrinsic
+from psytrans.transformations.arrays.allocation import allocation, deallocation
 from psytrans.transformations.fusion.speculation import is_always_safe
 from psytrans.transformations.primitives import declare, expression, insert_after, insert_before
 
@@ -71,11 +72,6 @@ def work_array(
     if not bounds:
         return declare(first, name, element)
     symbol = declare(first, name, ir.ArrayType(element, [ir.Extent.DEFERRED] * len(bounds)))
-    ranges = [
-        upper if ir.is_one(lower) else ir.Range.create(lower, upper) for lower, upper in bounds
-    ]
-    insert_before(
-        first, [ir.IntrinsicCall.create(Intrinsic.ALLOCATE, [ir.ArrayReference(symbol, ranges)])]
-    )
-    insert_after(last, [ir.IntrinsicCall.create(Intrinsic.DEALLOCATE, [ir.Reference(symbol)])])
+    insert_before(first, [allocation(symbol, bounds)])
+    insert_after(last, [deallocation(symbol)])
     return symbol
