@@ -13,7 +13,7 @@ from psytrans.lowering.expressions import constant_bounds
 from psytrans.lowering.handover import Handover, handover_in, public_number
 from psytrans.lowering.places import Place
 from psytrans.lowering.transfers import FLUSH, FLUSH_ALL, Residency, Touch, is_device_type
-from psytrans.opencl.fortran_expressions import Expressions, Names, is_conditional, raw
+from psytrans.opencl.fortran_expressions import Expressions, Names, is_conditional, raw, raw_if
 from psytrans.opencl.fortran_launch import Choice, LaunchPrinter, buffers_of
 from psytrans.opencl.fortran_program import Program
 from psytrans.psyir import Intrinsic, Operator
@@ -160,11 +160,9 @@ class RoutineEdits:
             statements = self._spelt(node, self.residency.before(node))
         if callee.root is not node.root:
             # Whether the build has the offloaded form of it is known once it has run.
-            is_known = ir.CodeBlock(
-                pieces=(speller.applied("knows", f"{public_number(callee)}_8"),)
-            )
+            is_known = speller.applied("knows", f"{public_number(callee)}_8")
             otherwise = self._spelt(node, [FLUSH, *self.residency.before(node)])
-            statements = [ir.IfBlock.create(is_known, statements, otherwise)]
+            statements = [raw_if(is_known, statements, otherwise)]
         self.before[node] += statements
         self._end_if_short_lived(node, [actual.symbol for actual in handover.in_place])
 
@@ -182,12 +180,16 @@ class RoutineEdits:
     def _note_allocations(self, node: ir.Node) -> None:
         if not isinstance(node, ir.IntrinsicCall) or node.intrinsic is not Intrinsic.ALLOCATE:
             return
-        if "source" not in (name.lower() for name in node.argument_names if name):
-            made = [
-                a.symbol for a in node.arguments if isinstance(a, ir.Reference) and not a.keyword
-            ]
-            fresh = [Touch("fresh", Place.of(s)) for s in made if s in self.work_arrays]
-            self.after[node] += self._spelt(node, fresh)
+        options = {a.keyword.lower(): a for a in node.arguments if a.keyword}
+        made = [a.symbol for a in node.arguments if isinstance(a, ir.Reference) and not a.keyword]
+        touches = [Touch("fresh", Place.of(s)) for s in made if s in self.work_arrays]
+        if not touches or "source" in options:
+            return
+        fresh = self._spelt(node, touches)
+        if "stat" in options:
+            # An array that was allocated already keeps its values.
+            fresh = [raw_if(f"{options['stat'].debug_string().strip()} == 0", fresh)]
+        self.after[node] += fresh
 
     # Editing
 
@@ -225,9 +227,7 @@ class RoutineEdits:
         if choice is None:
             node.replace_with_all([*before, node, *after])
             return
-        branch = ir.IfBlock.create(
-            ir.CodeBlock(pieces=(choice.condition,)), choice.on_device, choice.on_host
-        )
+        branch = raw_if(choice.condition, choice.on_device, choice.on_host)
         node.replace_with_all([*before, branch, *after])
         assert branch.else_body is not None
         branch.else_body.addchild(node)

@@ -1,6 +1,6 @@
 """Called routines, as device functions. Each is lowered once, however many kernels call it."""
 
-from functools import partial
+from functools import partial, reduce
 from typing import NamedTuple
 
 from psytrans import psyir as ir
@@ -17,14 +17,26 @@ from psytrans.analysis.accesses import is_covered
 from psytrans.analysis.aliases import has_component
 from psytrans.analysis.arithmetic import INTEGER, LOGICAL
 from psytrans.analysis.calls import why_not_found
-from psytrans.analysis.expression_effects import has_bindings, is_variable
+from psytrans.analysis.expression_effects import has_bindings
+from psytrans.analysis.shapes import has_own_bounds
 from psytrans.lowering import algebra, code
-from psytrans.lowering.algebra import constant, convert, greatest, multiply, trip_count
+from psytrans.lowering.algebra import (
+    constant,
+    convert,
+    greatest,
+    multiply,
+    operation,
+    select,
+    trip_count,
+)
 from psytrans.lowering.code import Address, Array, Body, Expr, Scalar, Set, Space
 from psytrans.lowering.device_scope import DeviceScope, Layout, Need
 from psytrans.lowering.naming import Namer
 from psytrans.lowering.places import Place, type_of, unsupported
 from psytrans.lowering.statements import RETURN, block
+from psytrans.psyir import Operator
+
+_DEFERRED = ("allocatable", "pointer")
 
 
 class Lowered(NamedTuple):
@@ -143,10 +155,19 @@ class CallingScope(DeviceScope):
                 if not isinstance(value, Address) and (is_copy or not isinstance(value, Scalar)):
                     value = self._copy(value, need.place.variable, lowered.summary, before, after)
                 value = Address(value.type, value) if isinstance(value, Scalar) else value
+            elif isinstance(value, Scalar) and value.is_reference:
+                value = self._unless_absent(value, call)
             arguments.append(value)
         result = lowered.function.result
         invoke = code.Invoke(result.type if result else INTEGER, lowered.function, tuple(arguments))
         return invoke, before, after
+
+    def _unless_absent(self, reference: Scalar, call: ir.Call) -> Expr:
+        """A parameter's value. It may be passed on while it is absent, and so a null pointer."""
+        root = next(need.place.root for need, held in self.parameters.items() if held == reference)
+        if not root.has("optional"):
+            return reference
+        return select(self.fact(Place.of(root), "present", 0, call), reference, 0, reference.type)
 
     def _copy(
         self, value: Expr, dummy: Variable, summary: Effects, before: list[Set], after: list[Set]
@@ -168,14 +189,12 @@ class CallingScope(DeviceScope):
         self, need: Need, actual: ir.DataNode | None, passed: Layout | None, call: ir.Call
     ) -> Expr:
         place = need.place
-        is_place = isinstance(actual, ir.Reference) and is_variable(actual)
         if need.what == "present":
-            if isinstance(actual, ir.Reference) and type(actual) is ir.Reference and is_place:
-                if actual.symbol.has("optional"):
-                    return self.fact(Place.of(actual.symbol), "present", 0, call)
-                if actual.symbol.has("allocatable", "pointer"):
-                    return self.fact(Place.of(actual.symbol), "allocated", 0, call)
-            return constant(True, LOGICAL) if actual else self.fact(place, "present", 0, call)
+            return (
+                self._presence(place.root, actual)
+                if actual
+                else self.fact(place, "present", 0, call)
+            )
         if actual is not None and (place.variable.components or need.what == "allocated"):
             outer, subscripts = (
                 self.split(actual) if isinstance(actual, ir.Reference) else (None, ())
@@ -196,7 +215,22 @@ class CallingScope(DeviceScope):
             return Address(layout.array.type, layout.element(layout.lowers))
         if need.what == "extent":
             return layout.extent(need.dimension)
-        return (layout.lowers if need.what == "lower" else layout.strides)[need.dimension]
+        if need.what == "stride":
+            return layout.strides[need.dimension]
+        return (
+            constant(1) if actual and not has_own_bounds(actual) else layout.lowers[need.dimension]
+        )
+
+    def _presence(self, dummy: ir.Symbol, actual: ir.DataNode) -> Expr:
+        """An actual that is not allocated is absent too, unless its dummy can be allocated."""
+        facts = []
+        if type(actual) is ir.Reference and actual.symbol.has("optional"):
+            facts.append(self.fact(Place.of(actual.symbol), "present", 0, actual))
+        if isinstance(actual, ir.Reference) and not actual.path[-1].indices:
+            last = actual.components()[-1]
+            if last and last.has(*_DEFERRED) and not dummy.has(*_DEFERRED):
+                facts.append(self.fact(self.split(actual)[0], "allocated", 0, actual))
+        return reduce(partial(operation, Operator.AND), facts or [constant(True, LOGICAL)])
 
     def _passed(self, dummy: ir.Symbol, actual: ir.DataNode) -> Layout:
         """The elements that an array dummy is given."""

@@ -20,7 +20,7 @@ from psytrans.lowering.algebra import constant, multiply
 from psytrans.lowering.code import Array, Expr, Query, Scalar
 from psytrans.lowering.device_scope import Layout, Need
 from psytrans.lowering.functions import CallingScope, Library
-from psytrans.lowering.nests import can_be_vector
+from psytrans.lowering.nests import can_be_vector, may_fail
 from psytrans.lowering.places import Fact, Inquiry, Place, Stored, unsupported
 from psytrans.lowering.plan import Argument, Buffer, Launch, Scratch, Target
 
@@ -57,10 +57,11 @@ class KernelScope(CallingScope):
 
     def fixed_subscript(self, node: ir.DataNode) -> Expr | None:
         names = {reference.symbol for reference in node.walk(ir.Reference)}
-        counters = {loop.variable for loop in self.node.walk(ir.Loop)}
-        if node.datatype.rank != 0 or names & counters or invariance_obstacles(node, [self.node]):
+        varying = {*self.shadowed, *(loop.variable for loop in self.node.walk(ir.Loop))}
+        if node.datatype.rank != 0 or names & varying or invariance_obstacles(node, [self.node]):
             return None
-        return self.on_host(node)
+        # The host works it out even if the kernel never would.
+        return None if may_fail(node) else self.on_host(node)
 
     def given(self, stem: str, value: Expr) -> Expr:
         """A value that the host works out."""

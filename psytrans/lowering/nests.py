@@ -37,6 +37,7 @@ class Nest:
 
 #: A loop of fewer trips than this is over the components of something, and not over a grid.
 FEW_TRIPS = 10
+_REMAINDERS = (Intrinsic.MOD, Intrinsic.MODULO)
 
 
 def is_short(loop: ir.Loop) -> bool:
@@ -168,7 +169,7 @@ def _collapsible(loops: list[ir.Loop], reproducible: bool) -> ir.Loop | None:
     if any(invariance_obstacles(bound, [loops[0]]) for bound in inner.nodes[:3]):
         return None
     # The host works out the bounds even if an outer loop makes no trip.
-    if any(map(_may_fail, inner.nodes[:3])):
+    if any(map(may_fail, inner.nodes[:3])):
         return None
     if any(
         isinstance(loop, ir.ConcurrentLoop) and loop.variable in _named(inner) for loop in loops
@@ -190,14 +191,14 @@ def _collapsible(loops: list[ir.Loop], reproducible: bool) -> ir.Loop | None:
     return inner
 
 
-def _may_fail(bound: ir.Node) -> bool:
-    """Whether a bound could divide by zero, read what is absent, or call the user's code."""
-    for node in bound.walk(ir.DataNode):
-        is_division = getattr(node, "operator", None) is Operator.DIV
-        is_remainder = getattr(node, "intrinsic", None) in (Intrinsic.MOD, Intrinsic.MODULO)
+def may_fail(expression: ir.Node) -> bool:
+    """Whether it could divide by zero, read what is absent, or call the user's code."""
+    for node in expression.walk(ir.DataNode):
+        is_division = isinstance(node, ir.Operation) and node.operator is Operator.DIV
+        is_remainder = isinstance(node, ir.IntrinsicCall) and node.intrinsic in _REMAINDERS
         if (is_division or is_remainder) and not value_of(node.nodes[-1]):
             return True
-        symbol = getattr(node, "symbol", None)
+        symbol = node.symbol if isinstance(node, ir.Reference) else None
         if type(node) is ir.Call or (isinstance(symbol, ir.Symbol) and symbol.has("optional")):
             return True
     return False

@@ -23,6 +23,7 @@ from psytrans.lowering.algebra import (
     greatest,
     multiply,
     operation,
+    select,
     subtract,
     trip_count,
 )
@@ -59,6 +60,16 @@ def _short_name(variable: Variable) -> str:
         if arrays == [last]:
             return holder.name
     return [variable.symbol.name, *variable.components][-1]
+
+
+def _may_not_exist(bound: ir.DataNode) -> bool:
+    """Whether a bound may be read only once the loops around it have started."""
+    return any(
+        part.indices or (symbol and symbol.has("pointer", "allocatable"))
+        for node in bound.walk(ir.Reference)
+        if isinstance(node.symbol, ir.DataSymbol)
+        for part, symbol in zip(node.path, node.components(), strict=True)
+    )
 
 
 def offload_serially(
@@ -126,12 +137,18 @@ class NestOffload:
         self.setup.append(Set(held, value))
         return held
 
-    def _host_axis(self, loop: ir.Loop) -> Axis:
+    def _host_axis(self, loop: ir.Loop, outer: list[Axis]) -> Axis:
         counter = self.host.counter(loop)
-        bounds = {"start": loop.start_expr, "stop": loop.stop_expr, "step": loop.step_expr}
-        start, stop, step = (
-            self._held(stem, convert(self.host.written(bound), counter.type))
-            for stem, bound in bounds.items()
+        is_reached = below(0, multiply(*(axis.trips for axis in outer)))
+
+        def held(stem: str, bound: ir.DataNode) -> Expr:
+            value = convert(self.host.written(bound), counter.type)
+            if _may_not_exist(bound) and not isinstance(value, code.Constant):
+                value = select(is_reached, value, 1, counter.type)
+            return self._held(stem, value)
+
+        start, stop, step = map(
+            held, ("start", "stop", "step"), (loop.start_expr, loop.stop_expr, loop.step_expr)
         )
         trips = self._held("trips", greatest(trip_count(start, stop, step), 0))
         return Axis(counter, start, step, trips)
@@ -146,7 +163,9 @@ class NestOffload:
 
     def offload(self, fallback: Body) -> Offload:
         nest, scope = self.nest, self.scope
-        host_axes = [self._host_axis(loop) for loop in nest.loops]
+        host_axes: list[Axis] = []
+        for loop in nest.loops:
+            host_axes.append(self._host_axis(loop, host_axes))
         axes = [self._device_axis(*pair) for pair in zip(nest.loops, host_axes, strict=True)]
         prologue, body = scope.body(nest.prologue), scope.iteration(nest.loops[-1])
         cost, is_vector = Cost(nest.loops), self._is_vector()

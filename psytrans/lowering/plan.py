@@ -177,7 +177,7 @@ class Print(Statement):
 class HostCall(Expr, Statement):
     """A call of another routine of the plan. A subroutine's type means nothing."""
 
-    routine: ir.Routine = field(compare=False)
+    routine: ir.Routine
     #: For each dummy that is present: a value, or else the array or structure.
     arguments: tuple[tuple[ir.Symbol, Expr | Section], ...]
     #: The scalar dummies whose values go back to the caller.

@@ -29,11 +29,17 @@ def raw_routine(name: str, dummies: Iterable[str], lines: Iterable[str]) -> ir.R
     return routine
 
 
+def raw_if(
+    condition: str, body: list[ir.Node], otherwise: list[ir.Node] | None = None
+) -> ir.IfBlock:
+    return ir.IfBlock.create(ir.CodeBlock(pieces=(condition,)), body, otherwise)
+
+
 def guarded(conditions: Sequence[str], text: str) -> ir.Node:
     """A statement under conditions, each of which may be tested only if those before it hold."""
     node: ir.Node = raw(f"if ({conditions[-1]}) {text}" if conditions else text)
     for condition in reversed(conditions[:-1]):
-        node = ir.IfBlock.create(ir.CodeBlock(pieces=(condition,)), [node])
+        node = raw_if(condition, [node])
     return node
 
 
@@ -208,7 +214,12 @@ class Expressions:
             for word, test in (("allocatable", "allocated"), ("pointer", "associated")):
                 if symbol.has(word):
                     found.append(self.intrinsic(test, self.element(place, parts=count)))
+            found += self.subscript_guards(place, count)
         return found
+
+    def subscript_guards(self, place: Place, part: int) -> list[str]:
+        """The statement itself is about to use these subscripts, so they need no test."""
+        return []
 
     def view(self, place: Place, box: Box = ()) -> tuple[list[str], str]:
         """Where an array or a scalar is, and what must hold for that to be asked."""

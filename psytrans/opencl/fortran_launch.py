@@ -13,7 +13,7 @@ from psytrans.lowering.places import Inquiry, Place, Stored, Written, unsupporte
 from psytrans.lowering.plan import Buffer, Launch, Offload, Scratch, Target
 from psytrans.lowering.reach import Box, Reach
 from psytrans.lowering.transfers import Residency, is_assumed_size, subscripts_of
-from psytrans.opencl.fortran_expressions import Expressions, Names, guarded, quoted, raw
+from psytrans.opencl.fortran_expressions import Expressions, Names, guarded, quoted, raw, raw_if
 
 #: How many arguments the runtime's `pass` takes.
 _PASSED_AT_ONCE = 8
@@ -75,6 +75,16 @@ class LaunchPrinter(Expressions):
             return self.applied("offset", self.numbers[fact.place])
         guards = self.guards(fact.place)
         return self._if_there(fact, guards[:1] if fact.fact == "present" else guards, ".true.")
+
+    def subscript_guards(self, place: Place, part: int) -> list[str]:
+        """A loop may name an element, as in `tiles(t)%u`, that none of its trips reaches."""
+        array, tests = place.symbols[part - 1], []
+        for at, index in enumerate(map(self.text, place.subscripts[part - 1])):
+            dimension = self.element(place, parts=part), str(at + 1)
+            tests.append(f"{index} >= {self.intrinsic('lbound', *dimension)}")
+            if array.shape[at].upper is not ir.Extent.ASSUMED_SIZE:
+                tests.append(f"{index} <= {self.intrinsic('ubound', *dimension)}")
+        return [" .and. ".join(tests)] if tests else []
 
     def _if_there(self, value: code.Expr, guards: list[str], text: str) -> str:
         """A variable with a value if some guards hold, and otherwise with zero."""
@@ -177,14 +187,16 @@ class LaunchPrinter(Expressions):
     def body(self, statements: Iterable[code.Statement]) -> list[ir.Node]:
         nodes: list[ir.Node] = []
         for statement in statements:
-            if isinstance(statement, code.Set):
-                nodes.append(raw(f"{self.text(statement.target)} = {self.text(statement.value)}"))
-            elif isinstance(statement, code.If):
-                condition = ir.CodeBlock(pieces=(self.text(statement.condition),))
-                otherwise = self.body(statement.otherwise) or None
-                nodes.append(ir.IfBlock.create(condition, self.body(statement.body), otherwise))
-            else:
-                unsupported(self.near, f"the Fortran host has no {type(statement).__name__}")
+            match statement:
+                case code.Set(target, code.Select(_, condition, chosen, otherwise)):
+                    lazily = code.If(condition, (code.Set(target, chosen),))
+                    nodes += self.body([code.Set(target, otherwise), lazily])
+                case code.Set(target, value):
+                    nodes.append(raw(f"{self.text(target)} = {self.text(value)}"))
+                case code.If(condition, body, ()):
+                    nodes.append(raw_if(self.text(condition), self.body(body)))
+                case _:
+                    unsupported(self.near, f"the Fortran host has no {type(statement).__name__}")
         return nodes
 
 

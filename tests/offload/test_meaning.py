@@ -1,0 +1,85 @@
+"""What a kernel must know of its arguments and subscripts, beyond their values."""
+
+
+CALLEES = """
+pure real(8) function if_there(x)
+  real(8), intent(in), optional :: x(:)
+  if_there = -1
+  if (present(x)) if_there = x(2)
+end function
+pure real(8) function handed_on(x)
+  real(8), intent(in), optional, allocatable :: x(:)
+  handed_on = merge(10, 20, present(x)) + if_there(x)
+end function
+pure real(8) function start_of(p)
+  real(8), pointer, intent(in) :: p(:)
+  start_of = 100*lbound(p, 1) + p(2)
+end function
+pure subroutine bump(y, x)
+  real(8), intent(inout) :: y
+  real(8), intent(inout), optional :: x
+  if (present(x)) x = x + 1
+  y = y + or_seven(x)
+end subroutine
+pure real(8) function bumped(y)
+  real(8), intent(in) :: y
+  bumped = y
+  call bump(bumped)
+end function
+pure real(8) function or_seven(x)
+  real(8), intent(in), optional :: x
+  or_seven = 7
+  if (present(x)) or_seven = x
+end function
+"""
+MODULE = """
+type tile
+  real(8), allocatable :: u(:), v(:)
+  real(8) :: x
+end type
+"""
+LOCAL = """
+type(tile) :: t, tiles(3)
+real(8), allocatable :: w(:)
+real(8), target :: z(n)
+real(8) :: f
+f(k) = tiles(k)%x
+"""
+LOOPS = {
+    "a component that is not allocated is absent": "if_there(t%u) + 9*if_there(t%v)",
+    "an allocatable dummy is present though not allocated": "handed_on(w)",
+    "a pointer to a section starts at 1": "start_of(z(3:6))",
+    "an absent scalar is passed on unread": "bumped(b(i))",
+    "a statement function's dummy is no fixed subscript": "f(mod(i, 3) + 1)",
+}
+
+
+def test_calls_in_kernels(program, offload):
+    loops = [
+        f"do i = 1, n; a(i,{at}) = {text}; end do" for at, text in enumerate(LOOPS.values(), 1)
+    ]
+    body = "\n".join(["t%v = b; z = b; k = 1; tiles%x = [4, 5, 6]", *loops])
+    case = program(body, real="a(n,5), b(n)", local=LOCAL, module=MODULE, contains=CALLEES)
+    built = offload(case)
+    built.checked()
+    assert built.summary.count("offloaded as work_a") == len(LOOPS)
+
+
+def test_the_host_reads_nothing_that_the_loop_would_not_reach(program, offload, kind):
+    body = """
+    j = 2**29
+    do i = 1, n
+      if (j <= 3) a(i,1) = tiles(j)%u(i)
+    end do
+    do j = 1, n - 7; do i = 1, int(w(1)); a(i,j) = 0; end do; end do
+    w = [3d0]
+    do j = 1, n; do i = 1, int(w(1)); a(i,j) = 9; end do; end do
+    """
+    built = offload(program(body, real="a(n,n)", local=LOCAL, module=MODULE), kind)
+    built.checked()
+    assert built.summary.count("offloaded as work_a") == 3
+
+
+def test_a_failed_allocation_keeps_the_values(program, offload):
+    body = "allocate(w(n))\nw = a + 1\nw(2) = 77\nallocate(w(n), stat=k)\na = 2*w"
+    offload(program(body, real="a(n)", local="real(8), allocatable :: w(:)")).checked()
