@@ -17,6 +17,7 @@ from psytrans.psyir import (
     UnresolvedType,
     UnsupportedType,
 )
+from psytrans.psyir.intrinsics import FIXED_RESULTS
 from psytrans.psyir.types import with_rank
 
 _FLOATING = (Category.REAL, Category.COMPLEX)
@@ -199,6 +200,7 @@ class _Typer:
         if node.intrinsic is ir.Intrinsic.REAL and kind is None:
             if not isinstance(first, ScalarType) or first.intrinsic is Category.COMPLEX:
                 element = _real_part(first)
+        element = FIXED_RESULTS.get(node.routine.name, element)
         if kind is not None and isinstance(element, ScalarType):
             element = ScalarType(element.intrinsic, kind)
         return with_rank(element, self._intrinsic_rank(node.intrinsic, arguments))

@@ -35,6 +35,39 @@ def _wrapped(line: str, resume: str, rest: str, file: SourceFile) -> list[str]:
     return [*lines, line.rstrip()]
 
 
+def _fitted(sentinel: str, rest: str, file: SourceFile) -> str:
+    """One line of a directive, as several if it is too long."""
+    code, bang, comment = rest.partition("!")
+    pieces = _wrapped(sentinel + code[:1], f"{sentinel}& ", code[1:], file)
+    return f"{file.newline.join(pieces)} {bang}{comment}".rstrip()
+
+
+def in_other_form(text: str, old: SourceFile, new: SourceFile) -> str:
+    """Comments and directives of one source form, as they are written in the other."""
+    lines: list[str] = []
+    #: Where each line of a directive stands.
+    directives: list[int] = []
+    for line in split_lines(text):
+        if not DIRECTIVE_LINE.match(line):
+            lines.append(f"!{line.strip()[1:]}" if line.strip() else "")
+            continue
+        field = line[: old.fixed_width] if old.fixed_form else line
+        code, bang, comment = field.strip()[1:].partition("!")
+        lines += [f"! {comment.strip()}"] if bang else []
+        sentinel, rest = f"!{code[:4]}", code[4:].rstrip()
+        if directives and old.fixed_form and rest[:1] not in " 0\t":
+            lines[directives[-1]] += " &"
+            rest = f"&{rest[1:]}"
+        elif directives and new.fixed_form and lines[directives[-1]].endswith("&"):
+            lines[directives[-1]] = lines[directives[-1]][:-1].rstrip()
+            rest = f"& {rest.lstrip(' &')}"
+        directives.append(len(lines))
+        lines.append(sentinel + rest)
+    for at in directives if new.fixed_form else ():
+        lines[at] = _fitted(lines[at][:5], lines[at][5:], new)
+    return "".join(line + new.newline for line in lines)
+
+
 def with_new_names(
     text: str, new_names: Mapping[str, str], file: SourceFile, wrap: bool = False
 ) -> str:
@@ -55,9 +88,7 @@ def with_new_names(
         old = body[len(head) : width if file.fixed_form else None]
         new = renamer.line(old)
         if len(head + new.rstrip()) > width and (wrap or new != old):
-            code, bang, comment = new.partition("!")
-            pieces = _wrapped(head + code[:1], f"{head}& ", code[1:], file)
-            lines[at] = f"{file.newline.join(pieces)} {bang}{comment}".rstrip() + line[len(body) :]
+            lines[at] = _fitted(head, new, file) + line[len(body) :]
         elif new != old:
             lines[at] = head + new.rstrip() + line[len(body) :]
     return "".join(lines)

@@ -67,7 +67,8 @@ def comments_in(source: SourceText) -> list[str]:
             comments.append("!" + line[1:].rstrip())
         elif comment := re.search(r"(?<!^     )!.*|^     !\s*\S.*", line):
             comments.append(comment[0].strip())
-    return comments
+    # At the start of a line, some would no longer be comments.
+    return [f"! {c[1:]}" if c.startswith("!$") or DIRECTIVE_LINE.match(c) else c for c in comments]
 
 
 def splice(source: SourceText, code: str) -> str | None:
@@ -136,26 +137,6 @@ def shifted(text: str, shift: Shift, fixed_form: bool) -> str:
         return margin + (" " * columns + blanks if columns > 0 else blanks[-columns:])
 
     return (_FIXED_INDENT if fixed_form else _FREE_INDENT).sub(move, text)
-
-
-def trivia_in_other_form(text: str, file: SourceFile) -> str:
-    """Comments and directives from the other source form, as they are written in this file's."""
-    lines: list[str] = []
-    directive = -1
-    for line in split_lines(text):
-        is_directive = DIRECTIVE_LINE.match(line) is not None
-        if line.strip():
-            line = line.lstrip(" \t") if file.fixed_form else "!" + line.lstrip(" \t")[1:]
-        if is_directive and file.fixed_form:
-            if directive >= 0 and lines[directive].rstrip().endswith("&"):
-                lines[directive] = lines[directive].rstrip()[:-1].rstrip() + file.newline
-                line = f"{line[:5]}& {line[5:].lstrip(' &')}"
-        elif is_directive and directive >= 0 and line[5:6] not in " 0\t":
-            lines[directive] = f"{lines[directive].rstrip()} &{file.newline}"
-            line = f"{line[:5]}&{line[6:]}"
-        directive = len(lines) if is_directive else directive
-        lines.append(line)
-    return "".join(lines)
 
 
 def reads_as(text: str, code: str, like: SourceText) -> bool:

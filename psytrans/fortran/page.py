@@ -6,7 +6,7 @@ from typing import Any
 
 from psytrans.errors import GenerationError
 from psytrans.fortran import inert, layout
-from psytrans.fortran.directive_text import with_new_names
+from psytrans.fortran.directive_text import in_other_form, with_new_names
 from psytrans.fortran.groups import split_lines
 from psytrans.fortran.keywords import UNITS
 from psytrans.fortran.line_map import Portion, Tracer
@@ -128,7 +128,7 @@ class Page:
             if new_names or self.wrap_long_lines:
                 text = with_new_names(text, new_names, file, self.wrap_long_lines)
         if file.fixed_form != self.file.fixed_form:
-            text = layout.trivia_in_other_form(text, self.file)
+            text = in_other_form(text, file, self.file)
         elif shift and not self.file.fixed_form:
             text = layout.shifted(text, shift, fixed_form=False)
         self.end_line()

@@ -122,7 +122,9 @@ class Preprocessor:
         name = _INCLUDED_NAME.match(directive.rest)
         if name is None:
             return None
-        own = [] if excerpt.file.path.startswith("<") else [self._including[-1].parent]
+        # Text with no file has no folder, and `#include <name>` does not look in it.
+        is_beside = not (excerpt.file.path.startswith("<") or directive.rest.startswith("<"))
+        own = [self._including[-1].parent] if is_beside else []
         # gfortran looks for a nested INCLUDE beside the main file.
         beside = [self._including[0].parent] if own and directive.word == "INCLUDE" else []
         folders = [*beside, *self.include_dirs, *own] if beside else [*own, *self.include_dirs]

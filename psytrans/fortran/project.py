@@ -74,7 +74,7 @@ class Project:
                 raise SourceError(str(folder), "this include path is not a folder")
         self._ignored = list(ignore_files)
         self._index = Index(self.include_dirs, self._ignored)
-        self._dependencies: dict[Path, _Outline] = {}
+        self._dependencies: dict[tuple[Path, bool | None], _Outline] = {}
         self._files_read: set[Path] = set()
 
     def searching(self, before: Iterable[list[Path]], after: list[Path]) -> Self:
@@ -119,18 +119,22 @@ class Project:
             raise outline.file.fault
         tree, uses = outline.tree(), UseGraph()
         uses.add(outline.parts)
-        tree.library = Library(tree, self._index, partial(self._dependency, uses))
+        tree.library = Library(tree, self._index, partial(self._dependency, outline.file, uses))
         self._files_read |= outline.included
         return tree
 
-    def _dependency(self, uses: UseGraph, path: Path) -> FileContainer:
-        if path not in self._dependencies:
-            outline = self._outline(self._load(str(path)), str(path), None)
-            self._dependencies[path] = outline
+    def _dependency(self, main: SourceFile, uses: UseGraph, path: Path) -> FileContainer:
+        # Where a project's .F files are in free form, all of them are.
+        is_alike = path.suffix == Path(main.path).suffix and not is_built_in(path)
+        form = not main.fixed_form if is_alike else None
+        if (path, form) not in self._dependencies:
+            outline = self._outline(self._load(str(path)), str(path), form)
+            self._dependencies[path, form] = outline
             if not is_built_in(path):
                 self._files_read |= {path, *outline.included}
-        uses.add(self._dependencies[path].parts)
-        return self._dependencies[path].tree()
+        outline = self._dependencies[path, form]
+        uses.add(outline.parts)
+        return outline.tree()
 
     def _load(self, path: str) -> Preprocessed:
         text = read_text(path)

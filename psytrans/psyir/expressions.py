@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from enum import Enum
 from typing import Any, ClassVar, Self, cast
 
+from psytrans.errors import GenerationError
 from psytrans.psyir import services
 from psytrans.psyir.edits import store
 from psytrans.psyir.fields import Named, attribute, child
@@ -68,9 +69,11 @@ class Literal(DataNode):
     is_written = False
 
     def __init__(self, value: str, datatype: ScalarType) -> None:
-        kind = datatype.precision
-        if isinstance(kind, Node):
-            kind = int(kind.value) if isinstance(kind, Literal) else next(kind.symbols())
+        kind: Precision | int | Node | Named | None = datatype.precision
+        if isinstance(kind, Node):  # Only a name or a number can follow the underscore.
+            kind = (None if kind.nodes else next(kind.symbols(), None)) or datatype.kind
+        if kind is None:
+            raise GenerationError(f"no literal can be of type {datatype}: its kind is not known")
         super().__init__(value=value, category=datatype.intrinsic, kind=kind)
 
     @property

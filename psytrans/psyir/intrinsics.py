@@ -8,10 +8,28 @@ from dataclasses import dataclass
 from enum import Enum
 from typing import Any
 
-from psytrans.psyir.types import Category
+from psytrans.psyir.source import WORD
+from psytrans.psyir.types import INTEGER_TYPE, REAL_DOUBLE_TYPE, REAL_TYPE, Category
 
 #: The work of a division, and of a function that a host computes one value at a time.
 DIVISION_COST, FUNCTION_COST = 8, 100
+#: These specific names accept arguments of any kind, and convert the result.
+FIXED_RESULTS = {
+    **dict.fromkeys(("MAX0", "MIN0"), INTEGER_TYPE),
+    **dict.fromkeys(("AMAX1", "AMIN1"), REAL_TYPE),
+    **dict.fromkeys(("DMAX1", "DMIN1"), REAL_DOUBLE_TYPE),
+}
+#: gfortran's other intrinsic functions. Implicit typing says nothing of their results.
+UNDESCRIBED = frozenset(
+    WORD.findall("""access acosd algama and asind atan2d atand besj0 besj1 besjn bessel_jn bessel_yn
+    besy0 besy1 besyn ccotan chdir chmod complex cosd cotan cotand ctime dacosd dacosh dasind dasinh
+    datan2d datand datanh dbesj0 dbesj1 dbesjn dbesy0 dbesy1 dbesyn dcosd dcotan dcotand dlgama
+    dsind dtand dtime etime failed_images fdate fget fgetc fnum fput fputc fstat ftell get_team
+    getcwd getgid getpid getuid hostnm image_status imagpart int2 int8 isatty lcobound lgamma loc
+    long lshift malloc mclock8 or realpart rename rshift short signal sind sizeof stat
+    stopped_images symlnk system tand team_number this_image time time8 ttynam ucobound umask unlink
+    xor zcotan""")
+)
 
 
 @dataclass(eq=False)
@@ -326,14 +344,15 @@ class Intrinsic(Enum):
     SYSTEM_CLOCK = _subroutine("count count_rate count_max", "count count_rate count_max *")
 
     # The specific names of FORTRAN 77 are aliases of their generics.
-    IABS = DABS = CABS = CDABS = ABS
+    IABS = DABS = CABS = CDABS = ZABS = ABS
     DIMAG = IMAG = AIMAG
     DCONJG = CONJG
     DINT = AINT
     DNINT = ANINT
     IDNINT = NINT
     IFIX = IDINT = INT
-    DFLOAT = DBLE
+    DFLOAT = DREAL = DBLE
+    DGAMMA = GAMMA
     IDIM = DDIM = DIM
     MAX0 = AMAX1 = DMAX1 = MAX
     MIN0 = AMIN1 = DMIN1 = MIN
@@ -341,12 +360,12 @@ class Intrinsic(Enum):
     ISIGN = DSIGN = SIGN
     DACOS, DASIN, DATAN, DATAN2, DCOSH, DSINH = ACOS, ASIN, ATAN, ATAN2, COSH, SINH
     DTAN, DTANH, DERF, DERFC = TAN, TANH, ERF, ERFC
-    DCOS = CCOS = COS
-    DSIN = CSIN = SIN
-    DEXP = CEXP = EXP
-    ALOG = DLOG = CLOG = LOG
+    DCOS = CCOS = CDCOS = ZCOS = COS
+    DSIN = CSIN = CDSIN = ZSIN = SIN
+    DEXP = CEXP = CDEXP = ZEXP = EXP
+    ALOG = DLOG = CLOG = CDLOG = ZLOG = LOG
     ALOG10 = DLOG10 = LOG10
-    DSQRT = CSQRT = SQRT
+    DSQRT = CSQRT = CDSQRT = ZSQRT = SQRT
 
     def __init__(self, description: Description) -> None:
         self.description = description

@@ -271,6 +271,10 @@ class SymbolTable(NameResolver):
         self._require_all_uses_seen(symbol)
         self._require_no_keyword(symbol)
         users = [node for node, other in self.nodes_naming(symbol.name) if other is symbol]
+        for parent in (node.parent for node in users):
+            if isinstance(parent, CodeBlock) and parent.kind == "namelist":
+                reason = f"'{symbol.name}' is in a NAMELIST, so data files use its name"
+                raise SymbolError(f"{parent.location}: {reason}")
         with transaction():
             if is_implicit(symbol) and isinstance(symbol, DataSymbol):
                 symbol.redeclare()

@@ -21,6 +21,7 @@ from psytrans.psyir.edits import store
 from psytrans.psyir.expressions import DataNode
 from psytrans.psyir.fields import Named
 from psytrans.psyir.interfaces import Intent, SymbolInterface, Visibility
+from psytrans.psyir.intrinsics import UNDESCRIBED
 from psytrans.psyir.type_clauses import as_expression, clauses_for, type_declared_by
 from psytrans.psyir.types import ArrayType, DataType, Extent, NoType, UnresolvedType
 from psytrans.psyir.views import Viewable
@@ -369,11 +370,13 @@ class Symbol(Named, Viewable):
     @property
     def is_pure(self) -> bool | None:
         """Whether it is declared PURE or ELEMENTAL; None if its interface is not known."""
-        return all(routine.is_pure for routine in self.routines) if self.routines else None
+        routines = [] if self.is_generic else self.routines
+        return all(routine.is_pure for routine in routines) if routines else None
 
     @property
     def is_elemental(self) -> bool | None:
-        return all(r.is_elemental for r in self.routines) if self.routines else None
+        routines = [] if self.is_generic else self.routines
+        return all(routine.is_elemental for routine in routines) if routines else None
 
     Visibility: ClassVar = Visibility
 
@@ -408,9 +411,12 @@ class RoutineSymbol(Symbol):
             self.datatype = datatype
 
     def declared_type(self) -> DataType:
-        for routine in self.routines:
-            return routine.return_symbol.datatype if routine.return_symbol else NoType()
-        return UnresolvedType() if self.is_generic else super().declared_type()
+        is_intrinsic = not self.declarations and self.name.lower() in UNDESCRIBED
+        if self.is_generic or is_intrinsic:
+            return UnresolvedType()
+        results = [r.return_symbol.datatype if r.return_symbol else NoType() for r in self.routines]
+        first, *others = results or [super().declared_type()]
+        return first if all(other == first for other in others) else UnresolvedType()
 
 
 class DataTypeSymbol(Symbol, DataType):

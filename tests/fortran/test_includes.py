@@ -11,9 +11,7 @@ USER = "subroutine s(k)\n{line}\nreal :: own\na(k) = own\nend\n"
 
 
 @pytest.mark.parametrize("place", ["sizes.h", "lib/sizes.h"])
-@pytest.mark.parametrize(
-    "line", ["include 'sizes.h'", '#  include "sizes.h"', "#include <sizes.h>"]
-)
+@pytest.mark.parametrize("line", ["include 'sizes.h'", '#  include "sizes.h"'])
 def test_declarations_are_read_and_never_written(read, line, place):
     tree = read(USER.format(line=line), files={place: "parameter (n = 4)\nreal*8 a(n)\n"})
     array = tree.walk(ir.ArrayReference)[0].symbol
@@ -89,3 +87,12 @@ def test_includes_that_multiply_are_refused(folder):
     root = folder(files | {"p.F90": '#include "0.h"\nend\n'})
     with pytest.raises(SourceError, match="lines are included"):
         Project().read(root / "p.F90")
+
+
+@pytest.mark.parametrize(("name", "value"), [('"n.h"', "1"), ("<n.h>", "2")])
+def test_only_a_quoted_header_is_looked_for_beside_the_file(read, name, value):
+    files = {"n.h": "parameter (n = 1)\n", "lib/n.h": "parameter (n = 2)\n"}
+    table = (
+        read(f"program p\n#include {name}\ninteger k\nend\n", files=files).children[-1].symbol_table
+    )
+    assert table.lookup("n").initial_value.value == value

@@ -132,3 +132,10 @@ def test_a_name_that_arrives_by_countless_paths_is_followed_once(read):
     rungs = "".join(f"module m{n}|use m{n - 1}|use m{n - 2}|end|" for n in range(2, 60))
     tree = read(f"module m0|real x|end|module m1|end|{rungs}use m59|x = 1|end|".replace("|", "\n"))
     assert tree.walk(ir.Assignment)[0].lhs.symbol.definition.scope.name == "m0"
+
+
+def test_the_form_of_the_input_holds_for_other_files_of_its_suffix(read):
+    files = {"lib/kinds.F": KINDS, "lib/old.f": "      SUBROUTINE OLD\nC note\n      END\n"}
+    tree = read(USER.format("kinds"), "s.F", files, free_form=True)
+    assert tree.children[0].symbol_table.lookup("x").datatype.kind == 8
+    assert tree.find_routines("old")[0].root.conventions.fixed_form

@@ -1,5 +1,6 @@
 """What edits do to the text."""
 
+import subprocess
 from textwrap import dedent
 
 import pytest
@@ -371,3 +372,30 @@ def test_a_name_that_is_spelt_in_pieces_is_not_left_behind_by_a_rename(read, nam
 
     with pytest.raises(psytrans.PsytransError, match="temp"):
         renamed()
+
+
+@pytest.mark.parametrize("comment", ["!$ k = 2", "!$omp barrier", "!dir$ ivdep"])
+def test_a_comment_that_gets_a_line_of_its_own_stays_a_comment(read, comment):
+    tree = read(f"k = 0\nk = 1 {comment}\nend\n")
+    tree.walk(ir.Assignment)[1].detach()
+    assert psytrans.write(tree) == f"k = 0\n! {comment[1:]}\nend\n"
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "directive"),
+    [
+        ("t.f90", "p.f", "!$omp parallel do".ljust(80) + "reduction(+:k)"),
+        ("t.f90", "p.f", "!$omp parallel do & ! note\n!$omp reduction(+:k)"),
+        ("t.f", "p.f90", "C$OMP PARALLEL DO REDUCTION(+:K)".ljust(72) + "00000020"),
+        ("t.f", "p.f90", "C$OMP PARALLEL DO ! note\nC$OMP+REDUCTION(+:K)"),
+    ],
+)
+def test_a_directive_keeps_its_clauses_in_the_other_form(read, tmp_path, old, new, directive):
+    loop = "      do i = 1, 4; k = k + i; end do\n"
+    other = read(f"      subroutine t(k)\n{directive}\n{loop}      end\n", old)
+    tree = read("      end\n", new)
+    tree.addchild(other.children[0].copy())
+    (tmp_path / new).write_text(psytrans.write(tree))
+    command = ["gfortran", "-fopenmp", "-c", "-fdump-tree-original=stdout", new]
+    dump = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, check=True)
+    assert "reduction(+:k)" in dump.stdout

@@ -1,6 +1,7 @@
 """Symbol tables, and the types and kinds of symbols."""
 
 import pytest
+from support import run_fortran
 
 import psytrans
 from psytrans import psyir as ir
@@ -191,3 +192,72 @@ def test_a_dummy_that_a_call_names_keeps_its_name():
     table.rename_symbol(table.lookup("a"), "b")
     with pytest.raises(psytrans.errors.SymbolError, match="keyword"):
         table.rename_symbol(table.lookup("n"), "k")
+
+
+NUMBERS = "real*8 d, v(2); real s; integer*8 l; integer*2 h; complex*16 z\n"
+
+
+def type_of(expression):
+    (assignment,) = psytrans.parse(f"{NUMBERS}q = {expression}\nend\n").walk(ir.Assignment)
+    return assignment.rhs.datatype
+
+
+def test_a_specific_name_has_the_kind_that_gfortran_gives_it(tmp_path):
+    calls = "amax1(d,d) amin1(s,d) dmax1(s,s) dmin1(s,d) max0(l,l) min0(h,h) max(s,d) dreal(z)"
+    calls = f"{calls} zabs(z) cdexp(z) cdsqrt(z) dgamma(d)".split()
+    program = NUMBERS + "".join(f"print *, kind({call})\n" for call in calls) + "end\n"
+    kinds = run_fortran(tmp_path, {"a.f90": program}).split()
+    assert [str(type_of(call).kind) for call in calls] == kinds
+
+
+@pytest.mark.parametrize("call", ["sind(v)", "bessel_jn(1, d)", "xor(l, l)", "loc(d)"])
+def test_an_intrinsic_that_is_not_described_is_not_typed_by_its_first_letter(call):
+    assert type_of(call) == ir.UnresolvedType()
+    assert type_of("sine(d)") == ir.REAL_TYPE
+
+
+VERSIONS = """
+module m
+  interface g
+    module procedure g, h
+  end interface
+contains
+  pure real function g(x); intent(in) x; g = x; end function
+  integer function h(i); h = i; end function
+#ifdef A
+  real function varies(); varies = 1; end function
+  real function same(); same = 1; end function
+#else
+  integer function varies(); varies = 1; end function
+  real function same(); same = 2; end function
+#endif
+end module
+"""
+
+
+def test_a_name_with_several_routines_is_not_judged_by_the_first():
+    table = psytrans.parse(VERSIONS).children[0].symbol_table
+    assert table.lookup("same").datatype == ir.REAL_TYPE
+    assert table.lookup("varies").datatype == table.lookup("g").datatype == ir.UnresolvedType()
+    assert table.lookup("g").is_pure is None
+
+
+@pytest.mark.parametrize("kind", ["kind(1d0)", "kinds(2)", "2*sp"])
+def test_a_literal_takes_the_value_of_a_kind_that_is_an_expression(kind):
+    text = f"integer, parameter :: sp = 4, kinds(2) = [4, 8]\nreal({kind}) :: x\nend\n"
+    datatype = psytrans.parse(text).children[0].symbol_table.lookup("x").datatype
+    assert ir.Literal("0.1", datatype).debug_string() == "0.1_8"
+
+
+def test_a_literal_needs_a_kind_that_can_be_written_after_it():
+    table = psytrans.parse("use absent\nreal(kind(y)) :: x\nend\n").children[0].symbol_table
+    with pytest.raises(ir.GenerationError, match="kind"):
+        ir.Literal("0.1", table.lookup("x").datatype)
+
+
+@pytest.mark.parametrize("name", ["x", "y", "group"])
+def test_a_name_that_namelist_files_use_is_not_renamed(name):
+    text = "real x, y\nnamelist /group/ x\ncontains\nsubroutine s\nnamelist /inner/ y\nend\nend\n"
+    table = psytrans.parse(text).children[0].symbol_table
+    with pytest.raises(ir.SymbolError, match="NAMELIST"):
+        table.rename_symbol(table.lookup(name), "other")
