@@ -82,12 +82,22 @@ def _routine(block: Block, host: ir.SymbolTable) -> ir.Routine:
         opener.is_pinned = True
 
     def expand(routine: ir.Routine) -> None:
+        if block.kind == "procedure":
+            _enter_unlisted_dummies(routine, host)
         routine.contained.fill(_after_contains(block, routine))
         rest = read_specification(routine, block.sections[0].items, result_type)
         reader = StatementReader(Names(routine.symbol_table), read_specification)
         routine.fill(reader.statements(rest))
 
     return deferred(routine, block, expand)
+
+
+def _enter_unlisted_dummies(routine: ir.Routine, host: ir.SymbolTable) -> None:
+    """Only its interface declares the dummies of a MODULE PROCEDURE. They hide the host's names."""
+    symbols = filter(None, (table.entries.get(routine.name.lower()) for table in host.chain()))
+    for body in (body for symbol in symbols for body in symbol.routines if body.is_interface_body):
+        for dummy in filter(None, [*body.symbol_table.arguments, body.return_symbol]):
+            routine.symbol_table.enter(ir.Symbol(dummy.name)).is_unresolved = True
 
 
 def _word(item: Item) -> str:

@@ -15,7 +15,7 @@ _LABEL = re.compile(r"[ \t]*(\d{1,5})(?=[ \t&])")
 _FREE_MARK = re.compile(r"""['"!;&]""")
 _FREE_CONDITIONAL = re.compile(r"!\$(?:[ \t]+[^\s!]|&)")
 _FIXED_MARK = re.compile(r"""['"!;]|(?<![\w$])\d[\d ]*[hH]|(?<=[xX])\d+[hH]""")
-_FIXED_CONDITIONAL = re.compile(r"[!c*]\$[ \d]{3}.*\S", re.I)
+_FIXED_CONDITIONAL = re.compile(r"[!c*]\$(?:[ \d]{3}|[ \d]{0,2}\t).*\S", re.I)
 _TAB_FORMAT = re.compile(r"([ \d]{0,5})\t([1-9]?)")
 # These directives belong with what precedes them.
 CLOSING_DIRECTIVE = re.compile(r"\S+\s+(?:end|threadprivate|declare|routine|attributes)", re.I)
@@ -125,7 +125,7 @@ class _Scanner:
         if previous is None or previous.keyword != "!$":
             return False
         if self.file.fixed_form:
-            continues, skip = line[5:6] not in " 0", 6
+            _, continues, skip = _margin(f"  {line[2:]}")
         else:
             continues = previous.code.partition("!")[0].rstrip().endswith("&")
         if continues:
@@ -136,6 +136,13 @@ class _Scanner:
             previous.code = f"{head} {line[skip:].strip(BLANKS).lstrip('&')}"
             self.claimed = offset + len(line)
         return continues
+
+
+def _margin(line: str) -> tuple[str, bool, int]:
+    """A fixed-form line's label, whether it is a continuation, and where its code starts."""
+    if tab := _TAB_FORMAT.match(line):
+        return tab[1].replace(" ", ""), bool(tab[2]), tab.end()
+    return line[:5].replace(" ", ""), line[5:6] not in ("", " ", "0"), 6
 
 
 def _share_lines(between: str, previous: SourceText | None) -> str:
@@ -160,7 +167,9 @@ class _FreeScanner(_Scanner):
             indent = len(line) - len(stripped)
             first = stripped[:1]
             if first in ("", "!", INERT):
-                if _FREE_CONDITIONAL.match(stripped):
+                # Only on a statement's first line must a blank follow the sentinel.
+                interrupts = self.start is not None and stripped.startswith("!$")
+                if interrupts or _FREE_CONDITIONAL.match(stripped):
                     self.whole_line(offset, line, indent + 2, "!$")
             elif first == "#":
                 self.whole_line(offset, line, indent, "#")
@@ -250,10 +259,7 @@ class _FixedScanner(_Scanner):
         self.line, self.quote, self.hollerith = line, "", 0
 
     def read_line(self, offset: int, line: str, body: str, waiting: list[_WholeLine]) -> None:
-        tab = _TAB_FORMAT.match(body)
-        label, column = (tab[1], tab.end()) if tab else (body[:5], 6)
-        continues = bool(tab[2]) if tab else body[5:6] not in ("", " ", "0")
-        label = label.replace(" ", "")
+        label, continues, column = _margin(body)
         if label and not label.isdecimal():
             raise SourceError(
                 self.file.location(self.line),

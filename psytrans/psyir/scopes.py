@@ -10,6 +10,7 @@ from typing import Any, Protocol, Self, TypeVar, cast
 
 from psytrans.errors import GenerationError, SymbolError
 from psytrans.psyir import services
+from psytrans.psyir.constructs import Construct
 from psytrans.psyir.declarations import Declares, Interface, Specification
 from psytrans.psyir.edits import transaction
 from psytrans.psyir.equivalence import key_but_for_names
@@ -120,7 +121,9 @@ class Scope(Node):
     @property
     def stray_declarations(self) -> list[CodeBlock]:
         """The DATA and ENTRY statements that stand among the executable ones."""
-        return []
+        statements = self.inner_statements() if isinstance(self, Routine | Construct) else ()
+        blocks = [node for node in statements if isinstance(node, CodeBlock)]
+        return [block for block in blocks if block.kind in ("data", "entry", "namelist")]
 
     def inner_statements(self) -> Iterator[Statement]:
         """Its statements at every depth, declarations apart. An edit costs only its own nest."""
@@ -262,11 +265,6 @@ class Routine(Scope, Schedule, Statement, Declares):
     def routines(self) -> list[Routine]:
         self.expand()
         return _routines_among(self.contained.nodes)
-
-    @property
-    def stray_declarations(self) -> list[CodeBlock]:
-        blocks = [node for node in self.inner_statements() if isinstance(node, CodeBlock)]
-        return [block for block in blocks if block.kind in ("data", "entry", "namelist")]
 
     def parts(self, declarations: bool) -> tuple[Node, ...]:
         parts = super().parts(declarations)

@@ -302,3 +302,20 @@ def test_finding_loops_parses_no_assignment(read):
     tree = read("do i = 1, 2\nx = a(i) + 1\nend do\nend\n")
     (loop,) = tree.walk(ir.Loop)
     assert loop.loop_body[0].pending is not None
+
+
+def test_data_among_the_statements_of_a_block_saves_its_variable(read):
+    tree = read("subroutine s\nblock\nreal x\nx = x + 1\ndata x/1./\nend block\nend\n")
+    assert tree.walk(ir.Assignment)[0].lhs.symbol.is_static
+
+
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [
+        ("a.f", "\tk = 1\nc$\tk = k\nc$\t1 + 2\n\tprint *, k\n\tend\n"),
+        ("a.f90", "k = 1 &\n!$+ 2 &\n+ 0\nprint *, k\nend\n"),
+    ],
+)
+def test_a_conditional_line_needs_no_blank_after_its_sentinel(read, tmp_path, name, text):
+    assert int(run_fortran(tmp_path, {name: text})) == 3
+    assert [node.kind for node in read(text, name).walk(ir.CodeBlock)] == ["", "print"]

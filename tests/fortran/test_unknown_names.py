@@ -142,3 +142,26 @@ def test_a_name_that_is_private_wherever_it_exists_hides_nothing(x):
     symbol = x("use g", "implicit none|integer x")
     assert symbol.is_known
     assert symbol.scope.name == "m"
+
+
+def test_the_dummies_of_a_module_procedure_hide_the_modules_names(read):
+    tree = read(
+        """
+        module m
+          real :: x, y
+          interface
+            module function f(x)
+              real(8) :: f, x(3)
+            end function
+          end interface
+        end module
+        submodule (m) s
+        contains
+          module procedure f
+            f = sum(x) + y
+          end procedure
+        end submodule
+        """
+    )
+    used = [node.symbol for node in tree.walk(ir.Reference) if node.name != "SUM"]
+    assert {symbol.name: symbol.is_known for symbol in used} == {"f": False, "x": False, "y": True}
