@@ -19,7 +19,7 @@ _LABELS = {
 _STRING = re.compile(r"'[^']*'|\"[^\"]*\"")
 
 
-def _labels(statements: list[ir.Statement]) -> set[int]:
+def labels_of(statements: list[ir.Statement]) -> set[int]:
     labels = (getattr(node, field, None) for node in statements for field in ("label", "end_label"))
     return set(filter(None, labels))
 
@@ -27,10 +27,10 @@ def _labels(statements: list[ir.Statement]) -> set[int]:
 def separate_labels(block: ir.Node, caller: ir.Routine) -> None:
     """Renumber the labels in a block that the rest of its routine has too."""
     inside = block.walk(ir.Statement, declarations=True)
-    if not (own := _labels(inside)):
+    if not (own := labels_of(inside)):
         return
     excluded = set(inside)
-    used = _labels([n for n in caller.walk(ir.Statement, declarations=True) if n not in excluded])
+    used = labels_of([n for n in caller.walk(ir.Statement, declarations=True) if n not in excluded])
     free = (label for label in count(10, 10) if label not in own | used)
     new = {label: next(free) for label in sorted(own & used)}
     for node in inside if new else ():

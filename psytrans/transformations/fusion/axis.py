@@ -3,16 +3,53 @@
 from dataclasses import dataclass, field
 
 from psytrans import psyir as ir
-from psytrans.analysis import Variable, effects_of
-from psytrans.analysis.footprints import Footprint, footprints_of
+from psytrans.analysis import Access, Variable, effects_of, numeric_of, refuse
+from psytrans.analysis.array_bounds import index_form
+from psytrans.analysis.footprints import footprints_of
 from psytrans.analysis.linear import Atom, Form
 from psytrans.analysis.symbolic import counter_of
+from psytrans.transformations.primitives import expression
 
 
 @dataclass
 class Axis:
     loops: set[ir.Loop] = field(default_factory=set)
     dimensions: dict[Variable, int] = field(default_factory=dict)
+
+    def subscript(self, access: Access) -> ir.DataNode:
+        """The scalar subscript that gives the row of an access."""
+        at, indices = self.dimensions.get(access.variable), subscripts_of(access.node)
+        if at is None or at >= len(indices) or indices[at].datatype.rank != 0:
+            refuse("not-along-axis", access.node, f"{access} does not follow the loops being fused")
+        return indices[at]
+
+    def only_row(self, access: Access) -> ir.DataNode:
+        """The same, for an access that is certain to reach no other row."""
+        index = self.subscript(access)
+        if not stays_in_row(access):
+            refuse("not-along-axis", access.node, f"{access} may reach other rows")
+        return index
+
+
+def subscripts_of(node: ir.Node) -> list[ir.DataNode]:
+    parts = node.path if isinstance(node, ir.Reference) else ()
+    return [index for part in parts for index in part.indices]
+
+
+def stays_in_row(access: Access) -> bool:
+    """An element that is passed for an array gives the callee those that follow it."""
+    if access.inner:
+        return not access.inner.variable.symbol.is_array
+    return access.is_exact and type(access.node.parent) is not ir.Call
+
+
+def row_form(row: ir.DataNode | ir.Symbol) -> Form:
+    """A row as a default integer, since MAX, MERGE and their like take only one kind at a time."""
+    node = row if isinstance(row, ir.DataNode) else ir.Reference(row)
+    form = index_form(node)
+    kinds = {numeric_of(atom.node) for atom in form.atoms() if atom.node is not None}
+    is_default = kinds <= {None, numeric_of(ir.INTEGER_TYPE)}
+    return form if is_default else index_form(expression("int(row)", row=node))
 
 
 def stepped_by(index: Form) -> tuple[Atom, int] | None:
@@ -30,17 +67,13 @@ def _links(statement: ir.Node) -> list[tuple[Variable, int, ir.Loop]]:
         loops = {counter_of(loop): loop for loop in statement.walk(ir.Loop)}
         links = {
             (footprint.access.variable, dimension, loops[stepped[0]]): None
-            for footprint in sorted(footprints_of([statement]), key=_reads_last)
+            for footprint in sorted(footprints_of([statement]), key=lambda f: not f.access.writes)
             for dimension, index in enumerate(footprint.indices)
             if (stepped := stepped_by(index)) and stepped[0] in loops
         }
         return list(links)
 
     return statement.root.cached(("axis links", statement), find)
-
-
-def _reads_last(footprint: Footprint) -> bool:
-    return not footprint.access.writes
 
 
 def dimensions_along(loop: ir.Loop, statement: ir.Node) -> list[tuple[Variable, int]]:

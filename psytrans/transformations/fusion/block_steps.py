@@ -4,11 +4,11 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from psytrans import psyir as ir
-from psytrans.analysis import Obstacle, invariance_obstacles, jump_obstacles, numeric_of
+from psytrans.analysis import Obstacle, jump_obstacles
 from psytrans.transformations.base import Transformation
 from psytrans.transformations.fusion.fuse_nests import FuseNestsTrans
 from psytrans.transformations.loops import bodies
-from psytrans.transformations.loops.legality import loop_obstacles, sequential_obstacles
+from psytrans.transformations.loops.legality import counting_obstacles, varying_bounds
 from psytrans.transformations.primitives import expression, insert_after
 
 
@@ -39,18 +39,13 @@ class BlockStepsTrans(Transformation):
 
     def check(self, loop: ir.Loop, along: ir.Loop) -> Iterator[Obstacle]:
         self.require_whole_number("steps", self.steps, minimum=2)
-        kinds = {numeric_of(p) for p in (loop.variable.datatype, loop.start_expr, loop.stop_expr)}
-        if not ir.is_one(loop.step_expr) or kinds != {numeric_of(ir.INTEGER_TYPE)}:
-            yield Obstacle("wrong-target", loop, "it must count default integers in steps of 1")
+        yield from counting_obstacles(loop)
         if not along.is_descendant_of(loop):
             yield Obstacle("wrong-target", along, "the loop to fuse along must be in its body")
-        yield from loop_obstacles(loop)
-        yield from sequential_obstacles(loop)
-        yield from jump_obstacles(loop.loop_body.nodes)
         yield from bodies.copy_obstacles(loop)
+        yield from jump_obstacles(loop.loop_body.nodes)
         yield from bodies.renaming_obstacles(loop.loop_body.nodes, loop.variable)
-        for bound in (loop.start_expr, loop.stop_expr):
-            yield from invariance_obstacles(bound, [loop])
+        yield from varying_bounds(loop, within=loop)
 
     def rewrite(self, loop: ir.Loop, along: ir.Loop) -> ir.Loop:
         bodies.release_body(loop)

@@ -6,7 +6,6 @@ from dataclasses import dataclass
 from psytrans import psyir as ir
 from psytrans.analysis import (
     Obstacle,
-    Variable,
     directive_obstacles,
     effects_of,
     is_live_after,
@@ -14,10 +13,11 @@ from psytrans.analysis import (
     numeric_of,
     refuse,
 )
-from psytrans.analysis.aliases import is_indirect
 from psytrans.analysis.functional import keep_originals
 from psytrans.psyir import Intrinsic, Operator
 from psytrans.transformations.base import Transformation
+from psytrans.transformations.loops.local_arrays import scalar_set_by
+from psytrans.transformations.loops.surroundings import assign
 from psytrans.transformations.primitives import (
     declare,
     insert_before,
@@ -69,7 +69,7 @@ class ChooseElementsTrans(Transformation):
         steady = {node for node in reads if not effects_of(node).conflict_with(later)}
         flag = declare(branch, "is_first", ir.BOOLEAN_TYPE)
         keep_originals([branch, *rest])
-        test = ir.Assignment.create(ir.Reference(flag), branch.condition.copy())
+        test = assign(flag, branch.condition.copy())
         test.derived_from = branch.derived_from
         insert_before(branch, [test])
         branch.condition.replace_with(ir.Reference(flag))
@@ -100,17 +100,9 @@ def chooses_subscripts(branch: ir.IfBlock) -> bool:
 
 
 def _sets_integers(arm: ir.Node) -> bool:
-    for node in arm.nodes:
-        if not isinstance(node, ir.Assignment) or type(node.lhs) is not ir.Reference:
-            return False
-        symbol, numeric = node.lhs.symbol, numeric_of(node.lhs)
-        if not symbol.is_scalar or is_indirect(Variable.of(symbol)) or node.is_pointer:
-            return False
-        if numeric is None or not numeric.is_integer or numeric != numeric_of(node.rhs):
-            return False
-        if not all(map(_is_plain, node.rhs.walk(ir.DataNode))):
-            return False
-    return True
+    symbols = map(scalar_set_by, arm.nodes)
+    is_integer = all(s and s.datatype.category is ir.Category.INTEGER for s in symbols)
+    return is_integer and all(map(_is_plain, arm.walk(ir.DataNode)))
 
 
 def _is_plain(node: ir.Node) -> bool:

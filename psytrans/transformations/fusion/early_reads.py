@@ -11,15 +11,17 @@ from psytrans.analysis import (
     directive_obstacles,
     effects_of,
     integer_value,
-    invariance_obstacles,
     linear,
     numeric_of,
     refuse,
 )
 from psytrans.analysis.functional import keep_originals
+from psytrans.analysis.linear import Form
 from psytrans.analysis.shapes import bounds_of
 from psytrans.transformations.base import Transformation
-from psytrans.transformations.primitives import declare, expression, insert_before
+from psytrans.transformations.loops.legality import varying_bounds
+from psytrans.transformations.loops.surroundings import assign
+from psytrans.transformations.primitives import declare, insert_before
 
 
 @dataclass(eq=False, kw_only=True)
@@ -50,7 +52,7 @@ class ReadEarlyTrans(Transformation):
             value = next((symbol for seen, symbol in known if seen == node), None)
             if value is None:
                 value = declare(loop, f"{node.name}_value", node.datatype)
-                insert_before(loop, [ir.Assignment.create(ir.Reference(value), node.copy())])
+                insert_before(loop, [assign(value, node.copy())])
                 known.append((node, value))
             node.replace_with(ir.Reference(value))
 
@@ -72,16 +74,13 @@ def _is_input(node: ir.ArrayReference, loop: ir.Loop) -> bool:
     symbol = node.symbol
     if symbol.is_automatic or symbol.has("optional", "pointer", "allocatable", "volatile"):
         return False
-    is_passed = any(type(outer) is ir.Call for outer in node.ancestors())
-    if node.datatype.rank != 0 or not numeric_of(node) or is_passed:
+    # A callee may use more than the element, and an implied DO may hide a counter's name.
+    is_tied = any(type(outer) in (ir.Call, ir.ImpliedDo) for outer in node.ancestors())
+    if node.datatype.rank != 0 or not numeric_of(node) or is_tied:
         return False
-    nest = [loop, *(outer for outer in loop.ancestors() if _steps(outer, node))][-1]
-    return not effects_of(nest).write_to(Variable.of(node))
-
-
-def _steps(loop: ir.Node, node: ir.Node) -> bool:
-    counters = (reference.symbol for reference in node.walk(ir.Reference))
-    return isinstance(loop, ir.Loop) and loop.variable in counters
+    names = {reference.symbol for reference in node.walk(ir.Reference)}
+    stepping = [x for x in loop.ancestors() if isinstance(x, ir.Loop) and x.variable in names]
+    return not effects_of([loop, *stepping][-1]).write_to(Variable.of(node))
 
 
 def _exists(node: ir.ArrayReference, loop: ir.Loop) -> bool:
@@ -92,21 +91,19 @@ def _exists(node: ir.ArrayReference, loop: ir.Loop) -> bool:
         ends = _ends(index, loop)
         if ends is None:
             return False
-        margins = difference(ends[0], lower.expression()), difference(upper.expression(), ends[1])
-        if any(margin is None or margin < 0 for margin in margins):
+        margins = ends[0] - linear(lower.expression()), linear(upper.expression()) - ends[1]
+        if any(margin.value is None or margin.value < 0 for margin in margins):
             return False
     return True
 
 
-def _ends(index: ir.DataNode, loop: ir.Loop) -> tuple[ir.DataNode, ir.DataNode] | None:
+def _ends(index: ir.DataNode, loop: ir.Loop) -> tuple[Form, Form] | None:
     """The least and the greatest value of a constant, or of an outer counter plus a constant."""
-    if integer_value(index) is not None:
-        return index, index
+    if (value := integer_value(index)) is not None:
+        return Form(value), Form(value)
     for outer in loop.ancestors():
         if isinstance(outer, ir.Loop) and integer_value(outer.step_expr) == 1:
-            shift = (linear(index) - linear(ir.Reference(outer.variable))).value
-            ends = outer.start_expr, outer.stop_expr
-            if shift is not None and not any(any(invariance_obstacles(e, [outer])) for e in ends):
-                first, last = (expression("end + shift", end=end, shift=shift) for end in ends)
-                return first, last
+            shift = difference(index, ir.Reference(outer.variable))
+            if shift is not None and not any(varying_bounds(outer, within=outer)):
+                return linear(outer.start_expr) + shift, linear(outer.stop_expr) + shift
     return None

@@ -7,9 +7,11 @@ from dataclasses import dataclass, field
 from functools import cached_property
 
 from psytrans import psyir as ir
-from psytrans.analysis import Access, effects_of, linear, refuse
+from psytrans.analysis import effects_of, linear, refuse
+from psytrans.analysis.array_bounds import index_form
 from psytrans.analysis.linear import Form
 from psytrans.psyir import Intrinsic
+from psytrans.transformations.fusion.axis import row_form
 
 #: A row is at an end if it is known to be no further from it than this.
 _NEAR = 8
@@ -37,7 +39,7 @@ class Ends:
         if len(sides) != 1:
             refuse("not-along-axis", node, "this is not known to be at one end of the grid")
         (side,) = sides
-        self.rows[side] += rows
+        self.rows[side] += [row_form(row.expression()) for row in rows]
         return side
 
     @cached_property
@@ -55,8 +57,10 @@ class Ends:
             return min(gaps)[1]
         if value.value is not None and abs(value.constant) <= _NEAR:
             return LOW
-        asked = [getattr(atom.node, "intrinsic", None) for atom in value.terms]
-        return HIGH if asked in ([Intrinsic.SIZE], [Intrinsic.UBOUND]) else None
+        match [atom.node for atom in value.terms]:
+            case [ir.IntrinsicCall(intrinsic=Intrinsic.SIZE | Intrinsic.UBOUND)]:
+                return HIGH
+        return None
 
 
 def _limits_of(loop: ir.Loop) -> list[tuple[int, Form]]:
@@ -66,34 +70,20 @@ def _limits_of(loop: ir.Loop) -> list[tuple[int, Form]]:
     return loop.root.cached(("limits", loop), find)
 
 
-def subscript_of(access: Access, dimension: int | None) -> ir.DataNode:
-    """The subscript that gives the one row of an access."""
-    node = access.node
-    parts = node.path if isinstance(node, ir.Reference) else ()
-    indices = [index for part in parts for index in part.indices]
-    is_scalar = not access.inner.variable.symbol.is_array if access.inner else access.is_exact
-    if dimension is None or dimension >= len(indices) or indices[dimension].datatype.rank != 0:
-        refuse("not-along-axis", node, f"{access} does not follow the loops being fused")
-    if not is_scalar or (type(node.parent) is ir.Call and not access.inner):
-        refuse("not-along-axis", node, f"{access} may reach other rows")
-    return indices[dimension]
-
-
 def rows_reached(index: ir.DataNode, statement: ir.Node) -> list[Form]:
     """The least and greatest values of a subscript, in either order, as its loops run."""
-    rows = [linear(index, fold=False)]
+    rows = [index_form(index)]
     for loop in index.ancestors():
         if isinstance(loop, ir.Loop) and (loop is statement or loop.is_descendant_of(statement)):
-            (counter,) = linear(ir.Reference(loop.variable), fold=False).terms
-            if any(counter in row.terms for row in rows):
-                limits = [linear(limit, fold=False) for limit in (loop.start_expr, loop.stop_expr)]
-                rows = [_with(row, Form(counter), limit) for row in rows for limit in limits]
+            limits = index_form(loop.start_expr), index_form(loop.stop_expr)
+            rows = [*dict.fromkeys(in_trip(row, loop, limit) for row in rows for limit in limits)]
     for row in rows:
         if effects_of(row.expression()).conflict_with(effects_of(statement)):
             refuse("not-invariant", index, "this row changes as the statement runs")
     return rows
 
 
-def _with(row: Form, counter: Form, value: Form) -> Form:
-    (atom,) = counter.terms
-    return row + (value - counter) * row.terms.get(atom, 0)
+def in_trip(form: Form, loop: ir.Loop, value: Form) -> Form:
+    """A form, with a value in place of each term that is a loop's counter."""
+    (counter,) = index_form(ir.Reference(loop.variable)).terms
+    return form + (value - Form(counter)) * form.terms.get(counter, 0)

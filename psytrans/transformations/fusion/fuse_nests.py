@@ -7,10 +7,10 @@ from psytrans import psyir as ir
 from psytrans.analysis import Obstacle, refuse
 from psytrans.transformations.base import Transformation
 from psytrans.transformations.fusion.axis import find_axis
-from psytrans.transformations.fusion.builder import InStep, Staggered
 from psytrans.transformations.fusion.ordering import clear_the_way
 from psytrans.transformations.fusion.shrinking import work_arrays
 from psytrans.transformations.fusion.stages import pipeline
+from psytrans.transformations.fusion.sweep import InStep, Staggered
 from psytrans.transformations.fusion.tiles import TilesAndEnds, TilesAndSeams
 
 

@@ -43,9 +43,8 @@ def clear_the_way(statements: list[ir.Node]) -> tuple[list[ir.Node], list[ir.Nod
         if node in chosen:
             for conflict in filter(None, (conflict_between(other, node) for other in after)):
                 dependence = Dependence(*conflict, is_proven=False)
-                raise ObstacleError(
-                    dependence.obstacle("statements-between", "and must stay in order")
-                )
+                obstacle = dependence.obstacle("statements-between", "and must stay in order")
+                raise ObstacleError(obstacle)
             passed.append(node)
             continue
         refuse_any((*jump_obstacles([node]), *directive_obstacles([node])))

@@ -101,10 +101,8 @@ class Cutter:
                 refuse("not-along-axis", write.node, f"{write} would be repeated for every row")
 
     def _single_row(self, node: ir.Statement, use: Access) -> Piece:
-        dimension, indices = self.axis.dimensions.get(use.variable), _subscripts(use.node)
-        if dimension is None or dimension >= len(indices) or indices[dimension].datatype.rank != 0:
-            refuse("not-along-axis", use.node, f"{use} does not follow the loops being fused")
-        piece = self._measured(Piece(node, indices[dimension], indices[dimension]))
+        row = self.axis.subscript(use)
+        piece = self._measured(Piece(node, row, row))
         effects = effects_of(node)
         for write in (write for write in effects.writes if write.variable not in self.shared):
             if effects.jumps or outlasts(node, write.variable):
@@ -135,8 +133,3 @@ class Cutter:
             return (index - linear(piece.first)).value
         counter, offset = stepped_by(index) or (None, 0)
         return offset if counter == counter_of(piece.node) else None
-
-
-def _subscripts(node: ir.Node) -> list[ir.DataNode]:
-    parts = node.path if isinstance(node, ir.Reference) else ()
-    return [index for part in parts for index in part.indices]

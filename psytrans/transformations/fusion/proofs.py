@@ -3,12 +3,9 @@
 from collections.abc import Iterable
 
 from psytrans import psyir as ir
-from psytrans.analysis import effects_of, resolve_call, user_calls
+from psytrans.analysis import effects_of
+from psytrans.analysis.control import routines_reached
 from psytrans.transformations.fusion.pieces import is_array
-
-
-def prove(loop: ir.TileLoop, private: Iterable[ir.Symbol]) -> None:
-    _prove(loop, [symbol.name for symbol in private if symbol.is_array])
 
 
 def proven_around(node: ir.Node) -> list[ir.TileLoop]:
@@ -20,24 +17,17 @@ def renew(loop: ir.TileLoop, created: list[ir.Symbol]) -> None:
     allocations = [call for call in loop.walk(ir.IntrinsicCall) if call.intrinsic.is_statement]
     allocated = {node.symbol for call in allocations for node in call.walk(ir.Reference)}
     if allocated.isdisjoint(created):
-        _prove(loop, [*loop.private, *(symbol.name for symbol in created if symbol.is_array)])
+        prove(loop, created, loop.private)
 
 
-def _prove(loop: ir.TileLoop, private: list[str]) -> None:
+def prove(loop: ir.TileLoop, private: list[ir.Symbol], named: Iterable[str] = ()) -> None:
+    """Record that a loop is independent, given copies of `private` and of the arrays `named`."""
     effects = effects_of(loop)
     written = {write.variable for write in effects.writes if is_array(write.variable)}
-    waiting: list[ir.Call] = []
-    for access in effects.accesses:
-        if access.inner and access.variable in written and not _is_bounded(access.node):
-            call = access.node.ancestor(ir.Call, include_self=True)
-            waiting += [call] if call else []
-    callees: dict[ir.Routine, None] = {}
-    while waiting:
-        for routine in resolve_call(waiting.pop()) or ():
-            if routine not in callees:
-                callees[routine] = None
-                waiting += user_calls(routine)
-    loop.prove(private, callees)
+    passed = [a.node for a in effects.accesses if a.inner and a.variable in written]
+    calls = [node.ancestor(ir.Call, include_self=True) for node in passed if not _is_bounded(node)]
+    callees = [routine for _, routine in routines_reached(c for c in calls if c is not None)]
+    loop.prove([*named, *(symbol.name for symbol in private if symbol.is_array)], callees)
 
 
 def _is_bounded(actual: ir.Node) -> bool:

@@ -6,24 +6,22 @@ from dataclasses import dataclass
 from psytrans import psyir as ir
 from psytrans.analysis import (
     Obstacle,
-    Variable,
     directive_obstacles,
     effects_of,
     integer_value,
     invariance_obstacles,
-    numeric_of,
     refuse,
     resolve_call,
     user_calls,
     user_parallel_region,
     value_of,
 )
-from psytrans.analysis.aliases import is_indirect
 from psytrans.analysis.calls import bind_arguments
 from psytrans.analysis.expression_effects import is_variable
 from psytrans.errors import SymbolError
 from psytrans.transformations.base import Transformation
 from psytrans.transformations.loops.bodies import uses_of
+from psytrans.transformations.loops.local_arrays import scalar_set_by
 from psytrans.transformations.primitives import replace_statement
 
 
@@ -42,15 +40,16 @@ class PropagateSizeTrans(Transformation):
 
     def check(self, assignment: ir.Assignment) -> Iterator[Obstacle]:
         routine, lhs = assignment.ancestor(ir.Routine), assignment.lhs
-        if routine is None or type(lhs) is not ir.Reference or not _copies_integer(assignment):
-            reason = "it must give an integer scalar a value of its own kind"
+        symbol = scalar_set_by(assignment)
+        if routine is None or not symbol or symbol.datatype.category is not ir.Category.INTEGER:
+            reason = "it must give a plain integer scalar a value of its own kind"
             yield Obstacle("wrong-target", assignment, reason)
             return
-        symbol, is_own = lhs.symbol, _is_own(lhs.symbol, routine)
+        is_own = _is_own(symbol, routine)
         span = _span(assignment, routine)
         effects, is_first = effects_of(span), assignment.parent is routine
         is_reached = is_own or (is_first and not effects_of(routine.nodes).labels)
-        if not is_reached or symbol.has("volatile") or is_indirect(Variable.of(symbol)):
+        if not is_reached:
             reason = f"'{symbol.name}' may be seen outside these statements"
             yield Obstacle("not-local", lhs, reason)
         for access in effects.touching(symbol):
@@ -63,9 +62,8 @@ class PropagateSizeTrans(Transformation):
                 if statement.directives or user_parallel_region(statement):
                     yield from directive_obstacles([statement])
         if user_calls(assignment.rhs):
-            yield Obstacle(
-                "side-effect", assignment.rhs, "the value would be computed again at each use"
-            )
+            reason = "the value would be computed again at each use"
+            yield Obstacle("side-effect", assignment.rhs, reason)
         yield from invariance_obstacles(assignment.rhs, span)
 
     def rewrite(self, assignment: ir.Assignment) -> None:
@@ -100,13 +98,6 @@ def _span(assignment: ir.Assignment, routine: ir.Routine) -> list[ir.Node]:
     """The statements in which the variable must have no other value."""
     is_own = isinstance(assignment.lhs, ir.Reference) and _is_own(assignment.lhs.symbol, routine)
     return list(routine.nodes[0 if is_own else assignment.position :])
-
-
-def _copies_integer(assignment: ir.Assignment) -> bool:
-    numeric = numeric_of(assignment.lhs)
-    is_scalar = assignment.lhs.datatype.rank == 0 and not assignment.is_pointer
-    is_integer = numeric is not None and numeric.is_integer
-    return is_scalar and is_integer and numeric == numeric_of(assignment.rhs)
 
 
 def _takes_any_value(node: ir.Node, routine: ir.Routine) -> bool:

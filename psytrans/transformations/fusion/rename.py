@@ -7,16 +7,14 @@ from itertools import takewhile
 from psytrans import psyir as ir
 from psytrans.analysis import (
     Obstacle,
-    Variable,
     directive_obstacles,
     effects_of,
     is_live_after,
     jump_obstacles,
-    numeric_of,
 )
-from psytrans.analysis.aliases import is_indirect
 from psytrans.analysis.functional import keep_originals
 from psytrans.transformations.base import Transformation
+from psytrans.transformations.loops.local_arrays import scalar_set_by
 from psytrans.transformations.primitives import declare
 
 
@@ -32,20 +30,21 @@ class RenameScalarTrans(Transformation):
     action = "give this value its own variable"
 
     def check(self, assignment: ir.Assignment) -> Iterator[Obstacle]:
-        lhs = assignment.lhs
-        is_number = type(lhs) is ir.Reference and lhs.symbol.is_scalar and numeric_of(lhs)
-        if not is_number or not isinstance(lhs, ir.Reference) or is_indirect(Variable.of(lhs)):
+        symbol = scalar_set_by(assignment, may_convert=True)
+        if symbol is None:
             yield Obstacle("wrong-target", assignment, "it must set a plain numeric scalar")
             return
-        span = [assignment, *_readers(assignment, lhs.symbol)]
+        span = [assignment, *_readers(assignment, symbol)]
         yield from jump_obstacles(span)
         yield from directive_obstacles(span)
         effects = effects_of(span)
-        if effects.labels or is_live_after(span[-1], lhs.symbol):
-            yield Obstacle("live-out", assignment, f"the value of '{lhs.name}' may be read later")
-        for access in effects.touching(lhs.symbol):
+        if effects.labels or is_live_after(span[-1], symbol):
+            yield Obstacle(
+                "live-out", assignment, f"the value of '{symbol.name}' may be read later"
+            )
+        for access in effects.touching(symbol):
             node = access.node
-            is_named = type(node) is ir.Reference and node.symbol is lhs.symbol
+            is_named = type(node) is ir.Reference and node.symbol is symbol
             if not is_named or access.inner or node.scope is not assignment.scope:
                 yield Obstacle("other-value", node, f"{access} cannot be given another name")
 
@@ -62,4 +61,4 @@ class RenameScalarTrans(Transformation):
 def _readers(assignment: ir.Assignment, symbol: ir.Symbol) -> list[ir.Node]:
     """The statements after an assignment, up to the next that may set the variable."""
     rest = assignment.siblings[assignment.position + 1 :]
-    return list(takewhile(lambda node: not effects_of(node).write_to(Variable.of(symbol)), rest))
+    return list(takewhile(lambda node: not effects_of(node).write_to(symbol), rest))

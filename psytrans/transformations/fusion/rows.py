@@ -1,42 +1,19 @@
 """The range of rows that a pipeline covers, and each piece cut down to a part of it."""
 
-from collections.abc import Iterable
-
 from psytrans import psyir as ir
-from psytrans.analysis import effects_of, linear
-from psytrans.analysis.linear import Form
-from psytrans.psyir import Intrinsic
+from psytrans.analysis import effects_of
+from psytrans.analysis.linear import Form, extreme
+from psytrans.transformations.fusion.axis import row_form
 from psytrans.transformations.fusion.pieces import Piece
 from psytrans.transformations.fusion.stages import Stage
 from psytrans.transformations.primitives import expression, replace_statement
 
 
-def form(node: ir.DataNode | ir.Symbol) -> Form:
-    return linear(node if isinstance(node, ir.DataNode) else ir.Reference(node), fold=False)
-
-
-def _undominated(forms: Iterable[Form], sign: int) -> list[Form]:
-    """The forms that could be the greatest, for a sign of 1, or the least, for -1."""
-    best: dict[Form, Form] = {}
-    for candidate in forms:
-        key = candidate - candidate.constant
-        if key not in best or (candidate.constant - best[key].constant) * sign > 0:
-            best[key] = candidate
-    return list(best.values())
-
-
-def extreme(forms: Iterable[Form], sign: int) -> ir.DataNode:
-    """A new expression for the greatest of some forms, for a sign of 1, or the least, for -1."""
-    first, *others = (candidate.expression() for candidate in _undominated(forms, sign))
-    intrinsic = Intrinsic.MAX if sign > 0 else Intrinsic.MIN
-    return ir.IntrinsicCall.create(intrinsic, [first, *others]) if others else first
-
-
 def covered_rows(stages: list[Stage]) -> tuple[Form, Form]:
     """The first and last row of any piece."""
     pieces = [piece for stage in stages for piece in stage.pieces]
-    firsts, lasts = ([form(getattr(piece, end)) for piece in pieces] for end in ("first", "last"))
-    return form(extreme(firsts, -1)), form(extreme(lasts, 1))
+    first = extreme("min", (row_form(piece.first) for piece in pieces))
+    return first, extreme("max", (row_form(piece.last) for piece in pieces))
 
 
 def _is_at_least(a: Form, b: Form) -> bool:
@@ -55,21 +32,22 @@ def restrict(
 
     `known` are limits that the starts and stops never pass.
     """
-    first, last = form(piece.first), form(piece.last)
-    own_starts = [] if known and _is_at_least(known[0], first) else [first]
-    own_stops = [] if known and _is_at_least(last, known[1]) else [last]
-    start, stop = extreme([*own_starts, *starts], 1), extreme([*own_stops, *stops], -1)
     if not piece.is_loop:
+        low, high = extreme("max", starts).expression(), extreme("min", stops).expression()
         test = "r == a" if starts == stops else "a <= r .and. r <= b"
-        holds = expression(test, r=piece.first, a=extreme(starts, 1), b=extreme(stops, -1))
+        holds = expression(test, r=piece.first, a=low, b=high)
         guard = ir.IfBlock.create(holds, [])
         node.replace_with(guard)
         guard.if_body.addchild(node)
         return
     assert isinstance(node, ir.Loop)
-    makes_one_trip = start == stop and type(start) is ir.Reference
-    if makes_one_trip and not effects_of(node.loop_body).jumps and not node.end_label:
-        assert isinstance(start, ir.Reference)
+    first, last = row_form(piece.first), row_form(piece.last)
+    own_starts = [] if known and _is_at_least(known[0], first) else [first]
+    own_stops = [] if known and _is_at_least(last, known[1]) else [last]
+    start = extreme("max", own_starts + starts).expression()
+    stop = extreme("min", own_stops + stops).expression()
+    has_jumps = effects_of(node.loop_body).jumps or node.end_label
+    if start == stop and type(start) is ir.Reference and not has_jumps:
         node.loop_body.substitute({node.variable: start.symbol})
         replace_statement(node, node.loop_body.pop_all_children())
     else:

@@ -6,14 +6,14 @@ from dataclasses import dataclass
 from psytrans import psyir as ir
 from psytrans.analysis import Access, Mode, Variable, effects_of, is_live_after, uncovered_read
 from psytrans.analysis.aliases import is_indirect
-from psytrans.transformations.fusion.axis import Axis
+from psytrans.transformations.fusion.axis import Axis, stays_in_row
 from psytrans.transformations.fusion.pieces import Piece
 from psytrans.transformations.fusion.stages import Stage
 from psytrans.transformations.fusion.storage import has_bounds_at
 
 
 @dataclass(eq=False)
-class Use:
+class RowUse:
     node: ir.ArrayReference
     piece: Piece
     stage: Stage
@@ -25,7 +25,7 @@ class Use:
 class WorkArray:
     symbol: ir.Symbol
     dimension: int
-    uses: list[Use]
+    uses: list[RowUse]
     #: Its references in the stages that work only at the grid's ends.
     at_ends: list[ir.ArrayReference]
 
@@ -44,7 +44,7 @@ class WorkArray:
 
 def work_arrays(stages: list[Stage], axis: Axis) -> list[WorkArray]:
     """The local arrays whose values neither come into the stages nor are needed after them."""
-    uses: dict[Variable, dict[ir.Node, Use]] = defaultdict(dict)
+    uses: dict[Variable, dict[ir.Node, RowUse]] = defaultdict(dict)
     at_ends: dict[Variable, dict[ir.ArrayReference, None]] = defaultdict(dict)
     unfit = set()
     for stage in stages:
@@ -57,7 +57,7 @@ def work_arrays(stages: list[Stage], axis: Axis) -> list[WorkArray]:
             for access, distance in piece.uses:
                 node, variable = access.node, access.variable
                 if type(node) is ir.ArrayReference and _is_one_row(node, access, axis):
-                    uses[variable][node] = Use(node, piece, stage, distance)
+                    uses[variable][node] = RowUse(node, piece, stage, distance)
                 else:
                     unfit.add(variable)
     statements = [stage.statement for stage in stages]
@@ -69,7 +69,7 @@ def work_arrays(stages: list[Stage], axis: Axis) -> list[WorkArray]:
             list(at_ends[variable]),
         )
         for variable, found in uses.items()
-        if variable not in unfit and _is_plain_local(variable, statements[0])
+        if variable not in unfit and _is_local_number(variable, statements[0])
         if has_bounds_at(variable.symbol, next(iter(found.values())).stage.statement)
         if _is_confined(variable.symbol, statements)
     ]
@@ -77,17 +77,15 @@ def work_arrays(stages: list[Stage], axis: Axis) -> list[WorkArray]:
 
 def _is_one_row(node: ir.ArrayReference, access: Access, axis: Axis) -> bool:
     """Whether a use keeps its meaning when its row is kept somewhere else."""
-    if node.indices[axis.dimensions[access.variable]].datatype.rank != 0:
-        return False
-    if access.inner:
-        return not access.inner.variable.symbol.is_array
-    return access.is_exact and type(node.parent) is not ir.Call
+    return node.indices[axis.dimensions[access.variable]].datatype.rank == 0 and stays_in_row(
+        access
+    )
 
 
-def _is_plain_local(variable: Variable, near: ir.Node) -> bool:
+def _is_local_number(variable: Variable, near: ir.Node) -> bool:
     symbol, element = variable.symbol, variable.symbol.datatype.element
     is_local = symbol.is_automatic and symbol.scope is near.ancestor(ir.Routine)
-    is_plain = isinstance(element, ir.ScalarType) and element.intrinsic is not ir.Category.CHARACTER
+    is_plain = element.category not in (None, ir.Category.CHARACTER)
     return is_local and is_plain and not is_indirect(variable)
 
 

@@ -7,7 +7,6 @@ from itertools import groupby
 from psytrans import psyir as ir
 from psytrans.analysis import (
     Obstacle,
-    Variable,
     directive_obstacles,
     effects_of,
     integer_value,
@@ -16,13 +15,13 @@ from psytrans.analysis import (
     parallelism_of,
     refuse,
 )
+from psytrans.analysis.array_bounds import index_form
 from psytrans.analysis.functional import keep_originals
 from psytrans.analysis.linear import Form
 from psytrans.analysis.shapes import bounds_of
 from psytrans.transformations.arrays.allocation import remove_unused
 from psytrans.transformations.base import Transformation
 from psytrans.transformations.fusion.proofs import proven_around, renew
-from psytrans.transformations.fusion.rows import form
 from psytrans.transformations.fusion.speculation import is_always_safe
 from psytrans.transformations.fusion.storage import has_bounds_at, outermost_place, work_array
 from psytrans.transformations.loops.scalarise import takes_scalar
@@ -30,22 +29,6 @@ from psytrans.transformations.primitives import declare, replace_statement
 
 #: The longest loop whose scalars are given an element for each iteration.
 MAX_TRIPS = 256
-
-
-def _limits(bound: ir.DataNode, intrinsic: ir.Intrinsic) -> list[Form]:
-    if isinstance(bound, ir.IntrinsicCall) and bound.intrinsic is intrinsic:
-        return [form(argument) for argument in bound.arguments]
-    return [form(bound)]
-
-
-def _span(loop: ir.Loop) -> tuple[Form, int] | None:
-    """A value that the counter is never below, and how far above it the counter can go."""
-    starts = _limits(loop.start_expr, ir.Intrinsic.MAX)
-    stops = _limits(loop.stop_expr, ir.Intrinsic.MIN)
-    gaps = [(start, (stop - start).value) for start in starts for stop in stops]
-    return next(
-        ((start, gap) for start, gap in gaps if gap is not None and 0 <= gap < MAX_TRIPS), None
-    )
 
 
 @dataclass(eq=False, kw_only=True)
@@ -84,16 +67,13 @@ class LoopSinkTrans(Transformation):
         for bound in loop.nodes[:2]:
             yield from invariance_obstacles(bound, [loop])
         if not any(_can_enclose(node, loop) for node in loop.loop_body):
-            yield Obstacle(
-                "no-inner-loop", loop, "no loop in its body has the same bounds in every iteration"
-            )
+            reason = "no loop in its body has the same bounds in every iteration"
+            yield Obstacle("no-inner-loop", loop, reason)
 
     def rewrite(self, loop: ir.Loop) -> list[ir.Node]:
         proven, runs = proven_around(loop), _runs(loop.loop_body, loop)
         private = parallelism_of(loop).private
-        crossing = [
-            s for s in private if s.is_array or any(_comes_in(run, s, runs) for run in runs)
-        ]
+        crossing = [symbol for symbol in private if symbol.is_array or _crosses(symbol, runs)]
         keep_originals([loop])
         created = [_give_lanes(symbol, loop) for symbol in crossing]
         for run in runs:
@@ -111,6 +91,21 @@ class LoopSinkTrans(Transformation):
         return nodes
 
 
+def _limits(bound: ir.DataNode, intrinsic: ir.Intrinsic) -> list[Form]:
+    if isinstance(bound, ir.IntrinsicCall) and bound.intrinsic is intrinsic:
+        return [index_form(argument) for argument in bound.arguments]
+    return [index_form(bound)]
+
+
+def _span(loop: ir.Loop) -> tuple[Form, int] | None:
+    """A value that the counter is never below, and how far above it the counter can go."""
+    starts = _limits(loop.start_expr, ir.Intrinsic.MAX)
+    stops = _limits(loop.stop_expr, ir.Intrinsic.MIN)
+    gaps = [(start, (stop - start).value) for start in starts for stop in stops]
+    short = ((start, gap) for start, gap in gaps if gap is not None and 0 <= gap < MAX_TRIPS)
+    return next(short, None)
+
+
 def _is_counted(loop: ir.Loop) -> bool:
     return not isinstance(loop, ir.ConcurrentLoop | ir.TileLoop)
 
@@ -125,7 +120,7 @@ def _give_lanes(symbol: ir.Symbol, loop: ir.Loop) -> ir.Symbol:
             if not isinstance(node, ir.Reference) or not _is_one_value(node):
                 reason = f"'{symbol.name}' passes between loops, and an element cannot stand here"
                 refuse("not-distributable", node, reason)
-            lane = (form(loop.variable) - span[0]).expression()
+            lane = (index_form(ir.Reference(loop.variable)) - span[0]).expression()
             node.replace_with(ir.ArrayReference(lanes, [lane, *(i.copy() for i in node.indices)]))
     return lanes
 
@@ -174,8 +169,8 @@ def _runs(body: ir.Node, loop: ir.Loop) -> list[list[ir.Node]]:
     return runs
 
 
-def _comes_in(run: list[ir.Node], symbol: ir.Symbol, runs: list[list[ir.Node]]) -> bool:
+def _crosses(symbol: ir.Symbol, runs: list[list[ir.Node]]) -> bool:
     """Whether a run reads a value of a scalar that differs between iterations, from another."""
-    variable = Variable.of(symbol)
-    is_read = any(read.variable.symbol is variable.symbol for read in effects_of(run).exposed)
-    return is_read and any(effects_of(other).write_to(variable) for other in runs)
+    effects = [effects_of(run) for run in runs]
+    is_read = any(read.variable.symbol is symbol.definition for e in effects for read in e.exposed)
+    return is_read and any(each.write_to(symbol) for each in effects)

@@ -19,6 +19,7 @@ from psytrans.analysis import (
 from psytrans.analysis.aliases import is_indirect
 from psytrans.analysis.footprints import Footprint, footprints_of
 from psytrans.transformations.base import Transformation
+from psytrans.transformations.fusion.axis import subscripts_of
 from psytrans.transformations.fusion.ordering import conflict_between
 
 
@@ -94,12 +95,16 @@ def _carried_values(array: Variable, loop: ir.Loop) -> Iterator[Obstacle]:
 
 def _is_same_in_each_trip(footprint: Footprint, loop: ir.Loop) -> bool:
     """The subscripts, and the loops and IFs around a write, decide which elements it writes."""
-    if not footprint.is_exact or footprint.access.inner or effects_of(loop.loop_body).jumps:
+    write, body = footprint.access, effects_of(loop.loop_body)
+    if not footprint.is_exact or write.inner or body.jumps or body.labels:
         return False
-    write = footprint.access.node
-    around = [node for node in write.ancestors() if node.is_descendant_of(loop)]
+    around = [node for node in write.node.ancestors() if node.is_descendant_of(loop)]
     parts = [part for node in around if isinstance(node, ir.Construct) for part in node.nodes]
-    deciding = [part for part in parts if not isinstance(part, ir.Schedule)]
-    deciding += [index for part in getattr(write, "path", ()) for index in part.indices]
-    counters = [node.variable.definition for node in around if isinstance(node, ir.Loop)]
-    return effects_of(deciding).without(counters).conflict_with(effects_of(loop)) is None
+    headers = [part for part in parts if not isinstance(part, ir.Schedule)]
+    loops = [node for node in around if isinstance(node, ir.Loop)]
+    for node in (*headers, *subscripts_of(write.node)):
+        # Outside its own loop, a counter is a variable like any other.
+        counters = [x.variable.definition for x in loops if node.is_descendant_of(x.loop_body)]
+        if effects_of(node).without(counters).conflict_with(effects_of(loop)):
+            return False
+    return True

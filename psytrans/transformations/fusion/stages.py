@@ -25,14 +25,8 @@ from psytrans.analysis import (
 from psytrans.analysis.aliases import STAND_INS, stands_alone
 from psytrans.analysis.empty_ranges import REACH, overflow_obstacles
 from psytrans.transformations.fusion.axis import Axis
-from psytrans.transformations.fusion.ends import Ends, rows_reached, subscript_of
-from psytrans.transformations.fusion.pieces import (
-    Cutter,
-    Piece,
-    comes_in,
-    is_array,
-    outlasts,
-)
+from psytrans.transformations.fusion.ends import Ends, rows_reached
+from psytrans.transformations.fusion.pieces import Cutter, Piece, comes_in, is_array, outlasts
 from psytrans.transformations.fusion.proofs import proven_around
 from psytrans.transformations.fusion.speculation import is_always_safe
 from psytrans.transformations.fusion.storage import has_bounds_at
@@ -136,8 +130,7 @@ def _stage(
 
 def _cut(stage: Stage, axis: Axis, shared: set[Variable]) -> None:
     def unwrap(access: Access, loop: ir.Loop) -> int:
-        index = subscript_of(access, axis.dimensions.get(access.variable))
-        return Wraps(loop, stage.ends).distance(index)
+        return Wraps(loop, stage.ends).distance(axis.only_row(access))
 
     shared, reduced = shared - _variables(stage.private), _variables(stage.reduced)
     cutter = Cutter(axis, shared, reduced, unwrap if stage.ends.loops else None)
@@ -157,7 +150,7 @@ def _cut(stage: Stage, axis: Axis, shared: set[Variable]) -> None:
 def _at_ends(stage: Stage, axis: Axis, shared: set[Variable]) -> Stage:
     for access in effects_of(stage.statement).accesses:
         if access.variable in shared and access.mode is not Mode.INQUIRE:
-            index = subscript_of(access, axis.dimensions.get(access.variable))
+            index = axis.only_row(access)
             stage.ends.add(index, *rows_reached(index, stage.statement))
             stage.end_uses.append(access)
     if not stage.end_uses:

@@ -3,14 +3,15 @@
 from functools import partial
 
 from psytrans import psyir as ir
-from psytrans.analysis.linear import Form
-from psytrans.transformations.calls.labels import separate_construct_names, separate_labels
-from psytrans.transformations.fusion.builder import Builder
+from psytrans.analysis.linear import Form, extreme
+from psytrans.transformations.fusion.axis import row_form
 from psytrans.transformations.fusion.ends import HIGH, LOW
-from psytrans.transformations.fusion.rows import extreme, form, restrict
+from psytrans.transformations.fusion.rows import restrict
 from psytrans.transformations.fusion.shrinking import redirect
 from psytrans.transformations.fusion.stages import Stage
 from psytrans.transformations.fusion.storage import outermost_place, work_array
+from psytrans.transformations.fusion.sweep import Sweep
+from psytrans.transformations.loops.bodies import copy_of
 from psytrans.transformations.primitives import expression, insert_before, statements
 
 #: Tiles are made shorter if there would be fewer than this many.
@@ -25,7 +26,7 @@ _SLOT_WITH_ENDS = f"""{_SLOT} + below
   if (k >= tiled) table(j) = k - tiled + (tiled/rows + 1)*slots + below"""
 
 
-class TilesAndSeams(Builder):
+class TilesAndSeams(Sweep):
     """Independent tiles, each staggered and stopping short of its ends; then the seams.
 
     Whatever a row of a tile depends on is in the same tile, and seams are too far apart to touch.
@@ -35,8 +36,9 @@ class TilesAndSeams(Builder):
     def build(self, most_rows: int) -> list[ir.Loop]:
         tile, row, self.rows = map(self._counter, ("tile", "row", "tile_rows"))
         self.distances = [distance for _, piece in self._pieces() for _, distance in piece.uses]
+        self.ends = [end for stage in self.stages for end in stage.ends.everything]
         self.low, self.high = self._tiled_rows()
-        start, length = form(tile), form(self.rows)
+        start, length = row_form(tile), row_form(self.rows)
         tiles = self._loop(ir.TileLoop, tile, self.low, self.high, length)
         seams = self._loop(ir.TileLoop, tile, self.low, self._last_seam(), length)
         stop = self._tile_end(start + length - 1)
@@ -44,8 +46,7 @@ class TilesAndSeams(Builder):
         tiles.loop_body.addchild(inner)
         self._gather([tiles, seams], inner.loop_body)
         sizes = [bound for bounds in self.bounds.values() for pair in bounds for bound in pair]
-        ends = [end for stage in self.stages for end in stage.ends.everything]
-        sizes += [end.expression() for end in (self.first, self.last, *ends)]
+        sizes += [end.expression() for end in (self.first, self.last, *self.ends)]
         self.place = outermost_place([tiles, seams], sizes)
         reach = max(s.lag for s in self.stages) + max(s.lead for s in self.stages)
         spread = max(self.distances) - min(self.distances)
@@ -53,7 +54,7 @@ class TilesAndSeams(Builder):
         if self.arrays:
             self._shrink_arrays()
         for stage in self.stages:
-            first = form(row) - stage.lag
+            first = row_form(row) - stage.lag
             starts, stops = [first], [first + (self.block - 1)]
             self._add_to_seams(stage, seams)
             if stage.lag or stage.lead:
@@ -68,7 +69,7 @@ class TilesAndSeams(Builder):
         return self.first, self.last
 
     def _last_seam(self) -> Form:
-        return self.last + form(self.rows)
+        return self.last + row_form(self.rows)
 
     def _tile_end(self, usual: Form) -> Form:
         return usual
@@ -85,15 +86,13 @@ class TilesAndSeams(Builder):
 
     def _add_to_seams(self, stage: Stage, seams: ir.Loop) -> None:
         if stage.lag or stage.lead:
-            start = form(seams.variable)
+            start = row_form(seams.variable)
             self._copy(stage, seams.loop_body, start - stage.lag, start + (stage.lead - 1))
 
     def _copy(self, stage: Stage, body: ir.Node, first: Form, last: Form) -> None:
-        copy, routine = stage.statement.copy(), body.scope
+        (copy,) = copy_of([stage.statement], body)
         twins = dict(zip(stage.statement.walk(ir.Statement), copy.walk(ir.Statement), strict=True))
         body.addchild(copy)
-        separate_construct_names(copy, routine)
-        separate_labels(copy, routine)
         for piece in stage.pieces:
             restrict(twins[piece.node], piece, [first], [last])
 
@@ -101,9 +100,8 @@ class TilesAndSeams(Builder):
         """Each tile keeps the rows of its seam, and a few more that its inner rows take in turn."""
         before, after = (max(0, *(array.seam[side] for array in self.arrays)) for side in (0, 1))
         distances = [use.distance for array in self.arrays for use in array.uses]
-        ends = [end for stage in self.stages for end in stage.ends.everything]
-        first = form(extreme([self.first + min(distances), *ends], -1))
-        last = form(extreme([self.last + max(distances), *ends], 1))
+        first = extreme("min", [self.first + min(distances), *self.ends])
+        last = extreme("max", [self.last + max(distances), *self.ends])
         origin, seam = self.low - before, before + after
         tables: dict[int, ir.Symbol] = {}
         counts: dict[int, Form] = {}
@@ -114,7 +112,7 @@ class TilesAndSeams(Builder):
             template, parts, counts[window] = self._slots_for(
                 first - origin, last - origin, seam + window
             )
-            parts |= {"table": tables[window], "j": row, "k": form(row) - origin, "p": within}
+            parts |= {"table": tables[window], "j": row, "k": row_form(row) - origin, "p": within}
             parts |= {"rows": self.rows, "seam": seam, "window": window, "slots": seam + window}
             self._before(f"do j = a, b\n{template}\nend do", a=first, b=last, **parts)
         self.created += tables.values()
@@ -127,7 +125,7 @@ class TilesAndSeams(Builder):
         return _SLOT, {}, self._slots_up_to(last, each)
 
     def _slots_up_to(self, row: Form, each: int) -> Form:
-        return form(expression("(n/r + 1)*s", n=row.expression(), r=self.rows, s=each))
+        return row_form(expression("(n/r + 1)*s", n=row.expression(), r=self.rows, s=each))
 
 
 class TilesAndEnds(TilesAndSeams):
@@ -136,18 +134,18 @@ class TilesAndEnds(TilesAndSeams):
     def _tiled_rows(self) -> tuple[Form, Form]:
         self.limits = self._counter("first_tiled"), self._counter("last_tiled")
         self.seam = self._counter("seam")
-        return form(self.limits[0]), form(self.limits[1])
+        return row_form(self.limits[0]), row_form(self.limits[1])
 
     def _last_seam(self) -> Form:
-        return form(extreme([self.low, self.high], 1))
+        return extreme("max", [self.low, self.high])
 
     def _tile_end(self, usual: Form) -> Form:
-        return form(extreme([usual, self.high], -1))
+        return extreme("min", [usual, self.high])
 
     def _lay_out(self, least: int, most: int) -> None:
         lows, highs = ([r for s in self.stages for r in s.ends.rows[side]] for side in (LOW, HIGH))
-        low = extreme([self.first, *(row + 1 - min(0, *self.distances) for row in lows)], 1)
-        high = extreme([self.last, *(row - 1 - max(0, *self.distances) for row in highs)], -1)
+        low = extreme("max", [self.first, *(row + 1 - min(0, *self.distances) for row in lows)])
+        high = extreme("min", [self.last, *(row - 1 - max(0, *self.distances) for row in highs)])
         parts = {"low": self.limits[0], "high": self.limits[1]}
         self._before("low = a; high = max(b, low - 1)", a=low, b=high, **parts)
         super()._lay_out(least, most)
@@ -164,11 +162,11 @@ class TilesAndEnds(TilesAndSeams):
         header = "do s = t, merge(high + 1, t, t == low), max(high + 1 - low, 1)\nend do"
         (sides,) = statements(header, **parts)
         seams.loop_body.addchild(sides)
-        seam = form(self.seam)
+        seam = row_form(self.seam)
 
         def limit(at: str, end: Form, usual: Form) -> Form:
             choices = {"a": end.expression(), "b": usual.expression()}
-            return form(expression(f"merge(a, b, s == {at})", **choices, **parts))
+            return row_form(expression(f"merge(a, b, s == {at})", **choices, **parts))
 
         first = limit("low", self.first, seam - stage.lag)
         last = limit("high + 1", self.last, seam + (stage.lead - 1))
@@ -176,7 +174,7 @@ class TilesAndEnds(TilesAndSeams):
 
     def _slots_for(self, first: Form, last: Form, each: int) -> tuple[str, dict[str, object], Form]:
         tiled = self.high - self.low + 1
-        below, above = (form(extreme([rows, Form(0)], 1)) for rows in (-first, last - tiled + 1))
+        below, above = (extreme("max", [rows, Form(0)]) for rows in (-first, last - tiled + 1))
         count = below + self._slots_up_to(tiled, each) + above
         return _SLOT_WITH_ENDS, {"below": below, "tiled": tiled}, count
 

@@ -6,10 +6,11 @@ jp = j + 1; if (jp > n) jp = 1         modulo(j, n) + 1         min(j + 1, n)
 from typing import NamedTuple, NoReturn
 
 from psytrans import psyir as ir
-from psytrans.analysis import Variable, effects_of, linear, numeric_of, refuse
+from psytrans.analysis import Variable, effects_of, numeric_of, refuse
+from psytrans.analysis.array_bounds import index_form
 from psytrans.analysis.linear import Form
 from psytrans.psyir import Intrinsic, Operator
-from psytrans.transformations.fusion.ends import HIGH, LOW, Ends
+from psytrans.transformations.fusion.ends import HIGH, LOW, Ends, in_trip
 
 #: The signs of `a - b` for which a comparison holds, given that it is not zero.
 _HOLDS = {
@@ -37,15 +38,12 @@ class Wraps:
 
     def __init__(self, loop: ir.Loop, ends: Ends) -> None:
         self.loop, self.ends = loop, ends
-        self.row = linear(ir.Reference(loop.variable), fold=False)
+        self.row = index_form(ir.Reference(loop.variable))
 
     def distance(self, index: ir.DataNode) -> int:
         tests = [branch.condition for branch in self.loop.walk(ir.IfBlock)]
-        if (
-            self.loop.walk(ir.ExitOrCycle)
-            or effects_of(self.loop).labels
-            or effects_of(tests).writes
-        ):
+        has_jumps = self.loop.walk(ir.ExitOrCycle) or effects_of(self.loop).labels
+        if has_jumps or effects_of(tests).writes:
             _give_up(index)
         value = self._value(index)
         for reach in value.others:
@@ -64,11 +62,10 @@ class Wraps:
         if node.datatype.rank != 0 or numeric_of(node) != numeric_of(ir.INTEGER_TYPE):
             _give_up(node)
         if self._is_fixed(node):
-            return _Value(linear(node, fold=False))
+            return _Value(index_form(node))
         if type(node) is ir.Reference:
-            return (
-                _Value(self.row) if node.symbol is self.loop.variable else self._before(node, node)
-            )
+            is_counter = node.symbol is self.loop.variable
+            return _Value(self.row) if is_counter else self._before(node, node)
         if isinstance(node, ir.IntrinsicCall):
             return self._function(node)
         if isinstance(node, ir.Operation) and node.operator is Operator.PARENTHESES:
@@ -133,11 +130,7 @@ class Wraps:
     def _reach(self, form: Form, side: int, turn: Form) -> tuple[Form, Form]:
         """The values of a form in the rows from `turn` out to the loop's end."""
         end = self.loop.start_expr if side == LOW else self.loop.stop_expr
-        count = form.terms.get(next(iter(self.row.terms)), 0)
-        at_turn, at_end = (
-            form + (row - self.row) * count for row in (turn, linear(end, fold=False))
-        )
-        return at_turn, at_end
+        return in_trip(form, self.loop, turn), in_trip(form, self.loop, index_form(end))
 
     def _function(self, call: ir.IntrinsicCall) -> _Value:
         arguments = call.by_name

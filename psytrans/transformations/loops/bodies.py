@@ -5,9 +5,9 @@ from collections.abc import Iterator, Sequence
 from psytrans import psyir as ir
 from psytrans.analysis import (
     Obstacle,
-    ObstacleError,
     bind_arguments,
     effects_of,
+    refuse,
     resolve_call,
     simplified,
     user_parallel_region,
@@ -16,16 +16,30 @@ from psytrans.analysis import (
 from psytrans.analysis.expression_effects import is_variable
 from psytrans.analysis.labels import jumps_to
 from psytrans.psyir import Operator
-from psytrans.transformations.calls.labels import separate_construct_names, separate_labels
+from psytrans.transformations.calls.labels import (
+    labels_of,
+    separate_construct_names,
+    separate_labels,
+)
+from psytrans.transformations.loops.legality import (
+    exits_but_for_stops,
+    loop_obstacles,
+    undivided_obstacles,
+)
 from psytrans.transformations.loops.surroundings import assign, drop_unused_label
 from psytrans.transformations.primitives import declare, expression, statements
 
+_BINDERS: tuple[type[ir.ImpliedDo | ir.IndexRange | ir.Loop], ...] = (
+    ir.ImpliedDo,
+    ir.IndexRange,
+    ir.Loop,
+)
 _INDEX_ARITHMETIC = (Operator.ADD, Operator.SUB, Operator.MUL, Operator.MINUS, Operator.PARENTHESES)
 
 
-def jumps_of(loop: ir.Loop, kind: type[ir.ExitOrCycle]) -> list[ir.ExitOrCycle]:
-    """The EXIT or CYCLE statements that act on a loop."""
-    return [jump for jump in loop.loop_body.walk(kind) if jump.target is loop]
+def jumps_of(construct: ir.Construct, kind: type[ir.ExitOrCycle]) -> list[ir.ExitOrCycle]:
+    """The EXIT or CYCLE statements that act on a construct."""
+    return [jump for jump in construct.walk(kind) if jump.target is construct]
 
 
 def name_construct(construct: ir.Construct, root_name: str) -> str:
@@ -45,26 +59,27 @@ def release_body(loop: ir.Loop) -> None:
         remove_cycles(loop)
     label = loop.end_label
     if label and jumps_to(label, loop):
-        holders = (
-            node
-            for node in loop.loop_body.walk(ir.Statement, stop_type=ir.DataNode)
-            if label in (node.label, getattr(node, "end_label", None))
-        )
-        if next(holders, None) is None:
+        if label not in labels_of(loop.loop_body.walk(ir.Statement, stop_type=ir.DataNode)):
             loop.loop_body.children.extend(statements(f"{label} continue"))
             loop.end_label = None
     for statement in loop.loop_body.nodes[-1:]:
         drop_unused_label(statement)
 
 
+def if_ended_by(cycle: ir.Node, loop: ir.Loop) -> ir.IfBlock | None:
+    """The IF in a loop's body, if any, whose test alone says whether a CYCLE skips the rest."""
+    test = cycle.parent.parent if cycle.parent else None
+    if not isinstance(test, ir.IfBlock) or test.parent is not loop.loop_body:
+        return None
+    is_last = test.else_body is None and cycle.next_sibling is None
+    return test if is_last and not jumps_of(test, ir.Exit) else None
+
+
 def fold_cycles(loop: ir.Loop) -> None:
     """Where an IF in a loop's body ends with CYCLE, make the rest of the body its other branch."""
     body = loop.loop_body
     for jump in () if effects_of(body).labels else reversed(jumps_of(loop, ir.Cycle)):
-        test = jump.parent.parent if jump.parent else None
-        if not isinstance(test, ir.IfBlock) or test.parent is not body:
-            continue
-        if test.else_body is None and jump.next_sibling is None:
+        if (test := if_ended_by(jump, loop)) is not None:
             rest = [statement.detach() for statement in body.nodes[test.position + 1 :]]
             jump.detach()
             if test.if_body.nodes:
@@ -89,7 +104,13 @@ def remove_cycles(loop: ir.Loop) -> None:
 
 
 def copy_obstacles(loop: ir.Loop) -> Iterator[Obstacle]:
-    """Why a loop's body cannot be written twice."""
+    """Why copies of a loop's body cannot stand for some of its trips."""
+    yield from loop_obstacles(loop)
+    if isinstance(loop, ir.ConcurrentLoop):
+        reason = "the index of a DO CONCURRENT has no value outside it"
+        yield Obstacle("concurrent-loop", loop, reason, "write it as an ordinary DO loop")
+    yield from undivided_obstacles(loop)
+    yield from exits_but_for_stops(loop)
     reason = "a copy of this would be a second variable, or set one twice"
     for block in loop.walk(ir.BlockConstruct):
         if any(symbol.is_static for symbol in block.symbol_table.datasymbols):
@@ -114,6 +135,12 @@ def uses_of(nodes: Sequence[ir.Node], symbol: ir.Symbol) -> list[ir.Reference]:
     return [use for use in found if use.symbol is symbol]
 
 
+def counters_in(nodes: Sequence[ir.Node]) -> dict[ir.Symbol, ir.Node]:
+    """The counter of each DO, implied DO and FORALL in some code, with the first that has it."""
+    binders = [binder for node in nodes for binder in node.walk(_BINDERS)]
+    return {binder.variable: binder for binder in reversed(binders)}
+
+
 def renaming_obstacles(nodes: Sequence[ir.Node], symbol: ir.Symbol) -> Iterator[Obstacle]:
     """Why changing the references to a variable would not change all that uses it."""
     named = set(uses_of(nodes, symbol))
@@ -121,11 +148,9 @@ def renaming_obstacles(nodes: Sequence[ir.Node], symbol: ir.Symbol) -> Iterator[
         if access.node not in named:
             reason = f"{access} may reach '{symbol.name}' without naming it here"
             yield Obstacle("shared-counter", access.node, reason, proven=False, symbol=symbol)
-    for node in nodes:
-        for binder in node.walk((ir.ImpliedDo, ir.IndexRange, ir.Loop)):
-            if getattr(binder, "variable", None) is symbol:
-                reason = f"'{symbol.name}' is the name of another counter here"
-                yield Obstacle("counter-conflict", binder, reason, symbol=symbol)
+    if (binder := counters_in(nodes).get(symbol)) is not None:
+        reason = f"'{symbol.name}' is the name of another counter here"
+        yield Obstacle("counter-conflict", binder, reason, symbol=symbol)
 
 
 def can_be_expression(use: ir.Reference, is_constant: bool) -> bool:
@@ -180,14 +205,16 @@ def run_at(nodes: Sequence[ir.Node], counter: ir.Symbol, value: ir.DataNode) -> 
         stand_in = declare(nodes[0], f"{counter.name}_value", counter.datatype)
         for use in left:
             use.substitute({counter: stand_in})
-        _put_before(nodes[0], assign(stand_in, value.copy()))
+        # Unlike `insert_before`, this leaves a label where it is.
+        assert nodes[0].parent is not None
+        nodes[0].parent.addchild(assign(stand_in, value.copy()), nodes[0].position)
 
 
 def add_trip(loop: ir.Loop, value: ir.DataNode, body: ir.Node, position: int) -> list[ir.Node]:
     """Put a copy of a loop's body somewhere outside it, for one value of its counter."""
     if directive := user_parallel_region(loop):
         reason = f"outside its loop the counter may be shared by the threads of '{directive}'"
-        raise ObstacleError(Obstacle("user-directive", loop, reason, "remove the directive"))
+        refuse("user-directive", loop, reason, "remove the directive")
     counter, nodes = loop.variable, copy_of(loop.loop_body.nodes, loop)
     body.children[position:position] = nodes
     is_by_name = next(renaming_obstacles(nodes, counter), None) is None
@@ -195,9 +222,3 @@ def add_trip(loop: ir.Loop, value: ir.DataNode, body: ir.Node, position: int) ->
         nodes.insert(0, assign(counter, value.copy()))
         body.addchild(nodes[0], position)
     return nodes
-
-
-def _put_before(statement: ir.Node, new: ir.Node) -> None:
-    """Unlike `insert_before`, this leaves a label where it is."""
-    assert statement.parent is not None
-    statement.parent.addchild(new, statement.position)

@@ -9,9 +9,13 @@ from psytrans.transformations.loops.base import LoopTrans
 from psytrans.transformations.loops.bodies import jumps_of, name_construct
 from psytrans.transformations.loops.directives import keeping_directives
 from psytrans.transformations.loops.iterations import WIDE, Iterations, fits, in_kind
-from psytrans.transformations.loops.legality import is_counter_live, loop_obstacles
-from psytrans.transformations.loops.surroundings import assign, enclose, settled, site_of
-from psytrans.transformations.primitives import declare, insert_before
+from psytrans.transformations.loops.legality import loop_obstacles
+from psytrans.transformations.loops.surroundings import (
+    enclose,
+    settled,
+    start_counter,
+)
+from psytrans.transformations.primitives import declare
 
 
 @dataclass(eq=False, kw_only=True)
@@ -36,8 +40,7 @@ class ChunkLoopTrans(LoopTrans):
     @keeping_directives
     def rewrite(self, node: ir.Loop) -> ir.Loop:
         iterations, exits = settled(node), jumps_of(node, ir.Exit)
-        if is_counter_live(node) and not iterations.count:
-            insert_before(site_of(node), [assign(node.variable, iterations.start.copy())])
+        start_counter(node, iterations)
         outer = loop_over_chunks(node, iterations, self.chunksize)
         enclose(node, outer)
         for jump in exits:

@@ -53,18 +53,15 @@ class DoConcurrent2LoopsTrans(LoopTrans):
         return body[0]
 
 
-def _is_joined(node: ir.Node) -> bool:
-    """Whether a construct is a further index, or the mask, of the header around it."""
-    return bool(getattr(node, "continues_parent", False))
-
-
 def _indices(first: ir.Loop) -> list[ir.Loop]:
-    inner = [n for n in first.loop_body.nodes if isinstance(n, ir.Loop) and _is_joined(n)]
+    """The loop for each index of one header."""
+    inner = [n for n in first.loop_body.nodes if isinstance(n, ir.Loop) and n.continues_parent]
     return [first, *(_indices(inner[0]) if inner else ())]
 
 
 def _unjoined(node: ir.Node) -> ir.Node:
-    if isinstance(node, ir.IfBlock) and _is_joined(node):
+    """A header's mask as an IF of its own; any other statement as it is."""
+    if isinstance(node, ir.IfBlock) and node.continues_parent:
         return ir.IfBlock.create(node.condition.copy(), [n.copy() for n in node.if_body.nodes])
     return node
 

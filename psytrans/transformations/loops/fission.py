@@ -10,6 +10,7 @@ from psytrans.transformations.loops.base import LoopTrans
 from psytrans.transformations.loops.bodies import release_body
 from psytrans.transformations.loops.directives import keeping_directives
 from psytrans.transformations.loops.legality import (
+    is_continue,
     loop_obstacles,
     order_free,
     reversed_dependences,
@@ -73,7 +74,7 @@ class LoopFissionTrans(LoopTrans):
 def _length(loop: ir.Loop) -> int:
     """How many statements a body has, without a CONTINUE at its end."""
     nodes = loop.loop_body.nodes
-    return len(nodes) - any(getattr(node, "kind", "") == "continue" for node in nodes[-1:])
+    return len(nodes) - any(map(is_continue, nodes[-1:]))
 
 
 def _split_obstacles(loop: ir.Loop, position: int) -> Iterator[Obstacle]:

@@ -19,13 +19,13 @@ from psytrans.analysis import (
 from psytrans.transformations.base import Transformation
 from psytrans.transformations.loops.directives import keeping_directives
 from psytrans.transformations.loops.iterations import Iterations
-from psytrans.transformations.loops.legality import is_counter_live, loop_obstacles, may_fail
+from psytrans.transformations.loops.legality import loop_obstacles, may_fail
 from psytrans.transformations.loops.surroundings import (
-    assign,
     drop_unused_label,
-    guard,
     hoist_bounds,
     site_of,
+    skip_if_empty,
+    start_counter,
 )
 from psytrans.transformations.primitives import insert_before
 
@@ -72,9 +72,8 @@ class HoistTrans(Transformation):
         )
         if needs_guard:
             iterations = Iterations(loop)
-            if is_counter_live(loop):
-                insert_before(site_of(loop), [assign(loop.variable, iterations.start.copy())])
-            guard(loop, iterations)
+            start_counter(loop, iterations)
+            skip_if_empty(loop, iterations)
         drop_unused_label(node)
         insert_before(site_of(loop), [node.detach()])
         return node

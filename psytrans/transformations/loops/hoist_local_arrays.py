@@ -12,10 +12,11 @@ from psytrans.analysis import (
     effects_of,
     integer_value,
     may_reallocate,
-    resolve_call,
-    user_calls,
+    refuse,
     user_parallel_region,
 )
+from psytrans.analysis.control import routines_reached
+from psytrans.analysis.labels import ENTRY
 from psytrans.errors import GenerationError, SymbolError
 from psytrans.psyir import Intrinsic
 from psytrans.transformations.base import Transformation
@@ -64,7 +65,7 @@ class HoistLocalArraysTrans(Transformation):
             yield Obstacle("pure-routine", node, "a pure routine may not set a module's variables")
         if "recursive" in node.prefixes or _reaches(node, node):
             yield Obstacle("recursive", node, "each level of a recursion needs arrays of its own")
-        if 0 in effects_of(node.nodes).labels:
+        if ENTRY in effects_of(node.nodes).labels:
             yield Obstacle("jump-in", node, "an ENTRY statement would pass over the allocations")
         if any(map(_ON_DEVICE.search, _directives(node))):
             yield Obstacle("device-routine", node, "the routine is compiled for a device")
@@ -133,13 +134,7 @@ def _may_run_in_parallel(call: ir.Call) -> bool:
 
 def _reaches(code: ir.Node, routine: ir.Routine) -> bool:
     """Whether some code is known to call a routine, however indirectly."""
-    waiting, seen = [code], set[ir.Node]()
-    while waiting and routine not in seen:
-        calls = user_calls(waiting.pop())
-        callees = {callee for call in calls for callee in resolve_call(call) or ()}
-        waiting += callees - seen
-        seen |= callees
-    return routine in seen
+    return any(callee is routine for _, callee in routines_reached([code]))
 
 
 def _hoist(symbol: ir.Symbol, routine: ir.Routine) -> ir.Symbol:
@@ -161,7 +156,7 @@ def _hoist(symbol: ir.Symbol, routine: ir.Routine) -> ir.Symbol:
             if is_target:
                 hoisted.redeclare(add=[ir.Clause(word="target")])
             return hoisted
-    raise ObstacleError(Obstacle("name-clash", routine, f"'{symbol.name}' cannot be moved"))
+    refuse("name-clash", routine, f"'{symbol.name}' cannot be moved")
 
 
 def _with_constant_length(symbol: ir.Symbol) -> ir.ScalarType | None:

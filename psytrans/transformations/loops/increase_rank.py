@@ -6,16 +6,17 @@ from dataclasses import dataclass
 from psytrans import psyir as ir
 from psytrans.analysis import (
     Obstacle,
-    ObstacleError,
     dependences,
     effects_of,
     integer_value,
     iteration_effects,
     keeps_its_value,
+    refuse,
     user_parallel_region,
 )
 from psytrans.analysis.dependences import Instances
 from psytrans.analysis.expression_effects import is_variable
+from psytrans.analysis.labels import ENTRY
 from psytrans.transformations.base import OptionError
 from psytrans.transformations.loops.base import LoopTrans
 from psytrans.transformations.loops.bodies import renaming_obstacles, uses_of
@@ -78,7 +79,7 @@ class IncreaseRankLoopArraysTrans(LoopTrans):
         for array in self.arrays:
             symbol = table.lookup(array, otherwise=None) if isinstance(array, str) else array
             if symbol is None:
-                raise ObstacleError(Obstacle("no-such-array", loop, f"'{array}' is not declared"))
+                refuse("no-such-array", loop, f"'{array}' is not declared")
             symbols.append(symbol)
         return list(dict.fromkeys(symbols))
 
@@ -105,14 +106,12 @@ def _obstacles(symbol: ir.Symbol, loop: ir.Loop) -> Iterator[Obstacle]:
     is_local = routine is not None and not routine.is_program and is_plain_local(symbol, routine)
     # A component or a substring would be in the way of the new subscript.
     element = symbol.datatype.element
-    is_local &= (
-        isinstance(element, ir.ScalarType) and element.intrinsic is not ir.Category.CHARACTER
-    )
+    is_local &= element.category not in (None, ir.Category.CHARACTER)
     if routine is None or not is_local or len(symbol.shape) == MAX_RANK or symbol is loop.variable:
         yield Obstacle("not-local", loop, f"'{name}' is not a plain local variable of a routine")
         return
     labels = effects_of(routine.nodes).labels
-    if 0 in labels:
+    if ENTRY in labels:
         yield Obstacle("jump-in", loop, "the bounds may have no values at an ENTRY statement")
     yield from renaming_obstacles(loop.loop_body.nodes, symbol)
     for node, other in routine.symbol_table.nodes_naming(name):
@@ -139,9 +138,9 @@ def _can_take_index(use: ir.Node, loop: ir.Loop) -> bool:
         return False
     if not use.is_descendant_of(loop.loop_body):
         # Outside the loop it may only be filled, and every part is then filled alike.
-        is_filled = isinstance(parent, ir.Assignment) and use is parent.lhs
-        is_masked = use.ancestor((ir.Where, ir.Forall)) is not None
-        return is_filled and not is_masked and getattr(parent, "rhs", use).datatype.rank == 0
+        if not isinstance(parent, ir.Assignment) or use is not parent.lhs:
+            return False
+        return parent.rhs.datatype.rank == 0 and not use.ancestor((ir.Where, ir.Forall))
     if type(use) is ir.Reference and any(not ir.is_one(low) for low, _ in use.symbol.shape):
         # A section starts at 1, which an inquiry or an allocating assignment would see.
         is_inquiry = isinstance(parent, ir.IntrinsicCall) and parent.intrinsic.is_inquiry

@@ -8,22 +8,20 @@ from psytrans import psyir as ir
 from psytrans.analysis import (
     Obstacle,
     ObstacleError,
-    Variable,
     effects_of,
     invariance_obstacles,
     is_live_after,
     iteration_effects,
     linear,
-    numeric_of,
     simplified,
     user_parallel_region,
     value_of,
 )
-from psytrans.analysis.aliases import is_indirect
 from psytrans.errors import GenerationError
 from psytrans.transformations.loops.base import LoopTrans
 from psytrans.transformations.loops.bodies import (
     can_be_expression,
+    counters_in,
     renaming_obstacles,
     substitute,
     uses_of,
@@ -32,9 +30,11 @@ from psytrans.transformations.loops.directives import keeping_directives
 from psytrans.transformations.loops.iterations import Iterations
 from psytrans.transformations.loops.legality import (
     exits_but_for_stops,
+    exits_past_its_end,
     loop_obstacles,
     varying_bounds,
 )
+from psytrans.transformations.loops.local_arrays import scalar_set_by
 from psytrans.transformations.loops.surroundings import assign, if_it_runs, site_of
 from psytrans.transformations.primitives import insert_after, replace_statement
 
@@ -57,10 +57,17 @@ class ReplaceInductionVariablesTrans(LoopTrans):
     @keeping_directives
     def rewrite(self, node: ir.Loop) -> list[ir.Node]:
         created: list[ir.Node] = []
+        if any(exits_past_its_end(node)) or user_parallel_region(node):
+            return created
         for statement in node.loop_body.nodes:
-            if isinstance(statement, ir.Assignment) and _is_candidate(statement, node):
+            symbol = scalar_set_by(statement)
+            if (
+                symbol
+                and isinstance(statement, ir.Assignment)
+                and _alone_sets(statement, symbol, node)
+            ):
                 with suppress(ObstacleError, GenerationError, _LeftAloneError), ir.transaction():
-                    created += _replace(statement, node)
+                    created += _replace(statement, symbol, node)
         return created
 
 
@@ -68,44 +75,29 @@ class _LeftAloneError(Exception):
     """The variable turned out not to qualify."""
 
 
-def _is_candidate(statement: ir.Assignment, loop: ir.Loop) -> bool:
-    """Whether this alone sets a scalar in the loop, to a value of its own type."""
-    lhs, rhs, body = statement.lhs, statement.rhs, loop.loop_body
-    if type(lhs) is not ir.Reference or statement.is_pointer or is_indirect(Variable.of(lhs)):
+def _alone_sets(statement: ir.Assignment, symbol: ir.Symbol, loop: ir.Loop) -> bool:
+    """Whether nothing else sets a scalar in the loop, and the value could stand for its uses."""
+    rhs, body, effects = statement.rhs, loop.loop_body.nodes, iteration_effects(loop)
+    if any(type(node) is not ir.IntrinsicCall for node in rhs.walk((ir.Call, ir.CodeBlock))):
         return False
-    numeric = numeric_of(lhs)
-    if numeric is None or numeric != numeric_of(rhs) or lhs.datatype.rank != 0:
-        return False
-    is_computed = any(
-        type(node) is not ir.IntrinsicCall for node in rhs.walk((ir.Call, ir.CodeBlock))
-    )
-    if numeric.category is ir.Category.CHARACTER or is_computed or rhs.datatype.rank != 0:
-        return False
-    effects = iteration_effects(loop)
-    writes = [access for access in effects.touching(lhs.symbol) if access.writes]
+    writes = [access for access in effects.touching(symbol) if access.writes]
     if len(writes) != 1 or len(effects_of(statement).writes) != 1 or effects.labels:
         return False
     # An inner implied DO or FORALL would capture a name in the value.
-    names = {use.symbol for use in rhs.walk(ir.Reference)}
-    binders = body.walk((ir.ImpliedDo, ir.IndexRange, ir.ConcurrentLoop))
-    if any(getattr(binder, "variable", None) in names for binder in binders):
-        return False
-    return not user_parallel_region(loop) and not any(renaming_obstacles(body.nodes, lhs.symbol))
+    is_captured = not counters_in(body).keys().isdisjoint(r.symbol for r in rhs.walk(ir.Reference))
+    return not is_captured and not any(renaming_obstacles(body, symbol))
 
 
-def _replace(statement: ir.Assignment, loop: ir.Loop) -> list[ir.Node]:
-    assert isinstance(statement.lhs, ir.Reference)
-    symbol, body, position = statement.lhs.symbol, loop.loop_body.nodes, statement.position
+def _replace(statement: ir.Assignment, symbol: ir.Symbol, loop: ir.Loop) -> list[ir.Node]:
+    body, position = loop.loop_body.nodes, statement.position
     before, after = uses_of(body[:position], symbol), uses_of(body[position + 1 :], symbol)
     iterations, is_live = Iterations(loop), is_live_after(loop, symbol)
     is_carried = bool(uses_of([statement.rhs], symbol))
-    leaves_early = next(exits_but_for_stops(loop), None) is not None
     if is_live or is_carried:
         may_skip = any(jump.kind != "stop" for jump in effects_of(body[:position]).jumps)
-        if may_skip or (is_live and leaves_early) or next(varying_bounds(loop, loop), None):
+        is_cut_short = is_live and any(exits_but_for_stops(loop))
+        if may_skip or is_cut_short or any(varying_bounds(loop, loop)):
             raise _LeftAloneError
-    if leaves_early and not _only_exits(loop):
-        raise _LeftAloneError
     if is_carried:
         early, value = _growing(statement, loop, iterations)
         _substitute_all(before, early)
@@ -113,9 +105,10 @@ def _replace(statement: ir.Assignment, loop: ir.Loop) -> list[ir.Node]:
         raise _LeftAloneError
     else:
         value = statement.rhs.copy()
-    numeric = numeric_of(statement.lhs)
     # Parentheses keep the rounding that storing a real value gave.
-    is_exact = (numeric and numeric.is_integer) or not isinstance(value, ir.Operation)
+    is_exact = symbol.datatype.category is ir.Category.INTEGER or not isinstance(
+        value, ir.Operation
+    )
     _substitute_all(after, value if is_exact else ir.parenthesise(value.copy()))
     replace_statement(statement, [])
     if not is_live:
@@ -126,11 +119,6 @@ def _replace(statement: ir.Assignment, loop: ir.Loop) -> list[ir.Node]:
     ending = if_it_runs(iterations, [last])
     insert_after(site_of(loop), ending)
     return ending
-
-
-def _only_exits(loop: ir.Loop) -> bool:
-    nodes = (obstacle.node for obstacle in exits_but_for_stops(loop))
-    return all(isinstance(node, ir.Exit) and node.target is loop for node in nodes)
 
 
 def _growing(

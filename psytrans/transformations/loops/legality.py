@@ -17,6 +17,7 @@ from psytrans.analysis import (
     invariance_obstacles,
     is_live_after,
     iteration_effects,
+    numeric_of,
     reduction_of,
     uncovered_read,
     value_of,
@@ -26,6 +27,9 @@ from psytrans.analysis.aliases import STAND_INS
 from psytrans.analysis.dependences import Instances
 from psytrans.analysis.expression_effects import is_variable
 from psytrans.psyir import Intrinsic, Operator
+
+#: One trip of a loop, or a run of statements.
+Code = ir.Loop | Sequence[ir.Node]
 
 _PROBES = (Intrinsic.PRESENT, Intrinsic.ALLOCATED, Intrinsic.ASSOCIATED)
 _ALWAYS_DEFINED = (Intrinsic.MAX, Intrinsic.MIN, Intrinsic.ABS, Intrinsic.REAL, Intrinsic.INT)
@@ -39,12 +43,25 @@ def loop_obstacles(loop: ir.Loop) -> Iterator[Obstacle]:
     yield from directive_obstacles([loop])
 
 
+def counting_obstacles(loop: ir.Loop) -> Iterator[Obstacle]:
+    """For a change whose arithmetic on the bounds holds only in the commonest case."""
+    kinds = {numeric_of(p) for p in (loop.variable.datatype, loop.start_expr, loop.stop_expr)}
+    if not ir.is_one(loop.step_expr) or kinds != {numeric_of(ir.INTEGER_TYPE)}:
+        yield Obstacle("wrong-target", loop, "it must count default integers in steps of 1")
+
+
 def exits_but_for_stops(loop: ir.Loop) -> Iterator[Obstacle]:
     """Early exits, for a change that keeps the order of everything, so that a STOP is harmless."""
     jumps = iteration_effects(loop).jumps
     others = {jump.node for jump in jumps if jump.kind != "stop"}
     stops = {jump.node for jump in jumps} - others
     return (obstacle for obstacle in early_exits(loop) if obstacle.node not in stops)
+
+
+def exits_past_its_end(loop: ir.Loop) -> Iterator[Obstacle]:
+    """The early exits after which the statement that follows a loop does not run."""
+    own = {jump for jump in loop.walk(ir.Exit) if jump.target is loop}
+    return (obstacle for obstacle in exits_but_for_stops(loop) if obstacle.node not in own)
 
 
 def directive_of(loop: ir.Loop) -> ir.LoopDirective | None:
@@ -60,17 +77,14 @@ def undivided_obstacles(loop: ir.Loop) -> Iterator[Obstacle]:
         yield Obstacle("under-directive", loop, reason, "add the directive afterwards")
 
 
-def sequential_obstacles(loop: ir.Loop) -> Iterator[Obstacle]:
-    if isinstance(loop, ir.ConcurrentLoop):
-        reason = "the index of a DO CONCURRENT has no value outside it"
-        yield Obstacle("concurrent-loop", loop, reason, "write it as an ordinary DO loop")
+def is_continue(node: ir.Node) -> bool:
+    return isinstance(node, ir.CodeBlock) and node.kind == "continue"
 
 
 def perfect_nest(loop: ir.Loop) -> list[ir.Loop]:
     """A loop, the loop that is all of its body, and so on."""
-    statements = [node for node in loop.loop_body if getattr(node, "kind", "") != "continue"]
-    if len(statements) == 1 and isinstance(inner := statements[0], ir.Loop):
-        if inner.position == 0:
+    match loop.loop_body.nodes:
+        case [ir.Loop() as inner, *rest] if all(map(is_continue, rest)):
             return [loop, *perfect_nest(inner)]
     return [loop]
 
@@ -101,7 +115,7 @@ def may_fail(node: ir.Node, evaluated: Iterable[ir.Node] = ()) -> bool:
     The expressions in `evaluated` are known to have been evaluated there.
     """
     parts = (part for other in evaluated for part in other.walk(ir.Reference))
-    known = [part for part in parts if getattr(part.parent, "intrinsic", None) not in _PROBES]
+    known = [part for part in parts if not _is_probed(part)]
     if isinstance(node, ir.Literal) or value_of(node) is not None:
         return False
     if isinstance(node, ir.Reference):
@@ -124,6 +138,10 @@ def may_fail(node: ir.Node, evaluated: Iterable[ir.Node] = ()) -> bool:
     return any(may_fail(operand, known) for operand in node.nodes)
 
 
+def _is_probed(node: ir.Node) -> bool:
+    return isinstance(node.parent, ir.IntrinsicCall) and node.parent.intrinsic in _PROBES
+
+
 def reversed_dependences(
     region: Sequence[ir.Node],
     first: Sequence[ir.Node],
@@ -138,11 +156,11 @@ def reversed_dependences(
         yield dependence.obstacle("reversed-dependence", consequence, advice)
 
 
-def order_free(parts: Sequence[ir.Loop | Sequence[ir.Node]], last: ir.Node) -> list[ir.Symbol]:
+def order_free(parts: Sequence[Code], last: ir.Node) -> list[ir.Symbol]:
     """The variables for which the order of some pieces of code does not matter.
 
-    Each part is one trip of a loop, or a run of statements. A temporary is set in every part that
-    reads it, and is not read once `last` has ended. An exact reduction can be regrouped freely.
+    A temporary is set in every part that reads it, and is not read once `last` has ended. An exact
+    reduction can be regrouped freely.
     """
     effects = [_effects(part) for part in parts]
     written = dict.fromkeys(a.variable.symbol for part in effects for a in part.writes)
@@ -157,14 +175,14 @@ def order_free(parts: Sequence[ir.Loop | Sequence[ir.Node]], last: ir.Node) -> l
     ]
 
 
-def set_last_by(parts: Sequence[ir.Loop | Sequence[ir.Node]]) -> list[ir.Symbol]:
+def set_last_by(parts: Sequence[Code]) -> list[ir.Symbol]:
     """The temporaries that the last part always sets wholly, so that it gives their last values."""
     defined = _effects(parts[-1]).defined
     symbols = {v.symbol for v in defined if is_covered(Variable(v.symbol), defined)}
     return [symbol for symbol in symbols if is_temporary(symbol, parts)]
 
 
-def is_temporary(symbol: ir.Symbol, parts: Sequence[ir.Loop | Sequence[ir.Node]]) -> bool:
+def is_temporary(symbol: ir.Symbol, parts: Sequence[Code]) -> bool:
     """Whether each part reads only those elements of a variable that it has just set."""
     variable = Variable.of(symbol)
     if variable in STAND_INS or not symbol.is_known or symbol.has("pointer", "volatile"):
@@ -181,16 +199,16 @@ def is_temporary(symbol: ir.Symbol, parts: Sequence[ir.Loop | Sequence[ir.Node]]
     return True
 
 
-def _effects(part: ir.Loop | Sequence[ir.Node]) -> Effects:
+def _effects(part: Code) -> Effects:
     return iteration_effects(part) if isinstance(part, ir.Loop) else effects_of(part)
 
 
-def _is_exact_reduction(symbol: ir.Symbol, parts: Sequence[ir.Loop | Sequence[ir.Node]]) -> bool:
+def _is_exact_reduction(symbol: ir.Symbol, parts: Sequence[Code]) -> bool:
     category = symbol.datatype.category
     is_rounded = category not in (ir.Category.INTEGER, ir.Category.BOOLEAN)
     if symbol.has("volatile"):
         return False
-    loops = [part if isinstance(part, ir.Loop) else _loop_around(part) for part in parts]
+    loops = [part if isinstance(part, ir.Loop) else part[0].ancestor(ir.Loop) for part in parts]
     reductions = [reduction_of(loop, symbol) if loop else None for loop in loops]
     exact = [found for found in reductions if found and (not is_rounded or _only_selects(found))]
     return len(exact) == len(parts) and len({found.operator for found in exact}) == 1
@@ -204,7 +222,3 @@ def _only_selects(reduction: Reduction) -> bool:
         and any(argument == statement.lhs for argument in statement.rhs.arguments)
         for statement in reduction.statements
     )
-
-
-def _loop_around(statements: Sequence[ir.Node]) -> ir.Loop | None:
-    return statements[0].ancestor(ir.Loop)

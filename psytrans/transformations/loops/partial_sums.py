@@ -12,12 +12,13 @@ from psytrans.analysis import (
     numeric_of,
     parallelism_of,
 )
+from psytrans.analysis.array_bounds import index_form
 from psytrans.analysis.functional import keep_originals
 from psytrans.analysis.linear import Form, extreme
 from psytrans.transformations.fusion.proofs import proven_around, renew
-from psytrans.transformations.fusion.rows import form
 from psytrans.transformations.loops.base import LoopTrans
 from psytrans.transformations.loops.bodies import copy_of, uses_of
+from psytrans.transformations.loops.legality import counting_obstacles
 from psytrans.transformations.primitives import declare, expression, insert_before, statements
 
 
@@ -41,24 +42,13 @@ class PartialSumsTrans(LoopTrans):
         yield from directive_obstacles([node])
         if not summed_in(node):
             yield Obstacle("no-reduction", node, "the loop adds up no real scalar")
-        body, default = effects_of(node.loop_body), numeric_of(ir.INTEGER_TYPE)
+        yield from counting_obstacles(node)
+        body = effects_of(node.loop_body)
+        if body.jumps or body.labels or node.walk((ir.ExitOrCycle, ir.Scope, ir.Directive)):
+            yield Obstacle("wrong-target", node, "it holds a jump, an inner scope or a directive")
         is_special = isinstance(node, ir.ConcurrentLoop | ir.TileLoop)
-        is_plain = ir.is_one(node.step_expr) and not is_special
-        kinds = {
-            numeric_of(part) for part in (node.variable.datatype, node.start_expr, node.stop_expr)
-        }
-        if (
-            not is_plain
-            or kinds != {default}
-            or node.walk((ir.ExitOrCycle, ir.Scope, ir.Directive))
-        ):
-            yield Obstacle(
-                "wrong-target", node, "it must count default integers by 1, with no jump"
-            )
-        if body.jumps or body.labels or node.ancestor((ir.Directive, ir.ConcurrentLoop)):
-            yield Obstacle(
-                "wrong-target", node, "it has a jump, or threads may share new variables"
-            )
+        if is_special or node.ancestor((ir.Directive, ir.ConcurrentLoop)):
+            yield Obstacle("wrong-target", node, "threads may share the new variables")
         for bound in node.nodes[:2]:
             yield from invariance_obstacles(bound, [node])
 
@@ -66,10 +56,9 @@ class PartialSumsTrans(LoopTrans):
         proven, sums = proven_around(node), summed_in(node)
         keep_originals([node])
         first, part = (declare(node, name, ir.INTEGER_TYPE) for name in ("first", "part"))
-        start, stop = form(node.start_expr), form(node.stop_expr)
-        resume = (
-            start + extreme("max", [stop - start + 1, Form(0)]).divided(self.parts) * self.parts
-        )
+        start, stop = index_form(node.start_expr), index_form(node.stop_expr)
+        trips = extreme("max", [stop - start + 1, Form(0)])
+        resume = start + trips.divided(self.parts) * self.parts
         names = {"f": first, "p": part, "i": node.variable, "n": self.parts, "m": self.parts - 1}
         template = "do f = a, b, n; do i = f, f + m; end do; end do"
         (groups,) = statements(template, a=start.expression(), b=(resume - 1).expression(), **names)

@@ -10,13 +10,7 @@ from psytrans.transformations.loops import bodies
 from psytrans.transformations.loops.base import LoopTrans
 from psytrans.transformations.loops.directives import keeping_directives
 from psytrans.transformations.loops.iterations import Iterations, fits
-from psytrans.transformations.loops.legality import (
-    exits_but_for_stops,
-    is_counter_live,
-    loop_obstacles,
-    sequential_obstacles,
-    undivided_obstacles,
-)
+from psytrans.transformations.loops.legality import is_counter_live
 from psytrans.transformations.loops.surroundings import assign, set_bounds, settled
 from psytrans.transformations.primitives import insert_after, insert_before
 
@@ -41,10 +35,6 @@ class LoopPeelTrans(LoopTrans):
         self.require_copies("count", self.count)
         if self.position not in ("first", "last"):
             raise OptionError(f"{self.name}: 'position' must be 'first' or 'last'")
-        yield from loop_obstacles(node)
-        yield from sequential_obstacles(node)
-        yield from undivided_obstacles(node)
-        yield from exits_but_for_stops(node)
         yield from bodies.copy_obstacles(node)
 
     @keeping_directives

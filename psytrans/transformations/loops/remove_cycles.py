@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from psytrans import psyir as ir
 from psytrans.analysis import Obstacle, directive_obstacles, effects_of
 from psytrans.transformations.loops.base import LoopTrans
-from psytrans.transformations.loops.bodies import fold_cycles, jumps_of
+from psytrans.transformations.loops.bodies import fold_cycles, if_ended_by, jumps_of
 
 
 @dataclass(eq=False, kw_only=True)
@@ -25,12 +25,9 @@ class RemoveCyclesTrans(LoopTrans):
         if effects_of(node.loop_body).labels:
             yield Obstacle("jump-in", node, "a jump could lead into the new IF")
         for jump in jumps_of(node, ir.Cycle):
-            test = jump.parent.parent if jump.parent else None
-            is_last = jump.next_sibling is None
-            if not isinstance(test, ir.IfBlock) or test.parent is not node.loop_body:
-                yield Obstacle("jump-out", jump, "this is not under one IF in the loop's body")
-            elif test.else_body or not is_last:
-                yield Obstacle("jump-out", jump, "this does not end an IF that has no ELSE")
+            if if_ended_by(jump, node) is None:
+                reason = "this does not end an IF, with no ELSE or EXIT, in the loop's own body"
+                yield Obstacle("jump-out", jump, reason)
 
     def rewrite(self, node: ir.Loop) -> None:
         fold_cycles(node)

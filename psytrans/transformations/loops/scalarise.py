@@ -11,13 +11,14 @@ from psytrans.analysis import (
     is_live_after,
     iteration_effects,
     numeric_of,
+    refuse,
 )
 from psytrans.analysis.accesses import Mode
 from psytrans.analysis.aliases import Variable, is_indirect
 from psytrans.transformations.loops.base import LoopTrans
-from psytrans.transformations.loops.bodies import dummies_for, uses_of
+from psytrans.transformations.loops.bodies import counters_in, dummies_for, uses_of
 from psytrans.transformations.loops.directives import keeping_directives
-from psytrans.transformations.loops.legality import exits_but_for_stops, loop_obstacles
+from psytrans.transformations.loops.legality import exits_past_its_end, loop_obstacles
 from psytrans.transformations.primitives import declare
 
 
@@ -34,21 +35,15 @@ class ScalarisationTrans(LoopTrans):
 
     @keeping_directives
     def rewrite(self, node: ir.Loop) -> list[ir.Node]:
-        exits = [found.node for found in exits_but_for_stops(node)]
-        leaves_only_by_its_end = all(isinstance(n, ir.Exit) and n.target is node for n in exits)
-        if not leaves_only_by_its_end or next(loop_obstacles(node), None):
+        if any(exits_past_its_end(node)) or any(loop_obstacles(node)):
             return []
         written = (access.node for access in iteration_effects(node).writes)
         arrays = dict.fromkeys(use.symbol for use in written if type(use) is ir.ArrayReference)
         created: list[ir.Node] = []
         for symbol in [symbol for symbol in arrays if _is_one_element(symbol, node)]:
-            with suppress(ObstacleError, _ReadFirstError), ir.transaction():
+            with suppress(ObstacleError), ir.transaction():
                 created += _scalarise(symbol, node)
         return created
-
-
-class _ReadFirstError(Exception):
-    """The element may be read before the iteration has set it."""
 
 
 def _is_one_element(symbol: ir.Symbol, loop: ir.Loop) -> bool:
@@ -64,7 +59,7 @@ def _is_one_element(symbol: ir.Symbol, loop: ir.Loop) -> bool:
         is_unseen = access.node not in named and access.mode is not Mode.INQUIRE
         if is_unseen or access.mode is Mode.RESHAPE:
             return False
-    inner_counters = [getattr(n, "variable", None) for n in body.walk(ir.Node)]
+    inner_counters = counters_in([body])
     for index in first.indices:
         names = {use.symbol for use in index.walk(ir.Reference)}
         if not names.isdisjoint(inner_counters) or invariance_obstacles(index, list(body.nodes)):
@@ -101,5 +96,5 @@ def _scalarise(symbol: ir.Symbol, loop: ir.Loop) -> list[ir.Node]:
         created.append(ir.Reference(scalar))
         use.replace_with(created[-1])
     if any(read.variable.symbol is scalar for read in effects_of(loop.loop_body).exposed):
-        raise _ReadFirstError
+        refuse("carried-dependence", loop, f"'{symbol.name}' may be read before it is set")
     return created

@@ -10,7 +10,7 @@ from psytrans.transformations.loops.bodies import renaming_obstacles, run_at
 from psytrans.transformations.loops.directives import keeping_directives
 from psytrans.transformations.loops.iterations import Iterations, fits
 from psytrans.transformations.loops.legality import (
-    exits_but_for_stops,
+    exits_past_its_end,
     is_counter_live,
     loop_obstacles,
 )
@@ -34,10 +34,8 @@ class LoopShiftTrans(LoopTrans):
     def check(self, node: ir.Loop) -> Iterator[Obstacle]:
         self.require_whole_number("offset", self.offset, minimum=None)
         yield from loop_obstacles(node)
-        for obstacle in exits_but_for_stops(node):
-            # The counter is put right after the loop, and an EXIT arrives there too.
-            if not (isinstance(obstacle.node, ir.Exit) and obstacle.node.target is node):
-                yield obstacle
+        # The counter is put right after the loop, and an EXIT arrives there too.
+        yield from exits_past_its_end(node)
         yield from renaming_obstacles(node.loop_body.nodes, node.variable)
         start, stop, step = (integer_value(bound) or 0 for bound in node.nodes[:3])
         if not all(fits(value + self.offset, node.variable) for value in (0, start, stop + step)):

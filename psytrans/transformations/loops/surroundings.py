@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable
 from psytrans import psyir as ir
 from psytrans.analysis.labels import jumps_to
 from psytrans.transformations.loops.iterations import Iterations
-from psytrans.transformations.loops.legality import directive_of, variation_in
+from psytrans.transformations.loops.legality import directive_of, is_counter_live, variation_in
 from psytrans.transformations.primitives import declare, insert_before
 
 _BOUND_NAMES = ("loop_start", "loop_stop", "loop_step")
@@ -27,17 +27,21 @@ def if_it_runs(iterations: Iterations, nodes: Iterable[ir.Node]) -> list[ir.Node
     return list(nodes) if iterations.count else []
 
 
+def start_counter(loop: ir.Loop, iterations: Iterations) -> None:
+    """Before a loop whose header may be passed over, set its counter as making no trip would."""
+    if is_counter_live(loop) and not iterations.count:
+        insert_before(site_of(loop), [assign(loop.variable, iterations.start.copy())])
+
+
 def enclose(statement: ir.Statement, construct: ir.Construct) -> None:
     """Put a statement inside a new construct, which takes its place."""
     insert_before(statement, [construct])
     construct.nodes[-1].addchild(statement.detach())
 
 
-def guard(loop: ir.Loop, iterations: Iterations) -> ir.IfBlock:
-    """Make a loop run only if another has any trips."""
-    block = ir.IfBlock.create(iterations.has_trips(), [])
-    enclose(site_of(loop), block)
-    return block
+def skip_if_empty(loop: ir.Loop, iterations: Iterations) -> None:
+    """Put a loop under a test that some iterations have any trips."""
+    enclose(site_of(loop), ir.IfBlock.create(iterations.has_trips(), []))
 
 
 def hoist_bounds(loop: ir.Loop, is_wanted: Callable[[ir.DataNode], bool]) -> list[ir.Node]:
@@ -69,7 +73,7 @@ def set_bounds(loop: ir.Loop, *bounds: ir.DataNode | None) -> None:
 
 def drop_unused_label(statement: ir.Node) -> None:
     """Remove a label that only marked the end of a DO loop."""
-    is_format = getattr(statement, "kind", "") == "format"
+    is_format = isinstance(statement, ir.CodeBlock) and statement.kind == "format"
     if isinstance(statement, ir.Statement) and statement.label and not is_format:
         if not jumps_to(statement.label, statement):
             statement.label = None

@@ -10,6 +10,7 @@ from psytrans.analysis import (
     integer_value,
     linear,
 )
+from psytrans.analysis.array_bounds import index_form
 from psytrans.analysis.dependences import Instances
 from psytrans.analysis.linear import Form
 from psytrans.transformations.loops.base import LoopTrans
@@ -17,6 +18,7 @@ from psytrans.transformations.loops.bodies import release_body
 from psytrans.transformations.loops.directives import keeping_directives
 from psytrans.transformations.loops.iterations import Iterations
 from psytrans.transformations.loops.legality import (
+    counting_obstacles,
     is_counter_live,
     may_fail,
     perfect_nest,
@@ -24,7 +26,7 @@ from psytrans.transformations.loops.legality import (
     varying_bounds,
 )
 from psytrans.transformations.loops.nests import final_values, reordering_obstacles, shape_obstacles
-from psytrans.transformations.loops.surroundings import guard, set_bounds, site_of
+from psytrans.transformations.loops.surroundings import set_bounds, site_of, skip_if_empty
 from psytrans.transformations.primitives import expression, insert_after, insert_before
 
 
@@ -64,7 +66,7 @@ class LoopSwapTrans(LoopTrans):
         if is_outer_live:
             insert_after(site_of(outer), final_values([iterations], [True]))
         if (is_inner_live or is_unsafe) and not iterations.count:
-            guard(outer, iterations)
+            skip_if_empty(outer, iterations)
         if triangle:
             _turn(outer, inner, *triangle)
         _interchange(outer, inner)
@@ -87,21 +89,15 @@ def _interchange(outer: ir.Loop, inner: ir.Loop) -> None:
 def _triangle(outer: ir.Loop, inner: ir.Loop) -> tuple[int, Form] | None:
     """Which one inner bound is the outer counter plus something fixed, and by how much."""
     nest = outer, inner
-    if any(
-        not ir.is_one(loop.step_expr) or loop.variable.datatype != ir.INTEGER_TYPE for loop in nest
-    ):
+    if any(any(counting_obstacles(loop)) for loop in nest):
         return None
     bounds = inner.start_expr, inner.stop_expr
     moving = [at for at, bound in enumerate(bounds) if effects_of(bound).touching(outer.variable)]
     if len(moving) != 1 or variation_in(outer, bounds[1 - moving[0]]):
         return None
-    if any(
-        bound.datatype != ir.INTEGER_TYPE for bound in (*bounds, outer.start_expr, outer.stop_expr)
-    ):
-        return None
     if any(is_counter_live(loop, outer) or isinstance(loop, ir.ConcurrentLoop) for loop in nest):
         return None
-    offset = linear(bounds[moving[0]], fold=False) - linear(ir.Reference(outer.variable))
+    offset = index_form(bounds[moving[0]]) - linear(ir.Reference(outer.variable))
     parts = [atom.node for atom in offset.atoms() if atom.node is not None]
     return None if any(variation_in(outer, part) for part in parts) else (moving[0], offset)
 
@@ -109,7 +105,7 @@ def _triangle(outer: ir.Loop, inner: ir.Loop) -> tuple[int, Form] | None:
 def _turn(outer: ir.Loop, inner: ir.Loop, side: int, offset: Form) -> None:
     """Give a triangle's loops the bounds that they need in the other order."""
     limit = (outer.start_expr, outer.stop_expr)[side]
-    inner.nodes[side].replace_with((linear(limit, fold=False) + offset).expression())
+    inner.nodes[side].replace_with((index_form(limit) + offset).expression())
     diagonal = (linear(ir.Reference(inner.variable)) - offset).expression()
     if side:
         set_bounds(outer, expression("max(a, b)", a=outer.start_expr, b=diagonal))

@@ -9,13 +9,7 @@ from psytrans.transformations.loops import bodies
 from psytrans.transformations.loops.base import LoopTrans
 from psytrans.transformations.loops.directives import keeping_directives
 from psytrans.transformations.loops.iterations import Iterations, fits
-from psytrans.transformations.loops.legality import (
-    exits_but_for_stops,
-    is_counter_live,
-    loop_obstacles,
-    sequential_obstacles,
-    undivided_obstacles,
-)
+from psytrans.transformations.loops.legality import is_counter_live
 from psytrans.transformations.loops.surroundings import assign, enclose, set_bounds, settled
 from psytrans.transformations.primitives import insert_after, replace_statement
 
@@ -40,10 +34,6 @@ class LoopUnrollTrans(LoopTrans):
     def check(self, node: ir.Loop) -> Iterator[Obstacle]:
         if self.factor is not None:
             self.require_copies("factor", self.factor, minimum=2)
-        yield from loop_obstacles(node)
-        yield from sequential_obstacles(node)
-        yield from undivided_obstacles(node)
-        yield from exits_but_for_stops(node)
         yield from bodies.copy_obstacles(node)
         iterations = Iterations(node)
         if self._is_whole(iterations):
@@ -62,14 +52,12 @@ class LoopUnrollTrans(LoopTrans):
 
     @keeping_directives
     def rewrite(self, node: ir.Loop) -> list[ir.Node]:
-        is_whole, count = self._is_whole(Iterations(node)), Iterations(node).count
-        iterations = settled(node)
-        iterations.count = count
+        count, iterations = Iterations(node).count, settled(node)
+        iterations.count = count  # Bounds that were saved in variables no longer show it.
         bodies.release_body(node)
         bodies.remove_cycles(node)
-        if is_whole:
+        if self.factor is None or self._is_whole(iterations):
             return _unroll_wholly(node, iterations)
-        assert self.factor is not None
         return _unroll(node, iterations, self.factor)
 
 

@@ -4,7 +4,7 @@ import pytest
 
 from psytrans.psyir import Loop, TileLoop
 from psytrans.scheduling import Choices, schedule_openmp
-from psytrans.transformations import BlockStepsTrans, OMPParallelLoopTrans, TransformationError
+from psytrans.transformations import BlockStepsTrans, OMPParallelLoopTrans
 
 GRID = {"integer": "a(n,0:n+1), s", "local": "integer :: t(n,n), step, steps"}
 STEPS = """
@@ -25,7 +25,7 @@ def steps(program, count="mod(n, 8)", first="", last=""):
 
 @pytest.mark.parametrize("first", ["", "do i = 1, n; a(i,0) = a(i,n); end do"])
 @pytest.mark.parametrize(("count", "parallel"), [(2, False), (3, True)])
-def test_blocks_of_steps_keep_the_results(program, count, parallel, first):
+def test_blocks_of_steps_keep_the_results(program, runs_alike, count, parallel, first):
     case = steps(program, first=first)
     loop = case.routine().walk(Loop)[0]
     along = next(inner for inner in loop.walk(Loop) if inner.variable.name == "j")
@@ -35,8 +35,7 @@ def test_blocks_of_steps_keep_the_results(program, count, parallel, first):
     for tiles in loop.walk(TileLoop):
         OMPParallelLoopTrans().apply(tiles)
     # No rows or steps; one step; fewer rows than a tile; whole blocks; a remainder.
-    for n in (0, 1, 7, 70, 101):
-        case.assert_runs_like_original(n)
+    runs_alike(case, (0, 1, 7, 70, 101))
 
 
 @pytest.mark.parametrize(
@@ -48,13 +47,10 @@ def test_blocks_of_steps_keep_the_results(program, count, parallel, first):
         ("print *, a(1,1)", "statements-between"),
     ],
 )
-def test_steps_that_need_the_whole_grid_are_refused(program, last, code):
+def test_steps_that_need_the_whole_grid_are_refused(program, refusal, last, code):
     case = steps(program, last=last)
     loop, along = case.routine().walk(Loop)[:2]
-    with pytest.raises(TransformationError) as refusal:
-        BlockStepsTrans().apply(loop, along)
-    assert refusal.value.code == code
-    assert case.output() == case.source
+    assert refusal(case, BlockStepsTrans, loop, along) == code
 
 
 @pytest.mark.parametrize(("time_steps", "is_blocked"), [(0, True), (1, False), (4, True)])

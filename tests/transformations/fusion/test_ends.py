@@ -1,5 +1,7 @@
 """Fusion across periodic and reflecting boundaries, whose rows are used from afar."""
 
+import re
+
 import pytest
 
 from psytrans.psyir import IfBlock, Loop, TileLoop
@@ -7,7 +9,6 @@ from psytrans.transformations import (
     FuseNestsTrans,
     OMPParallelLoopTrans,
     SplitIfTrans,
-    TransformationError,
 )
 
 GRID = {"real": "a(3,-1:n+2), b(3,-1:n+2), s", "local": "real(8) :: t(3,-1:n+2)\ninteger :: p, q"}
@@ -55,7 +56,7 @@ def fuse(case, **options):
 
 
 @pytest.mark.parametrize("name", FUSED)
-def test_boundaries_do_not_end_a_sweep(program, name):
+def test_boundaries_do_not_end_a_sweep(program, runs_alike, name):
     has_halo = "t(i,n+1)" in FUSED[name]
     local = GRID["local"] if has_halo else GRID["local"].replace("-1:n+2", "n")
     case = program(FUSED[name], real=GRID["real"], local=local)
@@ -63,15 +64,22 @@ def test_boundaries_do_not_end_a_sweep(program, name):
         OMPParallelLoopTrans().apply(loop, enable_reductions=True)
     assert len(case.routine().walk(TileLoop)) == 2
     assert "t_rows" in case.output()
-    for n in (0, 1, 12, 101):
-        case.assert_runs_like_original(n)
+    runs_alike(case, (0, 1, 12, 101))
 
 
-@pytest.mark.parametrize("n", [1, 30, 200])
-def test_rows_may_go_through_in_blocks(program, n):
+def test_rows_may_go_through_in_blocks(program, runs_alike):
     case = program(FUSED["halo"], **GRID)
     fuse(case, block=4, tile_rows=3)
-    case.assert_runs_like_original(n)
+    runs_alike(case, (1, 30, 200))
+
+
+@pytest.mark.parametrize("kind", [2, 8])
+def test_bounds_may_be_of_any_kind(program, runs_alike, kind):
+    body = re.sub(r"\bn\b", "m", FUSED["halo"])
+    case = program(f"m = n\n{body}", **GRID, module=f"integer({kind}) :: m")
+    _, *statements = case.routine().nodes
+    FuseNestsTrans(parallel=True).apply(statements, along=statements[0])
+    runs_alike(case, (1, 40), flags=["-std=f2008"])
 
 
 REFUSED = {
@@ -92,13 +100,11 @@ REFUSED = {
 
 
 @pytest.mark.parametrize("name", REFUSED)
-def test_rows_that_may_be_anywhere_are_refused(program, name):
+def test_rows_that_may_be_anywhere_are_refused(program, refusal, name):
     body, code = REFUSED[name]
     case = program(body, **GRID)
-    with pytest.raises(TransformationError) as refusal:
-        fuse(case)
-    assert refusal.value.code == code
-    assert case.output() == case.source
+    statements = list(case.routine().nodes)
+    assert refusal(case, FuseNestsTrans, statements, statements[0]) == code
 
 
 def test_halos_from_an_earlier_step_are_kept(program):
@@ -121,9 +127,6 @@ def test_an_else_gets_an_if_of_its_own(program, start):
     case.assert_runs_like_original()
 
 
-def test_an_if_that_changes_its_own_test_is_not_split(program):
+def test_an_if_that_changes_its_own_test_is_not_split(program, refusal):
     case = program(BRANCHES.format("s = -1\n"), **GRID)
-    with pytest.raises(TransformationError) as refusal:
-        SplitIfTrans().apply(case.routine().walk(IfBlock)[0])
-    assert refusal.value.code == "not-invariant"
-    assert case.output() == case.source
+    assert refusal(case, SplitIfTrans, case.routine().walk(IfBlock)[0]) == "not-invariant"

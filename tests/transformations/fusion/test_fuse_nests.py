@@ -7,7 +7,6 @@ from psytrans.transformations import (
     LoopSinkTrans,
     PropagateSizeTrans,
     SinkFillTrans,
-    TransformationError,
 )
 
 GRID = {"real": "a(3,0:n+1), b(3,0:n+1), s", "local": "real(8) :: t(3,0:n+1), x"}
@@ -30,23 +29,15 @@ def names(case):
     return {symbol.name for symbol in case.routine().symbol_table.symbols}
 
 
-def assert_refused(case, code, apply):
-    with pytest.raises(TransformationError) as refusal:
-        apply()
-    assert refusal.value.code == code
-    assert case.output() == case.source
-
-
 STENCIL = nest("0, n+1", "t(i,j) = 2*a(i,j)") + nest("1, n", "a(i,j) = t(i,j-1) - t(i,j+1)")
 
 
-@pytest.mark.parametrize("n", [0, 1, 90])
 @pytest.mark.parametrize("options", [{}, {"parallel": True}])
-def test_a_stencil_updates_in_place_and_its_work_array_shrinks(program, n, options):
+def test_a_stencil_updates_in_place_and_its_work_array_shrinks(program, runs_alike, options):
     case = program(STENCIL, **GRID)
     fuse(case, **options)
     assert "t" not in names(case)
-    case.assert_runs_like_original(n=n)
+    runs_alike(case, (0, 1, 90))
 
 
 @pytest.mark.parametrize("options", [{"block": 4}, {"block": 4, "parallel": True}])
@@ -118,9 +109,10 @@ def test_a_boundary_row_and_a_reduction_join_in(program):
         ),
     ],
 )
-def test_refusals(program, body, code):
+def test_refusals(program, refusal, body, code):
     case = program(body, **GRID)
-    assert_refused(case, code, lambda: fuse(case))
+    nests = loops_of(case.routine())
+    assert refusal(case, FuseNestsTrans, nests, nests[0]) == code
 
 
 COLUMNS = """
@@ -135,26 +127,28 @@ end do
 """
 
 
-@pytest.mark.parametrize("n", [0, 19])
-def test_a_block_of_columns_goes_through_sequential_loops(program, n):
+def test_a_block_of_columns_goes_through_sequential_loops(program, runs_alike):
     case = program(COLUMNS, real="a(n,5), b(n)", local="real(8) :: x")
     nests = loops_of(case.routine())
     FuseNestsTrans().apply(nests, nests[1], block=8)
     LoopSinkTrans().apply(nests[1])
     assert "x_lanes(i - block)" in case.output()
-    case.assert_runs_like_original(n=n)
+    runs_alike(case, (0, 19))
 
 
-def test_only_a_short_loop_sinks(program):
+def test_only_a_short_loop_sinks(program, refusal):
     case = program(COLUMNS, real="a(n,5), b(n)", local="real(8) :: x")
-    assert_refused(
-        case, "unknown-length", lambda: LoopSinkTrans().apply(loops_of(case.routine())[1])
-    )
+    assert refusal(case, LoopSinkTrans, loops_of(case.routine())[1]) == "unknown-length"
 
 
 def time_loop(write, read):
     steps = nest(write, "t(i,j) = a(i,j)"), nest("1, n", "a(i,j) = t(i,j-1) + t(i,j+1)")
     return nest("0, n+1", "t(i,j) = 1") + "do k = 1, 3\n" + "".join(steps[::read]) + "end do"
+
+
+def sometimes(around):
+    write = nest("1, n", "t(i,j) = a(i,j)")
+    return time_loop("1, n", 1).replace(write, around.format(write))
 
 
 def test_a_fill_sinks_into_the_time_loop(program):
@@ -164,20 +158,24 @@ def test_a_fill_sinks_into_the_time_loop(program):
     case.assert_runs_like_original()
 
 
-@pytest.mark.parametrize("body", [time_loop("k, n", 1), time_loop("1, n", -1)])
-def test_a_fill_stays_if_values_pass_between_steps(program, body):
+@pytest.mark.parametrize(
+    "body",
+    [
+        time_loop("k, n", 1),
+        time_loop("1, n", -1),
+        sometimes("if (k > 1) goto 5\n{}5 continue\n"),
+        sometimes("j = k\nif (j < 2) then\n{}end if\n"),
+    ],
+)
+def test_a_fill_stays_if_values_pass_between_steps(program, refusal, body):
     case = program(body, **GRID)
-    assert_refused(
-        case, "carried-dependence", lambda: SinkFillTrans().apply(*loops_of(case.routine()))
-    )
+    assert refusal(case, SinkFillTrans, *loops_of(case.routine())) == "carried-dependence"
 
 
-def test_a_size_is_substituted_only_if_it_has_one_value(program):
+def test_a_size_is_substituted_only_if_it_has_one_value(program, refusal):
     case = program("k = n - 1\n" + nest("1, 2*k", "s = s + k"), **GRID)
     PropagateSizeTrans().apply(case.routine().walk(Assignment)[0])
     assert "k" not in names(case)
     case.assert_runs_like_original()
     case = program("k = n - 1\n" + nest("1, k", "s = s + k") + "k = 2", **GRID)
-    assert_refused(
-        case, "other-value", lambda: PropagateSizeTrans().apply(case.routine().walk(Assignment)[0])
-    )
+    assert refusal(case, PropagateSizeTrans, case.routine().walk(Assignment)[0]) == "other-value"

@@ -11,7 +11,6 @@ from psytrans.transformations import (
     LoopSinkTrans,
     PropagateSizeTrans,
     SinkFillTrans,
-    TransformationError,
 )
 
 GRID = "a(3,0:n+1), b(3,0:n+1), s"
@@ -92,6 +91,15 @@ HAZARDS = {
           a(:,j) = t(:,j-1) + t(:,j+1)
         end do rows"""
     },
+    "exit from an if that ends with cycle": {
+        "body": """do j = 1, n
+          check: if (a(1,j) > 0) then
+            if (a(2,j) > 0) exit check
+            cycle
+          end if check
+          b(1,j) = 77
+        end do"""
+    },
     "names that fusion would use": {
         "body": "row = 1; tile = 2; max = 3; modulo = 4; slot = 5\n"
         + PRODUCER
@@ -145,13 +153,6 @@ def loops_of(case):
     return [node for node in case.routine() if isinstance(node, Loop)]
 
 
-def assert_refused(case, code, transformation, *targets, **options):
-    with pytest.raises(TransformationError) as refusal:
-        transformation.apply(*targets, **options)
-    assert refusal.value.code == code
-    assert case.output() == case.source
-
-
 @pytest.mark.parametrize("hazard", HAZARDS)
 @pytest.mark.parametrize("schedule", [schedule_fused, schedule_openmp])
 def test_a_schedule_keeps_the_results(program, schedule, hazard):
@@ -168,16 +169,16 @@ def test_a_schedule_keeps_the_results(program, schedule, hazard):
         ("bound in an unallocated structure", "not-invariant"),
     ],
 )
-def test_refusals(program, hazard, code):
+def test_refusals(program, refusal, hazard, code):
     case = make(program, **HAZARDS[hazard])
     nests = loops_of(case)
-    assert_refused(case, code, FuseNestsTrans(regroup=True), nests, nests[0])
+    assert refusal(case, FuseNestsTrans, nests, nests[0], regroup=True) == code
 
 
-def test_seams_reorder_a_reduction_only_if_allowed(program):
+def test_seams_reorder_a_reduction_only_if_allowed(program, refusal):
     case = make(program, PRODUCER + nest("1, n", "s = s + t(i,j-1)*t(i,j+1)"))
     nests = loops_of(case)
-    assert_refused(case, "regrouping", FuseNestsTrans(parallel=True), nests, nests[0])
+    assert refusal(case, FuseNestsTrans, nests, nests[0], parallel=True) == "regrouping"
 
 
 def test_the_comments_of_a_loop_that_disappears_stay(program):
@@ -236,28 +237,28 @@ def test_fixed_form_can_be_fused_twice(source):
     case.assert_runs_like_original()
 
 
-def test_a_fill_stays_before_a_loop_whose_bounds_read_it(program):
+def test_a_fill_stays_before_a_loop_whose_bounds_read_it(program, refusal):
     body = "m = 2\nw = m\ndo k = 1, w(1)\nw(2) = k\ns = s + sum(w)\nend do"
     case = make(program, body, local="integer :: m, w(3)")
-    assert_refused(case, "statements-between", SinkFillTrans(), *case.routine()[1:3])
+    assert refusal(case, SinkFillTrans, *case.routine()[1:3]) == "statements-between"
 
 
-def test_a_fill_of_a_component_stays_if_whole_elements_pass_between_trips(program):
+def test_a_fill_of_a_component_stays_if_whole_elements_pass_between_trips(program, refusal):
     body = "do i = 1, 3; w(i)%m = 0; end do\ndo k = 1, 3\ns = s + w(1)%m\nw(1) = box(k)\nend do"
     case = make(program, body, "type(box) :: w(3)", module="type box; integer :: m; end type")
-    assert_refused(case, "live-out", SinkFillTrans(), *loops_of(case))
+    assert refusal(case, SinkFillTrans, *loops_of(case)) == "live-out"
 
 
-def test_a_loop_stays_outside_if_a_part_of_a_scalar_would_need_lanes(program):
+def test_a_loop_stays_outside_if_a_part_of_a_scalar_would_need_lanes(program, refusal):
     body = "do i = 1, 3\nz = a(i,1)\ndo j = 1, n; b(i,j) = z%re + z%im; end do\nend do"
     case = make(program, body, "complex(8) :: z")
-    assert_refused(case, "not-distributable", LoopSinkTrans(), loops_of(case)[0])
+    assert refusal(case, LoopSinkTrans, loops_of(case)[0]) == "not-distributable"
 
 
-def test_a_size_that_a_directive_names_stays(program):
+def test_a_size_that_a_directive_names_stays(program, refusal):
     body = "k = n + 1\n!$omp parallel num_threads(k)\n!$omp end parallel\nx = 1\ns = k"
     case = make(program, body)
-    assert_refused(case, "not-local", PropagateSizeTrans(), case.routine().walk(Assignment)[0])
+    assert refusal(case, PropagateSizeTrans, case.routine().walk(Assignment)[0]) == "not-local"
 
 
 def test_tiles_that_write_a_component_are_independent(program):

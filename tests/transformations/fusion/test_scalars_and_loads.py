@@ -11,7 +11,6 @@ from psytrans.transformations import (
     PropagateSizeTrans,
     ReadEarlyTrans,
     RenameScalarTrans,
-    TransformationError,
 )
 
 GRID = {"real": "u(n,n), c(n,-1:n+2), f(n,n), dy(0:n+1), s", "local": "integer :: donor, far"}
@@ -27,13 +26,6 @@ do j = 1, n
   end do
 end do
 """
-
-
-def assert_refused(case, code, transformation, target):
-    with pytest.raises(TransformationError) as refusal:
-        transformation.apply(target)
-    assert refusal.value.code == code
-    assert case.output() == case.source
 
 
 @pytest.mark.parametrize(
@@ -58,9 +50,9 @@ def test_elements_are_chosen_instead_of_subscripts(program, use):
     ("use", "code"),
     [("donor = donor + 1; f(i,j) = c(i,donor)", "not-invariant"), ("f(i,j) = far", "wrong-target")],
 )
-def test_a_subscript_must_stay_as_it_was_chosen(program, use, code):
+def test_a_subscript_must_stay_as_it_was_chosen(program, refusal, use, code):
     case = program(UPWIND.format(use), **GRID)
-    assert_refused(case, code, ChooseElementsTrans(), case.routine().walk(IfBlock)[0])
+    assert refusal(case, ChooseElementsTrans, case.routine().walk(IfBlock)[0]) == code
 
 
 UNDER_IF = "do j = 1, n\n do i = 1, n\n  if ({}) f(i,j) = {}\n end do\n {}\nend do"
@@ -75,11 +67,17 @@ def test_an_element_that_exists_is_read_before_the_loop(program):
 
 
 @pytest.mark.parametrize(
-    "parts", [("j < n", "dy(j+2)", ""), ("j > 1", "dy(i)", ""), ("j > 1", "dy(j-1)", "dy(j) = 1")]
+    "parts",
+    [
+        ("j < n", "dy(j+2)", ""),
+        ("j > 1", "dy(i)", ""),
+        ("j > 1", "dy(j-1)", "dy(j) = 1"),
+        ("i > 1", "sum([(dy(j), j = 1, n)])", ""),
+    ],
 )
-def test_an_element_that_may_not_exist_or_may_change_stays(program, parts):
+def test_an_element_that_may_not_exist_or_may_change_stays(program, refusal, parts):
     case = program(UNDER_IF.format(*parts), **GRID)
-    assert_refused(case, "wrong-target", ReadEarlyTrans(), case.routine().walk(Loop)[1])
+    assert refusal(case, ReadEarlyTrans, case.routine().walk(Loop)[1]) == "wrong-target"
 
 
 TWO_USES = """
@@ -96,10 +94,17 @@ def test_a_scalar_that_is_used_again_does_not_keep_nests_apart(program):
     case.assert_runs_like_original()
 
 
-def test_a_value_that_may_be_read_later_keeps_its_variable(program):
+def test_a_value_that_may_be_read_later_keeps_its_variable(program, refusal):
     body = TWO_USES + "if (n > 9) x = 3\ns = x"
     case = program(body, real=GRID["real"], local="real(8) :: x")
-    assert_refused(case, "live-out", RenameScalarTrans(), case.routine().walk(Assignment)[2])
+    assert refusal(case, RenameScalarTrans, case.routine().walk(Assignment)[2]) == "live-out"
+
+
+@pytest.mark.parametrize("transformation", [RenameScalarTrans, PropagateSizeTrans])
+def test_an_assignment_that_allocates_a_scalar_stays(program, refusal, transformation):
+    body = "m = n\ndo i = 1, m; dy(i) = 0; end do\ndeallocate(m)"
+    case = program(body, real=GRID["real"], local="integer, allocatable :: m")
+    assert refusal(case, transformation, case.routine()[0]) == "wrong-target"
 
 
 def test_an_upwind_scheme_is_fused_by_rows_and_its_masked_rows_are_fetched(program):

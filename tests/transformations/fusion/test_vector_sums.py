@@ -5,7 +5,7 @@ import pytest
 from psytrans.analysis import parallelism_of
 from psytrans.psyir import Loop, OMPSimdDirective
 from psytrans.scheduling import schedule_openmp
-from psytrans.transformations import OMPSimdTrans, PartialSumsTrans, TransformationError
+from psytrans.transformations import OMPSimdTrans, PartialSumsTrans
 
 SUMS = """
 do step = 1, 3
@@ -20,21 +20,19 @@ end do
 VARIABLES = {"real": "a(n,n), s, t", "local": "integer :: step"}
 
 
-@pytest.mark.parametrize("n", [0, 1, 8, 9, 30])
-def test_partial_sums_keep_the_total_and_the_rows_independent(program, n):
+def test_partial_sums_keep_the_total_and_the_rows_independent(program, runs_alike):
     case = program(SUMS, **VARIABLES)
     _, rows, row = case.routine().walk(Loop)
     PartialSumsTrans().apply(row)
     assert "t_parts" in case.output()
     assert not parallelism_of(rows).obstacles
-    case.assert_runs_like_original(n)
+    runs_alike(case, (0, 1, 8, 9, 30))
 
 
-def test_partial_sums_leave_the_counter_as_it_was(program):
+def test_partial_sums_leave_the_counter_as_it_was(program, runs_alike):
     case = program("do i = 3, n; s = s + i; end do; t = i", **VARIABLES)
     PartialSumsTrans(parts=4).apply(case.routine().walk(Loop)[0])
-    for n in (0, 6, 7):
-        case.assert_runs_like_original(n)
+    runs_alike(case, (0, 6, 7))
 
 
 @pytest.mark.parametrize(
@@ -46,21 +44,17 @@ def test_partial_sums_leave_the_counter_as_it_was(program):
         (OMPSimdTrans, "do i = 1, n; s = s + i; end do", "reduction"),
     ],
 )
-def test_refusals(program, transformation, body, code):
+def test_refusals(program, refusal, transformation, body, code):
     case = program(body, **VARIABLES)
-    with pytest.raises(TransformationError) as refusal:
-        transformation().apply(case.routine().walk(Loop)[0])
-    assert refusal.value.code == code
-    assert case.output() == case.source
+    assert refusal(case, transformation, case.routine().walk(Loop)[0]) == code
 
 
-@pytest.mark.parametrize("n", [0, 30])
 @pytest.mark.parametrize("reproducible", [False, True])
-def test_openmp_vectorises_sums_only_if_they_may_be_regrouped(program, reproducible, n):
+def test_openmp_vectorises_sums_only_if_they_may_be_regrouped(program, runs_alike, reproducible):
     case = program(SUMS, **VARIABLES)
     schedule_openmp(case.routine(), reproducible)
     assert bool(case.routine().walk(OMPSimdDirective)) != reproducible
-    case.assert_runs_like_original(n, flags=["-O2"])
+    runs_alike(case, (0, 30), flags=["-O2"])
 
 
 def test_a_shared_loop_with_a_repeated_call_in_its_bound_compiles(program):

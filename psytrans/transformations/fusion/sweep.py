@@ -9,16 +9,18 @@ from psytrans.analysis.functional import description, keep_originals
 from psytrans.analysis.linear import Form
 from psytrans.analysis.shapes import bounds_of
 from psytrans.transformations.arrays.allocation import remove_unused
+from psytrans.transformations.fusion.axis import row_form
 from psytrans.transformations.fusion.pieces import Piece
 from psytrans.transformations.fusion.proofs import prove, proven_around, renew
-from psytrans.transformations.fusion.rows import covered_rows, form, restrict
+from psytrans.transformations.fusion.rows import covered_rows, restrict
 from psytrans.transformations.fusion.shrinking import WorkArray, redirect
 from psytrans.transformations.fusion.stages import Stage
 from psytrans.transformations.fusion.storage import Bounds, outermost_place, work_array
+from psytrans.transformations.loops.surroundings import assign
 from psytrans.transformations.primitives import declare, expression
 
 
-class Builder:
+class Sweep:
     """What the forms of fused stages share. It starts by clearing the way between the stages."""
 
     def __init__(
@@ -83,10 +85,10 @@ class Builder:
         for use in array.uses:
             piece, key = use.piece, (array.window, use.distance)
             if use.node in piece.wrapped:
-                yield slot_of(form(use.node.indices[array.dimension]))
+                yield slot_of(row_form(use.node.indices[array.dimension]))
                 continue
             if not piece.is_loop:
-                yield slot_of(form(piece.first) + use.distance)
+                yield slot_of(row_form(piece.first) + use.distance)
                 continue
             assert isinstance(piece.node, ir.Loop)
             if key not in self._slots:
@@ -94,11 +96,11 @@ class Builder:
             slot = self._slots[key]
             if (piece, slot) not in self._looked_up:
                 self._looked_up.add((piece, slot))
-                found = slot_of(form(piece.node.variable) + use.distance)
-                piece.node.loop_body.addchild(ir.Assignment.create(ir.Reference(slot), found), 0)
+                found = slot_of(row_form(piece.node.variable) + use.distance)
+                piece.node.loop_body.addchild(assign(slot, found), 0)
             yield ir.Reference(slot)
         for node in array.at_ends:
-            yield slot_of(form(node.indices[array.dimension]))
+            yield slot_of(row_form(node.indices[array.dimension]))
 
     def _finish(self, loops: list[ir.Loop], own: list[ir.Symbol]) -> list[ir.Loop]:
         """Tidy up and record the proofs. Each iteration needs a copy of the arrays in `own`."""
@@ -131,16 +133,18 @@ def _small_name(symbol: ir.Symbol, is_scalar: bool) -> str:
     return f"{name}_{word}"
 
 
-class InStep(Builder):
+class InStep(Sweep):
     """No stage uses another row than its own, so blocks of rows are independent."""
 
     def build(self) -> list[ir.Loop]:
         counter = self._counter("row" if self.block == 1 else "block")
         loop = self._loop(ir.TileLoop, counter, self.first, self.last, Form(self.block))
-        start = form(counter)
+        start = row_form(counter)
         self._gather([loop], loop.loop_body)
         for array in self.arrays:
-            rows = [form(use.node.indices[array.dimension]) - use.distance for use in array.uses]
+            rows = [
+                row_form(use.node.indices[array.dimension]) - use.distance for use in array.uses
+            ]
             slots = [(row - start).expression() for row in rows] if self.block > 1 else None
             redirect(array, self._shrink(array, Form(self.block), [loop]), slots)
         known = self.first, self.last + (self.block - 1)
@@ -149,7 +153,7 @@ class InStep(Builder):
         return self._finish([loop], self.created)
 
 
-class Staggered(Builder):
+class Staggered(Sweep):
     """One loop, in which each stage keeps behind those whose rows it needs."""
 
     def build(self) -> list[ir.Loop]:
@@ -161,7 +165,7 @@ class Staggered(Builder):
             slots = self._slots_of(array, partial(_wrapped, array.window))
             redirect(array, small, list(slots) if array.window > 1 else None)
         for stage, piece in self._pieces():
-            start = form(counter) - stage.lag
+            start = row_form(counter) - stage.lag
             restrict(piece.node, piece, [start], [start + (self.block - 1)])
         return self._finish([loop], [])
 

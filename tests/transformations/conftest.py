@@ -1,4 +1,4 @@
-"""The two outcomes that a test of a loop transformation looks for."""
+"""The two outcomes that a test of a transformation looks for."""
 
 import pytest
 from support import run_fortran
