@@ -8,12 +8,12 @@
 The text stays with the `#` line next to it. The statement only learns that it applies.
 """
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import NamedTuple
 
 from psytrans.fortran.scanner import CLOSING_DIRECTIVE
-from psytrans.fortran.structure import Block, Part
+from psytrans.fortran.structure import Part, statements_of
 from psytrans.psyir.source import SourceText, directive_lines
 
 #: A closing directive counts for this many statements. Past them, its region seems to stay open.
@@ -45,7 +45,7 @@ def attach_guarded_directives(parts: list[Part]) -> None:
     """Fill in each statement's `guarded_before` and `guarded_after`."""
     point = _Point()
     groups: list[_OpenGroup] = []
-    for text in _statements(parts):
+    for text in (text for part in parts for text in statements_of(part)):
         if text.keyword not in ("#", "#if", "#else", "#endif"):
             text.guarded_before, point = point.waiting, _Point((), (text,))
             continue
@@ -70,8 +70,3 @@ def _close(point: _Point, lines: Iterable[str]) -> None:
     for line in lines:
         for text in point.last:
             text.guarded_after += (line,)
-
-
-def _statements(parts: list[Part]) -> Iterator[SourceText]:
-    for part in parts:
-        yield from part.statements() if isinstance(part, Block) else [part]

@@ -42,6 +42,9 @@ _KEYWORDS = {
 }
 #: The one-line forms, whose action is a statement of its own.
 ONE_LINE = _words("if, where, forall")
+PREFIXES = ("pure", "impure", "elemental", "recursive", "non_recursive", "module")
+#: CUDA Fortran and HPF put these before a routine, with a bracketed list.
+FOREIGN_PREFIXES = ("attributes", "extrinsic", "launch_bounds")
 
 _NOT_EXECUTABLE = SPECIFICATIONS | ANYWHERE | UNITS | {"", "!$", "contains", "procedure"}
 
@@ -49,8 +52,7 @@ _SIMPLE_ASSIGNMENT = re.compile(r"(?!do)[\w$]+\s*(?:\([^()'\"]*\)\s*)?=[^=>]", r
 _ASSIGNMENT = re.compile(r"[\w$]+(?:@|%[\w$]+)*(=>?)(.*)")
 _CONSTRUCT_NAME = re.compile(r"([a-z][\w$]*)\s*:(?!:)\s*", re.I)
 _TYPE = "integer|real|complex|logical|character|doubleprecision|doublecomplex|type|class"
-_PREFIX = f"pure|impure|elemental|recursive|non_recursive|module|{_TYPE}"
-_PREFIX += "|attributes|extrinsic|launch_bounds"
+_PREFIX = "|".join([*PREFIXES, _TYPE, *FOREIGN_PREFIXES])
 _HEADER = re.compile(
     rf"((?:(?:{_PREFIX})(?:\*\d+|\*?@)?)*?)"
     r"(subroutine(?=[a-z][\w$]*@?(?:bind@)?$)|function(?=[a-z][\w$]*(?:\*\d+|\*@)?@))"

@@ -6,7 +6,7 @@ from psytrans.errors import SourceError
 from psytrans.fortran.groups import Excerpt, split_lines
 from psytrans.fortran.keywords import SPECIFICATIONS, classify, is_executable
 from psytrans.fortran.scanner import scan
-from psytrans.fortran.structure import Block, Builder, Part
+from psytrans.fortran.structure import Builder, Part, ungrouped
 from psytrans.fortran.variants import read_parts
 from psytrans.psyir.source import SourceText
 from psytrans.psyir.unknown_sources import is_standard_source
@@ -40,12 +40,11 @@ def included_parts(statement: SourceText, context: str) -> list[Part] | None:
 
 def leaves(part: Part) -> list[Part]:
     """The part itself, or what it holds if it is an #if group or an include file."""
-    if isinstance(part, Block):
-        is_group = part.kind == "#if"
-        inner = [item for section in part.sections for item in section.items] if is_group else None
-    else:
-        inner = included_parts(part, "body") if part.keyword in INCLUDES else None
-    return [part] if inner is None else [leaf for item in inner for leaf in leaves(item)]
+    found = []
+    for item in ungrouped(part):
+        inner = included_parts(item, "body") if isinstance(item, SourceText) else None
+        found += [item] if inner is None else [leaf for each in inner for leaf in leaves(each)]
+    return found
 
 
 def without_sentinel(line: SourceText) -> SourceText | None:

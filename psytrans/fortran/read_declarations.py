@@ -64,15 +64,11 @@ class DeclarationReader:
         if not items:
             return clause
 
-        def read() -> list[ir.DataNode]:
-            is_value = word in ("=", "=>")
-            return (
-                [self.expressions.expression(items)]
-                if is_value
-                else self.expressions.arguments(items)
-            )
+        def expand(node: ir.Clause) -> None:
+            read = self.expressions
+            node.fill([read.expression(items)] if word in ("=", "=>") else read.arguments(items))
 
-        return clause.defer(Unparsed(text, lambda node: node.fill(read())))
+        return clause.defer(Unparsed(text, expand))
 
     def declaration(self, text: SourceText) -> ir.Declaration:
         """A type declaration or an attribute statement."""

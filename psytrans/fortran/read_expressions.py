@@ -120,10 +120,8 @@ class ExpressionReader:
 
     def _long_chain(self, shape: list[str], masks: Masks) -> ir.DataNode:
         """Parse one operator of the loosest kind at a time, each result starting the next."""
-        binary = [
-            at for at, word in enumerate(shape) if word in _BINARY and shape[at - 1][0] == "x"
-        ]
-        binary = [at for at in binary if at]
+        after_operand = (at + 1 for at, word in enumerate(shape[:-1]) if word[0] == "x")
+        binary = [at for at in after_operand if shape[at] in _BINARY]
         loosest = min((_BINARY[shape[at]].precedence for at in binary), default=0)
         cuts = [at for at in binary if _BINARY[shape[at]].precedence == loosest]
         leading = _UNARY.get(shape[0])
@@ -282,8 +280,6 @@ class ExpressionReader:
         component = self.names.find(parts[0][0])
         for name, _ in parts[1:]:
             component = component and component.component(name)
-        if isinstance(component, ir.DataSymbol | ir.DataTypeSymbol):
-            return False
         return isinstance(component, ir.RoutineSymbol)
 
 

@@ -6,7 +6,14 @@ from contextlib import suppress
 
 from psytrans import psyir as ir
 from psytrans.errors import SourceError
-from psytrans.fortran.deferral import deferred, included, opaque_statement, owning
+from psytrans.fortran.deferral import (
+    conditional_group,
+    deferred,
+    included,
+    opaque_construct,
+    opaque_statement,
+    owning,
+)
 from psytrans.fortran.doubts import mark_doubtful
 from psytrans.fortran.keywords import ANYWHERE, ATTRIBUTES, TYPES, after_keyword, is_executable
 from psytrans.fortran.names import Names
@@ -22,8 +29,7 @@ from psytrans.fortran.parts import (
 from psytrans.fortran.read_declarations import DeclarationReader, generic_names
 from psytrans.fortran.read_expressions import ExpressionReader
 from psytrans.fortran.read_opaque import mentions, names_at_depth, opaque, reference_to
-from psytrans.fortran.read_statements import conditional_group
-from psytrans.fortran.structure import Block, Part
+from psytrans.fortran.structure import Block, Part, first_statement, ungrouped
 from psytrans.fortran.tokens import Items, UnparsableError, split, text_of, tokenise
 from psytrans.psyir.source import WORD, SourceText
 from psytrans.psyir.unknown_sources import MacroText
@@ -88,13 +94,13 @@ class SpecificationReader:
         """An include file just after the declarations may hold more of them."""
         for part in executable:
             if may_hold_declarations(part):
-                self._hide_behind(next(filter(may_hold_declarations, _outermost(part))))
+                self._hide_behind(next(filter(may_hold_declarations, ungrouped(part))))
             elif not all(leaf.keyword in (*ANYWHERE, "!$", "") for leaf in leaves(part)):
                 if not STATEMENT_FUNCTION.match(part.code):
                     return
 
     def _hide_behind(self, part: Part) -> None:
-        text = part if isinstance(part, SourceText) else next(part.statements())
+        text = first_statement(part)
         is_include = text.keyword in INCLUDES
         self.unseen.append(included_name(text) if is_include else MacroText(text.location))
 
@@ -237,12 +243,7 @@ class SpecificationReader:
             return self._interface(block)
         if block.kind != "enum":
             self._hide_behind(block)
-        children: list[ir.Node] = []
-        for section in block.sections:
-            assert section.opener is not None
-            header = opaque_statement(section.opener, self.names)
-            children += [header, ir.Schedule(self.declarations(section.items))]
-        return ir.OpaqueConstruct(children).preset(closing=block.closing)
+        return opaque_construct(block, self.names, self.declarations)
 
     def _interface(self, block: Block) -> ir.Node:
         assert block.opener is not None
@@ -347,10 +348,3 @@ class SpecificationReader:
             block.preset(pieces=pieces).fill(nodes)
 
         return deferred(ir.CodeBlock(kind="binding"), text, expand)
-
-
-def _outermost(part: Part) -> list[Part]:
-    """The part itself, or the statements in it if it is an #if group."""
-    if isinstance(part, SourceText) or part.kind != "#if":
-        return [part]
-    return [inner for s in part.sections for item in s.items for inner in _outermost(item)]

@@ -1,13 +1,20 @@
 """Executable statements and constructs."""
 
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
 
 from psytrans import psyir as ir
 from psytrans.fortran.arithmetic_if import as_branches
-from psytrans.fortran.deferral import deferred, included, opaque_statement, owning
+from psytrans.fortran.deferral import (
+    conditional_group,
+    deferred,
+    included,
+    opaque_construct,
+    opaque_statement,
+    owning,
+)
 from psytrans.fortran.grammar import Masks, parse
 from psytrans.fortran.keywords import after_keyword, outline
 from psytrans.fortran.names import Names
@@ -30,16 +37,6 @@ _DOUBTFUL = re.compile(r"\[|^[^(]*[\w$]\s+[\w$]")
 ReadSpecification = Callable[[ir.Scope, list[Part]], list[Part]]
 
 
-def conditional_group(block: Block, read: Callable[[list[Part]], Iterable[ir.Node]]) -> ir.Node:
-    """An #if group, with each branch's contents read by `read`."""
-    branches = []
-    for section in block.sections:
-        assert section.opener is not None
-        branch = ir.Branch(list(read(section.items)), directive=section.opener.code)
-        branches.append(branch.preset(source=section.opener))
-    return ir.ConditionalGroup(branches).preset(closing=block.closing)
-
-
 class StatementReader:
     """Reads the executable statements of one scope."""
 
@@ -58,10 +55,8 @@ class StatementReader:
             return deferred(ir.Assignment(is_pointer=keyword == "=>"), text, self._fill_assignment)
         rest = after_keyword(text)
         if keyword == "call" and (name := re.match(r"[\w$]+", rest)):
-            is_intrinsic = name[0].lower() in INTRINSIC_NAMES and "%" not in rest.partition("(")[0]
-            is_intrinsic = is_intrinsic and isinstance(
-                self.names.subroutine(name[0]), IntrinsicName
-            )
+            may_be = name[0].lower() in INTRINSIC_NAMES and "%" not in rest.partition("(")[0]
+            is_intrinsic = may_be and isinstance(self.names.subroutine(name[0]), IntrinsicName)
             return self._call(ir.IntrinsicCall() if is_intrinsic else ir.Call(), text)
         if keyword in ("allocate", "deallocate", "nullify") and "::" not in rest:
             return self._allocation(text)
@@ -151,20 +146,10 @@ class StatementReader:
             "associate": self._associate,
             "block": self._block_construct,
         }.get(block.kind)
-        try:
-            return owning(read(block), block) if read else self.opaque_construct(block)
-        except UnparsableError:
-            return self.opaque_construct(block)
-
-    def opaque_construct(self, block: Block) -> ir.Node:
-        children: list[ir.Node] = []
-        for section in block.sections:
-            assert section.opener is not None
-            header = opaque_statement(section.opener, self.names)
-            # The kind of a header tells the construct, even if macros hide the rest of it.
-            header.preset(kind=section.opener.keyword)
-            children += [header, self._body(section)]
-        return owning(ir.OpaqueConstruct(children), block).preset(source=None, label=None)
+        if read:
+            with suppress(UnparsableError):
+                return owning(read(block), block)
+        return opaque_construct(block, self.names, self.statements)
 
     def _loop(self, block: Block) -> ir.Node:
         opener = block.opener
@@ -285,7 +270,7 @@ class StatementReader:
             for association in associations:
                 table.enter(association.symbol)
             inner = StatementReader(Names(table), self.read_specification)
-            guards = [inner.opaque_construct(Block("guard", [s])) for s in block.sections[1:]]
+            guards = [inner.block(Block("guard", [section])) for section in block.sections[1:]]
             body.fill([*inner.statements(block.sections[0].items), *guards])
 
         return deferred(ir.Associate(form=block.keyword), block, expand)

@@ -2,19 +2,15 @@
 
 from psytrans import psyir as ir
 from psytrans.errors import SourceError
-from psytrans.fortran.deferral import deferred, included, owning
-from psytrans.fortran.keywords import after_keyword
+from psytrans.fortran.deferral import conditional_group, deferred, included, owning
+from psytrans.fortran.keywords import FOREIGN_PREFIXES, PREFIXES, after_keyword
 from psytrans.fortran.names import Names
 from psytrans.fortran.parts import INCLUDES
 from psytrans.fortran.read_specification import SpecificationReader
-from psytrans.fortran.read_statements import StatementReader, conditional_group
+from psytrans.fortran.read_statements import StatementReader
 from psytrans.fortran.structure import Block, Part
 from psytrans.fortran.tokens import Brackets, Item, Items, is_name, split, text_of, tokenise
 from psytrans.psyir.source import SourceText
-
-_PREFIXES = ("pure", "impure", "elemental", "recursive", "non_recursive", "module")
-#: CUDA Fortran and HPF put these before a routine, with a bracketed list.
-_FOREIGN_PREFIXES = ("attributes", "extrinsic", "launch_bounds")
 
 
 def read_units(parts: list[Part], scope: ir.Scope) -> list[ir.Node]:
@@ -109,9 +105,9 @@ def _sort_prefix(items: Items) -> tuple[tuple[str, ...], list[Item]]:
     prefixes: list[str] = []
     rest: list[Item] = []
     for item in items:
-        if _word(item) in (*_PREFIXES, *_FOREIGN_PREFIXES):
+        if _word(item) in (*PREFIXES, *FOREIGN_PREFIXES):
             prefixes.append(_word(item))
-        elif prefixes and prefixes[-1] in _FOREIGN_PREFIXES:
+        elif prefixes and prefixes[-1] in FOREIGN_PREFIXES:
             prefixes[-1] += text_of([item]).lower()
         else:
             rest.append(item)

@@ -1,7 +1,7 @@
 """Nest a file's statements into blocks: units, constructs and #if groups."""
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import NamedTuple, Self
@@ -65,7 +65,7 @@ class Block:
             if section.opener:
                 yield section.opener
             for item in section.items:
-                yield from item.statements() if isinstance(item, Block) else [item]
+                yield from statements_of(item)
         if self.closing:
             yield self.closing
 
@@ -76,6 +76,21 @@ class Block:
 
 
 Part = Block | SourceText
+
+
+def statements_of(part: Part) -> Iterable[SourceText]:
+    return part.statements() if isinstance(part, Block) else [part]
+
+
+def first_statement(part: Part) -> SourceText:
+    return next(part.statements()) if isinstance(part, Block) else part
+
+
+def ungrouped(part: Part) -> list[Part]:
+    """The part itself, or those in its branches if it is an #if group."""
+    if isinstance(part, SourceText) or part.kind != "#if":
+        return [part]
+    return [inner for s in part.sections for item in s.items for inner in ungrouped(item)]
 
 
 def searchable(statement: SourceText) -> str:
@@ -117,9 +132,9 @@ class OpenBlock(NamedTuple):
 
 def do_label(opener: SourceText | None) -> int | None:
     """The label at which a DO statement says that its loop ends."""
-    label = (
-        re.match(r"\d{1,9}", after_keyword(opener)) if opener and opener.keyword == "do" else None
-    )
+    if opener is None or opener.keyword != "do":
+        return None
+    label = re.match(r"\d{1,9}", after_keyword(opener))
     return int(label[0]) if label else None
 
 
@@ -165,7 +180,7 @@ class Builder:
         if len(self.stack) > 1:
             block = self.stack[-1]
             ending = "#endif" if block.kind == "#if" else f"END {block.kind.upper()}"
-            first = next(block.statements())
+            first = first_statement(block)
             reason = f"the file ends before the {ending} of {_quoted(first)}"
             raise SourceError(first.location, reason)
         return self.stack[0].sections[-1].items
@@ -262,7 +277,7 @@ class Builder:
             kinds["end block data"] = "block data", "block"
             self.expect(statement, kinds.get(keyword, (keyword.removeprefix("end "),)))
             ends_group = keyword == "#endif" and self.enclosing is not self.stack[0]
-            if ends_group and spans_both_parts(_keywords_in(top)):
+            if ends_group and spans_both_parts({part.keyword for part in ungrouped(top)}):
                 reason = "this group holds both declarations and executable statements"
                 raise NestingError(statement.location, reason)
             self.close(statement)
@@ -329,17 +344,6 @@ def _dissolve(block: Block, parent: Block) -> None:
         statement.keyword = ""
     pairs = zip(own, block.sections, strict=True)
     parent.sections[-1].items[-1:] = [item for text, part in pairs for item in (text, *part.items)]
-
-
-def _keywords_in(group: Block) -> set[str]:
-    """The kinds of statement and block in an #if group, and in the groups within it."""
-    keywords, waiting = set(), [group]
-    while waiting:
-        for item in (item for section in waiting.pop().sections for item in section.items):
-            keywords.add(item.keyword)
-            if isinstance(item, Block) and item.kind == "#if":
-                waiting.append(item)
-    return keywords
 
 
 def _as_open(block: Block) -> OpenBlock:

@@ -20,7 +20,7 @@ from psytrans.fortran.conditions import Macros
 from psytrans.fortran.groups import CppLine, Excerpt, IfGroup, flattened, nest_cpp_lines
 from psytrans.fortran.regions import Region, cut_regions
 from psytrans.fortran.scanner import scan
-from psytrans.fortran.structure import Block, Builder, Part, Section
+from psytrans.fortran.structure import Block, Builder, Part, Section, first_statement
 from psytrans.psyir.source import SourceText
 
 #: No line is read more often than this. A region that would need more stays text.
@@ -45,7 +45,7 @@ def read_parts(excerpt: Excerpt, builder: Builder, copies: int = 1) -> tuple[lis
         statements, between = scan(excerpt.cut(range(start, region.lines.start)))
         builder.extend(statements)
         part = _read_region(excerpt, region, builder, copies)
-        first = part if isinstance(part, SourceText) else next(part.statements())
+        first = first_statement(part)
         first.leading, start = between, region.lines.stop
         builder.append(part, first)
     statements, tail = scan(excerpt.cut(range(start, excerpt.numbers.stop)))

@@ -1,6 +1,5 @@
 """What a kernel must know of its arguments and subscripts, beyond their values."""
 
-
 CALLEES = """
 pure real(8) function if_there(x)
   real(8), intent(in), optional :: x(:)
