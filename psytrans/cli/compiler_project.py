@@ -3,7 +3,6 @@
 import subprocess
 from argparse import Namespace
 from collections.abc import Iterable, Mapping, Sequence
-from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -12,7 +11,7 @@ from psytrans.config import Config
 from psytrans.errors import PsytransError
 from psytrans.fortran import Project
 from psytrans.fortran.files import Preprocessed, read_text, without_line_markers
-from psytrans.fortran.library import Index
+from psytrans.fortran.project import Dialect
 
 
 class CompilerError(PsytransError):
@@ -64,7 +63,7 @@ class BuildProject(Project):
         #: What the preprocessor warned of, by source.
         self.warnings: dict[Path, bytes] = {}
         self._texts: dict[Path, Preprocessed] = {}
-        self._index = _KnownModules(modules or {}, self._index)
+        self._modules = modules or {}
 
     def text_of(self, unit: Unit) -> Preprocessed:
         """What the compiler would go on to parse."""
@@ -82,28 +81,17 @@ class BuildProject(Project):
         self.warnings[unit.source] = done.stderr
         return done.stdout.decode("utf-8", "surrogateescape")
 
-    def _load(self, path: str) -> Preprocessed:
+    def load(self, path: str) -> Preprocessed:
         unit = self.units.get(Path(path))
-        return self.text_of(unit) if unit else super()._load(path)
+        return self.text_of(unit) if unit else super().load(path)
 
-    def _outline(self, source: Preprocessed, path: str, free_form: bool | None) -> Any:
+    def dialect(self, path: str, free_form: bool | None) -> Dialect:
         unit = self.units.get(Path(path))
         if unit is None:
-            return super()._outline(source, path, free_form)
-        own = Project(unit.include_dirs, fixed_width=unit.fixed_width or self.fixed_width)
+            return super().dialect(path, free_form)
         form = self.free_form if unit.free_form is None else unit.free_form
-        return own._outline(source, path, form)
+        return Dialect(form, unit.fixed_width or self.fixed_width, unit.include_dirs, {})
 
-
-class _KnownModules(Index):
-    def __init__(self, known: Mapping[str, Path], others: Index) -> None:
-        self._known, self._others = known, others
-
-    @cached_property
-    def modules(self) -> dict[str, list[Path]]:
-        known = self._known.items()
-        seen = {name: [path] for name, path in known if not self._others._ignores(path)}
-        return self._others.modules | seen
-
-    def _search(self, patterns: Any) -> dict[str, list[Path]]:
-        return self._others._search(patterns)
+    def module_files(self, name: str) -> list[Path]:
+        known = self._modules.get(name)
+        return [known] if known and not self.ignores(known) else super().module_files(name)

@@ -60,13 +60,14 @@ class Index:
                 listed = [folder] if folder.is_file() else sorted(folder.iterdir())
             except OSError as error:
                 raise SourceError(str(folder), f"cannot be read: {error.strerror}") from None
-            for path in listed:
-                if path.suffix.lower() in SUFFIXES and path.is_file() and not self._ignores(path):
+            for path in (path for path in listed if not is_ignored(path, self._ignored)):
+                if path.suffix.lower() in SUFFIXES and path.is_file():
                     found.setdefault(path.resolve(), path)
         return list(found.values())
 
-    def _ignores(self, path: Path) -> bool:
-        return any(word in path.name or fnmatch(path.name, word) for word in self._ignored)
+
+def is_ignored(path: Path, patterns: Iterable[str]) -> bool:
+    return any(word in path.name or fnmatch(path.name, word) for word in patterns)
 
 
 def _originals(module: str, paths: list[Path]) -> list[Path]:
@@ -96,8 +97,14 @@ class Library:
     nothing learnt for one input reaches the next.
     """
 
-    def __init__(self, main: FileContainer, index: Index, read: Callable[[Path], FileContainer]):
-        self._main, self._index, self._read = main, index, read
+    def __init__(
+        self,
+        main: FileContainer,
+        module_files: Callable[[str], list[Path]],
+        index: Index,
+        read: Callable[[Path], FileContainer],
+    ) -> None:
+        self._main, self._module_files, self._index, self._read = main, module_files, index, read
         #: The other files that have been read. They cannot be edited.
         self.trees: dict[Path, FileContainer] = {}
 
@@ -108,7 +115,7 @@ class Library:
             return own
         if key in ("iso_fortran_env", "iso_c_binding"):
             return self._tree(_INTRINSIC_MODULES).modules(key)
-        trees = self._trees(self._index.modules, key.rpartition(":")[2])
+        trees = self._trees(self._module_files(key.rpartition(":")[2]))
         found = [module for tree in trees for module in tree.modules(key)]
         for tree in trees if not found else ():
             if tree.conventions.fault:
@@ -118,11 +125,11 @@ class Library:
     def find_routines(self, name: str) -> list[Routine]:
         if own := self._main.externals(name):
             return own
-        trees = self._trees(self._index.routines, name.lower())
+        trees = self._trees(self._index.routines.get(name.lower(), []))
         return _of_one_file(name, [routine for tree in trees for routine in tree.externals(name)])
 
-    def _trees(self, index: dict[str, list[Path]], key: str) -> list[FileContainer]:
-        return [self._tree(path) for path in index.get(key, []) if not self._is_main(path)]
+    def _trees(self, paths: list[Path]) -> list[FileContainer]:
+        return [self._tree(path) for path in paths if not self._is_main(path)]
 
     def _is_main(self, path: Path) -> bool:
         own = Path(self._main.conventions.path)

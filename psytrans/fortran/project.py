@@ -20,7 +20,7 @@ from psytrans.fortran.files import (
     run_cpp,
 )
 from psytrans.fortran.groups import Excerpt, split_lines
-from psytrans.fortran.library import Index, Library, RankedIndex, is_built_in
+from psytrans.fortran.library import Index, Library, RankedIndex, is_built_in, is_ignored
 from psytrans.fortran.preprocessor import Preprocessor
 from psytrans.fortran.read_units import read_units
 from psytrans.fortran.structure import Builder, NestingError, Part
@@ -49,11 +49,23 @@ class _Outline(NamedTuple):
         return tree
 
 
+class Dialect(NamedTuple):
+    """How one file's text is read."""
+
+    #: None if its suffix tells.
+    free_form: bool | None
+    fixed_width: int
+    include_dirs: list[Path]
+    defines: Mapping[str, str | None]
+
+
 class Project:
     """The options under which files are read. Reading one file has no effect on another.
 
     `defines` gives macros their text, as -D does; None stands for -U. `ignore_files` are parts
     of names, or glob patterns, that the search for modules passes over.
+
+    A build that has other options for each file overrides `load`, `dialect` and `module_files`.
     """
 
     def __init__(
@@ -93,7 +105,7 @@ class Project:
         instead, and `tree.conventions.fault` holds the error.
         """
         name, form = os.fspath(path), self.free_form if free_form is None else free_form
-        return self._input(self._outline(self._load(name), name, form), tolerant)
+        return self._input(self._outline(self.load(name), name, form), tolerant)
 
     def parse(
         self, text: str, path: str = "<source>", free_form: bool | None = None
@@ -114,12 +126,32 @@ class Project:
         """Every module source and include file that has been read, for any input."""
         return sorted(self._files_read)
 
+    def load(self, path: str) -> Preprocessed:
+        """A file's text, preprocessed if that is asked for."""
+        text = read_text(path)
+        check_is_text(text, path)
+        if self.preprocess and ("#" in text or self.defines or Path(path).suffix.isupper()):
+            return run_cpp(path, self.include_dirs, self.defines)
+        return Preprocessed(text, (), set())
+
+    def dialect(self, path: str, free_form: bool | None) -> Dialect:
+        defines = {} if self.preprocess else self.defines
+        return Dialect(free_form, self.fixed_width, self.include_dirs, defines)
+
+    def module_files(self, name: str) -> list[Path]:
+        """The files that seem to define a module."""
+        return self._index.modules.get(name, [])
+
+    def ignores(self, path: Path) -> bool:
+        return is_ignored(path, self._ignored)
+
     def _input(self, outline: _Outline, tolerant: bool = False) -> FileContainer:
         if outline.file.fault and not tolerant:
             raise outline.file.fault
         tree, uses = outline.tree(), UseGraph()
         uses.add(outline.parts)
-        tree.library = Library(tree, self._index, partial(self._dependency, outline.file, uses))
+        read = partial(self._dependency, outline.file, uses)
+        tree.library = Library(tree, self.module_files, self._index, read)
         self._files_read |= outline.included
         return tree
 
@@ -128,7 +160,7 @@ class Project:
         is_alike = path.suffix == Path(main.path).suffix and not is_built_in(path)
         form = not main.fixed_form if is_alike else None
         if (path, form) not in self._dependencies:
-            outline = self._outline(self._load(str(path)), str(path), form)
+            outline = self._outline(self.load(str(path)), str(path), form)
             self._dependencies[path, form] = outline
             if not is_built_in(path):
                 self._files_read |= {path, *outline.included}
@@ -136,23 +168,15 @@ class Project:
         uses.add(outline.parts)
         return outline.tree()
 
-    def _load(self, path: str) -> Preprocessed:
-        text = read_text(path)
-        check_is_text(text, path)
-        if self.preprocess and ("#" in text or self.defines or Path(path).suffix.isupper()):
-            return run_cpp(path, self.include_dirs, self.defines)
-        return Preprocessed(text, (), set())
-
     def _outline(self, source: Preprocessed, path: str, free_form: bool | None) -> _Outline:
         text = source.text
         check_is_text(text, path)
+        free_form, width, include_dirs, defines = self.dialect(path, free_form)
         fixed_form = is_fixed_form(path) if free_form is None else not free_form
         newline = "\r\n" if text.partition("\n")[0].endswith("\r") else "\n"
-        file = SourceFile(
-            path, fixed_form, self.fixed_width, newline, origins=source.origins, text=text
-        )
+        file = SourceFile(path, fixed_form, width, newline, origins=source.origins, text=text)
         excerpt = Excerpt(file, split_lines(text))
-        preprocessor = Preprocessor(self.include_dirs, {} if self.preprocess else self.defines)
+        preprocessor = Preprocessor(include_dirs, defines)
         try:
             preprocessor.prepare(excerpt)
             parts, tail = _read_file(excerpt, preprocessor.missed_header)
