@@ -9,8 +9,10 @@ from psytrans.fortran.read_expressions import MAX_OPERATORS
 from psytrans.fortran.snippets import parse_expression, parse_statements
 from psytrans.fortran.writer import Writer
 
-__all__ = ["Project", "Writer", "parse_expression", "parse_statements"]
+__all__ = ["USERS_STACK_LIMIT", "Project", "Writer", "parse_expression", "parse_statements"]
 
+#: The user's own limit, which their programs run under. Negative if there is none.
+USERS_STACK_LIMIT = resource.getrlimit(resource.RLIMIT_STACK)[0]
 # A long sum is a deep tree, and printing or typing it takes a few frames for each operator.
 _FRAMES = 8 * MAX_OPERATORS
 _STACK_BYTES = 3000 * _FRAMES

@@ -43,7 +43,7 @@ def _fitted(sentinel: str, rest: str, file: SourceFile) -> str:
 
 
 def in_other_form(text: str, old: SourceFile, new: SourceFile) -> str:
-    """Comments and directives of one source form, as they are written in the other."""
+    """Comments and directives of one source form, as they are written in another."""
     lines: list[str] = []
     #: Where each line of a directive stands.
     directives: list[int] = []
@@ -55,12 +55,10 @@ def in_other_form(text: str, old: SourceFile, new: SourceFile) -> str:
         code, bang, comment = field.strip()[1:].partition("!")
         lines += [f"! {comment.strip()}"] if bang else []
         sentinel, rest = f"!{code[:4]}", code[4:].rstrip()
-        if directives and old.fixed_form and rest[:1] not in " 0\t":
-            lines[directives[-1]] += " &"
-            rest = f"&{rest[1:]}"
-        elif directives and new.fixed_form and lines[directives[-1]].endswith("&"):
-            lines[directives[-1]] = lines[directives[-1]][:-1].rstrip()
-            rest = f"& {rest.lstrip(' &')}"
+        before = lines[directives[-1]] if directives else ""
+        if before and (rest[:1] not in " 0\t" if old.fixed_form else before.endswith("&")):
+            lines[directives[-1]] = before.rstrip(" &") + ("" if new.fixed_form else " &")
+            rest = f"&{rest[1:]}" if old.fixed_form else f"& {rest.lstrip(' &')}"
         directives.append(len(lines))
         lines.append(sentinel + rest)
     for at in directives if new.fixed_form else ():

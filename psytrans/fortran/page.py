@@ -127,7 +127,7 @@ class Page:
             new_names = self.scope.symbol_table.new_names()
             if new_names or self.wrap_long_lines:
                 text = with_new_names(text, new_names, file, self.wrap_long_lines)
-        if file.fixed_form != self.file.fixed_form:
+        if not file.has_form_of(self.file):
             text = in_other_form(text, file, self.file)
         elif shift and not self.file.fixed_form:
             text = layout.shifted(text, shift, fixed_form=False)
@@ -151,7 +151,7 @@ class Page:
 
     def keeps(self, source: SourceText) -> bool:
         """Whether a statement's own text can stand in this file."""
-        same_form = source.file.fixed_form == self.file.fixed_form
+        same_form = source.file.has_form_of(self.file)
         if source.is_pinned:
             return same_form or source.keyword.startswith("#") or self.is_for_display
         if self.reformat or (self.wrap_long_lines and layout.is_too_long(source)):

@@ -87,7 +87,7 @@ class Placer:
         return None if block.opener.keyword in ONE_LINE else _moved_with(block, source)
 
     def _is_usable(self, source: SourceText) -> bool:
-        return not self.reformat and source.file.fixed_form == self.file.fixed_form
+        return not self.reformat and source.file.has_form_of(self.file)
 
 
 def _moved_with(opener: Place, source: SourceText) -> str:

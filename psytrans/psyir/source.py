@@ -35,6 +35,11 @@ class SourceFile:
     #: Why the file could not be read as Fortran, if it could not.
     fault: SourceError | None = field(default=None, compare=False)
 
+    def has_form_of(self, other: "SourceFile") -> bool:
+        """Whether lines mean the same in both files. In fixed form their width matters."""
+        same_width = self.fixed_width == other.fixed_width
+        return self.fixed_form == other.fixed_form and (same_width or not self.fixed_form)
+
     def location(self, line: int) -> Location:
         return self.origins[line - 1] if line <= len(self.origins) else Location(self.path, line)
 

@@ -175,7 +175,9 @@ class IntrinsicCall(Call):
 
     @property
     def intrinsic(self) -> Intrinsic:
-        return cast(IntrinsicName, self.routine.symbol).intrinsic
+        found = cast(IntrinsicName, self.routine.symbol).intrinsic
+        # With two arguments, ATAN is another name for ATAN2.
+        return Intrinsic.ATAN2 if found is Intrinsic.ATAN and len(self.arguments) == 2 else found
 
     @property
     def by_name(self) -> dict[str, DataNode]:

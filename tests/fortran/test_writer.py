@@ -399,3 +399,16 @@ def test_a_directive_keeps_its_clauses_in_the_other_form(read, tmp_path, old, ne
     command = ["gfortran", "-fopenmp", "-c", "-fdump-tree-original=stdout", new]
     dump = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, check=True)
     assert "reduction(+:k)" in dump.stdout
+
+
+@pytest.mark.parametrize(("old", "new", "tail"), [(132, 72, "+ 4"), (72, 132, "00000030")])
+def test_a_routine_can_be_copied_between_fixed_forms_of_two_widths(read, tmp_path, old, new, tail):
+    directive = "C$OMP PARALLEL\n" + "C$OMP+NUM_THREADS(1)".ljust(72) + "00000020" * (old == 72)
+    body = f"{directive}\n{'      k = k + 1'.ljust(72)}{tail}\nC$OMP END PARALLEL\n"
+    other = read(f"      subroutine t(k)\n{body}      end\n", "t.f", fixed_width=old)
+    tree = read("      k = 0\n      print *, k\n      end\n", "p.f", fixed_width=new)
+    tree.addchild(other.children[0].copy())
+    tree.children[0].addchild(*parse_statements("call t(k)"), 1)
+    flags = [f"-ffixed-line-length-{new}"]
+    printed = run_fortran(tmp_path, {"p.f": psytrans.write(tree)}, flags=flags)
+    assert int(printed) == (5 if old == 132 else 1)

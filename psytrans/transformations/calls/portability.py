@@ -97,7 +97,7 @@ def _preprocessor_obstacles(
                 if not isinstance(node, ir.Include) and not _is_preprocessed(file):
                     reason = f"this line needs the preprocessor, which '{file.name}' does not get"
                     yield Obstacle("macro", node, reason, f"rename it to end in .F90, or {advice}")
-            elif source.is_pinned and source.file.fixed_form != file.conventions.fixed_form:
+            elif source.is_pinned and not source.file.has_form_of(file.conventions):
                 reason = "these lines cannot be carried between fixed and free source form"
                 yield Obstacle("source-form", node, reason)
 
