@@ -5,10 +5,9 @@ from psytrans.analysis import RefusalError, Variable
 from psytrans.emit.offload_routine import RoutineEdits
 from psytrans.emit.offload_survey import marked_in, routine_obstacles, survey, target_of
 from psytrans.lowering import Offload, Target
-from psytrans.lowering.functions import Library
+from psytrans.lowering.functions import DeviceCode
 from psytrans.lowering.handover import handover_in
 from psytrans.lowering.transfers import Residency, can_be_open
-from psytrans.opencl.fortran_launch import buffers_of
 from psytrans.opencl.fortran_program import Program
 
 
@@ -20,15 +19,14 @@ def offload_file(file: ir.Node) -> None:
             raise RefusalError(
                 obstacle.explain("this can no longer be offloaded", routine), obstacle
             )
-    units = [getattr(unit, "name", "") for unit in getattr(file, "units", ())]
+    scopes = file.units if isinstance(file, ir.FileContainer) else []
+    units = [unit.name for unit in scopes if isinstance(unit, ir.Routine | ir.Container)]
     launches: dict[ir.Node, tuple[Offload, Program]] = {}
     for target, offloads in offloads_by_target(file).items():
         kernels = [launch.kernel for offload in offloads for launch in offload.launches]
         program = Program(kernels, target, units)
         launches |= {offload.node: (offload, program) for offload in offloads}
-    variables = {
-        place.variable for offload, _ in launches.values() for place in buffers_of(offload)
-    }
+    variables = {place.variable for offload, _ in launches.values() for place in offload.buffers}
     is_open = can_be_open(routines, variables)
     residency = Residency(variables | _handed_over(routines, is_open), is_open)
     planned = [RoutineEdits(routine, set(routines), launches, residency) for routine in routines]
@@ -55,8 +53,8 @@ def _offloads(routines: list[ir.Routine], target: Target) -> list[Offload]:
         region = node.ancestor(ir.OpenCLRegion)
         return region is not None and target_of(region) == target
 
-    library = Library()
-    return [o for routine in routines for o in survey(routine, target, library, is_marked).offloads]
+    device = DeviceCode(target)
+    return [o for routine in routines for o in survey(routine, device, is_marked).offloads]
 
 
 def _handed_over(routines: list[ir.Routine], other_files: bool) -> set[Variable]:

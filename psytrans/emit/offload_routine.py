@@ -13,8 +13,14 @@ from psytrans.lowering.expressions import constant_bounds
 from psytrans.lowering.handover import Handover, handover_in, public_number
 from psytrans.lowering.places import Place
 from psytrans.lowering.transfers import FLUSH, FLUSH_ALL, Residency, Touch, is_device_type
-from psytrans.opencl.fortran_expressions import Expressions, Names, is_conditional, raw, raw_if
-from psytrans.opencl.fortran_launch import Choice, LaunchPrinter, buffers_of
+from psytrans.opencl.fortran_expressions import (
+    AddedNames,
+    FortranExpressions,
+    is_conditional,
+    raw,
+    raw_if,
+)
+from psytrans.opencl.fortran_launch import Choice, LaunchPrinter
 from psytrans.opencl.fortran_program import Program
 from psytrans.psyir import Intrinsic, Operator
 
@@ -48,7 +54,7 @@ class RoutineEdits:
         residency: Residency,
     ) -> None:
         self.routine, self.launches, self.residency = routine, launches, residency
-        self.names = Names(routine)
+        self.names = AddedNames(routine)
         self.before: dict[ir.Node, list[ir.Node]] = defaultdict(list)
         self.after: dict[ir.Node, list[ir.Node]] = defaultdict(list)
         self.choices: dict[ir.Node, Choice] = {}
@@ -71,19 +77,23 @@ class RoutineEdits:
         self._body(routine.nodes)
         fresh = [Touch("fresh", Place.of(s)) for s in self.work_arrays if not s.has("allocatable")]
         number = public_number(routine) if residency.is_open else None
-        entering = Expressions(self.names, routine).call("enter", f"{number}_8" if number else "")
+        entering = FortranExpressions(self.names, routine).call(
+            "enter", f"{number}_8" if number else ""
+        )
         self.start = [raw(entering), *self._spelt(routine, fresh)]
         if self.hooks:
             self.start += self._spelt(routine, [Touch("keeps_arrays")])
             self.start += map(raw, self.hooks.connections(routine))
         for node in statements:
-            if isinstance(node, ir.Return) or getattr(node, "kind", "") == "return":
+            if isinstance(node, ir.Return) or (
+                isinstance(node, ir.CodeBlock) and node.kind == "return"
+            ):
                 self.before[node] += self._leaving(node)
         self.end = self._leaving(routine)
 
     def _spelt(self, near: ir.Node, touches: Iterable[Touch]) -> list[ir.Node]:
         widened = (FLUSH_ALL if t == FLUSH and self.exposes_work else t for t in touches)
-        return Expressions(self.names, near).touches(widened)
+        return FortranExpressions(self.names, near).touches(widened)
 
     # Local variables
 
@@ -148,10 +158,10 @@ class RoutineEdits:
         first = program.kernels.index(offload.launches[0].kernel) + 1
         printer = LaunchPrinter(self.names, offload, program.target)
         self.choices[node] = printer.choice(name, first, self.residency)
-        self._end_if_short_lived(node, [place.root for place in buffers_of(offload)])
+        self._end_if_short_lived(node, [place.root for place in offload.buffers])
 
     def _hand_over(self, node: ir.Node, handover: Handover) -> None:
-        speller, callee = Expressions(self.names, node), handover.routine
+        speller, callee = FortranExpressions(self.names, node), handover.routine
         copied = [Touch("passes", Place.of(actual.symbol)) for actual in handover.copied_if_gaps]
         statements = self._spelt(node, self.residency.before(node, handover=handover))
         try:
@@ -173,7 +183,7 @@ class RoutineEdits:
 
     def _note_exchange(self, node: ir.Node) -> None:
         if self.hooks and self.hooks.announces(node):
-            speller = Expressions(self.names, node)
+            speller = FortranExpressions(self.names, node)
             self.before[node] = [speller.touch(FLUSH), raw(speller.call("exchanges", ".true."))]
             self.after[node].append(raw(speller.call("exchanges", ".false.")))
 

@@ -8,13 +8,14 @@ from math import prod
 from psytrans import psyir as ir
 from psytrans.analysis import Obstacle, ObstacleError, difference, user_calls
 from psytrans.lowering import Offload, Target
-from psytrans.lowering.functions import Library
-from psytrans.lowering.handover import handover_in, is_exchange
+from psytrans.lowering.functions import DeviceCode
+from psytrans.lowering.handover import handover_in
 from psytrans.lowering.host_scope import HostScope
-from psytrans.lowering.offloading import nest_offload
+from psytrans.lowering.mpi import is_exchange
+from psytrans.lowering.offloading import offload_nest
 from psytrans.lowering.planner import inner_bodies
 from psytrans.lowering.transfers import Residency
-from psytrans.opencl.fortran_expressions import Names
+from psytrans.opencl.fortran_expressions import AddedNames
 from psytrans.opencl.fortran_launch import LaunchPrinter
 
 #: The user's directives that govern one loop and nothing else, and those that are not OpenMP's.
@@ -65,7 +66,7 @@ def target_of(region: ir.OpenCLRegion) -> Target:
 
 
 def survey(
-    routine: ir.Routine, target: Target, library: Library, is_marked: Callable[[ir.Node], bool]
+    routine: ir.Routine, device: DeviceCode, is_marked: Callable[[ir.Node], bool] = lambda _: True
 ) -> Survey:
     """Only loops are lowered, since a Fortran host keeps every other statement as it is."""
     found, host = Survey(), HostScope()
@@ -77,9 +78,9 @@ def survey(
             return False
         if any(map(is_indivisible, node.ancestors())):
             return False
-        offload = nest_offload(node, host, library, target).offload(())
+        offload = offload_nest(node, host, device)
         _require_work(node)
-        LaunchPrinter(Names(routine), offload, target).choice("", 1, Residency(()))
+        LaunchPrinter(AddedNames(routine), offload, device.target).choice("", 1, Residency(()))
         found.offloads.append(offload)
         return True
 
@@ -114,7 +115,9 @@ def survey_of(region: ir.OpenCLRegion) -> Survey:
     assert routine is not None
     return region.root.cached(
         ("survey", region),
-        lambda: survey(routine, target_of(region), Library(), lambda n: n.is_descendant_of(region)),
+        lambda: survey(
+            routine, DeviceCode(target_of(region)), lambda n: n.is_descendant_of(region)
+        ),
     )
 
 
@@ -137,4 +140,8 @@ def keeps_data(code: ir.Node) -> bool:
 
 
 def _is_array_syntax(node: ir.Node) -> bool:
-    return isinstance(node, ir.Where | ir.Forall) or getattr(node, "is_array_assignment", False)
+    return (
+        node.is_array_assignment
+        if isinstance(node, ir.Assignment)
+        else isinstance(node, ir.Where | ir.Forall)
+    )

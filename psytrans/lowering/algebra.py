@@ -10,9 +10,11 @@ from psytrans.analysis import Numeric, arithmetic
 from psytrans.analysis.arithmetic import LOGICAL, LONG
 from psytrans.analysis.evaluation import promoted
 from psytrans.lowering.code import (
+    Array,
     Builtin,
     Constant,
     Convert,
+    Element,
     Expr,
     Operation,
     Select,
@@ -134,6 +136,15 @@ def trip_count(start: Expr, stop: Expr, step: Operand) -> Expr:
     if isinstance(start, Constant):
         return divide(add(stop, subtract(step, start)), step)
     return divide(add(subtract(stop, start), step), step)
+
+
+def extent_of(start: Expr, stop: Expr, step: Operand = 1) -> Expr:
+    """The same, but never negative."""
+    return greatest(trip_count(start, stop, step), 0)
+
+
+def element_of(array: Array, offset: Operand) -> Element:
+    return Element(array.type, array, add(offset))
 
 
 def walk(code: Any) -> Iterator[Any]:

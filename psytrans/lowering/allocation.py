@@ -1,7 +1,7 @@
 """ALLOCATE, DEALLOCATE, NULLIFY, MOVE_ALLOC and pointer assignment, as the host's steps."""
 
 from psytrans import psyir as ir
-from psytrans.lowering.algebra import add, constant, convert, greatest, trip_count
+from psytrans.lowering.algebra import add, constant, convert, extent_of
 from psytrans.lowering.code import Body, Expr, If, Set, Statement
 from psytrans.lowering.host_scope import HostScope
 from psytrans.lowering.places import Place, type_of, unsupported
@@ -11,12 +11,12 @@ from psytrans.psyir import Intrinsic
 
 def bounds_pair(lower: Expr, upper: Expr) -> tuple[Expr, Expr]:
     """The lower bound and the extent."""
-    return add(lower), greatest(trip_count(lower, upper, 1), 0)
+    return add(lower), extent_of(lower, upper)
 
 
 def pointer_assignment(host: HostScope, node: ir.Assignment) -> Body:
     pointer = _whole_array(host, node.lhs)
-    if getattr(node.rhs, "intrinsic", None) is Intrinsic.NULL:
+    if isinstance(node.rhs, ir.IntrinsicCall) and node.rhs.intrinsic is Intrinsic.NULL:
         return (Deallocate(pointer),)
     return (Point(pointer, host.array_section(node.rhs)),)
 

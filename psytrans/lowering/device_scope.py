@@ -6,10 +6,10 @@ from math import prod
 from typing import Literal, NamedTuple
 
 from psytrans import psyir as ir
-from psytrans.analysis import Numeric
+from psytrans.analysis import Effects, Numeric
 from psytrans.analysis.arithmetic import LOGICAL, LONG
 from psytrans.lowering import code
-from psytrans.lowering.algebra import add, constant, multiply, subtract
+from psytrans.lowering.algebra import add, constant, element_of, multiply, subtract
 from psytrans.lowering.code import Array, Element, Expr, Scalar, Set
 from psytrans.lowering.expressions import constant_bounds, table_of
 from psytrans.lowering.naming import Namer
@@ -18,6 +18,8 @@ from psytrans.lowering.statements import Statements
 
 #: An array of more bytes than this is not put in a work-item's private memory.
 MAX_PRIVATE_BYTES = 4096
+#: Of the last dimension of an assumed-size array. No program may rely on it.
+UNKNOWN_EXTENT = constant(2**31 - 1)
 
 
 @dataclass(frozen=True)
@@ -33,10 +35,11 @@ class Layout:
     is_contiguous: bool = True
 
     def element(self, indices: Sequence[Expr]) -> Element:
-        terms = (
-            multiply(index, stride) for index, stride in zip(indices, self.strides, strict=True)
-        )
-        return Element(self.array.type, self.array, add(self.origin, *terms))
+        return element_of(self.array, add(self.origin, *map(multiply, indices, self.strides)))
+
+    @property
+    def first(self) -> Element:
+        return self.element(self.lowers)
 
 
 class Need(NamedTuple):
@@ -56,9 +59,10 @@ class Need(NamedTuple):
 class DeviceScope(Statements):
     """Collects the parameters and variables of one kernel or function as its body is lowered."""
 
-    def __init__(self, tables: dict[ir.Symbol, Array]) -> None:
+    def __init__(self, tables: dict[ir.Symbol, Array], effects: Effects) -> None:
         super().__init__()
-        self.names = Namer()
+        self.names, self.effects = Namer(), effects
+        self._written = {write.variable for write in effects.writes}
         #: The named constant arrays of the whole program.
         self.tables = tables
         self.parameters: dict[Need, Scalar | Array] = {}
@@ -84,6 +88,10 @@ class DeviceScope(Statements):
     def sized_at_run_time(self, place: Place, node: ir.Node) -> Layout:
         """The layout of an own array that does not fit in private memory."""
         raise NotImplementedError
+
+    def is_written(self, place: Place) -> bool:
+        variable = place.variable
+        return any(other.holds(variable) or variable.holds(other) for other in self._written)
 
     def temporary(self, stem: str, numeric: Numeric) -> Scalar:
         variable = Scalar(numeric, self.names.user(stem))
@@ -159,12 +167,9 @@ class DeviceScope(Statements):
         return self.dense(array, constant(0), lowers, lambda at: constant(bounds[at][1]))
 
     def _require_plain(self, place: Place, node: ir.Node) -> None:
-        element = place.root.datatype.element
         if place.root.has("pointer") or any(place.subscripts):
             unsupported(node, f"a work-item cannot have its own '{place}'")
-        if isinstance(element, ir.DataTypeSymbol) and any(
-            s.initial_value for s in place.symbols[1:]
-        ):
+        if any(component.initial_value for component in place.symbols[1:]):
             unsupported(node, f"'{place}' has a default value, which a work-item's copy would lack")
 
     def dense(
@@ -190,12 +195,8 @@ class DeviceScope(Statements):
         strides: Sequence[Expr],
         is_contiguous: bool,
     ) -> Layout:
-        skipped = add(
-            *(multiply(lower, stride) for lower, stride in zip(lowers, strides, strict=True))
-        )
-        origin = self.computed(
-            f"{array.name}origin", subtract(first, self.computed("skipped", skipped))
-        )
+        skipped = self.computed("skipped", add(*map(multiply, lowers, strides)))
+        origin = self.computed(f"{array.name}origin", subtract(first, skipped))
         return Layout(array, origin, tuple(strides), tuple(lowers), extent, is_contiguous)
 
     def bound_parameter(

@@ -183,7 +183,7 @@ class Expressions:
             assert stop is not None
             if not subscripts:
                 return self.fact(place, "extent", at, call)
-            return algebra.greatest(algebra.trip_count(start, stop, step), 0)
+            return algebra.extent_of(start, stop, step)
 
         if dimension is None:
             return multiply(*map(extent, range(rank)))
@@ -195,7 +195,7 @@ class Expressions:
             return lower if intrinsic is Intrinsic.LBOUND else size
         if intrinsic is Intrinsic.UBOUND:
             return select(below(0, size), subtract(add(lower, size), 1), 0)
-        if place.array and place.array.shape[dimension - 1].upper is ir.Extent.ASSUMED_SIZE:
+        if place.is_assumed_size and dimension == rank:
             return lower
         return select(below(0, size), lower, 1)
 
@@ -247,4 +247,4 @@ def table_element(table: Array, symbol: ir.Symbol, indices: Sequence[Expr]) -> E
     offset, stride = convert(0, LONG), 1
     for index, (lower, extent) in zip(indices, constant_bounds(symbol) or (), strict=True):
         offset, stride = add(offset, multiply(subtract(index, lower), stride)), stride * extent
-    return Element(table.type, table, offset)
+    return algebra.element_of(table, offset)

@@ -7,32 +7,32 @@ from psytrans import psyir as ir
 from psytrans.analysis import (
     Effects,
     Variable,
-    bind_arguments,
-    effects_of,
-    numeric_of,
-    resolve_call,
     summary_of,
 )
 from psytrans.analysis.accesses import is_covered
 from psytrans.analysis.aliases import has_component
 from psytrans.analysis.arithmetic import INTEGER, LOGICAL
-from psytrans.analysis.calls import why_not_found
-from psytrans.analysis.expression_effects import has_bindings
 from psytrans.analysis.shapes import has_own_bounds
 from psytrans.lowering import algebra, code
 from psytrans.lowering.algebra import (
     constant,
     convert,
-    greatest,
+    extent_of,
     multiply,
     operation,
     select,
-    trip_count,
+)
+from psytrans.lowering.callees import (
+    callee_of,
+    is_contiguous_section,
+    require_no_finalisation,
+    takes_sequence,
 )
 from psytrans.lowering.code import Address, Array, Body, Expr, Scalar, Set, Space
-from psytrans.lowering.device_scope import DeviceScope, Layout, Need
+from psytrans.lowering.device_scope import UNKNOWN_EXTENT, DeviceScope, Layout, Need
 from psytrans.lowering.naming import Namer
-from psytrans.lowering.places import Place, type_of, unsupported
+from psytrans.lowering.places import Place, unsupported
+from psytrans.lowering.plan import Target
 from psytrans.lowering.statements import RETURN, block
 from psytrans.psyir import Operator
 
@@ -46,13 +46,19 @@ class Lowered(NamedTuple):
     summary: Effects
 
 
-class Library:
-    """The device functions and constant tables of one program."""
+class DeviceCode:
+    """What the kernels of one program share: a target, names, functions and constant tables."""
 
-    def __init__(self) -> None:
-        self.names = Namer()
+    def __init__(self, target: Target) -> None:
+        self.target, self.names = target, Namer()
         self.tables: dict[ir.Symbol, Array] = {}
         self._functions: dict[object, Lowered | None] = {}
+
+    def kernel_name(self, stem: str, role: str = "") -> str:
+        """The stem may be another kernel's name. No OpenCL built-in has this ending."""
+        return self.names.fresh(
+            f"{stem.removesuffix('_kernel') if role else stem} {role}", "_kernel"
+        )
 
     def function(
         self, routine: ir.Routine, spaces: dict[ir.Symbol, Space], call: ir.Call
@@ -75,51 +81,12 @@ class Library:
         return lowered
 
 
-def callee_of(call: ir.Call) -> tuple[ir.Routine, dict[ir.Symbol, ir.DataNode]]:
-    """The one routine that a call reaches, and its dummies' actual arguments."""
-    routines = resolve_call(call)
-    if routines is None:
-        unsupported(call, why_not_found(call))
-    binding = bind_arguments(call, routines[0])
-    if len(routines) > 1 or binding is None:
-        unsupported(call, "this call does not match exactly one routine")
-    if any(statement.kind == "entry" for statement in routines[0].stray_declarations):
-        unsupported(call, f"'{routines[0].name}' has an ENTRY")
-    for dummy, actual in binding.items():
-        if dummy.is_array and not dummy.shape:
-            unsupported(actual, f"the rank of '{dummy.name}' is not known")
-        if not dummy.is_array and actual.datatype.rank:
-            unsupported(actual, "this is an array, and its dummy argument is a scalar")
-        require_no_copy(dummy, call)
-        declared, given = numeric_of(dummy.datatype), numeric_of(actual.datatype)
-        is_data = isinstance(dummy.datatype.element, ir.ScalarType)
-        if is_data and not isinstance(dummy, ir.RoutineSymbol) and (not given or given != declared):
-            wanted = type_of(dummy, call)
-            unsupported(actual, f"this is {type_of(actual)}, but '{dummy.name}' is {wanted}")
-    return routines[0], binding
-
-
-def require_no_copy(dummy: ir.Symbol, near: ir.Node) -> None:
-    """Arrays and structures are passed in place, so one with VALUE must stay as it is."""
-    if dummy.has("value") and not isinstance(dummy.datatype, ir.ScalarType):
-        if any(write.variable.symbol is dummy for write in effects_of(dummy.scope.nodes).writes):
-            unsupported(near, f"'{dummy.name}' has VALUE and is changed, so it needs a copy")
-
-
-def require_no_finalisation(scope: ir.Scope) -> None:
-    """FINAL routines run unseen, on entry and on leaving."""
-    for symbol in scope.symbol_table.datasymbols:
-        is_discarded = symbol.is_automatic or symbol.intent is ir.Intent.WRITE
-        if is_discarded and not symbol.has("pointer") and has_bindings(symbol.datatype.element):
-            unsupported(scope, f"'{symbol.name}' may have a FINAL routine")
-
-
 class CallingScope(DeviceScope):
     """A device scope that can call functions."""
 
-    def __init__(self, library: Library) -> None:
-        super().__init__(library.tables)
-        self.library = library
+    def __init__(self, device: DeviceCode, effects: Effects) -> None:
+        super().__init__(device.tables, effects)
+        self.device = device
 
     def function(self, call: ir.Call) -> Expr:
         invoke, before, after = self._call(call)
@@ -138,9 +105,7 @@ class CallingScope(DeviceScope):
             for dummy, actual in binding.items()
             if dummy.is_array
         }
-        lowered = self.library.function(
-            routine, {d: a.array.space for d, a in arrays.items()}, call
-        )
+        lowered = self.device.function(routine, {d: a.array.space for d, a in arrays.items()}, call)
         before: list[Set] = []
         after: list[Set] = []
         arguments = []
@@ -212,7 +177,7 @@ class CallingScope(DeviceScope):
                 unsupported(
                     call, f"the callee reaches '{place}', which is private, without being passed it"
                 )
-            return Address(layout.array.type, layout.element(layout.lowers))
+            return Address(layout.array.type, layout.first)
         if need.what == "extent":
             return layout.extent(need.dimension)
         if need.what == "stride":
@@ -258,22 +223,9 @@ class CallingScope(DeviceScope):
 
         def extent(at: int) -> Expr:
             start, stop, step = ranges[at][1]
-            return greatest(trip_count(start, stop or start, step), 0)
+            return extent_of(start, stop or start, step)
 
         return Layout(whole.array, first, strides, (constant(0),) * len(strides), extent)
-
-
-def takes_sequence(dummy: ir.Symbol) -> bool:
-    """Whether a dummy is of explicit shape or assumed size, and so takes a run of elements."""
-    return dummy.shape[-1].upper not in (ir.Extent.ATTRIBUTE, ir.Extent.DEFERRED)
-
-
-def is_contiguous_section(subscripts: tuple[ir.DataNode, ...]) -> bool:
-    """Whether subscripts pick neighbouring elements: whole dimensions, a range, single indices."""
-    ranges = [index for index in subscripts if isinstance(index, ir.Range)]
-    leads = all(isinstance(index, ir.Range) for index in subscripts[: len(ranges)])
-    is_whole = all(isinstance(b, ir.Placeholder) for index in ranges[:-1] for b in index.nodes[:2])
-    return leads and is_whole and all(ir.is_one(index.step) for index in ranges)
 
 
 def _absent(parameter: Scalar | code.Pointer) -> Expr:
@@ -284,14 +236,13 @@ def _absent(parameter: Scalar | code.Pointer) -> Expr:
 
 class _FunctionScope(CallingScope):
     def __init__(
-        self, library: Library, routine: ir.Routine, spaces: dict[ir.Symbol, Space], call: ir.Call
+        self, device: DeviceCode, routine: ir.Routine, spaces: dict[ir.Symbol, Space], call: ir.Call
     ) -> None:
-        super().__init__(library)
-        self.routine, self.spaces = routine, spaces
         summary = summary_of(routine)
         if summary is None:
             unsupported(call, f"'{routine.name}' holds a statement that is not understood")
-        self.summary = summary
+        super().__init__(device, summary)
+        self.routine, self.spaces = routine, spaces
 
     def lower(self) -> Lowered:
         routine = self.routine
@@ -308,20 +259,14 @@ class _FunctionScope(CallingScope):
         name = self.leavable([RETURN, routine.end_label], "done")
         body = block(name, self.body(routine.nodes))
         parameters = tuple(
-            code.Pointer(p, self._is_written(need.place.variable)) if isinstance(p, Array) else p
+            code.Pointer(p, self.is_written(need.place)) if isinstance(p, Array) else p
             for need, p in self.parameters.items()
         )
-        name = self.library.names.fresh(f"fn {routine.name}")
+        name = self.device.names.fresh(f"fn {routine.name}")
         function = code.Function(
             name, parameters, tuple(self.variables), (*self.preamble, *body), returned
         )
-        return Lowered(function, tuple(self.parameters), self.summary)
-
-    def _is_written(self, variable: Variable) -> bool:
-        return any(
-            write.variable.holds(variable) or variable.holds(write.variable)
-            for write in self.summary.writes
-        )
+        return Lowered(function, tuple(self.parameters), self.effects)
 
     def owns(self, place: Place) -> bool:
         root = place.root
@@ -332,7 +277,7 @@ class _FunctionScope(CallingScope):
         return None
 
     def outer_scalar(self, place: Place, node: ir.Node) -> Expr:
-        is_reference = self._is_written(place.variable)
+        is_reference = self.is_written(place)
         return self.parameter(Need(place, "value"), place.type(node), is_reference)
 
     def outer_layout(self, place: Place, node: ir.Node) -> Layout:
@@ -355,10 +300,8 @@ class _FunctionScope(CallingScope):
         def extent(at: int) -> Expr:
             upper = symbol.shape[at].upper
             if not isinstance(upper, ir.DataNode):
-                return constant(2**31 - 1)  # No program may rely on the size of the last.
-            return self.computed(
-                "extent", greatest(trip_count(lowers[at], self._on_entry("upper", upper), 1), 0)
-            )
+                return UNKNOWN_EXTENT
+            return self.computed("extent", extent_of(lowers[at], self._on_entry("upper", upper)))
 
         stride = self.bound_parameter(place, "stride", 0) if place.rank == 1 else None
         return self.dense(array, constant(0), lowers, extent, stride)

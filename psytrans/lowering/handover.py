@@ -1,4 +1,4 @@
-"""Calls across which arrays can stay on the device: those of offloaded routines, and of MPI."""
+"""Calls across which arrays can stay on the device: those of offloaded routines."""
 
 from collections.abc import Set
 from hashlib import sha256
@@ -14,7 +14,8 @@ from psytrans.analysis import (
     summary_of,
     user_calls,
 )
-from psytrans.analysis.expression_effects import has_bindings, is_full_range, is_variable
+from psytrans.analysis.expression_effects import has_bindings, is_variable
+from psytrans.lowering.callees import is_contiguous_section, takes_sequence
 from psytrans.psyir import Operator
 
 
@@ -37,7 +38,8 @@ def public_number(routine: ir.Routine) -> int | None:
         return None
     if _works_before_entry(routine):
         return None
-    name = f"{getattr(routine.host, 'name', '')}:{routine.name}:{routine.binding}".lower()
+    module = routine.host.name if isinstance(routine.host, ir.Container) else ""
+    name = f"{module}:{routine.name}:{routine.binding}".lower()
     return int.from_bytes(sha256(name.encode("utf-8", "surrogateescape")).digest()[:7])
 
 
@@ -128,78 +130,12 @@ def _is_passed_in_place(dummy: ir.Symbol, actual: ir.Reference) -> bool:
             return False
     if any(not isinstance(i, ir.Range) and i.datatype.rank != 0 for i in part.indices):
         return False
-    takes_strides = dummy.shape[-1].upper in (ir.Extent.ATTRIBUTE, ir.Extent.DEFERRED)
     if dummy.has("pointer", "allocatable"):
         return True
-    if takes_strides and not dummy.has("contiguous") and not symbol.has("pointer"):
+    if not takes_sequence(dummy) and not dummy.has("contiguous") and not symbol.has("pointer"):
         return True
     is_assumed_shape = any(upper is ir.Extent.ATTRIBUTE for _, upper in symbol.shape)
     may_have_gaps = symbol.has("pointer") or is_assumed_shape
     if may_have_gaps and not symbol.has("contiguous"):
         return False
-    ranges = [at for at, index in enumerate(part.indices) if isinstance(index, ir.Range)]
-    if not ranges:
-        return True
-    *whole, final = part.indices[: ranges[-1] + 1]
-    return all(map(is_full_range, whole)) and ir.is_one(final.nodes[2])
-
-
-#: For MPI routines that touch nothing but their arguments: what happens to the buffer at each
-#: position, which a count and a datatype follow. Any other array argument may be written.
-MPI_BUFFERS: dict[str, dict[int, str]] = {
-    **{name: {0: "host_reads"} for name in ("send", "ssend", "bsend", "rsend")},
-    **{name: {0: "sends"} for name in ("isend", "issend", "ibsend", "irsend")},
-    **{name: {0: "host_writes"} for name in ("recv", "sendrecv_replace", "bcast")},
-    "irecv": {0: "receives"},
-    "sendrecv": {0: "host_reads", 5: "host_writes"},
-    **{name: {} for name in ("allreduce", "reduce", "gather", "allgather", "scatter", "alltoall")},
-    **{name: {} for name in ("comm_rank", "comm_size", "wtime")},
-}
-_MPI_WAITS = {"wait": 0, "test": 0} | dict.fromkeys(
-    ("waitall", "waitany", "waitsome", "testall", "testany", "testsome"), 1
-)
-#: The sizes of MPI's own datatypes, in bytes.
-MPI_SIZES = {
-    **dict.fromkeys(("mpi_real", "mpi_real4", "mpi_integer", "mpi_integer4", "mpi_logical"), 4),
-    **dict.fromkeys(("mpi_double_precision", "mpi_real8", "mpi_integer8", "mpi_complex"), 8),
-    **dict.fromkeys(("mpi_double_complex", "mpi_complex16"), 16),
-}
-
-
-def mpi_name(call: ir.Node) -> str:
-    """Such as "isend"; "" if this is not a call of MPI with its arguments in order."""
-    if type(call) is not ir.Call or type(call.routine) is not ir.Reference:
-        return ""
-    name = call.routine.symbol.name.lower()
-    if not name.startswith("mpi_") or any(call.argument_names) or resolve_call(call):
-        return ""
-    return name.removeprefix("mpi_")
-
-
-def is_exchange(call: ir.Node) -> bool:
-    """Whether it sends or receives one message."""
-    return bool(MPI_BUFFERS.get(mpi_name(call))) and mpi_name(call) != "bcast"
-
-
-def waits_for_own_requests(call: ir.Call) -> bool:
-    """Whether an MPI call completes only sends and receives that its own routine started."""
-    position, routine = _MPI_WAITS.get(mpi_name(call)), call.ancestor(ir.Routine)
-    if position is None or routine is None or len(call.arguments) <= position:
-        return False
-    requests = call.arguments[position]
-    if not isinstance(requests, ir.Reference) or requests.symbol.scope is not routine:
-        return False
-    if not requests.symbol.is_automatic or requests.symbol.has("pointer", "target"):
-        return False
-    uses = [node for node in routine.walk(ir.Reference) if node.symbol is requests.symbol]
-    return all(_is_own_request(use, routine) for use in uses)
-
-
-def _is_own_request(use: ir.Reference, routine: ir.Routine) -> bool:
-    parent = use.parent
-    if parent is None or use.ancestor(ir.Routine) is not routine:
-        return False
-    if isinstance(parent, ir.Assignment):
-        return parent.rhs.debug_string().lower() == "mpi_request_null"
-    is_inquiry = isinstance(parent, ir.IntrinsicCall) and parent.intrinsic.is_inquiry
-    return is_inquiry or mpi_name(parent) in {*MPI_BUFFERS, *_MPI_WAITS}
+    return is_contiguous_section(part.indices)

@@ -3,13 +3,13 @@
 from collections.abc import Sequence
 
 from psytrans import psyir as ir
-from psytrans.analysis import Numeric, ObstacleError, summary_of, value_of
+from psytrans.analysis import Numeric, ObstacleError, value_of
 from psytrans.analysis.arithmetic import INTEGER, LOGICAL, LONG
 from psytrans.analysis.expression_effects import is_variable
 from psytrans.lowering.algebra import constant
+from psytrans.lowering.callees import callee_of, may_change
 from psytrans.lowering.code import Body, Constant, Expr, Scalar
 from psytrans.lowering.expressions import constant_bounds, table_element, table_of
-from psytrans.lowering.functions import callee_of
 from psytrans.lowering.naming import Namer
 from psytrans.lowering.places import Fact, Inquiry, Place, Stored, Written, type_of, unsupported
 from psytrans.lowering.plan import HostCall, Section, Table
@@ -108,11 +108,3 @@ def _table(node: ir.DataNode) -> Table | None:
 
 def _is_vector(index: ir.DataNode) -> bool:
     return not isinstance(index, ir.Range) and bool(index.datatype.rank)
-
-
-def may_change(dummy: ir.Symbol) -> bool:
-    """Whether a routine may write the actual argument of one of its dummies."""
-    if dummy.has("value") or dummy.intent is ir.Intent.READ:
-        return False
-    summary = summary_of(dummy.scope)
-    return summary is None or any(write.variable.symbol is dummy for write in summary.writes)

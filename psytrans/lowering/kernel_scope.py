@@ -1,8 +1,7 @@
 """The scope of a kernel, and the map from the host's values to its parameters."""
 
-from collections.abc import Callable, Hashable, Iterable
-from functools import cached_property
-from typing import cast
+from collections.abc import Hashable, Iterable
+from typing import Literal, cast
 
 from psytrans import psyir as ir
 from psytrans.analysis import (
@@ -16,37 +15,35 @@ from psytrans.analysis import (
 from psytrans.analysis.arithmetic import LONG
 from psytrans.analysis.functional import functional_expression, source_range
 from psytrans.lowering import code
-from psytrans.lowering.algebra import constant, multiply
+from psytrans.lowering.algebra import constant, element_of, multiply
 from psytrans.lowering.code import Array, Expr, Query, Scalar
-from psytrans.lowering.device_scope import Layout, Need
-from psytrans.lowering.functions import CallingScope, Library
+from psytrans.lowering.device_scope import UNKNOWN_EXTENT, Layout, Need
+from psytrans.lowering.functions import CallingScope, DeviceCode
+from psytrans.lowering.host_scope import HostScope
 from psytrans.lowering.nests import can_be_vector, may_fail
 from psytrans.lowering.places import Fact, Inquiry, Place, Stored, unsupported
-from psytrans.lowering.plan import Argument, Buffer, Launch, Scratch, Target
+from psytrans.lowering.plan import Argument, Buffer, Launch, Scratch
 
 
 class KernelScope(CallingScope):
     """Lowers the statements of one kernel."""
 
     def __init__(
-        self,
-        library: Library,
-        target: Target,
-        node: ir.Statement,
-        private: Iterable[ir.Symbol],
-        on_host: Callable[[ir.DataNode], Expr],
+        self, device: DeviceCode, host: HostScope, node: ir.Statement, private: Iterable[ir.Symbol]
     ) -> None:
-        super().__init__(library)
-        self.node, self.private, self.on_host = node, frozenset(private), on_host
-        self.target, self.effects = target, effects_of(node)
+        super().__init__(device, effects_of(node))
+        self.host, self.node, self.private = host, node, frozenset(private)
         #: The parameters that stand for no place, with their arguments.
         self.extra: dict[Scalar | Array, Argument] = {}
         #: The arrays of which each work-item has a copy in scratch memory, with their sizes.
         self.copies: dict[Place, tuple[Array, Expr]] = {}
+        #: The host's variables that it leaves values for.
+        self.results: list[tuple[Stored, Scratch]] = []
         self._shared_bounds: dict[Hashable, Expr] = {}
 
     def is_vector(self, loop: ir.Loop) -> bool:
-        return self.target.kind == "cpu" and can_be_vector(loop, self.target.reproducible)
+        target = self.device.target
+        return target.kind == "cpu" and can_be_vector(loop, target.reproducible)
 
     def owns(self, place: Place) -> bool:
         scope = place.root.scope
@@ -61,7 +58,7 @@ class KernelScope(CallingScope):
         if node.datatype.rank != 0 or names & varying or invariance_obstacles(node, [self.node]):
             return None
         # The host works it out even if the kernel never would.
-        return None if may_fail(node) else self.on_host(node)
+        return None if may_fail(node) else self.host.written(node)
 
     def given(self, stem: str, value: Expr) -> Expr:
         """A value that the host works out."""
@@ -77,6 +74,13 @@ class KernelScope(CallingScope):
         array = Array(scratch.type, self.names.user(scratch.name))
         self.extra[array] = scratch
         return array
+
+    def result(self, place: Place) -> code.Set:
+        """The statement that leaves a scalar's value for the host."""
+        value = self.scalar(place, self.node)
+        slot = Scratch(self.host.names.fresh(f"final {place}"), value.type, constant(1))
+        self.results.append((Stored(value.type, place), slot))
+        return code.Set(element_of(self.scratch(slot), 0), value)
 
     def outer_scalar(self, place: Place, node: ir.Node) -> Expr:
         for write in self.effects.touching(place.variable):
@@ -106,7 +110,7 @@ class KernelScope(CallingScope):
         lowers = [self._bound(place, "lower", at) for at in range(place.rank)]
         return self.dense(array, first, lowers, lambda at: self._bound(place, "extent", at))
 
-    def _bound(self, place: Place, what: str, at: int) -> Expr:
+    def _bound(self, place: Place, what: Literal["lower", "extent"], at: int) -> Expr:
         """A lower bound or an extent. Arrays that are declared alike share one parameter."""
         symbol = place.array
         assert symbol is not None
@@ -123,23 +127,13 @@ class KernelScope(CallingScope):
             if not symbol.has("optional") and isinstance(upper, ir.DataNode):
                 key = symbol.scope, what, form, linear(upper) - linear(lower)
         if upper is ir.Extent.ASSUMED_SIZE and what == "extent":
-            return constant(2**31 - 1)  # No program may rely on it.
+            return UNKNOWN_EXTENT
         if key not in self._shared_bounds:
-            self._shared_bounds[key] = self.bound_parameter(
-                place, "lower" if what == "lower" else "extent", at
-            )
+            self._shared_bounds[key] = self.bound_parameter(place, what, at)
         return self._shared_bounds[key]
 
     def arrays(self) -> list[Place]:
         return [need.place for need in self.parameters if need.what == "elements"]
-
-    def is_written(self, place: Place) -> bool:
-        variable = place.variable
-        return any(other.holds(variable) or variable.holds(other) for other in self._written)
-
-    @cached_property
-    def _written(self) -> set[Variable]:
-        return {write.variable for write in self.effects.writes}
 
     def launch(
         self,

@@ -17,6 +17,7 @@ from psytrans.analysis import (
     parallelism_of,
     value_of,
 )
+from psytrans.analysis.parallelism import Parallelism
 from psytrans.psyir import Intrinsic, Operator
 
 
@@ -38,6 +39,11 @@ class Nest:
 #: A loop of fewer trips than this is over the components of something, and not over a grid.
 FEW_TRIPS = 10
 _REMAINDERS = (Intrinsic.MOD, Intrinsic.MODULO)
+
+
+def _parallelism(loop: ir.Loop) -> Parallelism:
+    """One obstacle is enough, and arrays that may overlap are tested when the program runs."""
+    return parallelism_of(loop, at_run_time=True, enough=1)
 
 
 def is_short(loop: ir.Loop) -> bool:
@@ -65,9 +71,9 @@ def is_too_coarse(loop: ir.Loop) -> bool:
     """Whether each trip sweeps whole grids, as for a few species. The grids share out better."""
     if isinstance(loop, ir.TileLoop):
         return False
-    nests = loop.loop_body.walk(ir.Loop, stop_type=ir.Loop)
     if _holds_tiles(loop):
         return True
+    nests = loop.loop_body.walk(ir.Loop, stop_type=ir.Loop)
     grids = [nest for nest in nests if _depth(nest) >= (2 if is_short(loop) else 3)]
     if len(grids) < 2 and not any(isinstance(nest, ir.TileLoop) for nest in grids):
         return False
@@ -80,15 +86,14 @@ def find_nest(loop: ir.Loop, reproducible: bool) -> Nest:
         raise ObstacleError(obstacle)
     if is_too_coarse(loop):
         raise ObstacleError(Obstacle("too-coarse", loop, "the nests in it are shared out instead"))
-    outer = parallelism_of(loop, at_run_time=True, enough=1)
+    outer = _parallelism(loop)
     loops, prologue = [loop], list[ir.Node]()
     private, disjoint = set(outer.private), list(outer.disjoint)
     while inner := _collapsible(loops, reproducible):
-        found = parallelism_of(inner, at_run_time=True, enough=1)
+        found = _parallelism(inner)
         counters = {other.variable for other in (*loops, inner)}
         reduced = [{each.symbol for each in side.reductions} for side in (found, outer)]
-        same_reductions = reduced[0] == reduced[1]
-        if not same_reductions or not counters.issuperset([*outer.live_out, *found.live_out]):
+        if reduced[0] != reduced[1] or not counters.issuperset([*outer.live_out, *found.live_out]):
             break
         prologue += loops[-1].loop_body.nodes[:-1]
         loops.append(inner)
@@ -108,7 +113,7 @@ def find_nest(loop: ir.Loop, reproducible: bool) -> Nest:
 
 
 def _obstacle(loop: ir.Loop, reproducible: bool) -> Obstacle | None:
-    found = parallelism_of(loop, at_run_time=True, enough=1)
+    found = _parallelism(loop)
     if found.obstacles:
         return found.obstacles[0]
     for symbol in found.live_out:
@@ -123,7 +128,7 @@ def _obstacle(loop: ir.Loop, reproducible: bool) -> Obstacle | None:
         # A copy of the whole array for each work-item is a last resort.
         inner = loop.loop_body.walk(ir.Loop, stop_type=ir.Loop) if reduction.symbol.is_array else []
         for other in (other for other in inner if first.is_descendant_of(other)):
-            within = parallelism_of(other, at_run_time=True, enough=1)
+            within = _parallelism(other)
             if not within.obstacles and not any(r.symbol.is_array for r in within.reductions):
                 reason = (
                     f"every iteration adds to '{reduction.symbol.name}', and an inner loop does not"
@@ -132,7 +137,7 @@ def _obstacle(loop: ir.Loop, reproducible: bool) -> Obstacle | None:
     return None
 
 
-def is_contiguous(array: ir.Symbol, dimension: int) -> bool:
+def is_leading_dimension(array: ir.Symbol, dimension: int) -> bool:
     """Whether a dimension is the first, or follows only a few components."""
     ends = [end for pair in array.shape[:dimension] for end in pair]
     values = [integer_value(end) for end in ends if isinstance(end, ir.DataNode)]
@@ -146,14 +151,14 @@ def can_be_vector(loop: ir.Loop, reproducible: bool) -> bool:
     if loop.loop_body.walk((ir.Loop, ir.WhileLoop)) or abs(integer_value(loop.step_expr) or 0) != 1:
         return False
     moving = [
-        is_contiguous(reference.symbol, at)
+        is_leading_dimension(reference.symbol, at)
         for reference in loop.loop_body.walk(ir.ArrayReference)
         for at, index in enumerate(reference.indices)
         if any(inner.symbol is loop.variable for inner in index.walk(ir.Reference))
     ]
     if 2 * sum(moving) < len(moving) or _obstacle(loop, reproducible):
         return False
-    found = parallelism_of(loop, at_run_time=True, enough=1)
+    found = _parallelism(loop)
     copied = [*found.private, *(reduction.symbol for reduction in found.reductions)]
     return not found.disjoint and not any(symbol.is_array for symbol in copied)
 
@@ -176,10 +181,10 @@ def _collapsible(loops: list[ir.Loop], reproducible: bool) -> ir.Loop | None:
     ):
         return None
     # Only the innermost loop may be cycled, since only its iterations are separate pieces of work.
-    if effects_of(inner).jumps:
-        return None
-    private = set(parallelism_of(loops[0], at_run_time=True, enough=1).private)
     changed = effects_of(inner)
+    if changed.jumps:
+        return None
+    private = set(_parallelism(loops[0]).private)
     for statement in prologue:
         if not isinstance(statement, ir.Assignment) or type(statement.lhs) is not ir.Reference:
             return None

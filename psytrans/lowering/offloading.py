@@ -20,33 +20,34 @@ from psytrans.lowering.algebra import (
     below,
     constant,
     convert,
+    element_of,
+    extent_of,
     greatest,
     multiply,
     operation,
     select,
     subtract,
-    trip_count,
 )
 from psytrans.lowering.code import Body, Expr, Set
 from psytrans.lowering.costs import ASSUMED_TRIPS, Cost
 from psytrans.lowering.distribution import GPU_GROUP_SIZE, Axis, distribute, group_count
-from psytrans.lowering.functions import Library
+from psytrans.lowering.functions import DeviceCode
 from psytrans.lowering.host_scope import HostScope
 from psytrans.lowering.kernel_scope import KernelScope
 from psytrans.lowering.nests import Nest, find_nest, needs_final_value
 from psytrans.lowering.packing import within_limit
 from psytrans.lowering.places import Inquiry, Place, Stored, unsupported
-from psytrans.lowering.plan import Launch, Offload, Scratch, Target
-from psytrans.lowering.reducing import at, gather, identity, store_partial
+from psytrans.lowering.plan import Launch, Offload, Scratch
+from psytrans.lowering.reducing import gather, identity, store_partial
 from psytrans.lowering.transfers import is_device_type
 from psytrans.psyir import Operator
 
 
-def kernel_name(library: Library, node: ir.Statement, skipped: frozenset[ir.Symbol]) -> str:
-    """The routine, and the first things that the kernel writes. No OpenCL built-in ends so."""
+def _kernel_name(device: DeviceCode, node: ir.Statement, skipped: frozenset[ir.Symbol]) -> str:
+    """The routine, and the first things that the kernel writes."""
     written = [a.variable for a in effects_of(node).writes if a.variable.symbol not in skipped]
     names = [_short_name(variable) for variable in written]
-    return library.names.fresh(name_for(node, names), "_kernel")
+    return device.kernel_name(name_for(node, names))
 
 
 def _short_name(variable: Variable) -> str:
@@ -73,7 +74,7 @@ def _may_not_exist(bound: ir.DataNode) -> bool:
 
 
 def offload_serially(
-    loop: ir.Statement, host: HostScope, library: Library, target: Target, because: Obstacle
+    loop: ir.Statement, host: HostScope, device: DeviceCode, because: Obstacle
 ) -> Offload:
     """A loop whose iterations run in order, as a kernel of one work-item."""
     for obstacle in jump_obstacles([loop]):
@@ -84,51 +85,35 @@ def offload_serially(
     needed = {read.variable.symbol for read in effects.exposed}
     own = [s for s in written if s.is_scalar and s not in needed and not is_live_after(loop, s)]
     private = [symbol for symbol in own if isinstance(symbol.datatype, ir.ScalarType)]
-    scope = KernelScope(library, target, loop, private, host.written)
-    body, results = list(scope.statement(loop)), []
-    for place, value in list(scope.scalars.items()):
-        if scope.is_written(place) and not scope.owns(place):
-            slot = Scratch(host.names.fresh(f"final {place}"), value.type, constant(1))
-            body.append(Set(at(scope.scratch(slot), 0), value))
-            results.append((Stored(value.type, place), slot))
-    launch = scope.launch(
-        kernel_name(library, loop, counters | scope.private), body, constant(1), 1
-    )
-    launches = tuple(within_limit(launch, loop, library.names, host.names))
-    return Offload(loop, (), constant(1), launches, tuple(results), serial_because=because)
+    scope = KernelScope(device, host, loop, private)
+    body = scope.statement(loop)
+    changed = [p for p in scope.scalars if scope.is_written(p) and not scope.owns(p)]
+    body += tuple(map(scope.result, changed))
+    name = _kernel_name(device, loop, counters | scope.private)
+    launches = within_limit(scope.launch(name, body, constant(1), 1), loop, device, host.names)
+    return Offload(loop, (), constant(1), launches, tuple(scope.results), serial_because=because)
 
 
-def nest_offload(
-    loop: ir.Loop | ir.WhileLoop, host: HostScope, library: Library, target: Target
-) -> "NestOffload":
+def offload_nest(loop: ir.Loop | ir.WhileLoop, host: HostScope, device: DeviceCode) -> Offload:
+    """The loops from this one inwards, shared out among work-items."""
     if isinstance(loop, ir.WhileLoop):
         unsupported(loop, "a DO WHILE has no count of iterations to share out")
-    region = loop.ancestor(ir.OpenCLRegion)
-    nest = find_nest(loop, target.reproducible)
-    return NestOffload(nest, host, library, target, region.local_size if region else None)
+    return _NestLowering(find_nest(loop, device.target.reproducible), host, device).offload()
 
 
-class NestOffload:
-    """Makes the Offload of one parallel nest."""
-
-    def __init__(
-        self,
-        nest: Nest,
-        host: HostScope,
-        library: Library,
-        target: Target,
-        group_size: int | None = None,
-    ) -> None:
-        self.nest, self.host, self.library, self.target = nest, host, library, target
-        self.group_size = (group_size or GPU_GROUP_SIZE) if target.kind == "gpu" else 1
+class _NestLowering:
+    def __init__(self, nest: Nest, host: HostScope, device: DeviceCode) -> None:
+        self.nest, self.host, self.device, self.target = nest, host, device, device.target
         self.loop = nest.loops[0]
+        region = self.loop.ancestor(ir.OpenCLRegion)
+        chosen = region.local_size if region else None
+        self.group_size = (chosen or GPU_GROUP_SIZE) if self.target.kind == "gpu" else 1
         reduced = [reduction.symbol.definition for reduction in nest.reductions]
-        self.scope = KernelScope(
-            library, target, self.loop, [*nest.private, *reduced], host.written
-        )
+        self.scope = KernelScope(device, host, self.loop, [*nest.private, *reduced])
         self.scope.reduced = set(reduced)
         self.setup: list[Set] = []
-        self.results: list[tuple[Stored, Scratch]] = []
+        #: What the kernels that finish reductions leave for the host.
+        self.totals: list[tuple[Stored, Scratch]] = []
 
     def _held(self, stem: str, value: Expr) -> Expr:
         if isinstance(value, code.Constant):
@@ -150,18 +135,19 @@ class NestOffload:
         start, stop, step = map(
             held, ("start", "stop", "step"), (loop.start_expr, loop.stop_expr, loop.step_expr)
         )
-        trips = self._held("trips", greatest(trip_count(start, stop, step), 0))
+        trips = self._held("trips", extent_of(start, stop, step))
         return Axis(counter, start, step, trips)
 
     def _device_axis(self, loop: ir.Loop, axis: Axis) -> Axis:
         scope, name = self.scope, loop.variable.name
-        given = (
-            scope.given(f"{name} {field}", getattr(axis, field))
-            for field in ("start", "step", "trips")
+        start, step = (
+            scope.given(f"{name} start", axis.start),
+            scope.given(f"{name} step", axis.step),
         )
-        return Axis(scope.scalar(Place.of(loop.variable), loop), *given)
+        trips = scope.given(f"{name} trips", axis.trips)
+        return Axis(scope.scalar(Place.of(loop.variable), loop), start, step, trips)
 
-    def offload(self, fallback: Body) -> Offload:
+    def offload(self) -> Offload:
         nest, scope = self.nest, self.scope
         host_axes: list[Axis] = []
         for loop in nest.loops:
@@ -176,7 +162,7 @@ class NestOffload:
         items = multiply(groups, self.group_size)
         copies = self._copies(items)
         work += distribute(scope, self.target, axes, prologue, body, is_vector)
-        name = kernel_name(self.library, self.loop, nest.private)
+        name = _kernel_name(self.device, self.loop, nest.private)
         finishing = []
         for reduction in nest.reductions:
             place = Place.of(reduction.symbol)
@@ -194,14 +180,13 @@ class NestOffload:
             setup=tuple(self.setup),
             points=points,
             launches=(
-                *within_limit(main, self.loop, self.library.names, self.host.names),
+                *within_limit(main, self.loop, self.device, self.host.names),
                 *finishing,
             ),
-            results=tuple(self.results),
+            results=(*scope.results, *self.totals),
             afterwards=self._final_counters(host_axes),
             cost=partial(cost.on_host, self.host.written),
             disjoint=tuple((a, b) for a, b in pairs if (a.variable, b.variable) in nest.disjoint),
-            fallback=fallback,
         )
 
     def _is_vector(self) -> bool:
@@ -223,17 +208,8 @@ class NestOffload:
             self.scope.extra[array] = copies[place]
         return copies
 
-    def _result(self, scope: KernelScope, place: Place, value: Expr) -> Set:
-        slot = Scratch(self.host.names.fresh(f"final {place}"), value.type, constant(1))
-        self.results.append((Stored(value.type, place), slot))
-        return Set(at(scope.scratch(slot), 0), value)
-
     def _last_values(self, axis: Axis) -> Body:
-        scope = self.scope
-        places = map(Place.of, self.nest.live_out)
-        stores = tuple(
-            self._result(scope, place, scope.scalar(place, self.loop)) for place in places
-        )
+        stores = tuple(self.scope.result(Place.of(symbol)) for symbol in self.nest.live_out)
         is_last = operation(Operator.EQ, axis.counter, axis.value(subtract(axis.trips, 1)))
         return (code.If(is_last, stores),) if stores else ()
 
@@ -253,29 +229,35 @@ class NestOffload:
             return (Set(scope.scalar(place, self.loop), neutral),)
         layout, index = scope.layout(place, self.loop), scope.temporary("index", LONG)
         size = multiply(*map(layout.extent, range(place.rank)))
-        first = layout.element(layout.lowers).offset
+        first = layout.first.offset
         return (
-            code.For(index, first, constant(1), size, (Set(at(layout.array, index), neutral),)),
+            code.For(
+                index, first, constant(1), size, (Set(element_of(layout.array, index), neutral),)
+            ),
         )
 
-    def _finishing_scope(self) -> KernelScope:
-        return KernelScope(self.library, self.target, self.loop, (), self.host.written)
-
     def _finish_scalar(self, reduction: Reduction, partials: Scratch, name: str) -> Launch:
-        scope, place = self._finishing_scope(), Place.of(reduction.symbol)
+        scope, place = (
+            KernelScope(self.device, self.host, self.loop, ()),
+            Place.of(reduction.symbol),
+        )
         total, count = scope.scalar(place, self.loop), scope.given("parts", partials.size)
         combined = gather(scope, reduction.operator, total, scope.scratch(partials), 0, 1, count)
-        name = self.library.names.fresh(f"{name.removesuffix('_kernel')} total", "_kernel")
-        return scope.launch(name, [combined, self._result(scope, place, total)], constant(1), 1)
+        body = [combined, scope.result(place)]
+        self.totals += scope.results
+        return scope.launch(self.device.kernel_name(name, "total"), body, constant(1), 1)
 
     def _finish_array(
         self, reduction: Reduction, copies: Scratch, items: Expr, name: str
     ) -> Launch:
-        scope, place = self._finishing_scope(), Place.of(reduction.symbol)
+        scope, place = (
+            KernelScope(self.device, self.host, self.loop, ()),
+            Place.of(reduction.symbol),
+        )
         layout = scope.layout(place, self.loop)
         size = multiply(*(Inquiry(LONG, place, "extent", axis) for axis in range(place.rank)))
         index, given = scope.temporary("index", LONG), scope.given("size", size)
-        total = at(layout.array, add(layout.element(layout.lowers).offset, index))
+        total = element_of(layout.array, add(layout.first.offset, index))
         partials, count = scope.scratch(copies), scope.given("parts", items)
         combined = gather(scope, reduction.operator, total, partials, index, given, count)
         axis = Axis(index, constant(0), constant(1), given)
@@ -283,5 +265,5 @@ class NestOffload:
         groups = greatest(
             group_count(self.target, size, ASSUMED_TRIPS, self.group_size, constant(0)), 1
         )
-        name = self.library.names.fresh(f"{name.removesuffix('_kernel')} total", "_kernel")
+        name = self.device.kernel_name(name, "total")
         return scope.launch(name, work, multiply(groups, self.group_size), self.group_size)

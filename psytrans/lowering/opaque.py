@@ -21,11 +21,6 @@ _TO_THE_TERMINAL = re.compile(
 Item = tuple[ir.Symbol, tuple[int, ...]]
 
 
-def _text(block: ir.CodeBlock) -> str:
-    names = [*block.get_symbol_names(), ""]
-    return "".join(piece + name for piece, name in zip(block.pieces, names, strict=True))
-
-
 def _split(text: str, separator: str) -> list[str]:
     """The parts between the separators that stand outside brackets and strings."""
     parts, depth = [""], 0
@@ -40,7 +35,7 @@ def _split(text: str, separator: str) -> list[str]:
 
 def printed_items(block: ir.CodeBlock) -> list[str | ir.DataNode]:
     """The strings and expressions of `PRINT *` or `WRITE (*,*)`."""
-    text = _text(block)
+    text = block.text
     start = _TO_THE_TERMINAL.match(text)
     if start is None:
         unsupported(block, "Python can write only list-directed output, to the terminal")
@@ -66,7 +61,7 @@ def data_value(symbol: ir.Symbol, near: ir.Node) -> Any:
 
 def _given_to(symbol: ir.Symbol, block: ir.CodeBlock) -> dict[tuple[int, ...], Any]:
     table, given = symbol.scope.symbol_table, {}
-    parts = _split(_text(block).strip()[len("data") :], "/")
+    parts = _split(block.text.strip()[len("data") :], "/")
     for names, listed in zip(parts[::2], parts[1::2], strict=False):
         objects = parse_expression(f"[{names.lstrip(',')}]", table)
         if not any(node.symbol is symbol for node in objects.walk(ir.Reference)):

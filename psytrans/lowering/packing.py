@@ -5,24 +5,26 @@ from dataclasses import replace
 
 from psytrans import psyir as ir
 from psytrans.analysis import Numeric
-from psytrans.lowering.algebra import constant
+from psytrans.lowering.algebra import constant, element_of
 from psytrans.lowering.code import Array, Kernel, Pointer, Scalar, Set
+from psytrans.lowering.functions import DeviceCode
 from psytrans.lowering.naming import Namer
 from psytrans.lowering.places import unsupported
 from psytrans.lowering.plan import Argument, Launch, Scratch
-from psytrans.lowering.reducing import at
 
 #: The least size of a kernel's arguments that OpenCL requires a device to take.
 MAX_ARGUMENT_BYTES = 1024
 Passed = tuple[Scalar | Pointer, Argument]
 
 
-def within_limit(launch: Launch, near: ir.Node, kernels: Namer, host: Namer) -> list[Launch]:
+def within_limit(
+    launch: Launch, near: ir.Node, device: DeviceCode, host: Namer
+) -> tuple[Launch, ...]:
     """The launch; if it is too large, after others that store its scalars for it."""
     kernel = launch.kernel
     passed: list[Passed] = list(zip(kernel.parameters, launch.arguments, strict=True))
     if _size(passed) <= MAX_ARGUMENT_BYTES:
-        return [launch]
+        return (launch,)
     kept = [pair for pair in passed if isinstance(pair[0], Pointer)]
     by_type: dict[Numeric, list[tuple[Scalar, Argument]]] = defaultdict(list)
     for parameter, argument in passed:
@@ -35,14 +37,14 @@ def within_limit(launch: Launch, near: ir.Node, kernels: Namer, host: Namer) -> 
         array = Array(numeric, f"Given{len(kept)}")
         scratch = Scratch(host.fresh("given"), numeric, constant(len(scalars)))
         kept.append((Pointer(array, is_written=False, is_restricted=True), scratch))
-        slots = [at(array, position) for position in range(len(scalars))]
+        slots = [element_of(array, position) for position in range(len(scalars))]
         loads += [Set(scalar, slot) for (scalar, _), slot in zip(scalars, slots, strict=True)]
         room = MAX_ARGUMENT_BYTES // max(8, numeric.size) - 1
         for first in range(0, len(scalars), room):
             some = scalars[first : first + room]
             body = tuple(map(Set, slots[first:], (scalar for scalar, _ in some)))
             parameters, arguments = zip((Pointer(array), scratch), *some, strict=True)
-            name = kernels.fresh(f"{kernel.name.removesuffix('_kernel')} arguments", "_kernel")
+            name = device.kernel_name(kernel.name, "arguments")
             store = Kernel(name, parameters, (), body, lines=kernel.lines, path=kernel.path)
             stores.append(Launch(store, constant(1), 1, arguments, is_prelude=True))
     if _size(kept) > MAX_ARGUMENT_BYTES:
@@ -52,7 +54,7 @@ def within_limit(launch: Launch, near: ir.Node, kernels: Namer, host: Namer) -> 
     kernel = replace(
         kernel, parameters=parameters, variables=variables, body=(*loads, *kernel.body)
     )
-    return [*stores, replace(launch, kernel=kernel, arguments=arguments)]
+    return (*stores, replace(launch, kernel=kernel, arguments=arguments))
 
 
 def _size(passed: list[Passed]) -> int:

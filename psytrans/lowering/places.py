@@ -30,9 +30,10 @@ def type_of(thing: ir.DataNode | ir.Symbol, near: ir.Node | None = None) -> Nume
     name = thing.debug_string().strip() if isinstance(thing, ir.Node) else thing.name
     if numeric is not None:
         unsupported(node, f"'{name}' is {numeric}, which OpenCL cannot hold")
-    if isinstance(thing.datatype.element, ir.DataTypeSymbol):
+    element = thing.datatype.element
+    if isinstance(element, ir.DataTypeSymbol):
         unsupported(node, f"'{name}' is a whole structure", "use its components one by one")
-    kind = getattr(thing.datatype.element, "precision", None)
+    kind = element.precision if isinstance(element, ir.ScalarType) else None
     sources = [part for part in (thing, kind) if isinstance(part, ir.Node)]
     named = [s for part in sources for inner in part.walk(ir.Reference) for s in inner.symbols()]
     unknown = [s for s in (*named, thing, kind) if isinstance(s, ir.Symbol) and not s.is_known]
@@ -73,13 +74,18 @@ class Place:
     def rank(self) -> int:
         return len(self.array.shape) if self.array else 0
 
+    @property
+    def is_assumed_size(self) -> bool:
+        shape = self.array.shape if self.array else []
+        return bool(shape) and shape[-1].upper is ir.Extent.ASSUMED_SIZE
+
     def type(self, near: ir.Node | None = None) -> Numeric:
         return type_of(self.symbols[-1], near)
 
     def within(self, outer: "Place") -> "Place":
         """The same component of an actual argument, for a place that starts at a dummy."""
-        components = outer.variable.components + self.variable.components
-        return Place(Variable(outer.root, components), outer.subscripts + self.subscripts[1:])
+        variable = outer.variable.extended(self.variable.components)
+        return Place(variable, outer.subscripts + self.subscripts[1:])
 
 
 @dataclass(frozen=True)

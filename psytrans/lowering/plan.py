@@ -9,7 +9,7 @@ from typing import Any, Literal
 
 from psytrans import psyir as ir
 from psytrans.analysis import Numeric, Obstacle
-from psytrans.lowering.code import Body, Expr, Kernel, Set, Statement
+from psytrans.lowering.code import Body, Constant, Expr, Kernel, Scalar, Set, Statement
 from psytrans.lowering.places import Place, Stored
 
 
@@ -59,7 +59,9 @@ class Launch:
     def values(self) -> dict[str, Expr]:
         """The host's value for each scalar parameter: sizes, bounds and variables."""
         pairs = zip(self.kernel.parameters, self.arguments, strict=True)
-        return {getattr(p, "name", ""): value for p, value in pairs if isinstance(value, Expr)}
+        return {
+            p.name: value for p, value in pairs if isinstance(p, Scalar) and isinstance(value, Expr)
+        }
 
 
 @dataclass(frozen=True, eq=False)
@@ -80,7 +82,7 @@ class Offload(Statement):
     cost: Callable[[], Expr] | None = None
     #: Unless each of these pairs of arrays is disjoint, `fallback` runs instead.
     disjoint: tuple[tuple[Place, Place], ...] = ()
-    fallback: Body = ()
+    fallback: Offload | None = None
     #: Why it is one work-item, if so. A host that can run the Fortran itself does that instead.
     serial_because: Obstacle | None = None
 
@@ -88,6 +90,21 @@ class Offload(Statement):
     def main(self) -> Launch:
         """The launch that runs the loop's body."""
         return next(launch for launch in self.launches if not launch.is_prelude)
+
+    @property
+    def arguments(self) -> list[Argument]:
+        return [argument for launch in self.launches for argument in launch.arguments]
+
+    @property
+    def buffers(self) -> dict[Place, bool]:
+        """The arrays that it needs on the device, and whether it writes each."""
+        buffers = [argument for argument in self.arguments if isinstance(argument, Buffer)]
+        written = {buffer.place for buffer in buffers if buffer.is_written}
+        return {buffer.place: buffer.place in written for buffer in buffers}
+
+    @property
+    def scratch(self) -> list[Scratch]:
+        return list(dict.fromkeys(a for a in self.arguments if isinstance(a, Scratch)))
 
 
 @dataclass(frozen=True, eq=False)
@@ -200,6 +217,14 @@ class Declared:
     @property
     def is_output(self) -> bool:
         return self.symbol.intent is ir.Intent.WRITE
+
+    @property
+    def constant_bounds(self) -> list[tuple[Any, ...]]:
+        """The lower bounds and extents of a component, or of a variable that outlasts a call."""
+        return [
+            tuple(b.value if isinstance(b, Constant) else None for b in pair)
+            for pair in self.bounds
+        ]
 
     @cached_property
     def is_deferred(self) -> bool:

@@ -1,13 +1,15 @@
 """A routine's host plan: which loops become kernels, and what the host does between them."""
 
+from dataclasses import replace
+
 from psytrans import psyir as ir
 from psytrans.analysis import Obstacle, ObstacleError, effects_of
 from psytrans.lowering.algebra import walk
 from psytrans.lowering.allocation import allocation, move_allocation, pointer_assignment
 from psytrans.lowering.code import Body, Expr, Set
-from psytrans.lowering.functions import Library
+from psytrans.lowering.functions import DeviceCode
 from psytrans.lowering.host_scope import HostScope
-from psytrans.lowering.offloading import nest_offload, offload_serially
+from psytrans.lowering.offloading import offload_nest, offload_serially
 from psytrans.lowering.opaque import printed_items
 from psytrans.lowering.places import unsupported
 from psytrans.lowering.plan import (
@@ -30,7 +32,7 @@ class Planner:
     """Plans routines for one target. Their kernels share device functions."""
 
     def __init__(self, target: Target) -> None:
-        self.target, self.library = target, Library()
+        self.device = DeviceCode(target)
         self._plans: dict[ir.Routine, RoutinePlan] = {}
 
     def plan(self, routine: ir.Routine) -> RoutinePlan:
@@ -110,16 +112,15 @@ class _RoutineScope(HostScope):
 
     def _loop_anywhere(self, loop: ir.Loop | ir.WhileLoop) -> Body:
         """A parallel kernel; or else a host loop around some; or else a kernel of one work-item."""
-        planner = self.planner
+        planner, device = self.planner, self.planner.device
         try:
             if self.shadowed:
                 unsupported(loop, "the DO CONCURRENT around this loop could not be offloaded")
-            offload = nest_offload(loop, self, planner.library, planner.target)
-            fallback: Body = ()
-            if offload.nest.disjoint:
+            offload = offload_nest(loop, self, device)
+            if offload.disjoint:
                 why = Obstacle("may-alias", loop, "its arrays overlap")
-                fallback = (offload_serially(loop, self, planner.library, planner.target, why),)
-            return (offload.offload(fallback),)
+                offload = replace(offload, fallback=offload_serially(loop, self, device, why))
+            return (offload,)
         except ObstacleError as error:
             obstacle = self.plan.kept_loops[loop] = error.obstacle
         on_host = super().statement(loop)
@@ -128,7 +129,7 @@ class _RoutineScope(HostScope):
         if self.shadowed or planner.launches_in_parallel(on_host) or not touches_arrays:
             return on_host
         try:
-            return (offload_serially(loop, self, planner.library, planner.target, obstacle),)
+            return (offload_serially(loop, self, device, obstacle),)
         except ObstacleError:
             return on_host
 

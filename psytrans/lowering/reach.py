@@ -172,10 +172,8 @@ class Reach:
         if self.statement.walk((ir.ExitOrCycle, ir.CodeBlock)):
             return False
         for outer in node.ancestors():
-            is_lazy = getattr(outer, "operator", None) in (Operator.AND, Operator.OR)
-            is_lazy = is_lazy or getattr(outer, "intrinsic", None) is Intrinsic.MERGE
             is_choice = isinstance(outer, ir.Construct) and not isinstance(outer, ir.Loop)
-            if is_lazy or (is_choice and node.ancestor(ir.Schedule, limit=outer)):
+            if _is_lazy(outer) or (is_choice and node.ancestor(ir.Schedule, limit=outer)):
                 return False
             if outer is self.statement:
                 break
@@ -199,6 +197,13 @@ class Reach:
         around = [loop for loop in self.statement.walk(ir.Loop) if node.is_descendant_of(loop)]
         is_each_once = sorted(map(id, varying)) == sorted(map(id, around))
         return is_each_once and all(integer_value(loop.step_expr) in (1, -1) for loop in around)
+
+
+def _is_lazy(node: ir.Node) -> bool:
+    """Whether a kernel may leave some of its operands unevaluated."""
+    if isinstance(node, ir.IntrinsicCall):
+        return node.intrinsic is Intrinsic.MERGE
+    return isinstance(node, ir.Operation) and node.operator in (Operator.AND, Operator.OR)
 
 
 def _applied(operator: Operator, a: Interval, b: Interval | None = None) -> Interval | None:

@@ -6,8 +6,17 @@ from psytrans.analysis import Numeric
 from psytrans.analysis.arithmetic import LONG
 from psytrans.analysis.reductions import Combiner
 from psytrans.lowering import code
-from psytrans.lowering.algebra import add, below, builtin, constant, divide, multiply, operation
-from psytrans.lowering.code import Array, Body, Element, Expr, Query, Set
+from psytrans.lowering.algebra import (
+    add,
+    below,
+    builtin,
+    constant,
+    divide,
+    element_of,
+    multiply,
+    operation,
+)
+from psytrans.lowering.code import Array, Body, Expr, Query, Set
 from psytrans.lowering.device_scope import DeviceScope
 from psytrans.psyir import Intrinsic, Operator
 
@@ -33,21 +42,17 @@ def combine(combiner: Combiner, a: Expr, b: Expr) -> Expr:
     return builtin(combiner, a.type, a, b)
 
 
-def at(array: Array, offset: Expr | int) -> Element:
-    return Element(array.type, array, add(offset))
-
-
 def store_partial(
     scope: DeviceScope, combiner: Combiner, value: Expr, partials: Array, group_size: int
 ) -> Body:
     """Combine a work-group's values in a tree, and store the one result."""
-    result = at(partials, Query(LONG, "group_id"))
+    result = element_of(partials, Query(LONG, "group_id"))
     if group_size == 1:
         return (Set(result, value),)
     shared = Array(value.type, scope.names.user("shared"), "local", group_size)
     scope.variables.append(shared)
     lane, half = Query(LONG, "local_id"), scope.temporary("half", LONG)
-    own, other = at(shared, lane), at(shared, add(lane, half))
+    own, other = element_of(shared, lane), element_of(shared, add(lane, half))
     has_partner = operation(Operator.AND, below(lane, half), below(add(lane, half), group_size))
     level = (
         code.Barrier(),
@@ -73,5 +78,7 @@ def gather(
 ) -> code.For:
     """Combine evenly spaced partial results into `total`."""
     part = scope.temporary("part", LONG)
-    step = Set(total, combine(combiner, total, at(partials, add(first, multiply(part, stride)))))
+    step = Set(
+        total, combine(combiner, total, element_of(partials, add(first, multiply(part, stride))))
+    )
     return code.For(part, constant(0), constant(1), count, (step,))

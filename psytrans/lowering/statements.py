@@ -55,7 +55,7 @@ class Statements(Expressions):
     def body(self, nodes: Iterable[ir.Node]) -> Body:
         """A list of statements. A jump forward to a label leaves a block that ends there."""
         statements = list(nodes)
-        labels = [getattr(node, "label", None) for node in statements]
+        labels = [node.label if isinstance(node, ir.Statement) else None for node in statements]
         names = {label: self.leavable([label], "label") for label in labels if label}
         lowered: list[Statement] = []
         for node, label in zip(statements, labels, strict=True):
@@ -82,7 +82,7 @@ class Statements(Expressions):
                 is_loop = isinstance(node, ir.Loop | ir.WhileLoop)
                 name = self.leavable([("exit", node), None if is_loop else node.end_label], "end")
                 return block(name, self._construct(node))
-        if getattr(node, "is_directive", False):
+        if node.is_directive:
             return self.body(
                 s for part in node.nodes if isinstance(part, ir.Schedule) for s in part
             )

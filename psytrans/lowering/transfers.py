@@ -30,13 +30,8 @@ from psytrans.analysis.aliases import (
 from psytrans.analysis.expression_effects import is_variable
 from psytrans.fortran import parse_expression
 from psytrans.lowering.code import Expr
-from psytrans.lowering.handover import (
-    MPI_BUFFERS,
-    MPI_SIZES,
-    Handover,
-    mpi_name,
-    waits_for_own_requests,
-)
+from psytrans.lowering.handover import Handover
+from psytrans.lowering.mpi import MPI_BUFFERS, MPI_SIZES, mpi_name, waits_for_own_requests
 from psytrans.lowering.places import Place
 from psytrans.lowering.reach import Box, Reach
 from psytrans.psyir import Intrinsic
@@ -71,12 +66,7 @@ def behind(variable: Variable) -> Variable:
     outer = selected_by(symbol) if isinstance(symbol, ir.AssociateName) else None
     if outer is None:
         return variable
-    return behind(Variable(outer.symbol, outer.components + variable.components))
-
-
-def is_assumed_size(place: Place) -> bool:
-    shape = place.array.shape if place.array else []
-    return bool(shape) and shape[-1].upper is ir.Extent.ASSUMED_SIZE
+    return behind(outer.extended(variable.components))
 
 
 def subscripts_of(access: Access) -> tuple[ir.DataNode, ...]:
@@ -268,9 +258,9 @@ def _action_for(access: Access, statement: ir.Node) -> str:
     if access.mode is Mode.READ:
         return "host_reads"
     if access.mode is Mode.RESHAPE and not access.inner:
-        intrinsic = getattr(parent, "intrinsic", None)
+        intrinsic = parent.intrinsic if isinstance(parent, ir.IntrinsicCall) else None
         starts_anew = intrinsic in (Intrinsic.ALLOCATE, Intrinsic.NULLIFY)
-        if starts_anew or getattr(parent, "is_pointer", False):
+        if starts_anew or (isinstance(parent, ir.Assignment) and parent.is_pointer):
             return ""
         if intrinsic is Intrinsic.DEALLOCATE and parent is statement:
             return "forget"

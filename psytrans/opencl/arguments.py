@@ -15,7 +15,7 @@ from psytrans.errors import PsytransError
 from psytrans.lowering.plan import Declared
 from psytrans.opencl.memory import Array, Data, dtype_of
 from psytrans.opencl.python_expressions import attribute_of
-from psytrans.opencl.runtime import Run
+from psytrans.opencl.run import Run
 
 
 class ArgumentError(PsytransError, TypeError, ValueError):
@@ -38,7 +38,7 @@ def initial_value(variable: Declared) -> Any:
         return _Unset()
     if variable.is_deferred:
         return None
-    shape = [extent for _, extent in constant_bounds_of(variable)]
+    shape = [extent for _, extent in variable.constant_bounds]
     is_bool = variable.type.is_logical and not variable.is_shared
     values = np.zeros(shape, bool if is_bool else dtype_of(variable.type), order="F")
     if variable.initial is not None:
@@ -130,7 +130,7 @@ class Binder:
             key = keys[lower]
             bound = self.bind(f"{name}%{lower}", part, given[key], partial(is_written, lower))
             if isinstance(bound, Array) and not part.is_deferred:
-                bound = fitted(bound, part, constant_bounds_of(part))
+                bound = fitted(bound, part, part.constant_bounds)
             setattr(held, attribute_of(part.symbol), bound)
             if is_written(lower) and part.type is not None:
                 self.structures.append(partial(self._update, given, key, part, held))
@@ -280,14 +280,7 @@ def _overlap(name: str, other: str) -> ArgumentError:
     )
 
 
-def constant_bounds_of(variable: Declared) -> list[tuple[Any, Any]]:
-    """The lower bounds and extents of a component, or of a variable that outlasts a call."""
-    return [
-        (getattr(lower, "value", None), getattr(n, "value", None)) for lower, n in variable.bounds
-    ]
-
-
-def fitted(array: Array, variable: Declared, bounds: Sequence[tuple[Any, Any]]) -> Array:
+def fitted(array: Array, variable: Declared, bounds: Sequence[tuple[Any, ...]]) -> Array:
     """An array with its declared lower bounds, once its extents are seen to be those declared."""
     if array.data is None or variable.is_deferred:
         return array

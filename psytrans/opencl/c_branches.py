@@ -85,8 +85,9 @@ def early_elements(body: code.Body) -> list[code.Element]:
     def is_plain(part: code.Expr) -> bool:
         if isinstance(part, code.Operation):
             return part.operator in (Operator.ADD, Operator.SUB, Operator.MUL)
-        is_simple = isinstance(part, code.Constant | code.Convert | code.Scalar)
-        return is_simple and part not in changed and not getattr(part, "is_reference", False)
+        if isinstance(part, code.Scalar):
+            return part not in changed and not part.is_reference
+        return isinstance(part, code.Constant | code.Convert)
 
     elements = dict.fromkeys(part for part in parts if isinstance(part, code.Element))
     return [element for element in elements if all(map(is_plain, walk(element.offset)))]

@@ -55,6 +55,10 @@ def c_type(numeric: Numeric) -> str:
     return ("float" if numeric.kind == 4 else "double") + "2" * numeric.is_complex
 
 
+def _part_type(numeric: Numeric) -> str:
+    return c_type(numeric).removesuffix("2")
+
+
 class Helpers:
     """Defines each helper once, when it is first needed."""
 
@@ -71,7 +75,7 @@ class Helpers:
         first = parameters[0][1]
         words = {
             "T": c_type(result),
-            "R": c_type(first).rstrip("2"),
+            "R": _part_type(first),
             "U": f"u{types[0]}",
             "BITS": str(8 * first.kind),
         }
@@ -84,7 +88,7 @@ class Helpers:
         return name
 
     def own_maths(self, text: str, numeric: Numeric) -> str:
-        return with_own_maths(text, c_type(numeric).rstrip("2"), self.definitions)
+        return with_own_maths(text, _part_type(numeric), self.definitions)
 
     def for_builtin(self, expr: code.Builtin) -> str:
         spelling = expr.intrinsic.description.opencl(expr.operands[0].type.category)
@@ -99,7 +103,7 @@ class Helpers:
         source, result = expr.operand.type, expr.type
         if result.is_complex:
             body = "return (T)(a.x, a.y);" if source.is_complex else "return (T)(a, 0);"
-            part = c_type(result).rstrip("2")
+            part = _part_type(result)
             return self._define(
                 "convert", result, [("a", source)], re.sub(r"\ba\b", f"({part})a", body)
             )

@@ -6,14 +6,14 @@ from psytrans import psyir as ir
 from psytrans.analysis import ObstacleError, integer_value
 from psytrans.lowering import code
 from psytrans.lowering.code import Expr
-from psytrans.lowering.places import Inquiry, Place, Stored, Written, unsupported
+from psytrans.lowering.places import Place, Stored, Written, unsupported
 from psytrans.lowering.reach import Box
-from psytrans.lowering.transfers import FLUSH, FLUSH_ALL, Touch, is_assumed_size
+from psytrans.lowering.transfers import FLUSH, FLUSH_ALL, Touch
 from psytrans.psyir import Operator
 
 RUNTIME_MODULE = "psytrans_runtime"
 MAX_RANK = 7
-_PRIMARY = Operator.PARENTHESES.precedence
+PRIMARY = Operator.PARENTHESES.precedence
 
 
 def raw(text: str) -> ir.CodeBlock:
@@ -56,7 +56,7 @@ def is_conditional(symbol: ir.Symbol) -> bool:
     return any(node.ancestor(ir.Branch, limit=node.scope) for node in nodes)
 
 
-class Names:
+class AddedNames:
     """What the generated code adds to a routine, under names that are free there."""
 
     def __init__(self, routine: ir.Routine) -> None:
@@ -101,10 +101,10 @@ class Names:
         return [raw(f"{kind} :: {', '.join(names)}") for kind, names in self.variables.items()]
 
 
-class Expressions:
+class FortranExpressions:
     """Spells for one place in a routine. What it cannot name there raises ObstacleError."""
 
-    def __init__(self, names: Names, near: ir.Node) -> None:
+    def __init__(self, names: AddedNames, near: ir.Node) -> None:
         self.names, self.near, self.table = names, near, near.scope.symbol_table
 
     def call(self, action: str, *arguments: object) -> str:
@@ -120,48 +120,33 @@ class Expressions:
         local = self.names.imported(name, "psytrans_intrinsics") if is_hidden else name
         return f"{local}({', '.join(arguments)})"
 
-    def inquiry(self, fact: Inquiry) -> str:
-        unsupported(self.near, f"the Fortran host cannot ask about '{fact.place}' here")
-
-    def temporary(self, scalar: code.Scalar) -> str:
-        return self.names.variable("psy_" + scalar.name.removeprefix("t_"), str(scalar.type))
-
     # Values
 
     def text(self, expr: Expr, least: int = 0) -> str:
-        spelt, level = self._spell(expr)
+        spelt, level = self.spell(expr)
         return spelt if level >= least else f"({spelt})"
 
-    def _spell(self, expr: Expr) -> tuple[str, int]:
+    def spell(self, expr: Expr) -> tuple[str, int]:
+        """The text and its precedence. The user's expressions aside, this is index arithmetic."""
         match expr:
             case code.Constant() if expr.type.is_integer:
-                return f"{expr.value}_{expr.type.kind}", _PRIMARY if expr.value >= 0 else 0
-            case code.Constant() if expr.type.is_logical:
-                return f".{str(bool(expr.value)).lower()}._{expr.type.kind}", _PRIMARY
-            case code.Scalar():
-                return self.temporary(expr), _PRIMARY
+                return f"{expr.value}_{expr.type.kind}", PRIMARY if expr.value >= 0 else 0
             case Written():
                 is_primary = isinstance(expr.node, ir.Reference | ir.Call)
-                return expr.node.debug_string().strip(), _PRIMARY if is_primary else 0
+                return expr.node.debug_string().strip(), PRIMARY if is_primary else 0
             case Stored():
-                return self.element(expr.place, map(self.text, expr.indices)), _PRIMARY
-            case Inquiry():
-                return self.inquiry(expr), _PRIMARY
-            case code.Query(name="compute_units"):
-                return self.applied("compute_units"), _PRIMARY
+                return self.element(expr.place, map(self.text, expr.indices)), PRIMARY
             case code.Convert() if expr.type.is_integer:
-                return self.intrinsic("int", self.text(expr.operand), str(expr.type.kind)), _PRIMARY
-            case code.Select():
-                parts = map(self.text, (expr.chosen, expr.otherwise, expr.condition))
-                return self.intrinsic("merge", *parts), _PRIMARY
-            case code.Builtin() if expr.intrinsic.name in ("MIN", "MAX", "MOD"):
+                return self.intrinsic("int", self.text(expr.operand), str(expr.type.kind)), PRIMARY
+            case code.Builtin() if expr.intrinsic in (ir.Intrinsic.MIN, ir.Intrinsic.MAX):
                 name = expr.intrinsic.name.lower()
-                return self.intrinsic(name, *map(self.text, expr.operands)), _PRIMARY
-            case code.Operation():
-                level, sign = expr.operator.precedence, expr.operator.spelling
-                *left, right = expr.operands
-                first = [self.text(e, level + (expr.operator is Operator.POW)) for e in left]
-                return " ".join([*first, sign, self.text(right, level + 1)]), level
+                return self.intrinsic(name, *map(self.text, expr.operands)), PRIMARY
+            case code.Operation(operator=operator, operands=(left, right)):
+                level = operator.precedence
+                return (
+                    f"{self.text(left, level)} {operator.spelling} {self.text(right, level + 1)}",
+                    level,
+                )
         unsupported(self.near, f"the Fortran host has no form for a {type(expr).__name__}")
 
     # Variables
@@ -232,13 +217,13 @@ class Expressions:
         lower = self.intrinsic("lbound", whole, "kind=8")
         has_own_spacing = array.has("pointer") or isinstance(array, ir.AssociateName)
         if has_own_spacing or array is not place.symbols[-1]:
-            if is_assumed_size(place):
+            if place.is_assumed_size:
                 unsupported(self.near, f"the size of '{place}' is not known")
             is_filled = f"{self.intrinsic('size', whole, 'kind=8')} > 0"
             upper = self.intrinsic("ubound", whole, "kind=8")
             listed = ", ".join([lower, upper, *self._neighbours(place, whole)])
             return [*guards, is_filled], f"{self.names.imported('psy_elements')}({listed})"
-        if is_assumed_size(place):
+        if place.is_assumed_size:
             if not box or box[-1] is None:
                 unsupported(self.near, f"the size of '{place}' is not known")
             whole += f"({':, ' * (place.rank - 1)}:{self.text(box[-1][1])})"

@@ -12,8 +12,16 @@ from psytrans.lowering.algebra import convert, multiply, walk
 from psytrans.lowering.places import Inquiry, Place, Stored, Written, unsupported
 from psytrans.lowering.plan import Buffer, Launch, Offload, Scratch, Target
 from psytrans.lowering.reach import Box, Reach
-from psytrans.lowering.transfers import Residency, is_assumed_size, subscripts_of
-from psytrans.opencl.fortran_expressions import Expressions, Names, guarded, quoted, raw, raw_if
+from psytrans.lowering.transfers import Residency, subscripts_of
+from psytrans.opencl.fortran_expressions import (
+    PRIMARY,
+    AddedNames,
+    FortranExpressions,
+    guarded,
+    quoted,
+    raw,
+    raw_if,
+)
 
 #: How many arguments the runtime's `pass` takes.
 _PASSED_AT_ONCE = 8
@@ -28,23 +36,12 @@ class Choice(NamedTuple):
     on_host: list[ir.Node]
 
 
-def buffers_of(offload: Offload) -> dict[Place, bool]:
-    """The arrays that an Offload needs on the device, and whether it writes each."""
-    found: dict[Place, bool] = {}
-    for launch in offload.launches:
-        for argument in launch.arguments:
-            if isinstance(argument, Buffer):
-                found[argument.place] = found.get(argument.place, False) or argument.is_written
-    return found
-
-
-class LaunchPrinter(Expressions):
-    def __init__(self, names: Names, offload: Offload, target: Target) -> None:
+class LaunchPrinter(FortranExpressions):
+    def __init__(self, names: AddedNames, offload: Offload, target: Target) -> None:
         super().__init__(names, offload.node)
         self.offload, self.target, self.reach = offload, target, Reach(offload.node)
-        self.buffers = buffers_of(offload)
+        self.buffers, self.scratch = offload.buffers, offload.scratch
         arguments = [a for launch in offload.launches for a in (launch.items, *launch.arguments)]
-        self.scratch = list(dict.fromkeys(a for a in arguments if isinstance(a, Scratch)))
         values = (offload.setup, offload.points, *arguments, *(s.size for s in self.scratch))
         self.values = list(walk(values))
         measured = [
@@ -58,7 +55,17 @@ class LaunchPrinter(Expressions):
         self._temporaries: dict[code.Scalar, str] = {}
         self._held: list[ir.Node] = []
 
-    def temporary(self, scalar: code.Scalar) -> str:
+    def spell(self, expr: code.Expr) -> tuple[str, int]:
+        match expr:
+            case code.Scalar():
+                return self._temporary(expr), PRIMARY
+            case Inquiry():
+                return self._inquiry(expr), PRIMARY
+            case code.Query():
+                return self.applied(expr.name), PRIMARY
+        return super().spell(expr)
+
+    def _temporary(self, scalar: code.Scalar) -> str:
         """Every loop of a routine uses the same few variables."""
         if scalar not in self._temporaries:
             stem = "psy_" + scalar.name.removeprefix("t_").rstrip("0123456789").rstrip("_")
@@ -68,7 +75,7 @@ class LaunchPrinter(Expressions):
             )
         return self._temporaries[scalar]
 
-    def inquiry(self, fact: Inquiry) -> str:
+    def _inquiry(self, fact: Inquiry) -> str:
         if fact.fact in ("lower", "extent"):
             return self.applied(fact.fact, self.numbers[fact.place], fact.dimension + 1)
         if fact.fact == "offset":
@@ -88,7 +95,7 @@ class LaunchPrinter(Expressions):
 
     def _if_there(self, value: code.Expr, guards: list[str], text: str) -> str:
         """A variable with a value if some guards hold, and otherwise with zero."""
-        held = self.temporary(code.Scalar(value.type, f"value_{len(self._temporaries)}"))
+        held = self._temporary(code.Scalar(value.type, f"value_{len(self._temporaries)}"))
         zero = ".false." if value.type.is_logical else "0"
         self._held += [raw(f"{held} = {zero}"), guarded(guards, f"{held} = {text}")]
         return held
@@ -157,7 +164,7 @@ class LaunchPrinter(Expressions):
         ]
         action = "writes" if self.buffers[place] else "reads"
         box: Box = ()
-        is_open = is_assumed_size(place)
+        is_open = place.is_assumed_size
         if is_open and not all(map(self.reach.is_certain, accesses)):
             reason = f"'{place}' has an assumed size, and how far the loop reaches is not certain"
             unsupported(self.near, reason, "declare its last dimension")

@@ -18,7 +18,6 @@ from psytrans.lowering.plan import Declared
 from psytrans.opencl.arguments import (
     ArgumentError,
     Binder,
-    constant_bounds_of,
     fitted,
     initial_value,
 )
@@ -28,7 +27,7 @@ from psytrans.opencl.memory import Array, RunError, dtype_of
 from psytrans.opencl.module_state import ModuleState
 from psytrans.opencl.python_expressions import NAMESPACE, attribute_of, is_static
 from psytrans.opencl.python_source import HostProgram, bounds_use
-from psytrans.opencl.runtime import Run
+from psytrans.opencl.run import Run
 from psytrans.opencl.session import BuiltKernel, Session
 
 
@@ -220,7 +219,7 @@ class LoadedRoutine:
         for name, variable, key, _, is_written in self._statics:
             held = binder.bind(name, variable, self._state.value(key, variable), is_written)
             if variable.bounds:
-                held = fitted(held, variable, constant_bounds_of(variable))
+                held = fitted(held, variable, variable.constant_bounds)
             setattr(binder.run.state, key, held)
 
     def _bind_arguments(

@@ -14,7 +14,7 @@ from psytrans.lowering import code, plan
 from psytrans.lowering.declared import common_block
 from psytrans.lowering.places import Inquiry, Place, Stored, Written, unsupported
 from psytrans.opencl.memory import Array, RunError, dtype_of
-from psytrans.opencl.runtime import LeaveBlock, clock, print_list
+from psytrans.opencl.run import LeaveBlock, clock, print_list
 from psytrans.psyir import Category, Intrinsic, Operator
 
 
@@ -83,7 +83,7 @@ def _type_name(numeric: Numeric) -> str:
     return f"{numeric.category.name}{numeric.kind}"
 
 
-class Expressions:
+class PythonExpressions:
     """Spells the expressions of one routine, and notes which variables they use."""
 
     def __init__(

@@ -9,12 +9,12 @@ from psytrans import psyir as ir
 from psytrans.analysis import Obstacle, ObstacleError, Variable
 from psytrans.lowering import code, plan
 from psytrans.lowering.algebra import constant, walk
+from psytrans.lowering.callees import require_no_copy, require_no_finalisation, takes_sequence
 from psytrans.lowering.declared import declared, reset_components
 from psytrans.lowering.demands import demands_of
-from psytrans.lowering.functions import require_no_copy, require_no_finalisation, takes_sequence
 from psytrans.lowering.places import Inquiry, Place, Stored, unsupported
 from psytrans.opencl.memory import dtype_of
-from psytrans.opencl.python_expressions import Expressions, attribute_of, is_static
+from psytrans.opencl.python_expressions import PythonExpressions, attribute_of, is_static
 
 
 class HostProgram:
@@ -57,7 +57,7 @@ def _indented(lines: Iterable[str], depth: int) -> list[str]:
     return ["    " * depth + line for line in lines]
 
 
-class _Routine(Expressions):
+class _Routine(PythonExpressions):
     def __init__(self, program: HostProgram, routine_plan: plan.RoutinePlan) -> None:
         super().__init__(routine_plan.routine, program.functions, program.used)
         self.program, self.plan = program, routine_plan
@@ -196,7 +196,10 @@ class _Routine(Expressions):
             except ObstacleError as error:
                 if is_certain:
                     raise
-                message = cannot_run(error.obstacle, getattr(statement, "node", self.routine))
+                near: ir.Node = self.routine
+                if isinstance(statement, plan.Offload | plan.Unlowered):
+                    near = statement.node
+                message = cannot_run(error.obstacle, near)
                 lines += _indented([f"raise RunError({message!r})"], depth)
         return lines or ["    " * depth + "pass"]
 
@@ -286,16 +289,14 @@ class _Routine(Expressions):
     def _offload(self, offload: plan.Offload, depth: int) -> list[str]:
         indent, where = "    " * depth, str(offload.node.location or self.routine.location)
         lines = _indented(self._checks(offload, where), depth)
-        arguments = [argument for launch in offload.launches for argument in launch.arguments]
-        buffers = list(dict.fromkeys(a for a in arguments if isinstance(a, plan.Buffer)))
-        may_have_gaps = any(_may_have_gaps(buffer.place) for buffer in buffers)
+        may_have_gaps = any(map(_may_have_gaps, offload.buffers))
         if may_have_gaps:
-            uses = ", ".join(f"({self.place(b.place)}, {b.is_written})" for b in buffers)
+            uses = ", ".join(
+                f"({self.place(p)}, {writes})" for p, writes in offload.buffers.items()
+            )
             lines.append(f"{indent}undo = run.close_gaps({where!r}, {uses})")
-        if offload.disjoint:
+        if serial := offload.fallback:
             tests = (f"{self.place(a)}.overlaps({self.place(b)})" for a, b in offload.disjoint)
-            (serial,) = offload.fallback
-            assert isinstance(serial, plan.Offload)
             lines += [f"{indent}if {' or '.join(tests)}:", *self._launches(serial, depth + 1)]
             lines += [f"{indent}else:", *self._launches(offload, depth + 1)]
         else:
@@ -314,9 +315,7 @@ class _Routine(Expressions):
         return lines
 
     def _launches(self, offload: plan.Offload, depth: int) -> list[str]:
-        indent = "    " * depth
-        arguments = [argument for launch in offload.launches for argument in launch.arguments]
-        scratch = list(dict.fromkeys(a for a in arguments if isinstance(a, plan.Scratch)))
+        indent, scratch = "    " * depth, offload.scratch
         steps = [
             f"{s.name} = run.data({dtype_of(s.type).str!r}, {self.text(s.size)})" for s in scratch
         ]

@@ -13,7 +13,7 @@ from psytrans.analysis import (
     is_live_after,
     parallelism_of,
 )
-from psytrans.lowering.nests import is_contiguous, is_too_coarse
+from psytrans.lowering.nests import is_leading_dimension, is_too_coarse
 from psytrans.scheduling.choices import Choices
 from psytrans.transformations.fusion.axis import Axis, dimensions_along, find_axis
 from psytrans.transformations.fusion.ordering import clear_the_way
@@ -60,7 +60,7 @@ def candidate_groups(
         if seed in seen or not dimensions_along(seed, window[0]) or _has_few_rows(seed):
             continue
         along = dimensions_along(seed, window[0])
-        is_innermost = all(at == 0 or is_contiguous(array.symbol, at) for array, at in along)
+        is_innermost = all(at == 0 or is_leading_dimension(array.symbol, at) for array, at in along)
         # A loop that holds others gains from blocks in any case, since they become vectors.
         is_wanted = innermost or not is_innermost or _holds_loops(seed)
         if is_too_coarse(seed) or not is_wanted:
@@ -146,7 +146,7 @@ def _weighed(stages: list[Stage], axis: Axis) -> Group:
     saved += sum(2 * _size(variable) for variable in work)
     largest = max(sweeps, key=lambda variable: (_size(variable), sweeps[variable], str(variable)))
     rank, dimension = _rank(largest), axis.dimensions[largest]
-    is_innermost = dimension == 0 or is_contiguous(largest.symbol, dimension)
+    is_innermost = dimension == 0 or is_leading_dimension(largest.symbol, dimension)
     # Slabs that each row has to itself can shrink too, once the nests in the row are fused.
     slabs = [symbol for stage in stages for symbol in stage.private if len(symbol.shape) > 1]
     saved += sum(_size(Variable.of(symbol)) for symbol in slabs)

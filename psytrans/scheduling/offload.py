@@ -13,8 +13,7 @@ from psytrans.emit.offload_survey import (
     survey,
     survey_of,
 )
-from psytrans.lowering import Target
-from psytrans.lowering.functions import Library
+from psytrans.lowering import DeviceCode, Target
 from psytrans.scheduling.choices import DEFAULTS, Choices
 from psytrans.scheduling.device import marker, restructure
 from psytrans.scheduling.order import in_turn
@@ -57,7 +56,7 @@ def _offload(
         try:
             found = survey_of(trans.apply(routine))
         except TransformationError:
-            lines += _summary(routine, survey(routine, target, Library(), lambda _: True))
+            lines += _summary(routine, survey(routine, DeviceCode(target)))
             raise
         lines += _summary(routine, found)
         if not found.offloads:

@@ -9,7 +9,7 @@ from psytrans.analysis.shapes import UnknownShapeError, array_part, shape_of
 from psytrans.emit.clauses import Lines, lines_of
 from psytrans.emit.sharing import loop_of, sharing_of
 from psytrans.lowering import Offload, Target
-from psytrans.lowering.functions import is_contiguous_section
+from psytrans.lowering.callees import is_contiguous_section
 from psytrans.lowering.places import Place
 from psytrans.lowering.plan import Buffer, Scratch
 from psytrans.psyir.declarations import TYPE_WORDS

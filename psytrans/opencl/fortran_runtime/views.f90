@@ -117,15 +117,7 @@ contains
     v%rank = size(lower)
     v%lower(:v%rank) = lower
     v%extent(:v%rank) = upper - lower + 1
-    v%first = address_of(first)
-    v%element = storage_size(first)/8
-    if (present(a)) v%stride(1) = address_of(a) - v%first
-    if (present(b)) v%stride(2) = address_of(b) - v%first
-    if (present(c)) v%stride(3) = address_of(c) - v%first
-    if (present(d)) v%stride(4) = address_of(d) - v%first
-    if (present(e)) v%stride(5) = address_of(e) - v%first
-    if (present(f)) v%stride(6) = address_of(f) - v%first
-    if (present(g)) v%stride(7) = address_of(g) - v%first
+    call locate(v, first, a, b, c, d, e, f, g)
   end function
 
   ! So many elements, from one onwards.

@@ -10,8 +10,7 @@ from psytrans.analysis.control import routines_reached
 from psytrans.config import current_config
 from psytrans.emit.offload import offloads_by_target
 from psytrans.emit.offload_survey import is_offloaded, routine_obstacles, survey
-from psytrans.lowering import Target
-from psytrans.lowering.functions import Library
+from psytrans.lowering import DeviceCode, Target
 from psytrans.scheduling.choices import Choices
 from psytrans.scheduling.device import restructure
 from psytrans.tools.explain.images import Images, Subject, is_loop
@@ -141,4 +140,4 @@ class Kernels(_Schedule):
             # The schedule leaves a routine with no kernel as it was, array syntax and all.
             restructure(routine, target, Choices(fuse=False))
             self.images = Images(self.tree)
-        return survey(routine, target, Library(), lambda _: True).kept
+        return survey(routine, DeviceCode(target)).kept
