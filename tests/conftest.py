@@ -5,6 +5,13 @@ from support import Case, wrap_body
 
 
 @pytest.fixture
+def pocl(monkeypatch):
+    """For a test of what only PoCL does: programs that it starts get the system's drivers."""
+    for name in ("OCL_ICD_VENDORS", "OCL_ICD_FILENAMES", "PSYTRANS_DEVICE"):
+        monkeypatch.delenv(name, raising=False)
+
+
+@pytest.fixture
 def source(tmp_path):
     """Make a Case from a whole program. Other files, by name, are found through -I."""
 

@@ -11,7 +11,7 @@ WHOLE_WRITES = (Path(__file__).with_name("whole_writes.c"), "-Wl,--wrap=clEnqueu
 
 
 @pytest.mark.parametrize("path", CASES, ids=lambda path: path.stem)
-def test_a_case_runs_like_the_original_on_pocl_and_oclgrind(source, offload, kind, path):
+def test_a_case_runs_like_the_original_on_the_driver_and_oclgrind(source, offload, kind, path):
     text = path.read_text()
     built = offload(source(text), kind, fuse=True, flags=WHOLE_WRITES)
     run = built.checked()

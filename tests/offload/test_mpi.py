@@ -19,7 +19,7 @@ LOCAL = {
 }
 
 
-def test_the_example_gives_the_serial_answer(tmp_path, kind):
+def test_the_example_gives_the_serial_answer(tmp_path, kind, pocl):
     folder = shutil.copytree(EXAMPLE, tmp_path / "example")
     done = subprocess.run(
         ["make", "-s", "clean", "run", f"DEVICE_KIND={kind}", "FFLAGS=-ffp-contract=off"],

@@ -3,8 +3,21 @@
 import subprocess
 
 import pytest
+from pyopencl import device_info
 
 from psytrans.cli import main
+from psytrans.transformations import OpenCLTrans
+
+NO_DRIVERS = {"OCL_ICD_VENDORS": "/dev/null/none", "OCL_ICD_FILENAMES": ""}
+LACKING = """
+#include <string.h>
+int __real_clGetDeviceInfo(void *, unsigned, size_t, void *, size_t *);
+int __wrap_clGetDeviceInfo(void *device, unsigned what, size_t size, void *answer, size_t *n) {
+  int status = __real_clGetDeviceInfo(device, what, size, answer, n);
+  if (what == QUESTION) memset(answer, 0, size);
+  return status;
+}
+"""
 
 
 @pytest.mark.parametrize(
@@ -39,43 +52,56 @@ def test_auto_launches_only_what_pays(program, offload, kind):
     assert built.checked(1000000, PSYTRANS_OFFLOAD="").count("kernel") == 2
 
 
-@pytest.mark.parametrize(
-    ("settings", "cause"),
-    [
-        ({"OCL_ICD_VENDORS": "/dev/null/none"}, "no OpenCL device was found"),
-        ({"PSYTRANS_DEVICE": "abacus"}, "no OpenCL device matches 'abacus'"),
-        ({"POCL_EXTRA_BUILD_FLAGS": "-Dlong=unknown_type"}, "building failed"),
-        ({"POCL_MAX_WORK_GROUP_SIZE": "2"}, "work-groups of this size"),
-    ],
-)
-def test_a_failure_names_the_kernel_the_line_and_the_cause(program, offload, settings, cause):
-    run = offload(program("do i = 1, n; a(i) = i; end do", real="a(n)")).run(**settings)
+def assert_fails(run, cause):
     assert (run.status, run.output) == (1, "")
     assert "case.f90:8: psytrans: work_a_kernel: " in run.errors
     assert cause in run.errors
 
 
-def test_exhausted_memory_is_reported(program, offload):
-    body = "allocate(w(n,1000000))\ndo i = 1, n; w(i,1) = i; end do\ns = w(1,1)"
-    built = offload(program(body, real="s", local="real(8), allocatable :: w(:,:)"))
-    run = built.run(200, POCL_MEMORY_LIMIT="1")
-    assert run.status == 1
-    assert "work_w_kernel: the memory of the device is exhausted" in run.errors
+@pytest.fixture
+def one_loop(program):
+    return program("do i = 1, n; a(i) = i; end do", real="a(n)")
 
 
-def test_a_device_without_double_precision_is_reported(program, offload, tmp_path):
-    (tmp_path / "single.c").write_text("""
-    #include <string.h>
-    int __real_clGetDeviceInfo(void *, unsigned, size_t, void *, size_t *);
-    int __wrap_clGetDeviceInfo(void *device, unsigned what, size_t size, void *answer, size_t *n) {
-      int status = __real_clGetDeviceInfo(device, what, size, answer, n);
-      if (what == 0x1032) memset(answer, 0, size);
-      return status;
-    }""")
-    flags = [str(tmp_path / "single.c"), "-Wl,--wrap=clGetDeviceInfo"]
-    assert (
-        "no double precision" in offload(program("a = a/3", real="a(n)"), flags=flags).run().errors
-    )
+def test_a_failure_names_the_kernel_the_line_and_the_cause(one_loop, offload):
+    built = offload(one_loop)
+    assert_fails(built.run(**NO_DRIVERS), "no OpenCL device was found")
+    assert_fails(built.run(PSYTRANS_DEVICE="abacus"), "no OpenCL device matches 'abacus'")
+    assert_fails(built.run(PSYTRANS_CACHE_DIR="offloaded/cache"), "cannot be written")
+    assert_fails(built.run(PSYTRANS_CACHE_DIR="offloaded"), "cannot be written")
+
+
+def test_a_failed_build_shows_the_drivers_log(one_loop, offload):
+    written = one_loop.output
+    one_loop.output = lambda: written().replace("kernel void", "kernel no_such_type")
+    assert_fails(offload(one_loop).run(), "no_such_type")
+
+
+def test_a_work_group_that_is_too_large_is_reported(one_loop, build):
+    OpenCLTrans().apply(one_loop.routine(), device_kind="gpu", local_size=2**20)
+    assert_fails(build(one_loop).run(), "work-groups of this size")
+
+
+@pytest.fixture
+def lacking(tmp_path):
+    """The flags that make a program's device answer one question with zero."""
+
+    def flags(question):
+        (tmp_path / "lacking.c").write_text(LACKING)
+        return [str(tmp_path / "lacking.c"), f"-DQUESTION={question}", "-Wl,--wrap=clGetDeviceInfo"]
+
+    return flags
+
+
+def test_exhausted_memory_is_reported(one_loop, offload, lacking):
+    run = offload(one_loop, flags=lacking(device_info.GLOBAL_MEM_SIZE)).run()
+    assert_fails(run, "the memory of the device is exhausted")
+
+
+def test_a_device_without_double_precision_is_reported(program, offload, lacking):
+    flags = lacking(device_info.DOUBLE_FP_CONFIG)
+    run = offload(program("a = a/3", real="a(n)"), flags=flags).run()
+    assert_fails(run, "no double precision")
     offload(program("a = a/3", integer="a(n)"), flags=flags).checked()
 
 
@@ -88,22 +114,20 @@ def test_bad_settings_and_flags_stop_the_program(program, offload):
 
 def test_never_needs_no_device_and_the_profile_is_off_by_default(program, offload):
     built = offload(program("a = 1", real="a(n)"))
-    built.checked(PSYTRANS_OFFLOAD="Never", OCL_ICD_VENDORS="/dev/null/none")
+    built.checked(PSYTRANS_OFFLOAD="Never", **NO_DRIVERS)
     assert built.checked(PSYTRANS_PROFILE="").errors == ""
 
 
-@pytest.mark.parametrize(
-    ("settings", "number"),
-    [
+def test_ranks_spread_over_the_devices(one_loop, offload, pocl):
+    built = offload(one_loop)
+    for settings, number in [
         ({}, 0),
         ({"OMPI_COMM_WORLD_LOCAL_RANK": "1"}, 1),
         ({"SLURM_LOCALID": "2", "PSYTRANS_DEVICE": "CPU"}, 0),
         ({"MPI_LOCALRANKID": "0", "PSYTRANS_DEVICE": "1"}, 1),
-    ],
-)
-def test_ranks_spread_over_the_devices(program, offload, settings, number):
-    run = offload(program("a = 1", real="a(n)")).checked(POCL_DEVICES="pthread basic", **settings)
-    assert f"on device {number}:" in run.errors
+    ]:
+        run = built.checked(POCL_DEVICES="pthread basic", **settings)
+        assert f"on device {number}:" in run.errors
 
 
 THREADS = """
@@ -217,10 +241,10 @@ def test_auto_counts_the_trips_of_inner_loops(program, offload, kind):
     assert launches == [0, 1]
 
 
-def test_the_drivers_cache_is_where_the_user_says(program, offload, tmp_path):
+def test_the_drivers_cache_is_where_the_user_says(program, offload, tmp_path, pocl):
     built = offload(program("do i = 1, n; a(i) = 2*a(i); end do", real="a(n)"))
-    built.checked(PSYTRANS_CACHE_DIR=str(tmp_path / "Kernel Cache"))
-    assert list((tmp_path / "Kernel Cache").rglob("*.so"))
+    built.checked(PSYTRANS_CACHE_DIR=str(tmp_path / "new" / "Kernel Cache"))
+    assert list((tmp_path / "new" / "Kernel Cache").rglob("*.so"))
 
 
 def test_auto_stops_launching_a_long_run_of_tiny_loops(program, offload, kind):

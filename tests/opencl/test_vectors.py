@@ -100,13 +100,13 @@ def test_a_comparison_passes_over_nan_and_max_of_nothing_else_is_nan(source, kin
     assert (result.top, result.bottom) == (-2, -np.inf)
 
 
-def test_the_driver_vectorises(loops, tmp_path, monkeypatch):
+def test_the_driver_vectorises(loops, tmp_path, monkeypatch, pocl):
     statements = ELEMENTAL + FOLDS + BRANCHES
     case = loops(*statements)
     # PoCL reads this once, so the kernels are run by another process.
     monkeypatch.setenv("POCL_CACHE_DIR", str(tmp_path / "pocl"))
     monkeypatch.setenv("PYOPENCL_NO_CACHE", "1")
-    monkeypatch.setenv("PSYTRANS_DEVICE", "cpu")
+    monkeypatch.setenv("PSYTRANS_DEVICE", "Portable Computing Language")
     subprocess.run([sys.executable, "-c", RUN, case.path], check=True)
     kernels = psytrans.load(case.tree, device_kind="cpu", fuse=False).work.kernels
     loop_kernels = [kernel for kernel in kernels if "total" not in kernel.name]

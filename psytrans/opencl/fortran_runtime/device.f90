@@ -106,12 +106,28 @@ contains
     if (length == 0) return
     allocate (character(length) :: folder)
     call get_environment_variable('PSYTRANS_CACHE_DIR', folder)
+    ! PoCL would only say that it has no device.
+    if (.not. is_usable(folder//'/')) then
+      call queue%fail(folder//': cannot be written; set PSYTRANS_CACHE_DIR to another')
+    end if
     do at = 1, size(cache_variables)
       if (c_set_variable(trim(cache_variables(at))//c_null_char, folder//c_null_char, 1) /= 0) then
         call queue%fail('PSYTRANS_CACHE_DIR could not be passed to the driver')
       end if
     end do
   end subroutine
+
+  ! Makes a folder, whose path ends in a slash, and any that are missing above it.
+  logical function is_usable(folder)
+    character(*), intent(in) :: folder
+    integer(c_int), parameter :: for_anyone = 511, writable = 2
+    integer(c_int) :: status
+    integer :: at
+    do at = 1, len(folder)
+      if (folder(at:at) == '/') status = c_make_folder(folder(:at)//c_null_char, for_anyone)
+    end do
+    is_usable = c_access(folder//c_null_char, writable) == 0
+  end function
 
   ! Ranks on one node take turns among the devices that suit equally well.
   subroutine choose_device(queue)

@@ -242,6 +242,18 @@ module psytrans_system
       integer(c_int), value :: replaces
     end function
 
+    integer(c_int) function c_make_folder(path, mode) bind(c, name='mkdir')
+      import
+      character(kind=c_char), intent(in) :: path(*)
+      integer(c_int), value :: mode
+    end function
+
+    integer(c_int) function c_access(path, mode) bind(c, name='access')
+      import
+      character(kind=c_char), intent(in) :: path(*)
+      integer(c_int), value :: mode
+    end function
+
     integer(c_int) function c_at_exit(handler) bind(c, name='atexit')
       import
       type(c_funptr), value :: handler
