@@ -3,6 +3,7 @@
 import gc
 import inspect
 import io
+import os
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext, suppress
@@ -46,17 +47,18 @@ class Script:
 
     @contextmanager
     def _own_imports(self) -> Iterator[None]:
-        self._earlier_modules = set(sys.modules)
+        self._earlier_modules, earlier_path = set(sys.modules), list(sys.path)
         sys.path.insert(0, str(self._folder))
         sys.path_importer_cache.pop(str(self._folder), None)
         sys.modules[_MODULE_NAME] = self.module
         try:
             yield
         finally:
-            for name in [_MODULE_NAME, *self._modules_beside()]:
-                sys.modules.pop(name, None)
-            with suppress(ValueError):  # The script has taken it out itself.
-                sys.path.remove(str(self._folder))
+            packages = {name.partition(".")[0] for name in [_MODULE_NAME, *self._own_modules()]}
+            for name in set(sys.modules) - self._earlier_modules:
+                if name.partition(".")[0] in packages:
+                    del sys.modules[name]
+            sys.path[:] = earlier_path
 
     def skips(self, source: Path) -> bool:
         return source.name in getattr(self.module, "FILES_TO_SKIP", ())
@@ -77,8 +79,8 @@ class Script:
                 _flush_open_files()
 
     def files(self) -> list[Path]:
-        """The script, and the modules beside it that it has imported so far."""
-        return [self.path, *self._modules_beside().values()]
+        """The script, and the user's own modules that it has imported so far."""
+        return [self.path, *self._own_modules().values()]
 
     def _execute(self) -> None:
         try:
@@ -110,15 +112,26 @@ class Script:
         if not isinstance(getattr(self.module, "FILES_TO_SKIP", ()), list | tuple | set):
             raise PsytransError(f"{self.path}: FILES_TO_SKIP must be a list of file names")
 
-    def _modules_beside(self) -> dict[str, Path]:
+    def _own_modules(self) -> dict[str, Path]:
+        """Those beside it, and any others that are not installed."""
         found = {}
-        for name in set(sys.modules) - self._earlier_modules:
-            file = Path(getattr(sys.modules.get(name), "__file__", None) or "")
-            top = name.partition(".")[0]
-            is_beside = file == self._folder / f"{top}.py" or self._folder / top in file.parents
-            if is_beside and top != "psytrans":
-                found[name] = file
+        for name in set(sys.modules) - self._earlier_modules - {_MODULE_NAME}:
+            file = getattr(sys.modules.get(name), "__file__", None)
+            if file and not name.startswith("psytrans."):
+                path = Path(os.path.abspath(file))
+                root = path.parents[: name.count(".") + 1 + (path.stem == "__init__")][-1]
+                # `pip install --target` fills a folder of any name.
+                if root == self._folder or not (
+                    is_installed(path) or any(root.glob("*.dist-info"))
+                ):
+                    found[name] = path
         return found
+
+
+def is_installed(path: Path) -> bool:
+    """Whether a Python file is in the standard library, or in an installed package."""
+    is_in_package = not {"site-packages", "dist-packages"}.isdisjoint(path.parts)
+    return is_in_package or path.is_relative_to(Path(os.__file__).parent)
 
 
 def ended_early(error: SystemExit) -> str:
