@@ -49,13 +49,13 @@ def main(arguments: list[str]) -> int:
     def show(trial: Trial) -> None:
         print(f"[{time.monotonic() - began:3.0f}/{options.budget:.0f} s] {trial}", file=sys.stderr)
 
-    with check_from(options, parser) as (check, bench_options):
+    with check_from(options, parser) as check:
         named = options.stdin, options.inputs, options.script, config_file(options.config)
         sources = options.file, *options.driver, *options.sources
         require_unread(output, (*sources, *options.data, *filter(None, named)))
         require_writable(output)
-        tuned = search(check, bench_options, options.budget, show)
-    require_unread(output, tuple(check.project.files_read))
+        tuned = search(check, options.budget, show)
+    require_unread(output, tuple(check.setup.project.files_read))
     write_output(output, tuned.log.as_json().encode())
     print(f"{tuned}\nSaved for: psytrans --replay {output} {options.file}")
     return 0

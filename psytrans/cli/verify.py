@@ -23,9 +23,8 @@ from psytrans.cli.flags import (
 from psytrans.cli.gocean import add_gocean_flags
 from psytrans.tools.npz import read_npz
 from psytrans.tools.verify import VerifyError
-from psytrans.tools.verify.bench import HOSTS
 from psytrans.tools.verify.call import prepared
-from psytrans.tools.verify.check import Check
+from psytrans.tools.verify.check import HOSTS, Check
 from psytrans.tools.verify.inputs import DEFAULT_SIZE
 
 _EXAMPLES = """examples:
@@ -53,11 +52,11 @@ def command_parser() -> Parser:
 def main(arguments: list[str]) -> int:
     parser = command_parser()
     options = parser.parse_args(arguments)
-    with check_from(options, parser) as (check, bench_keywords):
+    with check_from(options, parser) as check:
         steps = check.steps
-        if not (steps.script or steps.replay or steps.schedule or check.host == "python"):
+        if not (steps.script or steps.replay or steps.schedule or options.host == "python"):
             parser.error("say what to verify: -s, --replay, --fuse, --openmp or --opencl")
-        report = replace(check, bisects=not options.no_bisect).run(**bench_keywords)
+        report = replace(check, bisects=not options.no_bisect).run()
     print(report)
     return 0 if report.agrees else 1
 
@@ -72,8 +71,8 @@ def add_check_flags(parser: Parser) -> None:
 
 
 @contextmanager
-def check_from(options: Namespace, parser: Parser) -> Iterator[tuple[Check, dict[str, Any]]]:
-    """A check and the options for its bench, with its settings in force."""
+def check_from(options: Namespace, parser: Parser) -> Iterator[Check]:
+    """A check, with its settings in force."""
     parser.check_shared_flags(options)
     inputs = options.inputs and read_npz(options.inputs)
     if options.inputs and not inputs:

@@ -1,6 +1,7 @@
 """Named arrays in a .npz file. The components of a structure have names such as "grid%dx"."""
 
 import zipfile
+import zlib
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
@@ -16,7 +17,7 @@ def read_npz(path: Path) -> dict[str, Any]:
             return dict(archive)
     except OSError as error:
         raise PsytransError(f"{path}: cannot be read: {error.strerror}") from None
-    except (ValueError, zipfile.BadZipFile) as error:
+    except (ValueError, EOFError, RuntimeError, zipfile.BadZipFile, zlib.error) as error:
         raise PsytransError(f"{path}: this is not a .npz file of plain arrays: {error}") from None
 
 

@@ -12,6 +12,8 @@ import psytrans
 from psytrans.cli import main
 from psytrans.psyir import Loop
 from psytrans.tools.verify import MismatchError, VerifyError
+from psytrans.tools.verify.differences import Tolerance
+from psytrans.tools.verify.printed import TextComparison
 
 MODEL = """
 module model
@@ -44,6 +46,28 @@ def test_a_printed_residual_may_move_by_rounding(lab):
     main_file = driver(lab, "print *, a(0), a(0) - 4/3d0")
     lab.agrees(MODEL, driver=main_file, script=lab.appending("a = nearest(a, 1.0)"))
     lab.differs(MODEL, "a = a + 1d-13", driver=main_file)
+
+
+@pytest.mark.parametrize(
+    ("old", "new"),
+    [("3E7", "4E7"), ("40E12345678", "41E12345678"), ("1.0E+400", "5.0E+400"), ("1.5", "1.5E3")],
+)
+def test_hexadecimal_and_huge_numbers_are_not_excused(old, new):
+    assert TextComparison(Tolerance(), lambda line: False).difference("out", old, new).wrong
+
+
+def test_bytes_that_are_not_text_are_compared(lab):
+    main_file = driver(
+        lab, "open (9, file='raw', access='stream'); write (9) char(200 + int(a(0)))"
+    )
+    assert lab.differs(MODEL, "a = 9", driver=main_file, bisect=False).outputs["raw"].wrong
+
+
+def test_the_users_module_files_are_left_alone(lab, monkeypatch):
+    own = lab.write("modules/model.mod", "mine")
+    monkeypatch.setenv("FFLAGS", "-J modules")
+    assert lab.agrees(MODEL, driver=driver(lab, "print *, a")).agrees
+    assert own.read_text() == "mine"
 
 
 def test_exit_statuses_are_compared(lab):

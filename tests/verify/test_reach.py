@@ -108,8 +108,38 @@ def test_threads_that_starve_each_other_are_no_mismatch(lab, monkeypatch):
         OMPParallelLoopTrans().apply(tree.walk(Loop)[-1])
         lab.replacing('policy = "passive"', "continue")(tree)
 
-    monkeypatch.setattr("psytrans.tools.verify.check._CROWD_RUNS", 0)
+    monkeypatch.setattr("psytrans.tools.verify.trials._CROWD_RUNS", 0)
     assert lab.agrees(text, script=share_and_spin, size=9).agrees
+
+
+SCRATCH = """\
+subroutine work(a)
+  real :: a(9), w({size})
+  do i = 1, 9
+    w(1) = i
+    w(size(w)) = a(i)
+    a(i) = w(1) + w(size(w))
+  end do
+end subroutine
+"""
+
+
+@pytest.fixture
+def small_stack(monkeypatch):
+    monkeypatch.setattr("psytrans.tools.verify.process.USERS_STACK_LIMIT", 1 << 20)
+
+
+@pytest.mark.parametrize("size", [200_000, 2_000_000], ids=["a thread's copy", "-fopenmp"])
+def test_a_stack_that_is_too_small_only_now_is_a_mismatch(lab, small_stack, size):
+    def share(tree):
+        OMPParallelLoopTrans().apply(tree.walk(Loop)[0], force=True, force_private=["w"])
+
+    report = lab.differs(SCRATCH.format(size=size), script=share, bisect=False)
+    assert "on your stack" in report.comparison.failure
+
+
+def test_an_original_that_needs_a_large_stack_gets_one(lab, small_stack):
+    assert lab.agrees("recursive " + SCRATCH.format(size=2_000_000)).agrees
 
 
 def test_a_log_that_was_made_to_be_reproducible_is_held_to_that(lab):

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import psytrans
-from psytrans.psyir import Call, Loop
+from psytrans.psyir import Call, Loop, integer
 from psytrans.psyir.log import Step
 from psytrans.tools.verify import VerifyError
 from psytrans.tools.verify.bisection import bisect
@@ -41,6 +41,41 @@ def test_cancellation_is_no_mismatch(lab, kind):
     report = lab.agrees(routine(statement, kind), script=script, size=5000)
     assert report.outputs["b"].relative > 1000 * np.finfo(f"f{kind}").eps
     lab.differs(routine(statement, kind), script=script, rtol=1e-12)
+
+
+LONG_SUM = """
+subroutine work(n, a, total)
+  real :: a(n)
+  total = 0
+  do i = 1, n
+    total = total + a(i)
+  end do
+end subroutine
+"""
+
+
+def drop_a_term(tree):
+    tree.walk(Loop)[0].start_expr.replace_with(integer(2))
+
+
+@pytest.mark.parametrize(
+    ("options", "shown"),
+    [
+        ({"inputs": {"n": 100_000, "a": np.linspace(0.5, 1, 100_000)}}, "as real(8)"),
+        ({"driver": "main.f90", "schedule": "opencl"}, "as real(8)"),
+        ({"size": {"n": 100_000}, "host": "python"}, "n=11"),
+    ],
+)
+def test_a_term_that_a_long_sum_lacks_is_not_rounding(lab, options, shown):
+    fill = "real :: a(100000)\ndo i = 1, 100000\na(i) = 2 + sin(1.0*i)\nend do"
+    lab.write("main.f90", f"{fill}\ncall work(100000, a, total)\nprint *, total\nend")
+    report = lab.differs(LONG_SUM, script=drop_a_term, bisect=False, **options)
+    assert shown in report.subject
+
+
+def test_a_long_sum_may_be_regrouped(lab):
+    script = lab.replacing("total = total + a(i)", "if (i == 1) total = sum(real(a, 8))")
+    assert lab.agrees(LONG_SUM, script=script, size={"n": 900_000}).comparison.excused
 
 
 def test_reproducible_means_bit_for_bit(lab):

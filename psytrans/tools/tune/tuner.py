@@ -18,7 +18,8 @@ from psytrans.fortran.files import PathLike
 from psytrans.scheduling.choices import Choices
 from psytrans.tools.record import LogError, Recording
 from psytrans.tools.tune.search import Search, Timing, Trial
-from psytrans.tools.verify import Bench, VerifyError
+from psytrans.tools.verify import VerifyError
+from psytrans.tools.verify.bench import Bench
 from psytrans.tools.verify.call import prepared
 from psytrans.tools.verify.check import Check
 
@@ -56,16 +57,11 @@ def tune(
     **options: Any,
 ) -> Tuned:
     """Search for `budget` seconds. `options` say what to run on, as for `psytrans.verify`."""
-    with prepared(path, routine, schedule=schedule, **options) as (check, bench_options):
-        return search(check, bench_options, budget, progress)
+    with prepared(path, routine, schedule=schedule, **options) as check:
+        return search(check, budget, progress)
 
 
-def search(
-    check: Check,
-    bench_options: dict[str, Any],
-    budget: float,
-    progress: Callable[[Trial], object] | None,
-) -> Tuned:
+def search(check: Check, budget: float, progress: Callable[[Trial], object] | None) -> Tuned:
     """Ctrl-C ends the search as the budget does, once the automatic schedule has been timed."""
     deadline, config, schedule = time.monotonic() + budget, current_config(), check.steps.schedule
     if check.steps.replay or not schedule:
@@ -79,17 +75,19 @@ def search(
     start, trials = Choices(fuse=config.fuse), []
     automatic = Recording.of(tree(start))
     if reason := automatic.why_not_replayable():
-        raise LogError(f"{check.path}: the winner could not be replayed: {reason}")
+        raise LogError(f"{check.setup.path}: the winner could not be replayed: {reason}")
     if not automatic.applied:
-        raise VerifyError(f"{check.path}: --{schedule} finds nothing to do, so nothing to tune")
-    with check.bench(tree(start), **bench_options) as bench:
+        raise VerifyError(
+            f"{check.setup.path}: --{schedule} finds nothing to do, so nothing to tune"
+        )
+    with check.bench(tree(start)) as bench:
         target = config.device_kind if schedule == "opencl" else schedule
-        found = Search(_Judge(bench, check.host, tree), start, target, deadline)
+        found = Search(_Judge(bench, tree), start, target, deadline)
         candidates = found.trials()
         first = next(candidates)
         if first.timing.problem:
             raise VerifyError(
-                f"{check.path}: the automatic schedule {first.timing.problem}\n"
+                f"{check.setup.path}: the automatic schedule {first.timing.problem}\n"
                 "Try: psytrans verify with the same flags, which names the step at fault."
             )
         with suppress(KeyboardInterrupt):
@@ -102,8 +100,8 @@ def search(
 
 
 class _Judge:
-    def __init__(self, bench: Bench, host: str, tree: Callable[[Choices], ir.FileContainer]):
-        self._bench, self._host, self._tree = bench, host, tree
+    def __init__(self, bench: Bench, tree: Callable[[Choices], ir.FileContainer]):
+        self._bench, self._tree = bench, tree
         calls = _TIMED_SECONDS / max(bench.original().seconds, 1e-6)
         self._repeats = int(min(max(calls, _FEWEST_CALLS), _MOST_CALLS))
 
@@ -123,8 +121,7 @@ class _Judge:
         return self._run(choices, 0, offload="always")
 
     def _run(self, choices: Choices, repeats: int, **how: Any) -> Timing:
-        outcome = self._bench.run(self._tree(choices), self._host, repeats, **how)
-        comparison = self._bench.compare(outcome, repeats)
+        outcome, comparison = self._bench.run(self._tree(choices), repeats, **how)
         if comparison.agrees:
             return Timing(outcome.seconds)
         if comparison.failure:

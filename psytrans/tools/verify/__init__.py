@@ -1,10 +1,7 @@
 """Evidence that transformed code gives the original's answers."""
 
-from psytrans.tools.verify.bench import Bench, directive_flags
 from psytrans.tools.verify.call import verify
-from psytrans.tools.verify.differences import Difference, Tolerance
+from psytrans.tools.verify.differences import Difference
 from psytrans.tools.verify.errors import VerifyError
-from psytrans.tools.verify.inputs import Driver, Inputs
 from psytrans.tools.verify.judge import Comparison
-from psytrans.tools.verify.process import Outcome
 from psytrans.tools.verify.report import MismatchError, Report

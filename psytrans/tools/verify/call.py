@@ -5,6 +5,7 @@ import sys
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
+from functools import partial
 from os import PathLike as AnyPath
 from pathlib import Path
 from typing import Any
@@ -19,10 +20,12 @@ from psytrans.tools.npz import read_npz
 from psytrans.tools.record import Recording
 from psytrans.tools.script import Script
 from psytrans.tools.steps import Steps
+from psytrans.tools.verify.bench import Setup
 from psytrans.tools.verify.check import Check
 from psytrans.tools.verify.differences import Tolerance
 from psytrans.tools.verify.errors import VerifyError
-from psytrans.tools.verify.inputs import Driver, Inputs
+from psytrans.tools.verify.experiments import Driver
+from psytrans.tools.verify.inputs import Inputs
 from psytrans.tools.verify.report import MismatchError, Report
 
 Paths = PathLike | Iterable[PathLike]
@@ -34,8 +37,8 @@ def verify(path: PathLike, routine: str | None = None, **options: Any) -> Report
     `options` are the keywords of `prepared`. If no comparison can be made, it is a VerifyError.
     """
     __tracebackhide__ = True  # pytest then shows the report, and not this function.
-    with prepared(path, routine, **options) as (check, bench_options):
-        report = check.run(**bench_options)
+    with prepared(path, routine, **options) as check:
+        report = check.run()
     if not report.agrees:
         raise MismatchError(report)
     return report
@@ -77,8 +80,8 @@ def prepared(
     time_limit: float | None = None,
     bisect: bool = True,
     keep: PathLike | None = None,
-) -> Iterator[tuple[Check, dict[str, Any]]]:
-    """A check and the options for its bench, with its settings in force.
+) -> Iterator[Check]:
+    """A check, with its settings in force.
 
     `script` is a script's file or a function of the tree, and `schedule` is "fuse", "openmp" or
     "opencl". The rest follow the flags of `psytrans verify`: `values` is --set, and `sources` is
@@ -107,10 +110,6 @@ def prepared(
     )
     config = steps.config_from(config)
 
-    def transform(tree: ir.FileContainer) -> None:
-        if callable(script):
-            script(tree, **keywords)
-
     words = shlex.split(driver_args) if isinstance(driver_args, str) else map(str, driver_args)
     sizes = dict(size) if isinstance(size, Mapping) else {"*": size}
     usual_size = sizes.pop("*", None)
@@ -132,18 +131,20 @@ def prepared(
             print(warning, file=sys.stderr)
         return tree
 
-    check = Check(
-        Path(path), project, steps, chosen, host, transform, bisect, layer if api else None
+    setup = Setup(
+        Path(path),
+        project,
+        host,
+        Tolerance(rtol, atol, config.reproducible),
+        [ignore] if isinstance(ignore, str) else ignore,
+        _paths(sources),
+        time_limit,
+        Path(keep) if keep else None,
     )
-    bench_options = {
-        "tolerance": Tolerance(rtol, atol, config.reproducible),
-        "ignore": [ignore] if isinstance(ignore, str) else ignore,
-        "others": _paths(sources),
-        "time_limit": time_limit,
-        "folder": Path(keep) if keep else None,
-    }
+    transform = partial(script, **keywords) if callable(script) else None
+    check = Check(setup, steps, chosen, transform, bisect, layer if api else None)
     with using_config(config), using_project(project):
-        yield check, bench_options
+        yield check
 
 
 def _choose(inputs: Inputs, driver: Driver) -> Inputs | Driver | None:

@@ -139,9 +139,10 @@ def _words(variable: str) -> list[str]:
 
 
 def _anchored(flags: list[str]) -> list[str]:
-    """Flags whose paths hold in any folder."""
+    """Flags whose paths hold in any folder. The user's folder of module files is only read."""
     words = []
     for flag in flags:
+        flag = re.sub(r"^(-J|-module(-dir)?$)", "-I", flag)
         if flag[:2] in ("-I", "-L") and flag[2:]:
             flag = flag[:2] + os.path.abspath(flag[2:])
         elif not flag.startswith("-") and os.path.exists(flag):

@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from psytrans.psyir import Intent
 from psytrans.tools.verify.variables import Item, Value, Values
 
 
@@ -25,6 +26,10 @@ class Tolerance:
     @property
     def is_default(self) -> bool:
         return self.rtol is None and self.atol is None
+
+    @property
+    def is_bitwise(self) -> bool:
+        return self.is_exact and self.is_default
 
     def relative(self, dtype: Any) -> float:
         if self.rtol is not None or self.is_exact:
@@ -48,23 +53,26 @@ class Difference(NamedTuple):
     original: str = ""
     transformed: str = ""
 
+    @classmethod
+    def outright(cls, name: str, original: str, transformed: str, place: str = "") -> "Difference":
+        """One that has no size."""
+        return cls(name, 1, 1, np.inf, np.inf, place, original, transformed)
+
 
 def difference(
     item: Item, expected: Value, found: Value, tolerance: Tolerance, noise: Any = 0.0
 ) -> Difference:
     """`noise` is a further allowance for each element."""
     if layout(expected) != layout(found):
-        return Difference(
-            item.name, 1, 1, np.inf, np.inf, item.name, *map(layout, (expected, found))
-        )
+        return Difference.outright(item.name, layout(expected), layout(found), item.name)
     if expected.data is None or item.type is None or not expected.data.size:
         return Difference(item.name, 0, 0)
     a, b = (comparable(item, value.data) for value in (expected, found))
-    is_same = are_same(a, b)
-    error = np.where(is_same, 0, distance(a, b))
+    is_same = _are_same(a, b)
+    error = np.where(is_same, 0, _distance(a, b))
     if a.dtype.kind not in "fc":
         is_wrong = ~is_same
-    elif tolerance.is_exact and tolerance.is_default:
+    elif tolerance.is_bitwise:
         signs = [np.signbit(part(a)) != np.signbit(part(b)) for part in (np.real, np.imag)]
         is_wrong = ~is_same | (np.logical_or(*signs) & ~np.isnan(a))
     else:
@@ -87,13 +95,13 @@ def difference(
     )
 
 
-def are_same(a: Any, b: Any) -> Any:
+def _are_same(a: Any, b: Any) -> Any:
     if a.dtype.kind == "c":
-        return are_same(a.real, b.real) & are_same(a.imag, b.imag)
+        return _are_same(a.real, b.real) & _are_same(a.imag, b.imag)
     return (a == b) | ((a != a) & (b != b))
 
 
-def distance(a: Any, b: Any) -> Any:
+def _distance(a: Any, b: Any) -> Any:
     """Infinite between NaN and a number."""
     if a.dtype.kind not in "ifc":
         return np.ones(a.shape)
@@ -111,9 +119,9 @@ def changed(item: Item, before: Values, after: Values) -> Any:
     data = comparable(item, new.data)
     if old is None or layout(old) != layout(new):
         return data
-    if item.type.is_logical and not item.rank and item.symbol.intent.value == "out":
+    if item.type.is_logical and not item.rank and item.symbol.intent is Intent.WRITE:
         return data  # It has one chance in two of being set to what it was.
-    kept = are_same(comparable(item, old.data), data)
+    kept = _are_same(comparable(item, old.data), data)
     return None if kept.all() else data[~kept]
 
 

@@ -2,21 +2,18 @@
 
 import os
 import shutil
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from copy import copy
+from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Self
 
-from psytrans import psyir as ir
-from psytrans.scheduling.order import callees_in_file, entry_points
 from psytrans.tools.verify.differences import comparable, shown_value
-from psytrans.tools.verify.errors import VerifyError, needs_driver
+from psytrans.tools.verify.errors import VerifyError
 from psytrans.tools.verify.harness import END_OF_FIRST_CALL, ROUNDING_MODES, Harness
-from psytrans.tools.verify.inputs import Driver, Inputs, Maker
-from psytrans.tools.verify.process import Outcome, execute
-from psytrans.tools.verify.program import Builder
+from psytrans.tools.verify.inputs import Inputs, Maker
+from psytrans.tools.verify.process import Conditions, Outcome, execute
 from psytrans.tools.verify.roles import Roles
 from psytrans.tools.verify.variables import Item, Subject, Values
 
@@ -27,23 +24,14 @@ _MAX_SHOWN = 12
 class RoutineExperiment:
     build_advice = f"{_FINDING} If the fault is in code named vfy_, use --driver."
 
-    def __init__(self, builder: Builder, folder: Path, inputs: Inputs, name: str | None) -> None:
-        self._folder = folder
-        self.subject = Subject(find_routine(builder.tree, name), builder.compiler.default_real)
-        self._roles = Roles(self.subject)
-        self._choose(inputs)
-        self._harness = builder.harness = Harness(self.subject, self.values)
-
-    def with_inputs(self, inputs: Inputs) -> Self:
-        """Other values of the same arguments."""
-        twin = copy(self)
-        twin._choose(inputs)
-        return twin
-
-    def _choose(self, inputs: Inputs) -> None:
-        maker = Maker(self.subject, self._roles, inputs)
-        self.inputs = inputs
+    def __init__(
+        self, subject: Subject, inputs: Inputs, folder: Path, roles: Roles | None = None
+    ) -> None:
+        self.subject, self.inputs, self.folder = subject, inputs, folder
+        self._roles = roles or Roles(subject)
+        maker = Maker(subject, self._roles, inputs)
         self.values, self.invented = maker.values, maker.invented
+        self.harness = Harness(subject, self.values)
         self.has_guesses = inputs.allows_random or bool(self.invented)
         self.has_switches = bool(maker.switches)
         #: The routine, and the values that were chosen for it.
@@ -52,6 +40,13 @@ class RoutineExperiment:
             f"It was {self.description}. Give it other inputs with --size, --set or --inputs, "
             "or call it from a --driver."
         )
+
+    def with_inputs(self, inputs: Inputs) -> "RoutineExperiment":
+        return RoutineExperiment(self.subject, inputs, self.folder, self._roles)
+
+    def widened(self) -> "RoutineExperiment":
+        """For builds in which real(4) is real(8)."""
+        return RoutineExperiment(Subject(self.subject.routine, 8, 8), self.inputs, self.folder)
 
     def _describe(self, inputs: Inputs, switches: list[Item]) -> str:
         if not self.invented:
@@ -74,29 +69,39 @@ class RoutineExperiment:
     def run(
         self,
         program: Path,
-        settings: Mapping[str, str],
-        time_limit: float,
+        conditions: Conditions,
         repeats: int = 0,
         rounding: str = "nearest",
         values: Values | None = None,
     ) -> Outcome:
         """`values` stand in for its own."""
-        with _empty_folder(self._folder) as folder:
-            self._harness.write_inputs(folder / "vfy_inputs", values or self.values)
+        with _empty_folder(self.folder) as folder:
+            self.harness.write_inputs(folder / "vfy_inputs", values or self.values)
             (folder / "vfy_plan").write_text(f"{1 + repeats} {ROUNDING_MODES.index(rounding)}\n")
-            outcome = execute([program], folder, settings, time_limit)
+            outcome = execute([program], folder, conditions)
             outcome.printed = outcome.printed.partition(END_OF_FIRST_CALL)[0]
             clock = folder / "vfy_times"
             rows = map(str.split, clock.read_text().splitlines() if clock.exists() else [])
             times = [int(ticks) / int(rate) for ticks, rate in rows]
             for turn in range(min(2, len(times))):
-                outcome.calls.append(self._harness.read_outputs(folder / f"vfy_outputs{turn + 1}"))
+                outcome.calls.append(self.harness.read_outputs(folder / f"vfy_outputs{turn + 1}"))
         if len(times) <= repeats:
             outcome.failure = outcome.failure or f"stopped, with exit status {outcome.status}"
             outcome.failure += f", in call {len(times) + 1}" * bool(times)
             outcome.complaints = outcome.complaints or "\n".join(outcome.printed.splitlines()[-4:])
         outcome.seconds = min(times[1:] or times, default=outcome.seconds)
         return outcome
+
+
+@dataclass(frozen=True)
+class Driver:
+    """The user's own program. It runs in an empty folder, into which `data` are copied."""
+
+    #: With none, the program is in the file under test.
+    files: Sequence[Path] = ()
+    arguments: Sequence[str] = ()
+    stdin: Path | None = None
+    data: Sequence[Path] = ()
 
 
 class DriverExperiment:
@@ -107,24 +112,22 @@ class DriverExperiment:
     )
     has_guesses = False
 
-    def __init__(self, folder: Path, driver: Driver) -> None:
-        self._folder, self._driver = folder, driver
+    def __init__(self, driver: Driver, folder: Path) -> None:
+        self.folder, self._driver = folder, driver
         for path in filter(None, [*driver.files, *driver.data, driver.stdin]):
             if not os.access(path, os.R_OK):
                 raise VerifyError(f"{path}: cannot be read")
         program = ", ".join(map(str, driver.files)) or "its own program"
         self.description = " ".join(["run by", program, *driver.arguments])
 
+    def widened(self) -> Self:
+        return self
+
     def run(
-        self,
-        program: Path,
-        settings: Mapping[str, str],
-        time_limit: float,
-        repeats: int = 0,
-        rounding: str = "nearest",
+        self, program: Path, conditions: Conditions, repeats: int = 0, rounding: str = "nearest"
     ) -> Outcome:
         """A program runs once, and rounds as it was built to."""
-        with _empty_folder(self._folder) as folder:
+        with _empty_folder(self.folder) as folder:
             for path in self._driver.data:
                 is_inside = not path.is_absolute() and ".." not in path.parts
                 target = folder / (path if is_inside else path.resolve().name)
@@ -134,38 +137,13 @@ class DriverExperiment:
                 else:
                     shutil.copy2(path, target)
             command = [str(program), *self._driver.arguments]
-            return execute(command, folder, settings, time_limit, self._driver.stdin)
+            return execute(command, folder, conditions, self._driver.stdin)
 
     def _own_files(self, folder: str, names: list[str]) -> list[str]:
-        return [name for name in names if Path(folder, name).resolve() == self._folder.resolve()]
+        return [name for name in names if Path(folder, name).resolve() == self.folder.resolve()]
 
 
 Experiment = RoutineExperiment | DriverExperiment
-
-
-def find_routine(tree: ir.FileContainer, name: str | None) -> ir.Routine:
-    """The routine with a name, or "module.name"; with none, the one that no other calls."""
-    path, forms = tree.conventions.path, ("subroutine", "function")
-    routines = [r for r in tree.walk(ir.Routine) if not r.is_interface_body]
-    outer = [r for r in routines if r.form in forms and not isinstance(r.host, ir.Routine)]
-    if name is None:
-        found = entry_points(outer)
-        called = [callee for caller in found for callee in callees_in_file(caller)]
-        found = [r for r in found if not any(r is callee for callee in called)] or found
-    else:
-        found = [r for r in routines if name.lower() in (r.name.lower(), _full_name(r))]
-        if not found:
-            raise VerifyError(f"{path}: there is no routine '{name}' here")
-    if len(found) != 1:
-        known = ", ".join(_full_name(r) if name else r.name for r in found) or "there is none"
-        raise VerifyError(f"{path}: name the routine to call with --routine ({known})")
-    if not any(found[0] is routine for routine in outer):
-        raise needs_driver(f"{found[0].location}: verify cannot call '{name}' by itself")
-    return found[0]
-
-
-def _full_name(routine: ir.Routine) -> str:
-    return f"{getattr(routine.host, 'name', '')}.{routine.name}".lower()
 
 
 @contextmanager

@@ -96,9 +96,8 @@ class Harness:
 
     def _call(self, values: Values) -> list[str]:
         routine, result = self._subject.routine, self._subject.result
-        arguments = self._subject.arguments
-        local = dict(zip([*arguments, result], (f"vfy_{n}" for n in count()), strict=False))
-        own = [*arguments, *filter(None, [result])]
+        arguments, own = self._subject.arguments, self._subject.own
+        local = {item: f"vfy_{number}" for number, item in enumerate(own)}
         uses = [line for item in own for line in _import(item, routine.host)]
         lines = [*dict.fromkeys(uses), *_TRANSFER, *_LOCALS]
         for item in own:
@@ -151,16 +150,14 @@ def _colons(rank: int) -> str:
 
 
 def _import(item: Item, host: Any) -> list[str]:
-    kind: Any = item.symbol.datatype.element
-    if item.type or kind.definition.scope is host:
+    kind = item.derived_type
+    if kind is None or kind.scope is host:
         return []
-    name = kind.definition.name
-    return [f"use {kind.definition.scope.name}, only: {_type_name(item, host)} => {name}"]
+    return [f"use {kind.scope.name}, only: {_type_name(item, host)} => {kind.name}"]
 
 
 def _type_name(item: Item, host: Any) -> str:
-    kind: Any = item.symbol.datatype.element
-    return f"{'' if kind.definition.scope is host else 'vfy_'}{kind.definition.name}"
+    return f"{'' if item.derived_type.scope is host else 'vfy_'}{item.derived_type.name}"
 
 
 def _type(item: Item, host: Any, open_length: str) -> str:
@@ -176,8 +173,7 @@ def _type(item: Item, host: Any, open_length: str) -> str:
 
 def _interface(subject: Subject) -> list[str]:
     """An external routine's interface, which assumed-shape and optional arguments need."""
-    routine, result = subject.routine, subject.result
-    own = [*subject.arguments, *filter(None, [result])]
+    routine, result, own = subject.routine, subject.result, subject.own
     lines = list(dict.fromkeys(line for item in own for line in _import(item, None)))
     for item in own:
         words = ("optional", "value", "allocatable", "pointer", "contiguous", "target")
@@ -204,7 +200,7 @@ def _constant_shape(item: Item) -> str:
 def _common(block: str, items: list[Item]) -> list[str]:
     lines = [line for item in items for line in _import(item, None)]
     for item in items:
-        shape = f"{_colons(item.rank)}" if item.is_deferred else _constant_shape(item)
+        shape = _colons(item.rank) if item.is_deferred else _constant_shape(item)
         pointer = ", pointer" * item.is_deferred
         lines.append(f"{_type(item, None, '*')}{pointer} :: {item.symbol.name}{shape}")
     return [*lines, f"common /{block}/ {', '.join(item.symbol.name for item in items)}"]

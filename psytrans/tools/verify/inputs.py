@@ -6,7 +6,6 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from math import isfinite
 from numbers import Integral, Real
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -57,17 +56,6 @@ class Inputs:
         return bool(is_set or not self.given)
 
 
-@dataclass(frozen=True)
-class Driver:
-    """The user's own program. It runs in an empty folder, into which `data` are copied."""
-
-    #: With none, the program is in the file under test.
-    files: Sequence[Path] = ()
-    arguments: Sequence[str] = ()
-    stdin: Path | None = None
-    data: Sequence[Path] = ()
-
-
 class Maker:
     """Makes each value when it is first needed, since bounds depend on other values."""
 
@@ -91,10 +79,7 @@ class Maker:
         return {name: value for name, value in made.items() if value is not None}
 
     def _by_item(self, named: Mapping[str, Any], unused_ok: bool = False) -> dict[Item, Any]:
-        known = dict(self._items)
-        for home, roots in self._subject.statics.items():
-            for item in (part for root in roots for part in root.walk()):
-                known.setdefault(f"{getattr(home, 'name', home)}.{item.name}".lower(), item)
+        known = self._subject.by_qualified_name | self._items
         for name in map(str.lower, named):
             is_unused_part = unused_ok and "%" in name and name.partition("%")[0] in known
             if name not in known and not is_unused_part:

@@ -9,17 +9,12 @@ from typing import Any
 
 import numpy as np
 
-from psytrans.tools.verify.differences import (
-    Difference,
-    Tolerance,
-    changed,
-    difference,
-)
+from psytrans.tools.verify.differences import Difference, Tolerance, changed, difference
 from psytrans.tools.verify.errors import NothingComparedError, VerifyError
 from psytrans.tools.verify.experiments import Experiment, RoutineExperiment
 from psytrans.tools.verify.noise import FEW, Noise
 from psytrans.tools.verify.printed import TIMING, TextComparison, form_of, has_only_undefined_reals
-from psytrans.tools.verify.process import STANDARD_ERROR, Outcome
+from psytrans.tools.verify.process import STANDARD_ERROR, Outcome, decoded
 from psytrans.tools.verify.variables import Value, Values
 
 STANDARD_OUTPUT = "standard output"
@@ -44,6 +39,8 @@ class Comparison:
     notes: list[str] = field(default_factory=list)
     #: The least share of any wrong output that rounding alone changes a great deal.
     instability: float = 0.0
+    #: How many values pass only because rounding moves the original's as much.
+    excused: int = 0
 
     @property
     def is_unstable(self) -> bool:
@@ -88,10 +85,14 @@ class Judge:
             self._compare_calls(self._experiment, original, outcome, found)
         if outcome.status != original.status:
             statuses = str(original.status), str(outcome.status)
-            found.differences.append(Difference("exit status", 1, 1, np.inf, np.inf, "", *statuses))
+            found.differences.append(Difference.outright("exit status", *statuses))
         elif original.status:
             found.notes.append(f"Both versions end with exit status {original.status}.")
         self._compare_texts(original, outcome, found)
+        if found.excused:
+            found.notes.append(
+                f"{found.excused} value(s) pass because rounding moves the original's as much."
+            )
         if found.agrees:
             self._require_evidence(original, found)
         return found
@@ -111,10 +112,7 @@ class Judge:
                     self._noise = Noise(experiment.values, original, self._rerun)
                 strict = _count_wrong(compared)
                 compared, found.instability = _beyond_noise(rows, self._noise, turn)
-                if (excused := strict - _count_wrong(compared)) and not turn:
-                    found.notes.append(
-                        f"{excused} value(s) pass because rounding moves the original's as much."
-                    )
+                found.excused += 0 if turn else strict - _count_wrong(compared)
             if not turn or _count_wrong(compared):
                 found.differences = compared
             if _count_wrong(compared):
@@ -145,7 +143,7 @@ class Judge:
         self, experiment: RoutineExperiment, old: Values, new: Values, allowance: _Allowance
     ) -> list[Difference]:
         rows = []
-        for item in (part for root in experiment.subject.outputs for part in root.walk()):
+        for item in experiment.subject.items:
             if item.name in old:
                 pair = old[item.name], new.get(item.name, Value(None))
                 row = difference(item, *pair, self._tolerance, allowance(item.name))
@@ -170,7 +168,7 @@ class Judge:
                 found.notes.append(f"{name} was not compared.")
             elif name not in old or name not in new:
                 states = ["written" if name in texts else "not written" for texts in (old, new)]
-                found.differences.append(Difference(name, 1, 1, np.inf, np.inf, "", *states))
+                found.differences.append(Difference.outright(name, *states))
             elif name in original.files and "\0" in old[name]:
                 self._compare_bytes(name, original.files[name], outcome.files[name], found)
             elif old[name].strip() or new[name].strip():
@@ -181,7 +179,7 @@ class Judge:
             found.differences.append(Difference(name, len(old), 0))
         else:
             sizes = [f"{len(content)} bytes" for content in (old, new)]
-            found.differences.append(Difference(name, 1, 1, np.inf, np.inf, "", *sizes))
+            found.differences.append(Difference.outright(name, *sizes))
             found.notes.append(
                 f"{name} is binary, so it must agree byte for byte. Use --reproducible, print its "
                 f"values, or leave it out with --ignore {re.escape(name)}"
@@ -205,7 +203,8 @@ class Judge:
         row = texts.difference(name, old, new)
         if row.wrong and self._allows_noise:
             texts = replace(texts, probes=[run.get(name, "") for run in self._rounded])
-            row = texts.difference(name, old, new)
+            strict, row = row, texts.difference(name, old, new)
+            found.excused += strict.wrong - row.wrong
         if row.wrong and TIMING.search(row.original):
             found.notes.append("If that line is a time, leave it out with --ignore REGEX.")
         return row
@@ -246,7 +245,6 @@ def _beyond_noise(
     rows: Callable[[_Allowance], list[Difference]], noise: Noise, turn: int
 ) -> tuple[list[Difference], float]:
     """The differences that rounding does not excuse, and their `Comparison.instability`."""
-
     allowance = partial(noise.allowance, turn)
     is_gross = bool(_count_wrong(rows(partial(noise.ceiling, turn))))
     found = rows(allowance)
@@ -259,14 +257,13 @@ def _beyond_noise(
 
 
 def _texts(outcome: Outcome) -> dict[str, str]:
-    files = {name: content.decode(errors="replace") for name, content in outcome.files.items()}
+    files = {name: decoded(content) for name, content in outcome.files.items()}
     return {STANDARD_OUTPUT: outcome.printed} | files
 
 
 def _emptiness(experiment: RoutineExperiment, after: Values) -> str:
     """A field of NaNs agrees with any other, whatever else was compared."""
-    items = [part for root in experiment.subject.outputs for part in root.walk()]
-    written = {item: changed(item, experiment.values, after) for item in items}
+    written = {item: changed(item, experiment.values, after) for item in experiment.subject.items}
     news = {item.name: data for item, data in written.items() if data is not None and data.size}
     undefined = [
         name

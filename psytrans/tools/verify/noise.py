@@ -70,7 +70,7 @@ class Noise:
             self._add(ROUNDING_WEIGHT, [self._rerun(repeats, rounding=rounding)])
             yield True
         for seed in range(_MAX_NUDGES):
-            pair = [nudged(self._inputs, seed, sign) for sign in (1, -1)]
+            pair = [_nudged(self._inputs, seed, sign) for sign in (1, -1)]
             self._add(_NUDGE_WEIGHT, [self._rerun(repeats, values=values) for values in pair])
             yield True
 
@@ -92,7 +92,7 @@ class Noise:
                     self._unsteady[name] = max(self._unsteady.get(name, 0), *shares)
 
 
-def nudged(values: Values, seed: int, sign: int) -> Values:
+def _nudged(values: Values, seed: int, sign: int) -> Values:
     """The values, with the last third of each real's digits changed.
 
     Code may test for equality, so equal values move alike, and those such as 0, 1 and 0.5 stay.

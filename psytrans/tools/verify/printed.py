@@ -12,8 +12,8 @@ import numpy as np
 from psytrans.tools.verify.differences import Difference, Tolerance
 from psytrans.tools.verify.noise import ROUNDING_WEIGHT
 
-# Fortran drops the E from an exponent of three digits.
-_REAL = r"(?:\d+\.\d*|\.\d+)(?:[edq][-+]?\d+|[-+]\d{3}(?![\d.]))?|\d+[edq][-+]?\d+"
+# Fortran drops the E from an exponent of three digits. With no point or sign, it is hexadecimal.
+_REAL = r"(?:\d+\.\d*|\.\d+)(?:[edq][-+]?\d{1,4}|[-+]\d{3}(?![\d.]))?|\d+[edq][-+]\d{1,4}"
 _TOKEN = re.compile(rf"[-+]?(?:{_REAL}|\d+|(?:nan|infinity|inf)\b)|[^\W\d]\w*|\S", re.I)
 _IS_REAL = re.compile(rf"[-+]?(?:{_REAL})", re.I)
 _IS_FINITE = re.compile(r"[-+]?\.?\d")
@@ -110,15 +110,14 @@ def _gap(a: str, b: str, tolerance: Tolerance | None = None) -> tuple[float, flo
         return inf, 0.0, 0.0
     x, y = _number(a), _number(b)
     error, size = float(abs(x - y)), float(abs(x))
-    if tolerance is None or not _IS_REAL.fullmatch(a):
-        return error, size, 0.0
-    if tolerance.is_exact and tolerance.is_default:
+    if tolerance is None or tolerance.is_bitwise or not _IS_REAL.fullmatch(a):
         return error, size, 0.0
     _, digits, exponent = x.as_tuple()
     rtol = tolerance.relative(np.float32 if len(digits) <= _SINGLE_DIGITS else np.float64)
     # Two close values may round to different last digits. A zero's exponent tells nothing.
-    last_digit = 10.0 ** min(int(exponent), int(y.as_tuple().exponent))
-    return error, size, (tolerance.atol or 0) + rtol * size + 1.01 * last_digit
+    last_digit = float(Decimal(10) ** min(int(exponent), int(y.as_tuple().exponent)))
+    allowed = (tolerance.atol or 0) + rtol * size + 1.01 * last_digit
+    return error, size, allowed if isfinite(allowed) else 0.0
 
 
 def _number(token: str) -> Decimal:

@@ -13,9 +13,11 @@ from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
+from psytrans.fortran import USERS_STACK_LIMIT
 from psytrans.tools.verify.variables import Values
 
 #: It counts among the files.
@@ -60,19 +62,39 @@ class Outcome:
         return all(np.isfinite(data).all() for data in arrays if data.dtype.kind in "fc")
 
 
-def openmp_settings(threads: int) -> dict[str, str]:
-    """Each thread of a team announces itself, which shows that there was a team."""
-    settings = {"OMP_NUM_THREADS": str(threads), "OMP_DYNAMIC": "false"}
-    settings["OMP_STACKSIZE"] = os.environ.get("OMP_STACKSIZE", "256M")
-    return settings | {"OMP_DISPLAY_AFFINITY": "true", "OMP_AFFINITY_FORMAT": f"{_THREAD} %N"}
+class Conditions(NamedTuple):
+    time_limit: float
+    #: With none, OMP_NUM_THREADS or one for each core.
+    threads: int | None = None
+    #: More environment variables.
+    settings: Mapping[str, str] = {}
+    #: If not, it has the stack that the user's own programs get.
+    has_large_stack: bool = True
+
+    def environment(self) -> dict[str, str]:
+        wanted = os.environ.get("OMP_NUM_THREADS", "")
+        usual = int(wanted) if wanted.isdecimal() else len(os.sched_getaffinity(0))
+        own = {"OMP_NUM_THREADS": str(self.threads or max(2, usual)), "OMP_DYNAMIC": "false"}
+        # Each thread of a team announces itself, which shows that there was a team.
+        own |= {"OMP_DISPLAY_AFFINITY": "true", "OMP_AFFINITY_FORMAT": f"{_THREAD} %N"}
+        defaults = {"OMP_STACKSIZE": "256M"} if self.has_large_stack else {}
+        return {**defaults, **os.environ, **own, **self.settings}
+
+    def set_limits(self) -> None:
+        """A runaway must not fill the disk, nor dump core."""
+        wanted = {
+            resource.RLIMIT_STACK: _STACK_BYTES if self.has_large_stack else USERS_STACK_LIMIT,
+            resource.RLIMIT_FSIZE: _MAX_FILE_BYTES,
+            resource.RLIMIT_CORE: 0,
+        }
+        for limit, size in wanted.items():
+            hard = resource.getrlimit(limit)[1]
+            with suppress(ValueError, OSError):
+                resource.setrlimit(limit, (size if hard < 0 else min(size, hard), hard))
 
 
 def execute(
-    command: Sequence[str | Path],
-    folder: Path,
-    settings: Mapping[str, str],
-    time_limit: float,
-    stdin: Path | None = None,
+    command: Sequence[str | Path], folder: Path, conditions: Conditions, stdin: Path | None = None
 ) -> Outcome:
     """Run a program in a folder. Its two streams go to files beside that."""
     out, err, before = folder.with_suffix(".out"), folder.with_suffix(".err"), _stamps(folder)
@@ -82,12 +104,12 @@ def execute(
             status = subprocess.run(
                 command,
                 cwd=folder,
-                env={**os.environ, **settings},
+                env=conditions.environment(),
                 stdin=source,
                 stdout=sink,
                 stderr=log,
-                timeout=time_limit,
-                preexec_fn=_set_limits,
+                timeout=conditions.time_limit,
+                preexec_fn=conditions.set_limits,
                 check=False,
             ).returncode
         except subprocess.TimeoutExpired:
@@ -96,19 +118,19 @@ def execute(
     if shutil.disk_usage(folder).free == 0:
         raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC), str(folder.parent))
     outcome = Outcome(seconds=time.perf_counter() - began, status=status or 0)
-    outcome.printed, complaints = read_printed(out), read_printed(err)
+    outcome.printed, complaints = _read_printed(out), _read_printed(err)
     announcement = re.compile(rf"{_THREAD} (\d+)\n")
     outcome.threads = max(map(int, announcement.findall(outcome.printed + complaints)), default=1)
     outcome.printed = announcement.sub("", outcome.printed)
     complaints, _, profile = announcement.sub("", complaints).partition("psytrans profile, on")
-    if settings.get("PSYTRANS_PROFILE") == "1":
+    if conditions.settings.get("PSYTRANS_PROFILE") == "1":
         outcome.launches = sum(map(int, _PROFILE_ROW.findall(profile)))
     lines = _gist(complaints)
     outcome.complaints = "\n".join(lines[-8:])
     written = sorted(path for path, at in _stamps(folder).items() if before.get(path) != at)
     outcome.files = {str(path.relative_to(folder)): path.read_bytes() for path in written}
     outcome.files |= {STANDARD_ERROR: "\n".join(lines).encode()} if lines else {}
-    outcome.failure, outcome.is_late = ending(status, time_limit), status is None
+    outcome.failure, outcome.is_late = ending(status, conditions.time_limit), status is None
     if status and status > 0 and _RUNTIME_FAULT.search(complaints):
         outcome.failure = f"failed with exit status {status}"
     return outcome
@@ -121,12 +143,17 @@ def ending(status: int | None, time_limit: float) -> str:
     return f"crashed with {signal.Signals(-status).name}" if status < 0 else ""
 
 
-def read_printed(path: Path) -> str:
+def decoded(content: bytes) -> str:
+    """Bytes that are not UTF-8 are spelt out, so that they still differ from each other."""
+    return content.decode(errors="backslashreplace")
+
+
+def _read_printed(path: Path) -> str:
     with path.open("rb") as file:
         content = file.read(_MAX_PRINTED_BYTES)
         rest = hashlib.file_digest(file, "sha256") if file.peek(1) else None
     path.unlink()
-    return content.decode(errors="replace") + (f"\n... digest{rest.hexdigest()}" if rest else "")
+    return decoded(content) + (f"\n... digest{rest.hexdigest()}" if rest else "")
 
 
 def _stamps(folder: Path) -> dict[Path, int]:
@@ -139,16 +166,3 @@ def _gist(complaints: str) -> list[str]:
     """Without the backtrace, which has only addresses."""
     noise = re.compile(r"#\d+ |\tat |.*Backtrace|Could not print|Note: The following|\s*$")
     return [line for line in complaints.splitlines() if not noise.match(line)]
-
-
-def _set_limits() -> None:
-    """Automatic arrays need a large stack. A runaway must not fill the disk, nor dump core."""
-    wanted = {
-        resource.RLIMIT_STACK: _STACK_BYTES,
-        resource.RLIMIT_FSIZE: _MAX_FILE_BYTES,
-        resource.RLIMIT_CORE: 0,
-    }
-    for limit, size in wanted.items():
-        hard = resource.getrlimit(limit)[1]
-        with suppress(ValueError, OSError):
-            resource.setrlimit(limit, (size if hard < 0 else min(size, hard), hard))

@@ -13,6 +13,7 @@ from psytrans.emit import write
 from psytrans.fortran import Project
 from psytrans.fortran.files import SUFFIXES, is_fixed_form, read_text
 from psytrans.fortran.library import is_built_in
+from psytrans.gocean.nodes import PSyLayer
 from psytrans.opencl.fortran_expressions import RUNTIME_MODULE
 from psytrans.opencl.fortran_program import runtime_source
 from psytrans.tools.verify.compiler import BuildError, Compiler, Source
@@ -35,11 +36,8 @@ class Version(NamedTuple):
 
     @classmethod
     def of(cls, tree: ir.FileContainer) -> "Version":
-        algorithm = getattr(tree, "algorithm", None)
-        return cls(
-            tree.cached("written", lambda: write(tree)),
-            None if algorithm is None else write(algorithm),
-        )
+        algorithm = write(tree.algorithm) if isinstance(tree, PSyLayer) else None
+        return cls(tree.cached("written", lambda: write(tree)), algorithm)
 
 
 class Builder:
@@ -61,7 +59,7 @@ class Builder:
         settled = project_for((), None, project.free_form, defines=defines, preprocess=True)
         self._settled = settled.searching(before=[[path], self._named], after=self._beside)
         #: The original, with its macros expanded.
-        self.tree = original if hasattr(original, "algorithm") else self._settled.read(path)
+        self.tree = original if isinstance(original, PSyLayer) else self._settled.read(path)
         self._found: list[Path] = []
         self._sources: dict[Path, Source] = {}
         #: The object of the file under test, in each program.
@@ -102,9 +100,9 @@ class Builder:
                 return program
 
     def _own_sources(self, version: Version) -> list[Source]:
-        if version.algorithm is not None:
+        if isinstance(self.tree, PSyLayer) and version.algorithm is not None:
             layer = self._path.with_name(self.tree.name)
-            is_fixed = self.tree.algorithm.conventions.fixed_form  # type: ignore[attr-defined]
+            is_fixed = self.tree.algorithm.conventions.fixed_form
             texts = [(layer, version.text, False), (self._path, version.algorithm, is_fixed)]
             return [self._source(p, text, self._parse(text, p, form)) for p, text, form in texts]
         tree = self._parse(version.text, self._path, self.tree.conventions.fixed_form)
@@ -180,7 +178,7 @@ class Builder:
                 if source.path not in self._sources:
                     raise
                 # A serial code's other files may have `!$` lines that no one has ever compiled.
-                objects[source] = compiled([flag for flag in own_flags if "-fopen" not in flag])
+                objects[source] = compiled(serial(own_flags))
         return objects
 
     def _defining(self, symbols: list[str], sources: list[Source]) -> list[Path]:
@@ -197,6 +195,10 @@ class Builder:
         listed = {path.resolve() for folder in folders for path in folder.iterdir()}
         files = sorted(p for p in listed if p.suffix.lower() in SUFFIXES and p.is_file())
         return {path: set(_SUBMODULE.findall(read_text(path).lower())) for path in files}
+
+
+def serial(flags: Sequence[str]) -> list[str]:
+    return [flag for flag in flags if flag not in ("-fopenmp", "-fopenacc")]
 
 
 def _runtime() -> Source:

@@ -6,13 +6,14 @@ import multiprocessing
 import sys
 import time
 from collections.abc import Callable
+from functools import partial
 from multiprocessing.connection import Connection
 from typing import Any
 
 import numpy as np
 
 from psytrans import psyir as ir
-from psytrans.config import Config
+from psytrans.config import current_config
 from psytrans.errors import PsytransError
 from psytrans.tools.verify.errors import VerifyError
 from psytrans.tools.verify.process import Outcome, ending
@@ -20,18 +21,10 @@ from psytrans.tools.verify.variables import Item, Subject, Value, Values
 
 
 def run_through_pyopencl(
-    tree: ir.FileContainer,
-    subject: Subject,
-    values: Values,
-    config: Config,
-    calls: int,
-    time_limit: float,
+    tree: ir.FileContainer, subject: Subject, values: Values, calls: int, time_limit: float
 ) -> Outcome:
     """The tree is lowered as it stands, with no more scheduling."""
-
-    def run() -> Outcome:
-        return _run(tree, subject, values, config, calls)
-
+    run = partial(_run, tree, subject, values, calls)
     # An OpenCL driver that has started does not survive a fork.
     return run() if "pyopencl" in sys.modules else _in_child(run, time_limit)
 
@@ -66,13 +59,12 @@ def _in_child(run: Callable[[], Outcome], time_limit: float) -> Outcome:
     return answer
 
 
-def _run(
-    tree: ir.FileContainer, subject: Subject, values: Values, config: Config, calls: int
-) -> Outcome:
+def _run(tree: ir.FileContainer, subject: Subject, values: Values, calls: int) -> Outcome:
     # These load pyopencl, which must not happen before the fork.
     from psytrans.opencl.arguments import ArgumentError
     from psytrans.opencl.model import Model
 
+    config = current_config()
     model = Model(tree, lambda *_: None, config.device, config.device_kind, config.reproducible)
     model.queue  # noqa: B018 - a missing device is not the fault of this version.
     host: Any = subject.routine.host

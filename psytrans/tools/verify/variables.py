@@ -12,6 +12,8 @@ import numpy as np
 from psytrans import psyir as ir
 from psytrans.analysis import Numeric, numeric_of, resolve_call
 from psytrans.lowering.declared import common_block
+from psytrans.scheduling.order import entry_points
+from psytrans.scheduling.steps import callees_in_file
 from psytrans.tools.verify.errors import VerifyError, needs_driver
 
 #: The data of a structure, which has only a shape. Its components have values of their own.
@@ -63,7 +65,14 @@ class Item:
     @property
     def length(self) -> Any:
         """A string's declared length: an expression, or None for one character."""
-        return getattr(self.symbol.datatype.element, "length", None)
+        element = self.symbol.datatype.element
+        return element.length if isinstance(element, ir.ScalarType) else None
+
+    @property
+    def derived_type(self) -> Any:
+        """The symbol that defines a structure's type; None for anything else."""
+        element = self.symbol.datatype.element
+        return element.definition if isinstance(element, ir.DataTypeSymbol) else None
 
     def dtype(self, length: int = 1) -> np.dtype[Any]:
         """How Fortran stores it. A logical is an integer."""
@@ -92,12 +101,12 @@ class Item:
 
 
 class Subject:
-    """The routine under test, and its variables."""
+    """The routine under test, and its variables. Flags may give REAL and real(4) other kinds."""
 
-    def __init__(self, routine: ir.Routine, default_real: int | None = 4) -> None:
+    def __init__(self, routine: ir.Routine, default_real: int | None, real_4: int = 4) -> None:
         if default_real is None:
             raise needs_driver("FFLAGS changes kinds, so verify cannot tell how data is stored")
-        self.routine, self._default_real = routine, default_real
+        self.routine, self._default_real, self._real_4 = routine, default_real, real_4
         #: It, and every routine that it may call.
         self.reached = _reached(routine)
         #: The variables and components that those name.
@@ -117,10 +126,25 @@ class Subject:
         return [*(item for items in self.statics.values() for item in items), *self.arguments]
 
     @property
+    def own(self) -> list[Item]:
+        """The arguments, and any result."""
+        return [*self.arguments, self.result] if self.result else self.arguments
+
+    @property
     def outputs(self) -> list[Item]:
         """In the order in which they are saved. Wrong code may write even an intent(in)."""
-        own = [*self.arguments, *filter(None, [self.result])]
-        return [*own, *(item for items in self.statics.values() for item in items)]
+        return [*self.own, *(item for items in self.statics.values() for item in items)]
+
+    @property
+    def items(self) -> list[Item]:
+        """The outputs, and all their parts."""
+        return [item for root in self.outputs for item in root.walk()]
+
+    @property
+    def by_qualified_name(self) -> dict[str, Item]:
+        """The module and COMMON variables and their parts, under names such as "module.gain"."""
+        roots = ((home, root) for home, items in self.statics.items() for root in items)
+        return {_qualified(home, item.name): item for home, root in roots for item in root.walk()}
 
     def uses(self, component: ir.Symbol) -> bool:
         return component in self.mentioned or component.name.lower() in self._opaque_components
@@ -142,14 +166,14 @@ class Subject:
         uses = Counter(symbol.name.lower() for symbol in homes)
         uses.update(item.name for item in self.outputs)
         for symbol, home in homes.items():
-            prefix = f"{getattr(home, 'name', home)}." if uses[symbol.name.lower()] > 1 else ""
-            self.statics.setdefault(home, []).append(self._item(prefix + symbol.name, symbol))
+            name = _qualified(home, symbol.name) if uses[symbol.name.lower()] > 1 else symbol.name
+            self.statics.setdefault(home, []).append(self._item(name, symbol))
 
     def _numeric(self, symbol: ir.Symbol) -> Numeric | None:
         numeric = numeric_of(symbol.datatype)
         if numeric and numeric.kind == 4 and (numeric.is_real or numeric.is_complex):
-            if _is_default_kind(getattr(symbol.datatype.element, "precision", None)):
-                return numeric._replace(kind=self._default_real)
+            is_default = _has_default_kind(symbol.datatype)
+            return numeric._replace(kind=self._default_real if is_default else self._real_4)
         return numeric
 
     def _item(self, name: str, symbol: ir.Symbol, parent: Item | None = None) -> Item:
@@ -168,12 +192,42 @@ class Subject:
         return item
 
 
+def find_routine(tree: ir.FileContainer, name: str | None) -> ir.Routine:
+    """The routine with a name, or "module.name"; with none, the one that no other calls."""
+    path, forms = tree.conventions.path, ("subroutine", "function")
+    routines = [r for r in tree.walk(ir.Routine) if not r.is_interface_body]
+    outer = [r for r in routines if r.form in forms and not isinstance(r.host, ir.Routine)]
+    if name is None:
+        found = entry_points(outer)
+        called = {callee for caller in found for callee in callees_in_file(caller)}
+        found = [r for r in found if r not in called] or found
+    else:
+        found = [
+            r for r in routines if name.lower() in (r.name.lower(), _qualified(r.host, r.name))
+        ]
+        if not found:
+            raise VerifyError(f"{path}: there is no routine '{name}' here")
+    if len(found) != 1:
+        known = ", ".join(_qualified(r.host, r.name) if name else r.name for r in found)
+        raise VerifyError(
+            f"{path}: name the routine to call with --routine ({known or 'there is none'})"
+        )
+    if found[0] not in set(outer):
+        raise needs_driver(f"{found[0].location}: verify cannot call '{name}' by itself")
+    return found[0]
+
+
+def _qualified(home: ir.Scope | str | None, name: str) -> str:
+    """A name after that of its module, host or COMMON block."""
+    prefix = home.name if isinstance(home, ir.Container | ir.Routine) else home or ""
+    return f"{prefix}.{name}".lower()
+
+
 def _reached(routine: ir.Routine) -> list[ir.Routine]:
-    found = [routine]
+    found, seen = [routine], {routine}
     for caller in found:
-        for callee in _callees(caller):
-            if not any(callee is known for known in found):
-                found.append(callee)
+        found += [callee for callee in dict.fromkeys(_callees(caller)) if callee not in seen]
+        seen.update(found)
     return found
 
 
@@ -191,8 +245,9 @@ def _bound_routines(reference: ir.Reference) -> list[ir.Routine]:
     """A type-bound call is taken to reach any routine of the module that defines its type."""
     owner = reference.components()[-2]
     kind = owner.datatype.element if owner else None
-    is_known = isinstance(kind, ir.DataTypeSymbol) and kind.is_known
-    return kind.definition.scope.routines if is_known else []  # type: ignore[union-attr]
+    if isinstance(kind, ir.DataTypeSymbol) and kind.is_known:
+        return list(kind.definition.scope.routines)
+    return []
 
 
 def _mentioned_by(routine: ir.Routine) -> Iterator[ir.Symbol]:
@@ -202,22 +257,19 @@ def _mentioned_by(routine: ir.Routine) -> Iterator[ir.Symbol]:
     yield from (loop.variable.definition for loop in routine.walk(ir.Loop))
 
 
-def _is_default_kind(kind: Any) -> bool:
+def _has_default_kind(datatype: ir.DataType) -> bool:
     """Whether a real's kind is left out, or is taken from a value as in `kind(1.0)`."""
-    if type(kind) is ir.Reference:
-        return _is_default_kind(kind.symbol.initial_value)
+    kind: Any = datatype.element.precision if isinstance(datatype.element, ir.ScalarType) else None
+    while type(kind) is ir.Reference:
+        kind = kind.symbol.initial_value
     if isinstance(kind, ir.IntrinsicCall) and kind.intrinsic is ir.Intrinsic.KIND:
-        return _is_default_kind(getattr(kind.arguments[0].datatype.element, "precision", None))
+        return _has_default_kind(kind.arguments[0].datatype)
     return kind is ir.Precision.UNDEFINED
 
 
-def _components(datatype: ir.DataType) -> list[ir.Symbol]:
-    if not isinstance(datatype, ir.DataTypeSymbol):
-        return []
-    node = next(n for n in datatype.definition.declarations if isinstance(n, ir.TypeDefinition))
-    parent = node.parent_type
-    inherited = _components(parent) if isinstance(parent, ir.DataTypeSymbol) else []
-    return [*inherited, *node.symbol_table.datasymbols]
+def _components(datatype: object) -> list[ir.Symbol]:
+    block = datatype.type_definition if isinstance(datatype, ir.DataTypeSymbol) else None
+    return [*_components(block.parent_type), *block.symbol_table.datasymbols] if block else []
 
 
 def _fault(item: Item) -> str:
@@ -233,8 +285,7 @@ def _fault(item: Item) -> str:
     if isinstance(element, ir.DataTypeSymbol) and element.is_known:
         if not element.is_modulevar:
             return "its type is not defined in a module"
-        outers = [outer.symbol.datatype.element for outer in item.path[:-1]]
-        is_nested = any(getattr(t, "definition", t) is element.definition for t in outers)
+        is_nested = any(outer.derived_type is element.definition for outer in item.path[:-1])
         return "its type holds itself" if is_nested else ""
     if item.type is None:
         return "its type, kind or rank is not known (is a folder missing from -I?)"
