@@ -33,5 +33,5 @@ def __getattr__(name: str) -> Any:
 
 
 services.install_details(
-    lambda thing: import_module(f"{__name__}.tools.formats").details_for(thing)
+    lambda thing: import_module(f"{__name__}.tools.dumps.details").details_for(thing)
 )

@@ -11,7 +11,7 @@ from psytrans.cli.verify import add_check_flags, amount, check_from
 from psytrans.config import config_file
 from psytrans.tools.saving import require_writable
 from psytrans.tools.tune import DEFAULT_BUDGET, search
-from psytrans.tools.tune.search import Trial
+from psytrans.tools.tune.search import Candidate
 
 _EXAMPLE = """example:
   FFLAGS='-O3 -march=native' psytrans tune model.f90 --routine step --size 1000 -o step.json
@@ -46,8 +46,10 @@ def main(arguments: list[str]) -> int:
     if output.suffix.lower() != ".json":
         parser.error(f"the winner is saved as a log, whose name ends in .json, and not as {output}")
 
-    def show(trial: Trial) -> None:
-        print(f"[{time.monotonic() - began:3.0f}/{options.budget:.0f} s] {trial}", file=sys.stderr)
+    def show(candidate: Candidate) -> None:
+        print(
+            f"[{time.monotonic() - began:3.0f}/{options.budget:.0f} s] {candidate}", file=sys.stderr
+        )
 
     with check_from(options, parser) as check:
         named = options.stdin, options.inputs, options.script, config_file(options.config)

@@ -13,6 +13,7 @@ from psytrans.config import DEFAULTS_FILE, ConfigError, current_config, load_con
 from psytrans.emit import sketch
 from psytrans.errors import Location, PsytransError
 from psytrans.fortran.files import PathLike
+from psytrans.gocean.nodes import PSyLayer
 from psytrans.psyir.log import EDIT, SETTINGS, Log, Step, Target, Unrecorded
 from psytrans.transformations import Transformation
 
@@ -48,7 +49,7 @@ class Recording:
         recording = cls(Log(tree.log), Path(tree.conventions.path).name, schedule)
         recording.settings = {name: getattr(config, name) for name in SETTINGS}
         recording.settings |= next((s.settings for s in recording.applied if s.settings), {})
-        algorithm = getattr(tree, "algorithm", None)
+        algorithm = tree.algorithm if isinstance(tree, PSyLayer) else None
         if algorithm is not None and any(step.outcome == "applied" for step in algorithm.log):
             number = len(tree.log) + 1
             edit = Step(EDIT, [Target("<algorithm>")], number=number, outcome="applied")
@@ -220,14 +221,14 @@ class _Reader:
             data["transformation"],
             self.value(self.entry(data, "arguments", list, [])),
             self.value({"dict": self.entry(data, "options", dict, {})}),
-            not self.entry(data, "own_class", bool),
-            number,
-            data["outcome"],
-            self.entry(data, "refusal", str, ""),
-            list(map(str, self.entry(data, "overruled", list, []))),
-            self.value(self.entry(data, "created", list, [])),
-            self.steps(data, f"{outer}{number}."),
-            self.settings(data),
+            is_builtin=not self.entry(data, "own_class", bool),
+            number=number,
+            outcome=data["outcome"],
+            refusal=self.entry(data, "refusal", str, ""),
+            overruled=list(map(str, self.entry(data, "overruled", list, []))),
+            created=self.value(self.entry(data, "created", list, [])),
+            settings=self.settings(data),
+            steps=self.steps(data, f"{outer}{number}."),  # Last, as it changes `place`.
         )
 
     def value(self, data: Any, depth: int = 0) -> Any:

@@ -8,7 +8,7 @@ import pytest
 import psytrans
 from psytrans.errors import PsytransError
 from psytrans.psyir import Routine
-from psytrans.tools.token_diff import differences, unmatched
+from psytrans.tools.diff.tokens import token_differences, unmatched
 from psytrans.transformations import OpenCLTrans
 
 
@@ -20,7 +20,7 @@ def compare(tmp_path, monkeypatch):
         paths = [tmp_path / f"a{suffix}", tmp_path / f"b{suffix if other is None else other}"]
         for path, text in zip(paths, (first, second), strict=True):
             path.write_bytes(text.encode("utf-8", "surrogateescape"))
-        return differences(*(path.relative_to(tmp_path) for path in paths))
+        return token_differences(*(path.relative_to(tmp_path) for path in paths))
 
     return run
 
@@ -162,7 +162,7 @@ def test_files_that_cannot_be_compared(compare, tmp_path):
     with pytest.raises(PsytransError, match="not a text file"):
         compare("a\0", "a")
     with pytest.raises(PsytransError, match="cannot be read"):
-        differences(tmp_path / "a.f90", tmp_path / "missing.f90")
+        token_differences(tmp_path / "a.f90", tmp_path / "missing.f90")
 
 
 def test_the_runs_turn_one_sequence_into_the_other():

@@ -18,7 +18,7 @@ from psytrans.transformations import LoopFuseTrans
 SMOOTH = Path(__file__).parents[2] / "examples/match_schedule/smooth.f90"
 
 
-class Judge:
+class Timer:
     """Only `columns` and `tile_rows` bear on the program. Larger is quicker."""
 
     def __init__(self):
@@ -35,31 +35,34 @@ class Judge:
         return Timing(1.0)
 
 
-def searched(judge, deadline=math.inf):
-    search = Search(judge, Choices(), "cpu", deadline)
-    return search, list(search.trials())
+def searched(timer, deadline=math.inf):
+    search = Search(timer, Choices(), "cpu", deadline)
+    return search, list(search.candidates())
 
 
 def test_the_search_climbs_in_every_field():
-    search, trials = searched(Judge())
+    search, candidates = searched(Timer())
     assert search.changes == ["columns=256", "tile_rows=512"]
     assert search.speed_up == pytest.approx((2 / 64) / (1 / 256 + 1 / 512))
     assert search.is_complete
-    assert {trial.change.partition("=")[0] for trial in trials[1:]} == {"columns", "tile_rows"}
+    assert {candidate.change.partition("=")[0] for candidate in candidates[1:]} == {
+        "columns",
+        "tile_rows",
+    }
 
 
 @pytest.mark.parametrize("method", ["time", "vouch"])
 def test_a_quick_candidate_with_wrong_results_never_wins(method):
-    judge = Judge()
-    honest, wrong = getattr(judge, method), Timing(problem="differs", is_wrong=True)
-    setattr(judge, method, lambda c, *limit: wrong if c.columns > 128 else honest(c, *limit))
-    search, trials = searched(judge)
+    timer = Timer()
+    honest, wrong = getattr(timer, method), Timing(problem="differs", is_wrong=True)
+    setattr(timer, method, lambda c, *limit: wrong if c.columns > 128 else honest(c, *limit))
+    search, candidates = searched(timer)
     assert search.best.columns == 128
-    assert "WRONG: differs" in "".join(map(str, trials))
+    assert "WRONG: differs" in "".join(map(str, candidates))
 
 
 def test_one_lucky_timing_does_not_win():
-    class Lucky(Judge):
+    class Lucky(Timer):
         def time(self, choices, limit):
             is_first = self.code(choices) not in self.timed
             super().time(choices, limit)
@@ -69,8 +72,8 @@ def test_one_lucky_timing_does_not_win():
 
 
 def test_the_search_ends_with_its_budget():
-    search, trials = searched(Judge(), deadline=time.monotonic())
-    assert (len(trials), search.best, search.is_complete) == (1, Choices(), False)
+    search, candidates = searched(Timer(), deadline=time.monotonic())
+    assert (len(candidates), search.best, search.is_complete) == (1, Choices(), False)
 
 
 def test_the_command_saves_a_log_that_replays_and_verifies(tmp_path, capsys):

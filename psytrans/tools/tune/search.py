@@ -21,7 +21,7 @@ class Timing(NamedTuple):
     is_wrong: bool = False
 
 
-class Judge(Protocol):
+class Timer(Protocol):
     def code(self, choices: Choices) -> str:
         """Equal for two choices that give the same program."""
 
@@ -33,7 +33,7 @@ class Judge(Protocol):
 
 
 @dataclass(frozen=True)
-class Trial:
+class Candidate:
     #: Such as "columns=128".
     change: str
     timing: Timing
@@ -51,8 +51,8 @@ class Trial:
 class Search:
     """`best` is always a candidate whose results were right, so the search may stop anywhere."""
 
-    def __init__(self, judge: Judge, start: Choices, target: str, deadline: float) -> None:
-        self._judge, self._target, self._deadline = judge, target, deadline
+    def __init__(self, timer: Timer, start: Choices, target: str, deadline: float) -> None:
+        self._timer, self._target, self._deadline = timer, target, deadline
         self.start = self.best = start
         #: Whether it tried every change to the best, and so ended before its time was up.
         self.is_complete = False
@@ -66,21 +66,21 @@ class Search:
     def changes(self) -> list[str]:
         return [f"{k}={v}" for k, v in vars(self.best).items() if v != getattr(self.start, k)]
 
-    def trials(self) -> Iterator[Trial]:
+    def candidates(self) -> Iterator[Candidate]:
         """The first is the automatic schedule. If that fails, it is also the last."""
-        first = self._judge.vouch(self.start)
+        first = self._timer.vouch(self.start)
         first = first if first.problem else self._timed(self.start, None)
-        yield Trial("automatic", first, 1.0, not first.problem)
+        yield Candidate("automatic", first, 1.0, not first.problem)
         if first.problem:
             return
-        cost, seen, tried = 0.0, {self._judge.code(self.start)}, {self.start}
+        cost, seen, tried = 0.0, {self._timer.code(self.start)}, {self.start}
         while neighbour := next((n for n in self._neighbours() if n[1] not in tried), None):
             change, choices = neighbour
             began = time.monotonic()
             if began + cost > self._deadline:
                 return
             tried.add(choices)
-            if (code := self._judge.code(choices)) not in seen:
+            if (code := self._timer.code(choices)) not in seen:
                 seen.add(code)
                 yield self._challenge(change, choices)
                 cost = time.monotonic() - began
@@ -95,21 +95,21 @@ class Search:
                 found.append((rank, f"{field.name}={value}", choices))
         return [(change, choices) for _, change, choices in sorted(found, key=lambda n: n[0])]
 
-    def _challenge(self, change: str, choices: Choices) -> Trial:
+    def _challenge(self, change: str, choices: Choices) -> Candidate:
         timing = self._timed(choices, max(1.0, self._deadline - time.monotonic()))
         if self._beats_best(timing):
             # The machine may only have been quieter, so both run again.
             self._timed(self.best, None)
             timing = self._timed(choices, None)
         if self._beats_best(timing):
-            if (checked := self._judge.vouch(choices)).problem:
+            if (checked := self._timer.vouch(choices)).problem:
                 timing = checked
             else:
                 self.best = choices
-        return Trial(change, timing, self._speed_up(choices), self.best == choices)
+        return Candidate(change, timing, self._speed_up(choices), self.best == choices)
 
     def _timed(self, choices: Choices, limit: float | None) -> Timing:
-        timing = self._judge.time(choices, limit)
+        timing = self._timer.time(choices, limit)
         self._seconds[choices] = min(timing.seconds, self._seconds.get(choices, timing.seconds))
         return timing
 

@@ -17,7 +17,7 @@ from psytrans.errors import PsytransError
 from psytrans.fortran.files import PathLike
 from psytrans.scheduling.choices import Choices
 from psytrans.tools.record import LogError, Recording
-from psytrans.tools.tune.search import Search, Timing, Trial
+from psytrans.tools.tune.search import Candidate, Search, Timing
 from psytrans.tools.verify import VerifyError
 from psytrans.tools.verify.bench import Bench
 from psytrans.tools.verify.call import prepared
@@ -36,12 +36,12 @@ class Tuned:
     #: How it differs from the automatic schedule, such as ["columns=128"].
     changes: list[str]
     speed_up: float
-    trials: list[Trial]
+    candidates: list[Candidate]
     #: Whether no single change to it is left untried.
     is_complete: bool
 
     def __str__(self) -> str:
-        tried = f"{len(self.trials)} tried" + ", with more left to try" * (not self.is_complete)
+        tried = f"{len(self.candidates)} tried" + ", with more left to try" * (not self.is_complete)
         if not self.changes:
             return f"Nothing beat the automatic schedule ({tried})."
         return f"{', '.join(self.changes)}: {self.speed_up:.2f}x the automatic schedule ({tried})."
@@ -53,7 +53,7 @@ def tune(
     *,
     schedule: str = "opencl",
     budget: float = DEFAULT_BUDGET,
-    progress: Callable[[Trial], object] | None = None,
+    progress: Callable[[Candidate], object] | None = None,
     **options: Any,
 ) -> Tuned:
     """Search for `budget` seconds. `options` say what to run on, as for `psytrans.verify`."""
@@ -61,7 +61,7 @@ def tune(
         return search(check, budget, progress)
 
 
-def search(check: Check, budget: float, progress: Callable[[Trial], object] | None) -> Tuned:
+def search(check: Check, budget: float, progress: Callable[[Candidate], object] | None) -> Tuned:
     """Ctrl-C ends the search as the budget does, once the automatic schedule has been timed."""
     deadline, config, schedule = time.monotonic() + budget, current_config(), check.steps.schedule
     if check.steps.replay or not schedule:
@@ -72,7 +72,7 @@ def search(check: Check, budget: float, progress: Callable[[Trial], object] | No
         with redirect_stdout(io.StringIO()):  # A script would print once for each candidate.
             return replace(check, steps=replace(check.steps, choices=choices)).tree()
 
-    start, trials = Choices(fuse=config.fuse), []
+    start, candidates = Choices(fuse=config.fuse), []
     automatic = Recording.of(tree(start))
     if reason := automatic.why_not_replayable():
         raise LogError(f"{check.setup.path}: the winner could not be replayed: {reason}")
@@ -82,24 +82,24 @@ def search(check: Check, budget: float, progress: Callable[[Trial], object] | No
         )
     with check.bench(tree(start)) as bench:
         target = config.device_kind if schedule == "opencl" else schedule
-        found = Search(_Judge(bench, tree), start, target, deadline)
-        candidates = found.trials()
-        first = next(candidates)
+        found = Search(_BenchTimer(bench, tree), start, target, deadline)
+        remaining = found.candidates()
+        first = next(remaining)
         if first.timing.problem:
             raise VerifyError(
                 f"{check.setup.path}: the automatic schedule {first.timing.problem}\n"
                 "Try: psytrans verify with the same flags, which names the step at fault."
             )
         with suppress(KeyboardInterrupt):
-            for trial in chain([first], candidates):
-                trials.append(trial)
+            for candidate in chain([first], remaining):
+                candidates.append(candidate)
                 if progress:
-                    progress(trial)
+                    progress(candidate)
     log = Recording.of(tree(found.best), schedule)
-    return Tuned(log, found.changes, found.speed_up, trials, found.is_complete)
+    return Tuned(log, found.changes, found.speed_up, candidates, found.is_complete)
 
 
-class _Judge:
+class _BenchTimer:
     def __init__(self, bench: Bench, tree: Callable[[Choices], ir.FileContainer]):
         self._bench, self._tree = bench, tree
         calls = _TIMED_SECONDS / max(bench.original().seconds, 1e-6)

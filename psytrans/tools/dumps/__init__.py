@@ -15,8 +15,8 @@ from psytrans.lowering.algebra import walk
 from psytrans.psyir import views
 from psytrans.psyir.log import Step, targets_in
 from psytrans.tools import DUMPS
-from psytrans.tools.dumps_kernels import kernel_lines, launches_in, marked_offloads, value_lines
-from psytrans.tools.formats import Details
+from psytrans.tools.dumps.details import Details
+from psytrans.tools.dumps.kernels import kernel_lines, launches_in, marked_offloads, value_lines
 from psytrans.tools.recipe import recipe
 from psytrans.tools.record import record
 

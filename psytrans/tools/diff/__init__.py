@@ -6,9 +6,9 @@ from pathlib import Path
 from psytrans.errors import PsytransError
 from psytrans.fortran.files import PathLike
 from psytrans.psyir import FileContainer
-from psytrans.tools.log_diff import log_differences
+from psytrans.tools.diff.logs import log_differences
+from psytrans.tools.diff.tokens import token_differences
 from psytrans.tools.record import Recording
-from psytrans.tools.token_diff import differences
 
 
 def diff(first: PathLike | FileContainer, second: PathLike | FileContainer) -> list[str]:
@@ -21,7 +21,7 @@ def diff(first: PathLike | FileContainer, second: PathLike | FileContainer) -> l
         return log_differences(logs[0], logs[1])
     if isinstance(first, FileContainer) or isinstance(second, FileContainer) or any(logs):
         raise PsytransError("a log can be compared only with another, whose name ends in .json")
-    return differences(Path(first), Path(second))
+    return token_differences(Path(first), Path(second))
 
 
 def _log(item: PathLike | FileContainer, which: str) -> Recording | None:

@@ -10,8 +10,8 @@ from psytrans.config import current_config
 from psytrans.errors import PsytransError
 from psytrans.fortran.files import SUFFIXES, check_is_text, is_fixed_form, read_text
 from psytrans.psyir.source import SourceFile
-from psytrans.tools.token_diff_c import Row, c_rows
-from psytrans.tools.token_diff_fortran import fortran_rows
+from psytrans.tools.diff.c_rows import Row, c_rows
+from psytrans.tools.diff.fortran_rows import fortran_rows
 
 _LANGUAGES = dict.fromkeys((*SUFFIXES, ".h90", ".inc", ".fi"), "Fortran")
 _LANGUAGES |= dict.fromkeys((".cl", ".clh", ".ocl", ".c", ".h"), "OpenCL C")
@@ -19,7 +19,7 @@ _LANGUAGES |= dict.fromkeys((".cl", ".clh", ".ocl", ".c", ".h"), "OpenCL C")
 Pair = tuple[int, int]
 
 
-def differences(first: Path, second: Path, free_form: bool | None = None) -> list[str]:
+def token_differences(first: Path, second: Path, free_form: bool | None = None) -> list[str]:
     """A hunk for each run of statements that differ; none if the files have the same tokens.
 
     A file whose suffix names no language is taken to be like the other.

@@ -13,7 +13,7 @@ from psytrans.lowering.callees import is_contiguous_section
 from psytrans.lowering.places import Place
 from psytrans.lowering.plan import Buffer, Scratch
 from psytrans.psyir.declarations import TYPE_WORDS
-from psytrans.tools.dumps_kernels import Launched, launches_in, marked_offloads, nest_of
+from psytrans.tools.dumps.kernels import Launched, launches_in, marked_offloads, nest_of
 
 
 def details_for(thing: Any) -> "Details":
@@ -94,7 +94,8 @@ def _origin(node: ir.Statement) -> str:
     if isinstance(node, ir.FileContainer):
         return node.conventions.path
     source = (node.header if isinstance(node, ir.OpaqueConstruct) else node).source
-    if source is None and (getattr(node, "continues_parent", False) or node.is_in_parent_text):
+    continues = isinstance(node, ir.Construct) and node.continues_parent
+    if source is None and (continues or node.is_in_parent_text):
         source = node.origin
     return str(source.location) if source else "generated"
 

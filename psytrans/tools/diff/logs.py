@@ -90,5 +90,8 @@ def _only(value: Any, other: Any) -> str:
     items, others = ([v] if not isinstance(v, list) else v for v in (value, other))
     known = set(map(_plain, others))
     own = [item for item in items if _plain(item) not in known]
-    outlines = (f" ({text})" if (text := getattr(item, "outline", "")) else "" for item in own)
-    return ", ".join(shown(item) + text for item, text in zip(own, outlines, strict=True)) or "-"
+    return ", ".join(map(_outlined, own)) or "-"
+
+
+def _outlined(item: Any) -> str:
+    return f"{item} ({item.outline})" if isinstance(item, Target) and item.outline else shown(item)

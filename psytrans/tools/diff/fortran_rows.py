@@ -8,7 +8,7 @@ from psytrans.fortran.groups import Excerpt, cpp_lines, split_lines
 from psytrans.fortran.scanner import BLANKS, code_offsets, scan, significant
 from psytrans.fortran.tokens import HOLLERITH, STRING, TOKEN, comparable
 from psytrans.psyir.source import DIRECTIVE_LINE, SourceFile, SourceText
-from psytrans.tools.token_diff_c import Row, c_rows
+from psytrans.tools.diff.c_rows import Row, c_rows
 
 #: The standard lets these keywords be written with a blank or without.
 _JOINED = re.compile(
