@@ -146,6 +146,12 @@ def bind_arguments(call: ir.Call, routine: ir.Routine) -> dict[ir.Symbol, ir.Dat
     return _bind(call.arguments, routine)
 
 
+def dummies_for(argument: ir.Node, call: ir.Call) -> list[ir.Symbol]:
+    """The dummies that an argument may be passed for; none if the callee is not known."""
+    bindings = (bind_arguments(call, r) or {} for r in resolve_call(call, bodies=False) or ())
+    return [dummy for pairs in bindings for dummy, actual in pairs.items() if actual is argument]
+
+
 def _bind(
     actuals: Sequence[ir.DataNode], routine: ir.Routine
 ) -> dict[ir.Symbol, ir.DataNode] | None:

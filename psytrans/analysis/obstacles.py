@@ -81,8 +81,9 @@ def refuse(
     reason: str,
     advice: str = "",
     related: tuple[ir.Node, ...] = (),
+    proven: bool = True,
 ) -> NoReturn:
-    raise ObstacleError(Obstacle(code, node, reason, advice, related))
+    raise ObstacleError(Obstacle(code, node, reason, advice, related, proven))
 
 
 def refuse_any(obstacles: Iterable[Obstacle]) -> None:

@@ -81,6 +81,11 @@ def is_elemental(node: ir.Node) -> bool:
     return isinstance(node, ir.Operation)
 
 
+def elemental_operands(node: ir.DataNode) -> tuple[ir.DataNode, ...]:
+    """The operands of an operation, or the arguments of a call."""
+    return node.arguments if isinstance(node, ir.Call) else node.operands
+
+
 def dimension_of(call: ir.IntrinsicCall) -> int | None:
     """A call's DIM, counted from 0, or None if it has none. It has to be a constant."""
     dim = call.by_name.get("dim")
@@ -232,8 +237,7 @@ class Shapes:
             with suppress(UnknownShapeError):
                 yield self.extents(node)
             return
-        operands = node.arguments if isinstance(node, ir.Call) else node.operands
-        arrays = [operand for operand in operands if operand.datatype.rank]
+        arrays = [operand for operand in elemental_operands(node) if operand.datatype.rank]
         # An optional argument may be absent, and a variable's bounds are the plainest.
         arrays.sort(key=lambda a: 2 * a.symbol.has("optional") if type(a) is ir.Reference else 1)
         for array in arrays:

@@ -17,6 +17,7 @@ from psytrans.analysis import (
     simplified,
 )
 from psytrans.analysis.array_bounds import Bounds, excess, index_form
+from psytrans.analysis.calls import dummies_for
 from psytrans.analysis.expression_effects import is_overloaded
 from psytrans.analysis.linear import Form
 from psytrans.analysis.shapes import Shapes, UnknownShapeError, has_own_bounds
@@ -29,7 +30,6 @@ from psytrans.transformations.arrays.allocation import (
 )
 from psytrans.transformations.base import Transformation
 from psytrans.transformations.fusion.speculation import is_always_safe
-from psytrans.transformations.loops.bodies import dummies_for
 from psytrans.transformations.loops.local_arrays import is_plain_local
 from psytrans.transformations.primitives import (
     expression,

@@ -45,6 +45,15 @@ def make_allocatable(symbol: ir.Symbol) -> ir.IntrinsicCall:
     return statement
 
 
+def takes_bounds(assignment: ir.Assignment) -> bool:
+    """Whether the target may be allocated by the assignment, with the bounds of its value."""
+    target = assignment.lhs
+    if not isinstance(target, ir.Reference) or target.path[-1].indices:
+        return False
+    last = target.components()[-1]
+    return last is None or last.has("allocatable")
+
+
 def keywords_of(call: ir.Call) -> set[str]:
     return {name.lower() for name in call.argument_names if name}
 

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import partial
 
 from psytrans import psyir as ir
 from psytrans.analysis import (
@@ -97,5 +96,5 @@ class AllArrayAccess2LoopTrans(Transformation):
             created.append(ArrayAccess2LoopTrans().rewrite(subscript))
 
         for subscript in node.lhs.operands:
-            attempt(partial(convert, subscript))
+            attempt(convert, subscript)
         return created

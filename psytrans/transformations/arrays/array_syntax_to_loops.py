@@ -80,10 +80,10 @@ def expand_all(statements: list[ir.Node], split_edges: bool) -> list[ir.Node]:
 
 def expand_statement(expansion: Expansion, statement: ir.Node) -> None:
     """Expand as much as possible of one statement, but nothing in its bodies."""
-    if _is_array_statement(statement) and attempt(partial(expand, expansion, statement)):
+    if _is_array_statement(statement) and attempt(expand, expansion, statement):
         return
     if isinstance(statement, ir.WhileLoop):
-        attempt(partial(_test_inside, expansion, statement))
+        attempt(_test_inside, expansion, statement)
     elif not isinstance(statement, ir.Where | ir.Forall):
         expansion.within(statement)
 
@@ -103,7 +103,8 @@ def _is_array_statement(statement: ir.Node) -> bool:
 
 def _may_hold_array_syntax(statement: ir.Node) -> bool:
     kinds = (ir.Assignment, ir.Call, ir.Choice, ir.Forall, ir.Loop, ir.WhileLoop, ir.SelectCase)
-    if not isinstance(statement, kinds) or getattr(statement, "is_pointer", False):
+    is_pointer = isinstance(statement, ir.Assignment) and statement.is_pointer
+    if is_pointer or not isinstance(statement, kinds):
         return False
     if type(statement) is ir.Call or _is_array_statement(statement):
         return True

@@ -1,7 +1,6 @@
 """ComposeGathersTrans."""
 
 from dataclasses import dataclass
-from functools import partial
 
 from psytrans import psyir as ir
 from psytrans.analysis import effects_of, refuse
@@ -12,13 +11,13 @@ from psytrans.analysis.linear import Atom, Form
 from psytrans.analysis.shapes import (
     Shapes,
     dimension_of,
-    has_own_bounds,
+    elemental_operands,
     is_elemental,
     with_subscripts,
 )
 from psytrans.psyir import Intrinsic, Operator
 from psytrans.transformations import primitives
-from psytrans.transformations.arrays.allocation import remove_unused
+from psytrans.transformations.arrays.allocation import remove_unused, takes_bounds
 from psytrans.transformations.arrays.blocks import binary, call, variable
 from psytrans.transformations.arrays.elements import Definitions
 from psytrans.transformations.arrays.expansion import Expansion, attempt
@@ -46,7 +45,7 @@ class ComposeGathersTrans(Transformation):
             kept: set[ir.Node] = set()
             while substitutions := substitutions_in(body, kept, once=True):
                 last = substitutions[0]
-                if attempt(partial(_substitute, last)):
+                if attempt(_substitute, last):
                     temporaries.append(last.uses[0].symbol)
                     changed += [evaluation.root for evaluation in last.evaluations]
                 else:
@@ -76,28 +75,20 @@ def _put(old: ir.DataNode, new: ir.DataNode) -> None:
     # Parentheses keep the compiler from regrouping, and a whole array from passing on its bounds.
     if isinstance(new, ir.Operation) and isinstance(parent, ir.Operation):
         new = ir.parenthesise(new)
-    elif isinstance(parent, ir.Assignment) and isinstance(parent.lhs, ir.Reference):
-        last = parent.lhs.components()[-1]
-        if not parent.lhs.path[-1].indices and (last is None or last.has("allocatable")):
-            if _lower_bounds(old) != _lower_bounds(new, old):
-                refuse("reallocation", old, "the target may take its bounds")
+    elif isinstance(parent, ir.Assignment) and takes_bounds(parent):
+        if Shapes().lower_bounds(old) != Shapes().lower_bounds(new):
+            refuse("reallocation", old, "the target may take its bounds")
     old.replace_with(new)
 
 
-def _lower_bounds(node: ir.DataNode, place: ir.DataNode | None = None) -> list[Form]:
-    if has_own_bounds(node):
-        return [lower for lower, _ in Shapes().bounds(node)]
-    return [Form(1)] * ((place or node).datatype.rank or 0)
-
-
 def _compose_in(statement: ir.Statement) -> bool:
-    if statement.directives or getattr(statement, "is_pointer", False):
+    if statement.directives or (isinstance(statement, ir.Assignment) and statement.is_pointer):
         return False
     changed = False
     for node in reversed(statement.walk(ir.IntrinsicCall, stop_type=(ir.ImpliedDo, ir.CodeBlock))):
         if node.intrinsic in GATHERS and node.is_descendant_of(statement):
             if operands_of(node) is not None and not effects_of(node).writes:
-                changed |= attempt(partial(_compose, node)) or attempt(partial(_merge, node))
+                changed |= attempt(_compose, node) or attempt(_merge, node)
     return changed
 
 
@@ -125,13 +116,13 @@ def _merge(node: ir.IntrinsicCall) -> None:
     own, is_aligned = inner.by_name, (dimension_of(node) or 0) == (dimension_of(inner) or 0)
     if node.intrinsic is Intrinsic.RESHAPE and len(own) == 2 and "pad" not in outer:
         inner.replace_with(own["source"].copy())
-        attempt(partial(_compose, node))
+        attempt(_compose, node)
     elif node.intrinsic is Intrinsic.CSHIFT and is_aligned:
         shifts = outer["shift"], own["shift"]
         total = binary(Operator.ADD, *(shift.copy() for shift in shifts))
         shifts[0].replace_with(total if total.datatype.rank else index_form(total).expression())
         inner.replace_with(own["array"].copy())
-        attempt(partial(_compose, node))
+        attempt(_compose, node)
     else:
         refuse("no-gain", node, "the two do not make one")
 
@@ -174,7 +165,7 @@ class _Lifter:
             return node.copy()
         if is_elemental(node):
             lifted = node.copy()
-            for operand in lifted.arguments if isinstance(lifted, ir.Call) else lifted.operands:
+            for operand in elemental_operands(lifted):
                 operand.replace_with(self.lift(operand, is_subscript))
             return lifted
         if not isinstance(node, ir.Reference) or not node.path[-1].indices:

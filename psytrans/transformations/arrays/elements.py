@@ -15,6 +15,7 @@ from psytrans.analysis.shapes import (
     array_part,
     dimension_of,
     element_count,
+    elemental_operands,
     is_elemental,
     with_subscripts,
 )
@@ -72,7 +73,7 @@ class Elements:
         if not extents:
             return []
         while is_elemental(node):
-            node = next(part for part in _operands(node) if part.datatype.rank)
+            node = next(part for part in elemental_operands(node) if part.datatype.rank)
         starts = [Form(1)] * len(extents)
         if isinstance(node, ir.Reference):
             starts = [
@@ -85,7 +86,7 @@ class Elements:
     def applied(self, node: ir.DataNode, position: Position, block: Block) -> ir.DataNode:
         """An operation or an elemental call, on the elements of its operands."""
         elements: list[ir.DataNode] = [node.routine.copy()] if isinstance(node, ir.Call) else []
-        for operand in _operands(node):
+        for operand in elemental_operands(node):
             elements.append(self.at(operand, position, block).named(operand.keyword))
         if isinstance(node, ir.Operation):
             return type(node)(elements, **node.fields() | {"keyword": None})
@@ -158,7 +159,7 @@ class Elements:
             position, extents = [position[d] for d in order], [extents[d] for d in order]
         source, offset = arguments["source"], offset_of(position, extents)
         if "pad" not in arguments:
-            return self.at(source, block.position_at(offset, self.shapes.extents(source)), block)
+            return self.flat(source, offset, block)
         pad, offset = arguments["pad"], block.short(offset)
         size, period = (element_count(self.shapes.extents(array)) for array in (source, pad))
         return block.choose(
@@ -178,10 +179,8 @@ class Elements:
         distance = block.gathered(self.at(shift, others, block)) if shift.datatype.rank else None
         index = block.short(position[dimension] + (distance or index_form(shift)))
         if call.intrinsic is Intrinsic.CSHIFT:
-            index = block.wrap(index, extent)
-        moved = [*others[:dimension], index, *others[dimension:]]
-        if call.intrinsic is Intrinsic.CSHIFT:
-            return self.at(array, moved, block)
+            return self.at(array, _with(others, dimension, block.wrap(index, extent)), block)
+        moved = _with(others, dimension, index)
 
         def boundary(inner: Block) -> ir.DataNode:
             if "boundary" in arguments:
@@ -198,9 +197,9 @@ class Elements:
         )
 
 
-def _operands(node: ir.DataNode) -> tuple[ir.DataNode, ...]:
-    return node.arguments if isinstance(node, ir.Call) else node.operands
-
-
 def _without(position: Position, dimension: int) -> Position:
     return position[:dimension] + position[dimension + 1 :]
+
+
+def _with(position: Position, dimension: int, index: Form) -> Position:
+    return [*position[:dimension], index, *position[dimension:]]

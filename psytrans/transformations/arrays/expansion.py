@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable
 from functools import partial
+from typing import TypeVarTuple
 
 from psytrans import psyir as ir
 from psytrans.analysis import ObstacleError, Variable, effects_of, may_overlap, refuse
@@ -18,8 +19,8 @@ from psytrans.transformations.arrays.elements import Definitions, Elements
 from psytrans.transformations.arrays.operands import (
     LOCATIONS,
     Use,
-    cost_of,
     is_reduction,
+    is_stored_first,
     needs_own_nest,
     operands_of,
     require_rank,
@@ -32,15 +33,14 @@ from psytrans.transformations.arrays.reallocation import (
 )
 from psytrans.transformations.arrays.variables import Variables
 
-#: An operand that is used many times over is stored first if it costs more than this.
-MAX_REPEATED_COST = 2
+_Arguments = TypeVarTuple("_Arguments")
 
 
-def attempt(change: Callable[[], object]) -> bool:
+def attempt(change: Callable[[*_Arguments], object], *arguments: *_Arguments) -> bool:
     """Make a change if it can be made, and otherwise leave the tree as it is."""
     try:
         with ir.transaction():
-            change()
+            change(*arguments)
     except (ObstacleError, GenerationError, SymbolError):
         return False
     return True
@@ -162,8 +162,7 @@ class Expansion:
         if isinstance(statement, ir.Where) and is_elemental(node) and operands_of(node) is None:
             refuse("unsupported-form", node, "it could only be computed whole, ignoring the mask")
         self.settle(node, statement, written)
-        is_dear = use is Use.REPEATED and cost_of(node) > MAX_REPEATED_COST
-        if operands_of(node) is None or is_dear or needs_own_nest(node):
+        if is_stored_first(node, use):
             self.compute_first(node, statement)
 
     def _settle_scalar(
@@ -308,7 +307,7 @@ class Expansion:
                 continue
             if isinstance(node, ir.IntrinsicCall) and node.intrinsic.is_inquiry:
                 continue
-            if not (_is_worth_expanding(node) and attempt(partial(self._part, node))):
+            if not (_is_worth_expanding(node) and attempt(self._part, node)):
                 waiting += node.operands[::-1]
 
     def _part(self, node: ir.DataNode) -> None:
@@ -321,16 +320,12 @@ class Expansion:
         """Expand the call of an elemental subroutine on arrays."""
         if operands_of(call) is None:
             refuse("unsupported-form", call, "one of its arguments may be absent")
-        changed = {access.node for access in effects_of(call).writes}
+        writes, inputs = effects_of(call).writes, effects_of(call.arguments)
+        changed = {access.node for access in writes}
         written = [a for a in call.arguments if a in changed and isinstance(a, ir.Reference)]
         if not all(target.datatype.rank for target in written):
             refuse("side-effect", call, "it may change a scalar argument")
-        # An impure routine may also change what its arguments are made from.
-        effects = effects_of(call)
-        if any(
-            a.node is call and effects_of(call.arguments).touching(a.variable)
-            for a in effects.writes
-        ):
+        if any(access.node is call and inputs.touching(access.variable) for access in writes):
             refuse("side-effect", call, "it may change what its own arguments are made from")
         for argument in call.arguments:
             if argument in changed:
@@ -353,10 +348,8 @@ def target_of(statement: ir.Assignment) -> ir.Reference:
     require_rank(statement.rhs)
     if is_overloaded(statement):
         refuse("defined-assignment", statement, "this assignment may call a routine of its own")
-    if target.datatype.category is None and statement.rhs.datatype.category in (
-        None,
-        ir.Category.CHARACTER,
-    ):
+    may_be_text = statement.rhs.datatype.category in (None, ir.Category.CHARACTER)
+    if target.datatype.category is None and may_be_text:
         last = target.components()[-1]
         if len(target.path[-1].indices) == 1 and not (last and last.is_known):
             reason = "it is not known whether this is a section or a substring"

@@ -1,7 +1,6 @@
 """FORALL as loops. Each statement reads all its old values before it stores any."""
 
 from collections.abc import Iterable
-from functools import partial
 
 from psytrans import psyir as ir
 from psytrans.analysis import (
@@ -29,11 +28,11 @@ def expand_forall(expansion: Expansion, forall: ir.Forall) -> None:
             if effects.writes or effects.conflict_with(changes) or bound.walk(ir.Call):
                 expansion.extract(bound, forall)
     nests = _Nests(expansion, forall)
-    if not attempt(partial(nests.write_if_independent, forall.body.nodes)):
+    if not attempt(nests.write_if_independent, forall.body.nodes):
         if forall.mask and effects_of(forall.mask).conflict_with(changes):
             nests.store_mask(forall.mask)
         for statement in forall.body.nodes:
-            if not attempt(partial(nests.write_if_independent, [statement])):
+            if not attempt(nests.write_if_independent, [statement]):
                 nests.write_through_temporary(statement)
     primitives.replace_statement(forall, [])
 

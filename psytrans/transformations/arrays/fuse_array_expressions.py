@@ -50,7 +50,7 @@ class FuseArrayExpressionsTrans(Transformation):
         kept: set[ir.Node] = set()
         while substitutions := substitutions_in(body, kept):
             progress: list[ir.Node] = []
-            if attempt(partial(self._substitute, substitutions, progress)):
+            if attempt(self._substitute, substitutions, progress):
                 return [use.symbol for each in substitutions for use in each.uses]
             kept.add(progress[-1])
         return []

@@ -33,6 +33,12 @@ class IntrinsicTrans(Transformation):
         for outer in node.ancestors():
             if isinstance(outer, ir.IntrinsicCall) and outer.intrinsic.is_inquiry:
                 yield Obstacle("no-evaluation-point", node, "an inquiry need not evaluate it")
+        for part in node.ancestors(include_self=True):
+            if (
+                isinstance(part.parent, ir.IntrinsicCall)
+                and part.parent.by_name.get("kind") is part
+            ):
+                yield Obstacle("no-evaluation-point", node, "a KIND must be a constant")
 
     def rewrite(self, node: ir.IntrinsicCall) -> object:
         raise NotImplementedError

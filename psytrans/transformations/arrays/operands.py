@@ -4,13 +4,12 @@ from enum import Enum
 
 from psytrans import psyir as ir
 from psytrans.analysis import (
-    bind_arguments,
     effects_of,
     integer_value,
     refuse,
-    resolve_call,
     value_of,
 )
+from psytrans.analysis.calls import dummies_for
 from psytrans.analysis.expression_effects import is_overloaded
 from psytrans.analysis.shapes import Shapes, UnknownShapeError, dimension_of, is_elemental
 from psytrans.psyir import Intrinsic, Operator
@@ -25,6 +24,8 @@ REDUCTIONS = LOCATIONS | PRODUCTS | {i for i in Intrinsic if i.description.shape
 _DEAR_OPERATORS = {Operator.DIV: DIVISION_COST, Operator.POW: FUNCTION_COST}
 #: Choosing among more items of a constructor than this takes too many branches.
 MAX_CHOICES = 4
+#: An operand that is used many times over is stored first if it costs more than this.
+MAX_REPEATED_COST = 2
 
 
 class Use(Enum):
@@ -60,15 +61,13 @@ def operands_of(node: ir.DataNode) -> list[tuple[ir.DataNode, Use]] | None:
     if not isinstance(node, ir.Call) or _passes_on_absence(node):
         return None
     if is_elemental(node):
-        is_pure = node.is_statement or not effects_of(node).writes or _is_intrinsic(node)
+        is_pure = (
+            isinstance(node, ir.IntrinsicCall) or node.is_statement or not effects_of(node).writes
+        )
         return [(argument, Use.ALIGNED) for argument in node.arguments] if is_pure else None
     if isinstance(node, ir.IntrinsicCall) and _is_understood(node):
         return [(argument, _use(node, name)) for name, argument in node.by_name.items()]
     return None
-
-
-def _is_intrinsic(node: ir.Node) -> bool:
-    return isinstance(node, ir.IntrinsicCall)
 
 
 def _use(call: ir.IntrinsicCall, name: str) -> Use:
@@ -115,6 +114,7 @@ def _is_understood(call: ir.IntrinsicCall) -> bool:
 
 def _passes_on_absence(call: ir.Call) -> bool:
     """Whether an argument may be absent, so that it cannot be subscripted or tested."""
+    words = ["optional"]
     if isinstance(call, ir.IntrinsicCall):
         required = {"shift", "shape", "ncopies", "value", "matrix_b", "vector_b"}
         named = list(call.by_name.items())[1:]
@@ -123,10 +123,9 @@ def _passes_on_absence(call: ir.Call) -> bool:
             named = named if call.intrinsic in (Intrinsic.MAX, Intrinsic.MIN) else []
         optional = [argument for name, argument in named if name not in required]
     else:
-        bindings = [bind_arguments(call, r) or {} for r in resolve_call(call, bodies=False) or ()]
-        pairs = [pair for binding in bindings for pair in binding.items()]
-        optional = [a for dummy, a in pairs if dummy.has("optional") and a.datatype.rank]
-    words = ["optional"] if _is_intrinsic(call) else ["optional", "allocatable", "pointer"]
+        arrays = [argument for argument in call.arguments if argument.datatype.rank]
+        optional = [a for a in arrays if any(d.has("optional") for d in dummies_for(a, call))]
+        words += ["allocatable", "pointer"]
     whole = [a for a in optional if isinstance(a, ir.Reference) and not a.path[-1].indices]
     return any(symbol and symbol.has(*words) for a in whole for symbol in a.components())
 
@@ -140,6 +139,12 @@ def needs_own_nest(node: ir.DataNode) -> bool:
     if node.intrinsic is Intrinsic.MATMUL:
         return node.by_name["matrix_a"].datatype.rank == 2
     return dimension_of(node) != 0
+
+
+def is_stored_first(node: ir.DataNode, use: Use) -> bool:
+    """Whether an array operand cannot be computed an element at a time, or should not be."""
+    is_dear = use is Use.REPEATED and cost_of(node) > MAX_REPEATED_COST
+    return is_dear or operands_of(node) is None or needs_own_nest(node)
 
 
 def cost_of(node: ir.DataNode) -> int:

@@ -4,7 +4,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from psytrans import psyir as ir
-from psytrans.analysis import Obstacle, bind_arguments, may_reallocate, resolve_call
+from psytrans.analysis import Obstacle, may_reallocate
+from psytrans.analysis.calls import dummies_for
 from psytrans.analysis.shapes import array_part, with_subscripts
 from psytrans.transformations.arrays.operands import require_rank
 from psytrans.transformations.base import Transformation
@@ -29,10 +30,15 @@ class Reference2ArrayRangeTrans(Transformation):
     def rewrite(self, node: ir.Reference) -> ir.Reference | None:
         if not _is_whole_array(node):
             return None
-        ranges: list[ir.DataNode] = [ir.Range.create() for _ in range(node.datatype.rank or 0)]
-        section = with_subscripts(node, array_part(node), ranges)
+        section = whole_section(node)
         node.replace_with(section)
         return section
+
+
+def whole_section(array: ir.Reference) -> ir.Reference:
+    """All of an array as a section, whose lower bounds are 1."""
+    ranges: list[ir.DataNode] = [ir.Range.create() for _ in range(array.datatype.rank or 0)]
+    return with_subscripts(array, array_part(array), ranges)
 
 
 def _is_whole_array(node: ir.Reference) -> bool:
@@ -46,7 +52,8 @@ def _why_it_matters(node: ir.Reference) -> str | None:
         return "it is not in an executable statement that is understood"
     if any(upper is ir.Extent.ASSUMED_SIZE for _, upper in node.symbol.shape):
         return "an assumed-size array has no last upper bound"
-    if isinstance(parent, ir.Association) or getattr(parent, "is_pointer", False):
+    is_pointed_to = isinstance(parent, ir.Assignment) and parent.is_pointer
+    if is_pointed_to or isinstance(parent, ir.Association):
         return "the name that is associated with it would get other bounds"
     if isinstance(parent, ir.Assignment) and not parent.ancestor((ir.Where, ir.Forall)):
         return "the assignment may reallocate, by its bounds" if _reallocates(parent) else None
@@ -55,18 +62,14 @@ def _why_it_matters(node: ir.Reference) -> str | None:
     may_be_absent = any(symbol.has("optional", "allocatable", "pointer") for symbol in symbols)
     if isinstance(parent, ir.IntrinsicCall):
         intrinsic = parent.intrinsic
-        if (
-            intrinsic.is_inquiry
-            or intrinsic.is_statement
-            or intrinsic.name in ("MOVE_ALLOC", "NULL")
-        ):
+        is_special = intrinsic in (ir.Intrinsic.MOVE_ALLOC, ir.Intrinsic.NULL)
+        if is_special or intrinsic.is_inquiry or intrinsic.is_statement:
             return f"{intrinsic.name} looks at the array itself, not at its elements"
         is_first = node is next(iter(parent.by_name.values()))
         return "it may be absent" if node.symbol.has("optional") and not is_first else None
-    bindings = [bind_arguments(parent, r) for r in resolve_call(parent, bodies=False) or ()]
-    if not bindings or None in bindings:
+    if not (dummies := dummies_for(node, parent)):
         return "the routine that it is passed to is not known"
-    for dummy in (d for binding in bindings for d, a in (binding or {}).items() if a is node):
+    for dummy in dummies:
         if dummy.has("allocatable", "pointer") or (may_be_absent and dummy.has("optional")):
             return f"the argument '{dummy.name}' takes its allocation or presence too"
         if dummy.datatype.rank is None:

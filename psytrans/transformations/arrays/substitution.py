@@ -18,12 +18,11 @@ from psytrans.analysis.aliases import is_indirect
 from psytrans.analysis.array_bounds import excess
 from psytrans.analysis.expression_effects import is_overloaded, is_whole
 from psytrans.analysis.shapes import Shapes, Triplet, UnknownShapeError
-from psytrans.transformations.arrays.expansion import MAX_REPEATED_COST
 from psytrans.transformations.arrays.operands import (
     Use,
     cost_of,
     is_reduction,
-    needs_own_nest,
+    is_stored_first,
     operands_of,
 )
 
@@ -101,21 +100,13 @@ def _defines(statement: ir.Assignment, shapes: Shapes) -> bool:
     )
 
 
-def _is_elementwise(node: ir.DataNode) -> bool:
+def _is_elementwise(node: ir.DataNode, use: Use = Use.ALIGNED) -> bool:
     """Whether any one element can be computed without storing another array first."""
-    if node.datatype.rank == 0 or isinstance(node, ir.Range):
+    if use is Use.SHAPE or node.datatype.rank == 0 or isinstance(node, ir.Range):
         return True
-    operands = operands_of(node) if node.datatype.rank else None
-    return (
-        operands is not None
-        and not needs_own_nest(node)
-        and all(use is Use.SHAPE or _is_elementwise(part) for part, use in operands)
-        and not any(_is_stored_first(part, use) for part, use in operands)
-    )
-
-
-def _is_stored_first(node: ir.DataNode, use: Use) -> bool:
-    return use is Use.REPEATED and cost_of(node) > MAX_REPEATED_COST
+    if node.datatype.rank is None or is_stored_first(node, use):
+        return False
+    return all(_is_elementwise(*operand) for operand in operands_of(node) or ())
 
 
 def _substitution(

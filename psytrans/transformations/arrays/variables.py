@@ -69,8 +69,8 @@ class Variables:
         if symbol is None or not symbol.is_automatic:
             return None
         # A later transformation may have made it carry a value from one statement to another.
-        uses = self.table.nodes_naming(symbol.name)
-        is_assigned = any(getattr(node.parent, "lhs", None) is node for node, _ in uses)
+        uses = (node for node, _ in self.table.nodes_naming(symbol.name))
+        is_assigned = any(isinstance(u.parent, ir.Assignment) and u.parent.lhs is u for u in uses)
         return None if is_assigned else symbol
 
     def array(

@@ -22,7 +22,7 @@ def expand_where(expansion: Expansion, where: ir.Where) -> None:
         refuse("side-effect", where, "compilers differ on how often it calls its impure functions")
     if len(where.walk(ir.Assignment)) == len(where.walk(ir.Where)) == 1:
         _one_assignment(expansion, where)
-    elif not attempt(partial(_together, expansion, where)):
+    elif not attempt(_together, expansion, where):
         _apart(expansion, where, where, None)
         primitives.replace_statement(where, [])
 

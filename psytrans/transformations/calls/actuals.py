@@ -7,12 +7,14 @@ from typing import cast
 
 from psytrans import psyir as ir
 from psytrans.analysis import Access, Mode, Obstacle, Variable, effects_of, integer_value
+from psytrans.analysis.array_bounds import array_of
 from psytrans.analysis.calls import same_element
 from psytrans.analysis.expression_effects import has_bindings, is_variable
 from psytrans.analysis.linear import Form
 from psytrans.analysis.shapes import Bounds, Shapes, UnknownShapeError
-from psytrans.transformations.calls.array_views import joined, parts_of, subscripted_part
+from psytrans.transformations.calls.array_views import subscripted_part
 from psytrans.transformations.calls.body import needs_fresh_start
+from psytrans.transformations.calls.values import length_of
 from psytrans.transformations.primitives import expression
 
 
@@ -49,8 +51,7 @@ class Actual:
         return is_variable(node) or not (is_plain or self.is_written)
 
     def _dimensions(self, node: ir.Reference) -> Bounds:
-        *parents, (name, _) = parts_of(node)[: subscripted_part(node) + 1]
-        array = joined(node.symbol, [*parents, (name, [])])
+        array = array_of(node, subscripted_part(node))
         # It is looked at from the call's scope, without becoming one of the call's children.
         return Shapes().bounds(array.preset(_parent=self.call)) if array.datatype.rank else []
 
@@ -152,7 +153,7 @@ class Actual:
     def _has_same_length(self, node: ir.DataNode) -> bool:
         if not self.is_designator:
             return False
-        own, other = (getattr(t.datatype.element, "length", None) for t in (self.dummy, node))
+        own, other = length_of(self.dummy.datatype), length_of(node.datatype)
         if isinstance(own, ir.Placeholder | ir.Range):
             return True
         variable = cast(ir.Reference, node)

@@ -5,30 +5,28 @@ from contextlib import suppress
 from typing import cast
 
 from psytrans import psyir as ir
-from psytrans.analysis import Obstacle, ObstacleError, effects_of, value_of
-from psytrans.analysis.expression_effects import is_variable
+from psytrans.analysis import Obstacle, ObstacleError, effects_of, refuse, value_of
 from psytrans.analysis.linear import Form
-from psytrans.analysis.shapes import Bounds, index_form
+from psytrans.analysis.shapes import Bounds, has_own_bounds, index_form
 from psytrans.fortran.read_opaque import mentions
 from psytrans.transformations.arrays.allocation import deallocation_if_needed
+from psytrans.transformations.arrays.reference_to_range import whole_section
 from psytrans.transformations.calls.actuals import Actual
 from psytrans.transformations.calls.array_views import (
     ArrayView,
-    from_one,
     joined,
     parts_of,
-    refusal_for,
 )
 from psytrans.transformations.calls.body import InlinedBody
 from psytrans.transformations.calls.directive_text import directive_names, rename_in_directives
 from psytrans.transformations.calls.optionals import leave_out, presence_test, settle
+from psytrans.transformations.calls.values import length_of
+from psytrans.transformations.constants import may_not_compile
 from psytrans.transformations.primitives import expression, statements
 
 #: Gives the node to replace for a use of a dummy, and the node that replaces it.
 Rewrite = Callable[[ir.Reference], tuple[ir.DataNode, ir.DataNode]]
 _DUMMY_ONLY = ("intent", "optional", "value", "contiguous")
-#: The operators that are defined for any constants.
-_HARMLESS = set(ir.Operator) - {ir.Operator.DIV, ir.Operator.POW}
 
 
 class ArgumentBinder:
@@ -89,7 +87,7 @@ class ArgumentBinder:
             return
         if isinstance(dummy, ir.RoutineSymbol) or dummy.has("class"):
             reason = f"'{dummy.name}' is absent, and is used where no PRESENT test rules that out"
-            raise ObstacleError(Obstacle("absent-argument", left[0], reason, proven=False))
+            refuse("absent-argument", left[0], reason, proven=False)
         self._make_local(dummy, is_deferred=dummy.is_array or _has_assumed_length(dummy))
 
     # Values
@@ -102,7 +100,7 @@ class ArgumentBinder:
                 use.replace_with(_operand(value))
         elif actual.is_written and any(_reads_value(use) for use in declaring):
             reason = f"a declaration depends on '{actual.dummy.name}', which the routine changes"
-            raise ObstacleError(Obstacle("changing-bounds", value, reason))
+            refuse("changing-bounds", value, reason)
         if self._can_substitute(dummy, actual):
             self._replace(dummy, actual, lambda use: (use, _operand(value)))
             return
@@ -120,38 +118,22 @@ class ArgumentBinder:
             is_passed = type(use.parent) is ir.Call and not is_read_only
             if type(use) is not ir.Reference or is_passed or isinstance(use.parent, ir.CodeBlock):
                 return False
-        constant = value_of(value)
-        if constant is not None:
-            return not any(self._may_not_compile(use, constant) for use in uses)
+        if any(may_not_compile(cast(ir.Reference, use), value) for use in uses):
+            return False
+        if value_of(value) is not None:
+            return True
         is_index = value.datatype.category is ir.Category.INTEGER
         is_cheap = type(value) in (ir.Reference, ir.Literal) or (
             is_index and not value.walk(ir.ArrayReference)
         )
         return self.is_expression or not uses or is_cheap
 
-    def _may_not_compile(self, use: ir.Node, constant: object) -> bool:
-        """A compiler evaluates `1/0` and `sqrt(-1.)`, and rejects them even on a dead path."""
-        node, is_risky = use, False
-        while isinstance(node.parent, ir.Operation | ir.IntrinsicCall):
-            outer = node.parent
-            is_divisor = getattr(outer, "operator", None) is ir.Operator.DIV and node.position == 1
-            is_divisor |= isinstance(outer, ir.IntrinsicCall) and "MOD" in outer.intrinsic.name
-            if is_divisor and (node is not use or not constant):
-                return True
-            others = [r for r in outer.walk(ir.Reference) if is_variable(r)]
-            if any(reference.symbol is not cast(ir.Reference, use).symbol for reference in others):
-                break
-            is_risky |= getattr(outer, "operator", None) not in _HARMLESS
-            node = outer
-        is_step = isinstance(node.parent, ir.Loop | ir.Range) and node.position == 2
-        return is_risky or (is_step and (node is not use or not constant))
-
     def _bind_array_value(self, dummy: ir.Symbol, actual: Actual) -> None:
         value = cast(ir.DataNode, actual.node)
         rank = value.datatype.rank or 0
         datatype = ir.ArrayType(dummy.datatype.element, [ir.Extent.DEFERRED] * rank)
         copy = self.body.new_local(actual.dummy.name, datatype)
-        value = from_one(value) if isinstance(value, ir.Reference) else value
+        value = whole_section(value) if has_own_bounds(value) else value
         self.body.begin_with(statements("c = v", c=copy, v=value))
         sizes = [index_form(expression("size(c, d)", c=copy, d=d + 1)) for d in range(rank)]
         extents = sizes if actual.extents is None else [self._at_entry(e) for e in actual.extents]
@@ -211,8 +193,7 @@ class ArgumentBinder:
             if not isinstance(last, ir.Extent):
                 last = self._at_entry(index_form(last) - lower + 1)
             declared.append((lower, last))
-        refusal = refusal_for(cast(ir.Node, actual.node), actual.dummy.name)
-        view = ArrayView(variable, dimensions, declared, refusal)
+        view = ArrayView(variable, dimensions, declared, actual.dummy, actual.node)
         self._replace(dummy, actual, view.replacement)
 
     def _replace(self, dummy: ir.Symbol, actual: Actual, rewrite: Rewrite) -> None:
@@ -230,7 +211,7 @@ class ArgumentBinder:
                 _, counter = rewrite(ir.Reference(dummy))
                 if type(counter) is not ir.Reference:
                     reason = f"'{actual.dummy.name}' is a loop counter, which must be a plain name"
-                    raise ObstacleError(Obstacle("counter-argument", actual.node, reason))
+                    refuse("counter-argument", actual.node, reason)
                 cast(ir.Loop, use).variable = counter.symbol
         self.body.drop(dummy)
 
@@ -238,7 +219,7 @@ class ArgumentBinder:
         _, whole = rewrite(ir.Reference(dummy))
         if type(whole) is not ir.Reference:
             reason = f"a directive names '{actual.dummy.name}', whose actual is not a plain name"
-            raise ObstacleError(Obstacle("user-directive", actual.node, reason))
+            refuse("user-directive", actual.node, reason)
         rename_in_directives(self.block.walk(ir.Statement), {dummy.name.lower(): whole.name})
 
 
@@ -250,7 +231,7 @@ def _operand(value: ir.DataNode) -> ir.DataNode:
 
 
 def _has_assumed_length(symbol: ir.Symbol) -> bool:
-    return isinstance(getattr(symbol.datatype.element, "length", None), ir.Placeholder)
+    return isinstance(length_of(symbol.datatype), ir.Placeholder)
 
 
 def _has_own_length(symbol: ir.Symbol) -> bool:
@@ -266,18 +247,14 @@ def _extended(variable: ir.Reference, use: ir.Reference) -> ir.Reference:
     parts, (own, *members) = parts_of(variable), parts_of(use)
     last = variable.components()[-1]
     is_assigned = isinstance(use.parent, ir.Assignment) and use.parent.lhs is use
+    is_text = variable.datatype.category is ir.Category.CHARACTER
     # Assignment would give a whole allocatable string a new length.
-    if (
-        is_assigned
-        and last
-        and last.datatype.category is ir.Category.CHARACTER
-        and last.has("allocatable")
-    ):
+    if is_assigned and is_text and last and last.has("allocatable"):
         if not (own[1] or parts[-1][1] or use.symbol.has("allocatable")):
             own = own[0], [ir.Range.create()]
     if own[1] and parts[-1][1]:
         reason = f"a substring of '{use.name}' cannot be taken from its actual argument"
-        raise ObstacleError(Obstacle("substring", use, reason))
+        refuse("substring", use, reason)
     parts[-1] = parts[-1][0], parts[-1][1] + own[1]
     return joined(variable.symbol, parts + members)
 

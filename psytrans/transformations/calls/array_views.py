@@ -1,15 +1,17 @@
 """Where the elements of a dummy array lie in its actual argument."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import cast
+from typing import NoReturn, cast
 
 from psytrans import psyir as ir
-from psytrans.analysis import Obstacle, ObstacleError, bind_arguments, integer_value, resolve_call
+from psytrans.analysis import integer_value, refuse
 from psytrans.analysis.array_bounds import excess
+from psytrans.analysis.calls import dummies_for
 from psytrans.analysis.linear import Form
 from psytrans.analysis.shapes import Bounds, index_form, triplet
 from psytrans.psyir import Intrinsic
+from psytrans.transformations.arrays.allocation import takes_bounds
 from psytrans.transformations.primitives import expression
 
 #: The parts of a designator: each one's name and subscripts.
@@ -33,14 +35,6 @@ def subscripted_part(actual: ir.Reference) -> int:
     return len(actual.path) - 1
 
 
-def from_one(array: ir.Reference) -> ir.Reference:
-    """The same elements with lower bounds of 1, as a section has."""
-    parts, symbol = parts_of(array), array.components()[-1]
-    if not parts[-1][1] and symbol is not None:
-        parts[-1] = parts[-1][0], [ir.Range.create() for _ in symbol.shape]
-    return joined(array.symbol, parts)
-
-
 @dataclass
 class _Axis:
     """A dimension of the actual, along which the dummy runs."""
@@ -59,6 +53,7 @@ class ArrayView:
 
     `dimensions` are those of the actual's array. `declared` are the dummy's lower bounds and
     extents: an extent is ATTRIBUTE for an assumed shape, and ASSUMED_SIZE for a `*`.
+    `argument` is the actual as the user wrote it.
     """
 
     def __init__(
@@ -66,9 +61,11 @@ class ArrayView:
         actual: ir.Reference,
         dimensions: Bounds,
         declared: list[tuple[Form, Form | ir.Extent]],
-        refusal: Callable[[str], ObstacleError],
+        dummy: ir.Symbol,
+        argument: ir.Node | None,
     ) -> None:
-        self.actual, self.part, self.refusal = actual, subscripted_part(actual), refusal
+        self.actual, self.part = actual, subscripted_part(actual)
+        self.dummy, self.argument = dummy, argument
         self.lowers = [lower for lower, _ in declared]
         indices = actual.path[self.part].indices or [ir.Range.create() for _ in dimensions]
         is_element = not any(isinstance(index, ir.Range) for index in indices)
@@ -90,11 +87,17 @@ class ArrayView:
         self.has_same_bounds = self.is_whole and all(map(self._is_unshifted, range(len(axes))))
         self.has_same_bounds &= self.part == len(actual.path) - 1
 
+    def _refuse(self, problem: str) -> NoReturn:
+        name = self.dummy.name
+        advice = f"give '{name}' an assumed shape, or the shape of its actual argument"
+        reason = f"the dummy argument '{name}' {problem}"
+        refuse("array-shape", self.argument, reason, advice, proven=False)
+
     def _fit_sequence(self, axes: list[_Axis]) -> None:
         """An explicit-shape dummy takes the actual's elements in order, whatever its shape."""
         if self.is_flat:
             if len(axes) > 1:
-                raise self.refusal("has more dimensions than its actual argument")
+                self._refuse("has more dimensions than its actual argument")
             return
         for at, (axis, extent) in enumerate(zip(self.axes, self.extents, strict=True)):
             spare = excess(axis.extent, extent) if isinstance(extent, Form) else None
@@ -103,7 +106,7 @@ class ArrayView:
             else:
                 fits = len(axes) == len(self.axes) or (spare is not None and spare >= 0)
             if not fits:
-                raise self.refusal(f"may not have the extent of its actual in dimension {at + 1}")
+                self._refuse(f"may not have the extent of its actual in dimension {at + 1}")
             axis.to_end = axis.to_end and (spare == 0 or extent is ir.Extent.ASSUMED_SIZE)
             axis.extent = extent if isinstance(extent, Form) else axis.extent
 
@@ -149,7 +152,7 @@ class ArrayView:
 
     def _flat_subscript(self, indices: Sequence[ir.DataNode]) -> ir.DataNode:
         if not indices or any(index.datatype.rank != 0 for index in indices):
-            raise self.refusal("has more dimensions than its actual, and is used as an array")
+            self._refuse("has more dimensions than its actual, and is used as an array")
         offset, stride = Form(0), Form(1)
         for index, lower, extent in zip(indices, self.lowers, self.extents, strict=True):
             offset += (index_form(index) - lower) * stride
@@ -174,15 +177,15 @@ class ArrayView:
         """The node to replace, which is the use or an inquiry about it, and what replaces it."""
         parent = cast(ir.DataNode, use.parent)
         if type(use) is not ir.Reference:
-            is_sequence = self.extents[0] is not ir.Extent.ATTRIBUTE
+            is_sequence = self.extents[0] is not ir.Extent.ATTRIBUTE or self.dummy.has("contiguous")
             if is_sequence and not self._is_contiguous() and _may_start_sequence(use):
-                raise self.refusal("is passed on from one element, and its actual has gaps")
+                self._refuse("is passed on from one element, and its actual has gaps")
             return use, self.designator(use)
         if type(parent) is ir.Call and self._has_no_end() and not self.is_whole:
             first = ir.ArrayReference(use.symbol, [lower.expression() for lower in self.lowers])
             return use, self.designator(first)
         if isinstance(parent, ir.IntrinsicCall) and parent.intrinsic is Intrinsic.IS_CONTIGUOUS:
-            raise self.refusal("may be a contiguous copy of an actual that has gaps")
+            self._refuse("may be a contiguous copy of an actual that has gaps")
         if isinstance(parent, ir.IntrinsicCall) and not self.has_same_bounds:
             if (answer := self._inquiry(parent, use)) is not None:
                 return parent, answer
@@ -193,7 +196,7 @@ class ArrayView:
         if self.has_same_bounds or not _passes_bounds_on(use):
             return use, self.designator(use)
         if any(lower != 1 for lower in self.lowers):
-            raise self.refusal("has other bounds than its actual, and a statement takes them over")
+            self._refuse("has other bounds than its actual, and a statement takes them over")
         return use, self.designator(use, as_section=True)
 
     def _inquiry(self, call: ir.IntrinsicCall, use: ir.Reference) -> ir.DataNode | None:
@@ -243,8 +246,7 @@ def _may_start_sequence(use: ir.Reference) -> bool:
         return False
     if use.member or isinstance(call.routine.symbol, ir.DataTypeSymbol):
         return False
-    bindings = [bind_arguments(call, routine) for routine in resolve_call(call, bodies=False) or ()]
-    dummies = [d for bound in bindings if bound for d, actual in bound.items() if actual is use]
+    dummies = dummies_for(use, call)
     return not dummies or any(dummy.is_array for dummy in dummies)
 
 
@@ -252,9 +254,7 @@ def _passes_bounds_on(use: ir.Reference) -> bool:
     """Whether something may see the bounds of a whole array where it stands."""
     parent = use.parent
     if isinstance(parent, ir.Assignment):
-        last = parent.lhs.components()[-1] if isinstance(parent.lhs, ir.Reference) else None
-        is_whole = isinstance(parent.lhs, ir.Reference) and not parent.lhs.path[-1].indices
-        return parent.is_pointer or (is_whole and (last is None or last.has("allocatable")))
+        return parent.is_pointer or takes_bounds(parent)
     if isinstance(parent, ir.IntrinsicCall):
         return parent.intrinsic in (Intrinsic.LBOUND, Intrinsic.UBOUND, Intrinsic.ALLOCATE)
     if isinstance(parent, ir.Call):
@@ -263,14 +263,3 @@ def _passes_bounds_on(use: ir.Reference) -> bool:
         names = {name.lower() for name in parent.get_symbol_names()}
         return parent.kind == "allocate" or not names.isdisjoint({"lbound", "ubound"})
     return isinstance(parent, ir.Association)
-
-
-def refusal_for(actual: ir.Node, dummy: str) -> Callable[[str], ObstacleError]:
-    """Words the refusals of one view."""
-
-    def refusal(problem: str) -> ObstacleError:
-        advice = f"give '{dummy}' an assumed shape, or the shape of its actual argument"
-        reason = f"the dummy argument '{dummy}' {problem}"
-        return ObstacleError(Obstacle("array-shape", actual, reason, advice, proven=False))
-
-    return refusal

@@ -12,9 +12,8 @@ from typing import Any, cast
 from psytrans import psyir as ir
 from psytrans.analysis import (
     Mode,
-    Obstacle,
-    ObstacleError,
     effects_of,
+    refuse,
     user_calls,
     user_parallel_region,
     value_of,
@@ -25,6 +24,7 @@ from psytrans.transformations.arrays.allocation import (
     deallocation,
     deallocation_if_needed,
     make_allocatable,
+    takes_bounds,
 )
 from psytrans.transformations.arrays.variables import MAX_FIXED_ELEMENTS
 from psytrans.transformations.calls.directive_text import (
@@ -33,6 +33,8 @@ from psytrans.transformations.calls.directive_text import (
 )
 from psytrans.transformations.calls.generics import generic_usages
 from psytrans.transformations.calls.guards import guard_of
+from psytrans.transformations.calls.values import length_of
+from psytrans.transformations.constants import extents_differ
 from psytrans.transformations.primitives import expressible
 
 #: These directives describe a routine, and mean nothing once it is inlined.
@@ -197,7 +199,7 @@ class InlinedBody:
                 is_given &= symbol.intent is ir.Intent.READ and not is_element
             if not is_fixed or not is_given or access.variable.components:
                 return False
-        return not any(getattr(n, "kind", "") == "entry" for n in self.caller.stray_declarations)
+        return not any(node.kind == "entry" for node in self.caller.stray_declarations)
 
     def check_text(self) -> None:
         """Refuse if text that must stay as it is has changed."""
@@ -207,7 +209,15 @@ class InlinedBody:
             for reference in length.walk(ir.Reference):
                 if reference.symbol.scope is self.block and is_variable(reference):
                     reason = "this length depends on a value that is computed only after entry"
-                    raise ObstacleError(Obstacle("changing-bounds", reference, reason))
+                    refuse("changing-bounds", reference, reason)
+
+    def check_shapes(self) -> None:
+        """Refuse if the actuals' sizes break a statement that was not meant to run with them."""
+        for statement in self.block.walk(ir.Assignment):
+            if statement.is_array_assignment and not takes_bounds(statement):
+                if extents_differ(statement, {}):
+                    reason = "with these arguments a compiler would find that the shapes differ"
+                    refuse("array-shape", statement, reason)
 
     def can_dissolve(self) -> bool:
         """Whether the locals can be the caller's, which last longer and are set up only once."""
@@ -226,7 +236,7 @@ class InlinedBody:
         if variables and self._needs_own_variables():
             return False
         for symbol in variables:
-            length = getattr(symbol.datatype.element, "length", None)
+            length = length_of(symbol.datatype)
             if needs_fresh_start(symbol.datatype.element) and not symbol.has("pointer"):
                 return False
             if length is not None and not self._is_known_on_entry(length):
@@ -238,7 +248,7 @@ class InlinedBody:
     def _needs_own_variables(self) -> bool:
         """Whether several threads, iterations or calls may be at the statement at once."""
         is_parallel = any(
-            isinstance(node, ir.ConcurrentLoop) or getattr(node, "is_directive", False)
+            node.is_directive or isinstance(node, ir.ConcurrentLoop)
             for node in self.statement.ancestors()
         )
         is_saved = self.caller.symbol_table.has_default("save")
@@ -283,13 +293,13 @@ def needs_fresh_start(datatype: ir.DataType) -> bool:
     """Whether a variable of a type is initialised, freed or finalised with its scope."""
     if not isinstance(datatype, ir.DataTypeSymbol):
         return not isinstance(datatype, ir.ScalarType)
-    definitions = [n for n in datatype.definition.declarations if isinstance(n, ir.TypeDefinition)]
-    if has_bindings(datatype) or definitions[0].parent_type:
+    definition = datatype.type_definition
+    if definition is None or definition.parent_type or has_bindings(datatype):
         return True
     return any(
         part.has("allocatable", "=", "=>")
         or (not part.has("pointer") and needs_fresh_start(part.datatype.element))
-        for part in definitions[0].symbol_table.datasymbols
+        for part in definition.symbol_table.datasymbols
     )
 
 

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
 from psytrans import psyir as ir
-from psytrans.analysis import Obstacle, ObstacleError
+from psytrans.analysis import refuse
 from psytrans.analysis.calls import generic_blocks
 from psytrans.psyir.declarations import TYPE_WORDS
 from psytrans.psyir.statements import INTRINSIC_NAMES, IntrinsicName
@@ -47,7 +47,7 @@ def protections(
     for scope, symbol, clause in untyped_names(routine):
         if symbol.is_unresolved:
             continue
-        is_undeclared = not symbol.declarations and symbol is not getattr(scope, "return_symbol", 0)
+        is_undeclared = not symbol.declarations and not symbol.is_result
         may_change = is_undeclared and not symbol.is_argument and is_captured(symbol.name)
         is_external = isinstance(symbol, ir.RoutineSymbol) and is_undeclared
         attribute = "external" * (is_external and (may_change or forbids_externals))
@@ -151,7 +151,7 @@ def check_unknown_names(routine: ir.Routine, destination: ir.Scope) -> None:
             missing = " and ".join([*routine.symbol_table.unknown_sources(), *exposed])
             advice = f"give the folder that holds {missing or 'its declaration'} with -I"
             user = next(iter(routine.symbol_table.nodes_naming(symbol.name)), (routine,))[0]
-            raise ObstacleError(Obstacle("captured-name", user, reason, advice, proven=False))
+            refuse("captured-name", user, reason, advice, proven=False)
     _check_generics(routine, destination)
 
 
@@ -170,4 +170,4 @@ def _check_generics(routine: ir.Routine, destination: ir.Scope) -> None:
         if blocks is None or any(may_be_chosen(specific, usages) for specific in specifics):
             reason = f"the caller's module has its own {name}, which the copy would start to use"
             operands = next(filter(None, usages), [routine])
-            raise ObstacleError(Obstacle("captured-name", operands[0], reason, proven=False))
+            refuse("captured-name", operands[0], reason, proven=False)

@@ -5,7 +5,7 @@ from itertools import count
 from typing import NamedTuple, cast
 
 from psytrans import psyir as ir
-from psytrans.analysis import Obstacle, ObstacleError, refuse_any
+from psytrans.analysis import Obstacle, refuse, refuse_any
 from psytrans.psyir.symbol_table import MAX_NAME_LENGTH
 from psytrans.transformations.calls.directive_text import require_unedited_where_pinned
 from psytrans.transformations.calls.guards import Guard, guard_of, guarded
@@ -236,13 +236,11 @@ def check_module_order(copy: ir.Routine, destination: ir.Scope) -> None:
     later = {unit.name.lower() for unit in units[position:] if isinstance(unit, ir.Container)}
     for use in copy.walk(ir.Use, declarations=True):
         for name in later & _modules_needed(use.module.name.lower(), file):
-            is_own = name == getattr(module, "name", "").lower()
-            problem = (
-                "is the one that would hold the copy" if is_own else "comes later in this file"
-            )
+            is_own = isinstance(module, ir.Container) and name == module.name.lower()
+            problem = "would hold the copy" if is_own else "comes later in this file"
             reason = f"'{copy.name}' would depend on module '{name}', which {problem}"
             advice = "" if is_own else f"move '{name}' ahead of the caller"
-            raise ObstacleError(Obstacle("module-order", use, reason, advice))
+            refuse("module-order", use, reason, advice)
 
 
 def _modules_needed(name: str, file: ir.FileContainer) -> set[str]:

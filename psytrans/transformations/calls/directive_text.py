@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 
 from psytrans import psyir as ir
-from psytrans.analysis import Obstacle, ObstacleError
+from psytrans.analysis import Obstacle, refuse
 from psytrans.fortran.directive_text import with_new_names
 from psytrans.psyir.source import DIRECTIVE_LINE, WORD
 
@@ -46,11 +46,16 @@ def hidden_names(nodes: Iterable[ir.Node]) -> dict[str, ir.Node]:
     return found
 
 
+def hidden_name_obstacle(name: str, statement: ir.Node) -> Obstacle:
+    reason = f"a macro or `!$` line here uses the name '{name}', which would change"
+    return Obstacle("macro", statement, reason, "preprocess the sources first, with --preprocess")
+
+
 def require_unedited_where_pinned(nodes: Iterable[ir.Node]) -> None:
     for node in nodes:
         if node.edited and node.source and node.source.is_pinned:
             reason = "preprocessor or `!$` lines are part of this statement, so it cannot change"
-            raise ObstacleError(Obstacle("pinned-statement", node, reason))
+            refuse("pinned-statement", node, reason)
 
 
 def rename_in_directives(nodes: Iterable[ir.Node], names: Mapping[str, str]) -> None:

@@ -8,9 +8,9 @@ from psytrans import psyir as ir
 from psytrans.analysis import (
     Access,
     Obstacle,
-    ObstacleError,
     Variable,
     effects_of,
+    refuse,
     resolve_call,
     value_of,
 )
@@ -115,7 +115,8 @@ def _is_only_a_kind(symbol: ir.Symbol, routine: ir.Routine) -> bool:
         node for node, other in routine.symbol_table.nodes_naming(symbol.name) if other is symbol
     ]
     words = ("integer", "real", "complex", "logical", "type", "class")
-    return any(isinstance(n, ir.Literal) or getattr(n.parent, "word", "") in words for n in uses)
+    in_types = [n for n in uses if isinstance(n.parent, ir.Clause) and n.parent.word in words]
+    return bool(in_types) or any(isinstance(node, ir.Literal) for node in uses)
 
 
 def _variable_obstacles(symbol: ir.Symbol, routine: ir.Routine) -> Iterator[Obstacle]:
@@ -135,8 +136,7 @@ def _variable_obstacles(symbol: ir.Symbol, routine: ir.Routine) -> Iterator[Obst
         yield Obstacle("elemental-call", routine, f"an elemental routine cannot be given '{name}'")
     # While a variable is an argument, nothing may reach it by another way if either one writes.
     accesses = _accesses(symbol, routine)
-    others = [a for a in accesses if getattr(a.node, "symbol", None) is not symbol]
-    others = [a for a in others if not isinstance(a.node, ir.Loop)]
+    others = [access for access in accesses if symbol not in access.node.symbols()]
     if others and any(access.writes for access in accesses):
         reason = f"as an argument, '{name}' would be an alias that {others[0]} gets around"
         is_proven = others[0].variable == Variable.of(symbol)
@@ -220,9 +220,10 @@ def _dummy_type(symbol: ir.Symbol, routine: ir.Routine) -> ir.DataType:
     if isinstance(element, ir.ScalarType) and element.intrinsic is ir.Category.CHARACTER:
         is_deferred = isinstance(element.length, ir.Range)
         length = ir.Range.create() if is_deferred else ir.Placeholder(text="*")
-        element = ir.ScalarType(element.intrinsic, length=length)
+        kind = element.precision if isinstance(element.precision, ir.Precision) else element.kind
+        element = ir.ScalarType(element.intrinsic, kind or ir.Precision.UNDEFINED, length)
     elif symbol.has("class"):
-        raise ObstacleError(Obstacle("unknown-type", routine, f"'{symbol.name}' is polymorphic"))
+        refuse("unknown-type", routine, f"'{symbol.name}' is polymorphic")
     else:
         element = expressible(element, routine)
     if symbol.has("allocatable", "pointer"):
@@ -231,7 +232,7 @@ def _dummy_type(symbol: ir.Symbol, routine: ir.Routine) -> ir.DataType:
         shape = [(value_of(lower), ir.Extent.ATTRIBUTE) for lower, _ in symbol.shape]
     if (None, ir.Extent.ATTRIBUTE) in shape:
         reason = f"the bounds of '{symbol.name}' are not known"
-        raise ObstacleError(Obstacle("unknown-type", routine, reason, include_advice(symbol)))
+        refuse("unknown-type", routine, reason, include_advice(symbol))
     return ir.ArrayType(element, shape) if shape else element
 
 

@@ -1,28 +1,42 @@
 """Replace a call by the body of its routine."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import cast
 
 from psytrans import psyir as ir
-from psytrans.analysis import Obstacle, ObstacleError, bind_arguments, effects_of, resolve_call
+from psytrans.analysis import (
+    Obstacle,
+    ObstacleError,
+    bind_arguments,
+    effects_of,
+    refuse,
+    resolve_call,
+)
 from psytrans.analysis.aliases import STAND_INS
 from psytrans.analysis.calls import mismatch_in, same_element, why_not_found
 from psytrans.psyir.unknown_sources import is_standard_source
+from psytrans.transformations.arrays.reference_to_range import whole_section
 from psytrans.transformations.base import Transformation
 from psytrans.transformations.calls.actuals import Actual
 from psytrans.transformations.calls.arguments import ArgumentBinder
-from psytrans.transformations.calls.array_views import from_one
 from psytrans.transformations.calls.body import ROUTINE_DIRECTIVE, InlinedBody
 from psytrans.transformations.calls.captures import untyped_names
 from psytrans.transformations.calls.copies import Copies, check_module_order, fresh_name
-from psytrans.transformations.calls.directive_text import directive_names, hidden_names
-from psytrans.transformations.calls.early_returns import fold_returns
+from psytrans.transformations.calls.directive_text import (
+    directive_names,
+    hidden_name_obstacle,
+    hidden_names,
+)
+from psytrans.transformations.calls.fold_returns import fold_returns
 from psytrans.transformations.calls.guards import guard_of, one_holds
 from psytrans.transformations.calls.kernel_module_inline import is_added_bound
 from psytrans.transformations.calls.labels import separate_construct_names, separate_labels
 from psytrans.transformations.calls.portability import obstacles_to_copying, obstacles_to_moving
 from psytrans.transformations.calls.standalone import Standalone
+from psytrans.transformations.calls.values import replace_value
+from psytrans.transformations.constants import may_not_compile
 from psytrans.transformations.primitives import (
     enclosing_statement,
     evaluation_point,
@@ -32,6 +46,8 @@ from psytrans.transformations.primitives import (
 
 #: What only a whole routine can hold.
 _ROUTINE_ONLY = ("equivalence", "namelist", "data")
+#: What has an index that is private to it.
+_Binder = ir.ImpliedDo | ir.IndexRange | ir.ConcurrentLoop
 
 
 @dataclass
@@ -76,6 +92,7 @@ class InlineTrans(Transformation):
         if problem := mismatch_in(node, routine):
             yield Obstacle("argument-mismatch", node, problem)
         yield from _routine_obstacles(routine, node)
+        yield from _index_obstacles(routine, node)
         yield from obstacles_to_copying(routine)
         yield from obstacles_to_moving(routine, caller)
         for actual in _actuals(node, routine):
@@ -84,11 +101,11 @@ class InlineTrans(Transformation):
     def _callee(self, call: ir.Call) -> ir.Routine:
         routines = [self.routine] if self.routine else resolve_call(call)
         if routines is None:
-            raise ObstacleError(Obstacle("unknown-callee", call, why_not_found(call)))
+            refuse("unknown-callee", call, why_not_found(call))
         guard = guard_of(routines[0], routines[0].host)
         if len(routines) > 1 or not one_holds([guard], guard_of(call)):
             reason = "which routine this reaches depends on #if, or on types that are not known"
-            raise ObstacleError(Obstacle("unknown-callee", call, reason, proven=False))
+            refuse("unknown-callee", call, reason, proven=False)
         return routines[0]
 
     def rewrite(self, node: ir.Call) -> list[ir.Node]:
@@ -109,8 +126,10 @@ class InlineTrans(Transformation):
         separate_labels(body.block, body.caller)
         separate_construct_names(body.block, body.caller)
         body.check_text()
+        body.check_shapes()
         if is_expression and not body.has_prelude and body.can_dissolve():
-            return [_replace_by_expression(node, body)]
+            with suppress(ObstacleError), ir.transaction():
+                return [_replace_by_expression(node, body)]
         if node is not statement:
             evaluation_point(node)
         if clash:
@@ -130,9 +149,7 @@ def _actuals(call: ir.Call, routine: ir.Routine) -> list[Actual]:
         pairs = zip(interfaces[0].symbol_table.argument_list, dummies, strict=False)
         bound = {dummy: given[declared] for declared, dummy in pairs if declared in given}
     if bound is None:
-        raise ObstacleError(
-            Obstacle("argument-count", call, "the arguments do not fit the routine")
-        )
+        refuse("argument-count", call, "the arguments do not fit the routine")
     return [Actual(dummy, bound.get(dummy), call) for dummy in dummies]
 
 
@@ -175,13 +192,31 @@ def _routine_obstacles(routine: ir.Routine, call: ir.Call) -> Iterator[Obstacle]
     for word, user in hidden_names(routine.walk(ir.Statement, declarations=True)).items():
         is_same = table.resolve(word) is call.scope.symbol_table.resolve(word)
         if word in table.entries or not is_same:
-            reason = f"a macro or `!$` line here uses the name '{word}', which would change"
-            yield Obstacle("macro", user, reason, "preprocess the sources first, with --preprocess")
+            yield hidden_name_obstacle(word, user)
     for jump in effects_of(routine.nodes).jumps:
         if jump.kind == "unknown":
             reason = "this statement is not understood, so it may return or jump"
             advice = "pass permit_codeblocks=True if it does neither"
             yield Obstacle("opaque-statement", jump.node, reason, advice, proven=False)
+
+
+def _index_obstacles(routine: ir.Routine, call: ir.Call) -> Iterator[Obstacle]:
+    """The index of an implied DO or its like hides a variable, even from code that is moved in."""
+    own = [node.variable for node in routine.walk(ir.Node) if isinstance(node, _Binder)]
+    around = [index for node in call.ancestors() for index in _indices_of(node)]
+    passed = [used.symbol for used in call.walk(ir.Reference)]
+    named = [used.symbol for used in routine.walk(ir.Reference)] if around else []
+    for indices, moved in ((own, [*passed, *routine.symbol_table.argument_list]), (around, named)):
+        variables = {symbol.identity for symbol in moved if isinstance(symbol, ir.Symbol)}
+        for index in indices:
+            if index.identity in variables:
+                reason = f"'{index.name}' is both a variable and the index of a construct"
+                yield Obstacle("captured-name", call, reason, "give the index another name")
+
+
+def _indices_of(node: ir.Node) -> list[ir.Symbol]:
+    binders = node.indices if isinstance(node, ir.Forall) else [node]
+    return [binder.variable for binder in binders if isinstance(binder, _Binder)]
 
 
 def _is_one_expression(routine: ir.Routine) -> bool:
@@ -256,9 +291,7 @@ def _copy_for(call: ir.Call, routine: ir.Routine) -> ir.Routine:
             return own
         if not module.is_module:
             reason = f"'{routine.name}' calls '{symbol.name}', which is private to its module"
-            raise ObstacleError(
-                Obstacle("private-name", call, reason, f"make '{symbol.name}' public")
-            )
+            refuse("private-name", call, reason, f"make '{symbol.name}' public")
         copies = Copies(module, call.scope, guard_of(call, module))
         return copies.obtain([symbol], ir.Visibility.PRIVATE, [module])[0]
 
@@ -269,7 +302,7 @@ def _copy_for(call: ir.Call, routine: ir.Routine) -> ir.Routine:
         if not is_standard_source(name):
             reason = f"the routine uses '{name}', whose names could hide the caller's"
             advice = "give its folder with -I"
-            raise ObstacleError(Obstacle("captured-name", call, reason, advice, proven=False))
+            refuse("captured-name", call, reason, advice, proven=False)
     return copy
 
 
@@ -285,11 +318,11 @@ def _uncover_outer_names(copy: ir.Routine, call: ir.Call) -> None:
         if seen.names_intrinsic or seen.has("intrinsic"):
             continue
         is_local = not isinstance(seen.scope, ir.Container) and isinstance(seen, ir.DataSymbol)
-        is_named = seen.is_argument or seen.is_named_in("namelist") or seen.unlisted_import
-        is_named = is_named or seen is getattr(seen.scope, "return_symbol", None)
+        is_named = seen.is_argument or seen.is_result or seen.is_named_in("namelist")
+        is_named = is_named or bool(seen.unlisted_import)
         if not is_local or is_named or seen.name.lower() in directive_names(nodes):
             reason = f"the routine uses '{symbol.name}', which means something else in the caller"
-            raise ObstacleError(Obstacle("captured-name", call, reason, "rename the caller's"))
+            refuse("captured-name", call, reason, "rename the caller's")
         own = seen.scope.symbol_table
         own.rename_symbol(seen, own.next_available_name(seen.name))
 
@@ -316,12 +349,9 @@ def _replace_by_expression(call: ir.Call, body: InlinedBody) -> ir.DataNode:
     body.drop(cast(ir.Symbol, body.result))
     body.dissolve()
     body.block.detach()
-    is_operand = isinstance(call.parent, ir.Operation) and isinstance(value, ir.Operation)
-    # A variable that is passed on could be changed, which a function's value cannot.
-    is_argument = isinstance(call.parent, ir.Call | ir.Association)
-    is_passed = is_argument and isinstance(value, ir.Reference)
-    new = ir.parenthesise(value) if is_operand or is_passed else value
-    call.replace_with(new)
+    new = replace_value(call, value)
+    if may_not_compile(new, new):
+        refuse("constant-result", new, "a compiler may reject this constant where it stands")
     return new
 
 
@@ -341,5 +371,5 @@ def _replace_by_statements(call: ir.Call, body: InlinedBody) -> list[ir.Node]:
     has_own_bounds = any(
         not isinstance(b.lower, ir.Node) or not ir.is_one(b.lower) for b in body.result.shape
     )
-    call.replace_with(from_one(value) if has_own_bounds else value)
+    call.replace_with(whole_section(value) if has_own_bounds else value)
     return nodes

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import cast
 
 from psytrans import psyir as ir
-from psytrans.analysis import Obstacle, ObstacleError
+from psytrans.analysis import Obstacle, ObstacleError, refuse
 from psytrans.analysis.calls import (
     bodies_of,
     is_shared_generic,
@@ -158,9 +158,9 @@ class _Redirector:
         declared = specifics_of(reference.symbol, reference.scope) or []
         reached = (resolve_call(call, bodies=False) if call else declared) or []
         if not reached or not all(map(bodies_of, reached)):
-            raise ObstacleError(Obstacle("unknown-callee", reference, "its source was not found"))
+            refuse("unknown-callee", reference, "its source was not found")
         if call is None and is_shared_generic(reference.symbol):
-            raise ObstacleError(Obstacle("unknown-callee", reference, "it may not be a call"))
+            refuse("unknown-callee", reference, "it may not be a call")
         _check_interface(reference, reached)
         guard = _needed_guard(reference, self.unit)
         symbol = self._existing(reference, _originals(reached))
@@ -170,7 +170,7 @@ class _Redirector:
             symbol = self._imported(symbol)
         if reference.scope.symbol_table.resolve(symbol.name) is not symbol:
             reason = f"'{symbol.name}' means something else here"
-            raise ObstacleError(Obstacle("captured-name", reference, reason))
+            refuse("captured-name", reference, reason)
         _respell_keywords(reference, reached, symbol)
         reference.symbol = symbol
 
@@ -301,7 +301,7 @@ def _needed_guard(reference: ir.Reference, unit: ir.Scope) -> Guard:
     if not one_holds(guards or [()], own):
         reason = f"'{symbol.name}' is imported only under #if, so this call may reach another"
         advice = "choose the branch with -D or -U"
-        raise ObstacleError(Obstacle("conditional-callee", reference, reason, advice, proven=False))
+        refuse("conditional-callee", reference, reason, advice, proven=False)
     if uses:
         return () if one_holds(guards) else tuple(c for c in own if any(c in g for g in guards))
     routines = [body for r in specifics_of(symbol) or () for body in bodies_of(r)]
@@ -316,7 +316,7 @@ def _check_interface(reference: ir.Reference, reached: list[ir.Routine]) -> None
         if routine.host is None and isinstance(call, ir.Call):
             if problem := mismatch_in(call, routine):
                 reason = f"{problem}, which a compiler rejects once the routine is in a module"
-                raise ObstacleError(Obstacle("argument-mismatch", call, reason))
+                refuse("argument-mismatch", call, reason)
 
 
 def _respell_keywords(reference: ir.Reference, reached: list[ir.Routine], new: ir.Symbol) -> None:
@@ -331,7 +331,7 @@ def _respell_keywords(reference: ir.Reference, reached: list[ir.Routine], new: i
         names = {a.name.lower(): b.name for a, b in pairs if a.name.lower() != b.name.lower()}
         if names and (keyworded is None or new.is_generic):
             reason = "the copy's dummy arguments have other names than this call may give them"
-            raise ObstacleError(Obstacle("argument-mismatch", reference, reason, proven=False))
+            refuse("argument-mismatch", reference, reason, proven=False)
         for argument in keyworded or ():
             argument.named(names.get(str(argument.keyword).lower(), argument.keyword))
         if not new.is_generic:

@@ -3,8 +3,9 @@
 from typing import cast
 
 from psytrans import psyir as ir
-from psytrans.analysis import Obstacle, ObstacleError, resolve_call
+from psytrans.analysis import refuse, resolve_call
 from psytrans.psyir import Operator
+from psytrans.transformations.calls.values import replace_value
 
 #: The arguments of intrinsics that may be left out, other than a first one.
 _OPTIONAL = frozenset(
@@ -32,6 +33,8 @@ def settle(condition: ir.DataNode, value: bool) -> None:
             _set(condition, value)
         elif value == (operator is Operator.OR):
             settle(parent, value)
+        elif isinstance(other, ir.Reference):
+            replace_value(parent, other.detach())
         else:
             parent.replace_with(other.detach())
     elif isinstance(parent, ir.IfBlock) and _is_plain(parent):
@@ -67,7 +70,7 @@ def leave_out(use: ir.Reference) -> bool:
         routines = resolve_call(call, bodies=False) or []
         if len(routines) != 1:
             reason = f"the absent '{use.name}' is passed to a routine whose interface is not known"
-            raise ObstacleError(Obstacle("absent-argument", use, reason, proven=False))
+            refuse("absent-argument", use, reason, proven=False)
         dummies = routines[0].symbol_table.argument_list
         names = {
             argument: argument.keyword or dummy.name

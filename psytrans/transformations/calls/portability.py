@@ -8,6 +8,7 @@ from typing import cast
 from psytrans import psyir as ir
 from psytrans.analysis import Obstacle, effects_of
 from psytrans.psyir.unknown_sources import is_standard_source
+from psytrans.transformations.calls.values import length_of
 
 _SAVES = re.compile(r"\b(?:save|data|static)\b|/.*/|::.*=", re.I)
 _DEFINES = re.compile(r"#\s*(?:define|undef)\s+(\w+)")
@@ -62,7 +63,7 @@ def obstacles_to_moving(routine: ir.Routine, destination: ir.Scope) -> Iterator[
     guards = [branch for group in groups for branch in group.branches]
     file = cast(ir.FileContainer, destination.file)
     yield from _preprocessor_obstacles(routine, [*nodes, *guards], file)
-    length = getattr(routine.return_symbol and routine.return_symbol.datatype, "length", None)
+    length = length_of(routine.return_symbol.datatype) if routine.return_symbol else None
     if isinstance(length, ir.Placeholder) and length.text == "*":
         reason = "only an external function can take its length from the caller"
         yield Obstacle("assumed-length", routine, reason)

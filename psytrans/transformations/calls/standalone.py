@@ -9,7 +9,7 @@ from itertools import takewhile
 from typing import Any, cast
 
 from psytrans import psyir as ir
-from psytrans.analysis import Obstacle, ObstacleError, value_of
+from psytrans.analysis import ObstacleError, refuse, value_of
 from psytrans.psyir.declarations import TYPE_WORDS
 from psytrans.psyir.type_clauses import clauses_for
 from psytrans.psyir.unknown_sources import is_standard_source
@@ -20,13 +20,20 @@ from psytrans.transformations.calls.captures import (
 )
 from psytrans.transformations.calls.directive_text import (
     directive_names,
+    hidden_name_obstacle,
     hidden_names,
     rename_in_directives,
 )
 from psytrans.transformations.calls.generics import generic_usages, listed_specifics, may_be_chosen
-from psytrans.transformations.calls.guards import Guard, guard_of, guarded, one_holds
-
-_ACCESS = ("public", "private", "protected")
+from psytrans.transformations.calls.guards import guard_of, guarded
+from psytrans.transformations.calls.imports import (
+    ACCESS_WORDS,
+    Imports,
+    drop_imports_from_hosts,
+    import_sources,
+    may_bring_unknown_names,
+    only_sets_access,
+)
 
 
 class Standalone:
@@ -45,16 +52,13 @@ class Standalone:
         self.nodes = routine.walk(ir.Node, declarations=True)
         self.usages = generic_usages(self.nodes)
         hosts = [table.node for table in destination.symbol_table.chain()]
-        self.host_names = {
-            host.name.lower(): host for host in hosts if isinstance(host, ir.Container)
-        }
         #: The routine's module, unless the destination sees its names anyway, as a submodule does.
         self.module = None if any(routine.host is host for host in hosts) else routine.host
         #: The copy's symbol for each of the original's that differs.
         self.symbols: dict[Any, Any] = {}
         #: The symbols that the copy gains, by lower-case name.
         self.added: dict[str, ir.Symbol] = {}
-        self.imports: dict[tuple[Guard, str, str, bool], list[ir.Node]] = {}
+        self.imports = Imports()
         #: The module's declarations that come along, each under the node that it stands for.
         self.declarations: list[tuple[ir.Node, ir.Node]] = []
         self.carried: set[ir.Symbol] = set()
@@ -113,7 +117,7 @@ class Standalone:
                 self._provide(outer, self.routine)
         for use in table.uses:
             is_needed = doubtful or not is_standard_source(use.module.name)
-            if is_needed and not use.only and _may_bring_unknown_names(use, table):
+            if is_needed and not use.only and may_bring_unknown_names(use, table):
                 self._carry_wildcard(use, table)
         if doubtful or any(symbol.is_unresolved for symbol in self.added.values()):
             self._carry_unread_includes(table)
@@ -124,9 +128,7 @@ class Standalone:
             if not is_standard_source(name):
                 reason = f"the routine may use names that {name} declares in its module"
                 advice = "give the include file's folder with -I, or use --preprocess"
-                raise ObstacleError(
-                    Obstacle("unread-include", self.routine, reason, advice, proven=False)
-                )
+                refuse("unread-include", self.routine, reason, advice, proven=False)
         for node in table.statements:
             if isinstance(node, ir.Include) and not node.was_read:
                 self.declarations.append((node, ir.Include(path=node.path)))
@@ -138,21 +140,20 @@ class Standalone:
         specifics = [
             s for b in blocks if isinstance(b, ir.Interface) for _, s in listed_specifics(b)
         ]
-        is_merged = len(_import_sources(outer)) + (outer.definition is outer) > 1
+        is_merged = len(import_sources(outer)) + (outer.definition is outer) > 1
         usages = self.usages[name]
         return is_merged or not specifics or any(may_be_chosen(s, usages) for s in specifics)
 
     def _provide_for(self, subtree: ir.Node) -> None:
         for node in subtree.walk(ir.Node, declarations=True):
             for symbol in node.symbols():
-                if self.module and getattr(symbol, "scope", None) is self.module:
-                    self._provide(symbol, node)
+                self._provide(symbol, node)
 
-    def _provide(self, symbol: Any, user: ir.Node) -> None:
+    def _provide(self, symbol: ir.Symbol, user: ir.Node) -> None:
         """See that the copy has a symbol that means what one of the module's does."""
         if symbol in self.indices and not _is_index(symbol, user):
             _require_stateless(symbol, user)
-        if symbol in self.symbols or getattr(symbol, "scope", None) is not self.module:
+        if self.module is None or symbol in self.symbols or symbol.scope is not self.module:
             return
         is_public = symbol.visibility is ir.Visibility.PUBLIC
         is_helper = any(not routine.is_interface_body for routine in symbol.routines)
@@ -163,17 +164,17 @@ class Standalone:
         if _is_generic(symbol):
             self._provide_generic(symbol, local)
         elif symbol.is_import and not _is_also_declared(symbol):
-            self._import_as_the_module_does(symbol, local)
+            self.imports.as_the_module_does(symbol, local)
         elif symbol.is_unresolved and not _is_declared(symbol):
             local.is_unresolved = True
         elif is_public:
-            self._import_from_the_module(symbol, local)
+            self.imports.from_the_module(symbol, local)
         elif _is_index(symbol, user):
             self.indices.add(symbol)
             place = [*symbol.declarations, symbol.scope.specification.nodes[0]][0]
             self._declare(place, clauses_for(symbol.datatype), ir.Entity(symbol=local))
         else:
-            self._import_as_the_module_does(symbol, local)
+            self.imports.as_the_module_does(symbol, local)
             self._carry(symbol, local, user)
 
     def _new_symbol(self, symbol: ir.Symbol) -> ir.Symbol:
@@ -190,9 +191,9 @@ class Standalone:
 
     def _provide_generic(self, symbol: ir.Symbol, local: ir.Symbol) -> None:
         if symbol.visibility is ir.Visibility.PUBLIC:
-            self._import_from_the_module(symbol, local)
+            self.imports.from_the_module(symbol, local)
             return
-        self._import_as_the_module_does(symbol, local)
+        self.imports.as_the_module_does(symbol, local)
         usages = self.usages.get(symbol.name.lower(), [None])
         for block in symbol.declarations:
             if isinstance(block, ir.TypeDefinition):
@@ -207,27 +208,9 @@ class Standalone:
                     interface = ir.Interface([ir.Schedule([listing])], symbol=local)
                     self.declarations.append((node, interface))
 
-    # Imports
-
-    def _import(self, guard: Guard, module: str, nature: str, local: ir.Symbol, name: str) -> None:
-        items = self.imports.setdefault((guard, module, nature, True), [])
-        items.append(ir.Import(symbol=local, remote_name=name.lower()))
-
-    def _import_from_the_module(self, symbol: ir.Symbol, local: ir.Symbol) -> None:
-        declaring = (node for node in symbol.declarations if not _only_sets_access(node))
-        places = [*declaring, *(use for use, _ in _import_sources(symbol))]
-        guards = list(dict.fromkeys(guard_of(node, self.module) for node in places))
-        for guard in [()] if not guards or one_holds(guards) else guards:
-            self._import(guard, symbol.scope.name, "", local, symbol.name)
-
-    def _import_as_the_module_does(self, symbol: ir.Symbol, local: ir.Symbol) -> None:
-        for use, name in _import_sources(symbol):
-            self._import(guard_of(use, self.module), use.module.name, use.nature, local, name)
-
     def _carry_wildcard(self, use: ir.Use, table: ir.SymbolTable) -> None:
         """Nothing says which names a module that was not found provides, so all of them come."""
-        guard, module = guard_of(use, self.module), table.find_module(use.module)
-        items = self.imports.setdefault((guard, use.module.name, use.nature, False), [])
+        module, items = table.find_module(use.module), self.imports.wildcard(use)
         for other in table.uses:
             for item in other.imports if other.module is use.module else ():
                 if item.symbol.name.lower() != item.remote_name:
@@ -237,25 +220,13 @@ class Standalone:
             if (hidden := module.symbol_table.exported(name)) and not _is_generic(own):
                 items.append(ir.Import(symbol=self._new_symbol(hidden), remote_name=name))
 
-    def _use_statements(self, table: ir.SymbolTable) -> list[ir.Node]:
-        statements = []
-        for (guard, name, nature, only), items in self.imports.items():
-            module = table.entries.get(name.lower()) or table.enter(ir.ContainerSymbol(name))
-            if not isinstance(module, ir.ContainerSymbol):
-                reason = f"the copy must use module '{name}', but has something else of that name"
-                raise ObstacleError(Obstacle("captured-name", self.routine, reason, "rename it"))
-            statements.append(
-                guarded(ir.Use(items, module=module, only=only, nature=nature), guard)
-            )
-        return statements
-
     # Private declarations
 
     def _carry(self, symbol: ir.Symbol, local: ir.Symbol, user: ir.Node) -> None:
         """Declare a private constant, or the interface of an external routine, in the copy."""
         _require_stateless(symbol, user)
         self.carried.add(symbol)
-        nodes = [node for node in symbol.declarations if not _only_sets_access(node)]
+        nodes = [node for node in symbol.declarations if not only_sets_access(node)]
         nodes = [node for node in nodes if not isinstance(node, ir.Import)]
         if symbol.is_constant and not symbol.has(*TYPE_WORDS):
             implicit = cast(ir.Clause, symbol.scope.symbol_table.implicit_clause(symbol.name))
@@ -277,7 +248,7 @@ class Standalone:
                 )
 
     def _declare(self, original: ir.Node, clauses: list[ir.Clause], entity: ir.Node) -> None:
-        kept = [clause for clause in clauses if clause.word not in _ACCESS]
+        kept = [clause for clause in clauses if clause.word not in ACCESS_WORDS]
         for clause in kept:
             self._provide_for(clause)
         declaration = ir.Declaration([*(clause.copy(self.symbols) for clause in kept), entity])
@@ -290,7 +261,7 @@ class Standalone:
             holders = takewhile(
                 lambda node: node.parent is not self.module, pair[0].ancestors(True)
             )
-            is_generic = getattr(pair[1], "symbol", None) is not None
+            is_generic = isinstance(pair[1], ir.Interface) and pair[1].symbol is not None
             return is_generic, [node.position for node in holders][::-1]
 
         ordered = sorted(self.declarations, key=place)
@@ -320,16 +291,14 @@ class Standalone:
         for scope, statements in additions.items():
             start = scope.symbol_table.first_declaration_position()
             scope.specification.children[start:start] = statements
-        copy.specification.children[:0] = self._use_statements(copy.symbol_table)
+        self.imports.write(copy, self.routine)
         if copy.binding:
             copy.binding = 'c, name=""'  # The original keeps the label that the linker sees.
         renamed = {
             old.name.lower(): new.name for old, new in self.symbols.items() if new.table is None
         }
         rename_in_directives(copy.walk(ir.Node, declarations=True), renamed)
-        for use in copy.walk(ir.Use, declarations=True):
-            if host := self.host_names.get(use.module.name.lower()):
-                _see_through_host(use, host)
+        drop_imports_from_hosts(copy, self.destination)
 
     def _check_macros(self, copy: ir.Routine) -> None:
         """Names that the tree does not hold cannot be respelt, nor protected by declaring."""
@@ -338,9 +307,7 @@ class Standalone:
             new = copy.symbol_table.entries.get(name) or self.destination.symbol_table.resolve(name)
             is_respelt = old in self.symbols and self.symbols[old].name.lower() != name
             if is_respelt or (old is None) != (new is None):
-                reason = f"a macro or `!$` line here uses the name '{name}', which would change"
-                advice = "preprocess the sources first, with --preprocess"
-                raise ObstacleError(Obstacle("macro", node, reason, advice))
+                raise ObstacleError(hidden_name_obstacle(name, node))
 
     def _must_expand(self, include: ir.Include) -> bool:
         """Another file may not find the include file, and an edit to it is never written."""
@@ -365,35 +332,14 @@ def _is_index(symbol: ir.Symbol, user: ir.Node) -> bool:
     return any(loop.variable is symbol and not user.is_descendant_of(loop.bounds) for loop in loops)
 
 
-def _may_bring_unknown_names(use: ir.Use, table: ir.SymbolTable) -> bool:
-    module = table.find_module(use.module)
-    if module is None:
-        return True
-    inner = module.symbol_table
-    return bool(inner.own_unknown_sources()) and not inner.has_default("private", always=True)
-
-
-def _only_sets_access(node: ir.Node) -> bool:
-    words = [clause.word for clause in node.clauses] if isinstance(node, ir.Entity) else []
-    return bool(words) and all(word in _ACCESS for word in words)
-
-
 def _is_declared(symbol: ir.Symbol) -> bool:
-    return symbol.is_named_in("namelist") or not all(map(_only_sets_access, symbol.declarations))
+    return symbol.is_named_in("namelist") or not all(map(only_sets_access, symbol.declarations))
 
 
 def _is_also_declared(symbol: ir.Symbol) -> bool:
     """Whether an imported name is the module's own in another #if branch."""
     entities = [node for node in symbol.declarations if isinstance(node, ir.Entity)]
     return any(clause.word in TYPE_WORDS for entity in entities for clause in entity.clauses)
-
-
-def _import_sources(symbol: ir.Symbol) -> list[tuple[ir.Use, str]]:
-    """Each USE that gives a scope one of its symbols, with the name in that module."""
-    key = symbol.name.lower()
-    items = [node for node in symbol.declarations if isinstance(node, ir.Import)]
-    listed = [(cast(ir.Use, item.parent), item.remote_name) for item in items]
-    return listed + [(use, key) for use, _ in symbol.scope.symbol_table.wildcard_sources(key)]
 
 
 def _require_stateless(symbol: ir.Symbol, user: ir.Node) -> None:
@@ -410,17 +356,4 @@ def _require_stateless(symbol: ir.Symbol, user: ir.Node) -> None:
         return
     else:
         code, what = "split-state", "variable, which code outside its module cannot reach"
-    raise ObstacleError(Obstacle(code, user, f"'{symbol.name}' is a private {what}", advice))
-
-
-def _see_through_host(use: ir.Use, host: ir.Scope) -> None:
-    """A module cannot use itself, and need not: the copy sees its names by host association."""
-    scope = use.scope
-    table, symbols = scope.symbol_table, {}
-    for name, symbol in list(table.entries.items()):
-        for module, remote in symbol.imports:
-            if module is use.module:
-                symbols[symbol] = host.symbol_table.lookup(remote)
-                table.entries.pop(name, None)
-    use.detach()
-    scope.substitute(symbols)
+    refuse(code, user, f"'{symbol.name}' is a private {what}", advice)

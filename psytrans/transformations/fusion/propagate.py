@@ -8,19 +8,15 @@ from psytrans.analysis import (
     Obstacle,
     directive_obstacles,
     effects_of,
-    integer_value,
     invariance_obstacles,
     refuse,
-    resolve_call,
     user_calls,
     user_parallel_region,
-    value_of,
 )
-from psytrans.analysis.calls import bind_arguments
-from psytrans.analysis.expression_effects import is_variable
+from psytrans.analysis.calls import dummies_for
 from psytrans.errors import SymbolError
 from psytrans.transformations.base import Transformation
-from psytrans.transformations.loops.bodies import uses_of
+from psytrans.transformations.constants import may_not_compile
 from psytrans.transformations.loops.local_arrays import scalar_set_by
 from psytrans.transformations.primitives import replace_statement
 
@@ -72,8 +68,7 @@ class PropagateSizeTrans(Transformation):
         routine = assignment.scope
         found = (use for node in _span(assignment, routine) for use in node.walk(ir.Reference))
         uses = [use for use in found if use.symbol is lhs.symbol and use is not lhs]
-        number = integer_value(assignment.rhs)
-        kept = {use for use in uses if number is not None and _may_be_rejected(use, number)}
+        kept = {use for use in uses if may_not_compile(use, assignment.rhs)}
         for use in (use for use in uses if use not in kept):
             if _must_be_variable(use):
                 refuse("other-value", use, "the callee is declared to change this")
@@ -107,33 +102,8 @@ def _takes_any_value(node: ir.Node, routine: ir.Routine) -> bool:
     return not node.ancestor((ir.CodeBlock, ir.ImpliedDo, ir.Forall, ir.ConcurrentLoop))
 
 
-def _may_be_rejected(use: ir.Reference, number: int) -> bool:
-    """A compiler works out constant expressions, and checks them, even on paths never taken."""
-    whole: ir.Node = use
-    while isinstance(whole.parent, ir.Operation | ir.IntrinsicCall | ir.ArrayReference):
-        if any(
-            is_variable(r) and r.symbol is not use.symbol for r in whole.parent.walk(ir.Reference)
-        ):
-            break
-        whole = whole.parent
-    value, parent = value_of(whole, {use.symbol: number}), whole.parent
-    assert parent is not None
-    divides = getattr(parent, "operator", None) is ir.Operator.DIV
-    divides |= getattr(parent, "intrinsic", None) in (ir.Intrinsic.MOD, ir.Intrinsic.MODULO)
-    is_step = isinstance(parent, ir.Loop | ir.Range) and whole.position == 2
-    # Real arithmetic has a value here, such as infinity, where a compiler gives an error.
-    if not isinstance(value, int) or ((divides or is_step) and not value):
-        return True
-    # Under a test of the value, sections need not conform for every value that it may have.
-    tests = [outer.condition for outer in use.ancestors() if isinstance(outer, ir.Choice)]
-    return isinstance(parent, ir.Range) and bool(uses_of(tests, use.symbol))
-
-
 def _must_be_variable(actual: ir.Reference) -> bool:
     """Whether it is passed for a dummy that is declared as written, even if it never is."""
     call = actual.parent
-    if type(call) is not ir.Call:
-        return False
-    bindings = [bind_arguments(call, callee) or {} for callee in resolve_call(call) or ()]
-    dummies = [dummy for bound in bindings for dummy, given in bound.items() if given is actual]
+    dummies = dummies_for(actual, call) if type(call) is ir.Call else []
     return any(dummy.intent in (ir.Intent.WRITE, ir.Intent.READWRITE) for dummy in dummies)

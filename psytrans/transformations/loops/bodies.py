@@ -5,14 +5,13 @@ from collections.abc import Iterator, Sequence
 from psytrans import psyir as ir
 from psytrans.analysis import (
     Obstacle,
-    bind_arguments,
     effects_of,
     refuse,
-    resolve_call,
     simplified,
     user_parallel_region,
     value_of,
 )
+from psytrans.analysis.calls import dummies_for
 from psytrans.analysis.expression_effects import is_variable
 from psytrans.analysis.labels import jumps_to
 from psytrans.psyir import Operator
@@ -21,6 +20,7 @@ from psytrans.transformations.calls.labels import (
     separate_construct_names,
     separate_labels,
 )
+from psytrans.transformations.constants import may_not_compile
 from psytrans.transformations.loops.legality import (
     exits_but_for_stops,
     loop_obstacles,
@@ -153,14 +153,14 @@ def renaming_obstacles(nodes: Sequence[ir.Node], symbol: ir.Symbol) -> Iterator[
         yield Obstacle("counter-conflict", binder, reason, symbol=symbol)
 
 
-def can_be_expression(use: ir.Reference, is_constant: bool) -> bool:
-    """Whether an expression of the same value may stand where a scalar is read."""
+def can_be_expression(use: ir.Reference, value: ir.DataNode) -> bool:
+    """Whether an equal expression may stand where a scalar is read."""
     parent = use.parent
     if isinstance(parent, ir.CodeBlock) or type(use) is not ir.Reference:
         return False
-    if is_constant:
-        # A compiler rejects `1/0` even on a path that is never taken, but not `a(0)`.
-        return _subscript_around(use) is not None
+    if value_of(value) is not None:
+        # Only in a subscript does a constant tell the analyses more than the variable did.
+        return _subscript_around(use) is not None and not may_not_compile(use, value)
     if isinstance(parent, ir.IntrinsicCall):
         return parent.intrinsic.is_pure
     if isinstance(parent, ir.Call):
@@ -178,16 +178,9 @@ def _subscript_around(node: ir.DataNode) -> ir.DataNode | None:
     return node if is_subscript and parent and is_variable(parent) else None
 
 
-def dummies_for(argument: ir.Node, call: ir.Call) -> list[ir.Symbol]:
-    """The dummies that an argument may be passed for; none if the callee is not known."""
-    bindings = (bind_arguments(call, r) or {} for r in resolve_call(call, bodies=False) or ())
-    return [dummy for pairs in bindings for dummy, actual in pairs.items() if actual is argument]
-
-
 def substitute(uses: Sequence[ir.Reference], value: ir.DataNode) -> list[ir.Reference]:
     """Put a value in place of references where it may stand, and return the other references."""
-    is_constant = value_of(value) is not None
-    chosen = {use for use in uses if can_be_expression(use, is_constant)}
+    chosen = {use for use in uses if can_be_expression(use, value)}
     copies = {use: value.copy() for use in uses if use in chosen}
     for use, copy in copies.items():
         use.replace_with(copy)

@@ -15,12 +15,13 @@ from psytrans.analysis import (
     refuse,
     user_parallel_region,
 )
+from psytrans.analysis.calls import dummies_for
 from psytrans.analysis.control import routines_reached
 from psytrans.analysis.labels import ENTRY
 from psytrans.errors import GenerationError, SymbolError
 from psytrans.psyir import Intrinsic
 from psytrans.transformations.base import Transformation
-from psytrans.transformations.loops.bodies import dummies_for, uses_of
+from psytrans.transformations.loops.bodies import uses_of
 from psytrans.transformations.loops.directives import keeping_directives
 from psytrans.transformations.loops.local_arrays import is_plain_local
 from psytrans.transformations.primitives import (

@@ -15,7 +15,6 @@ from psytrans.analysis import (
     linear,
     simplified,
     user_parallel_region,
-    value_of,
 )
 from psytrans.errors import GenerationError
 from psytrans.transformations.loops.base import LoopTrans
@@ -145,6 +144,6 @@ def _growing(
 
 
 def _substitute_all(uses: list[ir.Reference], value: ir.DataNode) -> None:
-    if not all(can_be_expression(use, value_of(value) is not None) for use in uses):
+    if not all(can_be_expression(use, value) for use in uses):
         raise _LeftAloneError
     substitute(uses, value)

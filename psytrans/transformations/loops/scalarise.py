@@ -15,8 +15,9 @@ from psytrans.analysis import (
 )
 from psytrans.analysis.accesses import Mode
 from psytrans.analysis.aliases import Variable, is_indirect
+from psytrans.analysis.calls import dummies_for
 from psytrans.transformations.loops.base import LoopTrans
-from psytrans.transformations.loops.bodies import counters_in, dummies_for, uses_of
+from psytrans.transformations.loops.bodies import counters_in, uses_of
 from psytrans.transformations.loops.directives import keeping_directives
 from psytrans.transformations.loops.legality import exits_past_its_end, loop_obstacles
 from psytrans.transformations.primitives import declare

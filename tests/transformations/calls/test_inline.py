@@ -43,6 +43,30 @@ NEXT = function("", "shared = shared + 1", "f = shared")
 OPTIONAL = sub("x, by", "real(8) :: x", "real(8), optional :: by", "if (present(by)) x = x + by")
 
 ACCEPTED = {
+    "exit that passes over a return": (
+        "call f(m)",
+        sub(
+            "k",
+            "integer k",
+            "if (k < 99) then",
+            "inner: if (k < 98) then\nif (k < 97) exit inner\nreturn\nelse\nreturn\nend if inner",
+            "end if",
+            "k = 77",
+        ),
+    ),
+    "value that is an array with other bounds": (
+        "u = 1\nw = f(u)\nm = lbound(w, 1)",
+        function("x", "real(8), intent(in) :: x", "f = x", prefix="elemental real(8)"),
+        "real(8) :: u(0:2)\nreal(8), allocatable :: w(:)",
+    ),
+    "variable that is left of a condition": (
+        "l = .true.\ncall f(l, m, 1)",
+        sub(
+            "q, k, o", "logical q", "integer k, o", "optional o", "call g(present(o) .and. q, q, k)"
+        )
+        + "subroutine g(x, y, k)\nlogical x, y\ninteger k\ny = .false.\nk = merge(5, 6, x)\nend",
+        "logical l",
+    ),
     "keywords": ("call f(y=s, x=a(1))", sub("x, y", "real(8) :: x, y", "x = x - 2*y")),
     "subscript that the callee changes": (
         "m = 1\ncall f(a(m), m)",
@@ -344,6 +368,31 @@ def test_inlining_keeps_the_results(program, name):
 
 
 REFUSED = {
+    "dummy that is also an index": (
+        "captured-name",
+        "call f(m, a(m))",
+        sub("k, x", "integer k", "real(8) x", "x = sum([(x*k, k = 1, 3)])"),
+    ),
+    "index of the routine in an argument": (
+        "captured-name",
+        "call f(a(shared))",
+        sub("x", "real(8) x", "x = sum([(x, shared = 1, 3)])"),
+    ),
+    "index of the caller in the routine": (
+        "captured-name",
+        "a(1:3) = [(f(), shared = 1, 3)]",
+        function("", "f = shared"),
+    ),
+    "sequence in a contiguous copy": (
+        "array-shape",
+        "call f(b(1, :))",
+        sub("v", "real(8), contiguous :: v(:)", "external g", "call g(v(1))"),
+    ),
+    "statement that is meant for another size": (
+        "array-shape",
+        "call f(a(1:2))",
+        sub("v", "real(8) v(:)", "if (size(v) == 3) v = [1, 2, 3]"),
+    ),
     "saved local": ("split-state", "call f(m)", sub("k", "integer :: k, t = 0", "t = t + k")),
     "recursion": ("recursive", "call f(m)", sub("k", "integer k", "call f(k)", prefix="recursive")),
     "internal procedure": (

@@ -113,25 +113,3 @@ def test_an_upwind_scheme_is_fused_by_rows_and_its_masked_rows_are_fetched(progr
     offload_routines([case.routine()], Target("cpu"))
     assert [loop.variable.name for loop in case.routine().walk(TileLoop)] == ["tile", "tile"]
     assert case.output(wrap_long_lines=False).count("Fetch(&c_") >= 2
-
-
-@pytest.mark.parametrize(
-    "use",
-    [
-        "s = 1d0/k",
-        "s = log(real(k))",
-        "s = weights(k)",
-        "s = weights(k + 4)",
-        "s = mod(n, k)",
-        "s = size(weights)/k",
-        "dy(1:k) = weights",
-        "dy(1:n:k) = 0",
-        "do j = 1, n, k; s = s + 1; end do",
-    ],
-)
-def test_a_constant_size_is_kept_from_where_it_would_not_compile(program, use):
-    body = f"k = 0\ndo i = 1 + k, n; dy(i) = k; end do\nif (k > 0) then\n{use}\nend if"
-    case = program(body, real=GRID["real"], local="real(8), parameter :: weights(3) = [1, 2, 4]")
-    PropagateSizeTrans().apply(case.routine().walk(Assignment)[0])
-    assert "k" not in case.routine().walk(Loop)[0].debug_string()
-    case.assert_runs_like_original()

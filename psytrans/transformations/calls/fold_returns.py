@@ -1,17 +1,32 @@
 """Turning RETURN statements into structure."""
 
+from dataclasses import dataclass
 from typing import cast
 
 from psytrans import psyir as ir
+from psytrans.transformations.base import Transformation
+
+
+@dataclass
+class FoldConditionalReturnExpressionsTrans(Transformation):
+    """Put the statements after a conditional RETURN under the opposite condition.
+
+        if (i > n) return            if (.not. (i > n)) then
+        a(i) = 0              ->       a(i) = 0
+                                     end if
+
+    A RETURN that no IF can stand for, such as one in a loop, stays.
+    """
+
+    action = "fold this routine's returns"
+
+    def rewrite(self, node: ir.Routine) -> ir.Routine:
+        fold_returns(node)
+        return node
 
 
 def fold_returns(body: ir.Node) -> None:
-    """Remove the RETURNs that IFs can stand for, from statements that end a routine.
-
-    if (c) return                if (.not. c) then
-    x = 1                 ->       x = 1
-                                 end if
-    """
+    """Remove the RETURNs that IFs can stand for, from statements that end a routine."""
     for position, statement in enumerate(body.nodes):
         if not statement.walk(ir.Return):
             continue
@@ -33,8 +48,8 @@ def _is_tied(statements: list[ir.Node]) -> bool:
     """Whether a label, an ENTRY or a directive could lead into statements, or enclose them."""
     nodes = [node for statement in statements for node in statement.walk(ir.Statement)]
     kinds = [node.kind for node in nodes if isinstance(node, ir.CodeBlock)]
-    is_labelled = any(getattr(statement, "label", None) for statement in statements)
-    has_end_label = any(getattr(statement, "end_label", None) for statement in statements)
+    is_labelled = any(isinstance(node, ir.Statement) and node.label for node in statements)
+    has_end_label = any(isinstance(node, ir.Construct) and node.end_label for node in statements)
     return is_labelled or has_end_label or not {"entry", "data", "#"}.isdisjoint(kinds)
 
 
@@ -53,7 +68,10 @@ def _always_returns(body: ir.Node | None) -> bool:
     for statement in reversed(body.nodes) if body is not None else ():
         if isinstance(statement, ir.Return):
             return True
-        if _is_tied([statement]):
+        # An EXIT can leave a named construct, passing over its RETURNs.
+        if _is_tied([statement]) or (
+            isinstance(statement, ir.Construct) and statement.construct_name
+        ):
             return False
         if isinstance(statement, ir.IfBlock) and _always_returns(statement.if_body):
             if _always_returns(statement.else_body):
@@ -84,12 +102,12 @@ def _tidy(choice: ir.IfBlock) -> None:
     if otherwise is not None and not otherwise.nodes:
         otherwise.detach()
     elif otherwise is not None and not choice.if_body.nodes:
-        choice.condition = negation(choice.condition)
+        choice.condition = _negation(choice.condition)
         choice.if_body.children = otherwise.pop_all_children()
         otherwise.detach()
 
 
-def negation(condition: ir.DataNode) -> ir.DataNode:
+def _negation(condition: ir.DataNode) -> ir.DataNode:
     """A new condition. Comparisons are not turned round, which a NaN would tell apart."""
     if isinstance(condition, ir.UnaryOperation) and condition.operator is ir.Operator.NOT:
         return condition.operand.copy()
