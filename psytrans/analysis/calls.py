@@ -34,6 +34,14 @@ def is_shared_generic(symbol: ir.Symbol) -> bool:
     return symbol.is_generic and (is_intrinsic or isinstance(symbol, ir.DataTypeSymbol))
 
 
+def is_hidden_intrinsic(intrinsic: ir.Intrinsic, near: ir.Node) -> bool:
+    """Whether the name of an intrinsic means something else at a node."""
+    symbol = near.scope.symbol_table.resolve(intrinsic.name.lower())
+    if not isinstance(symbol, ir.Symbol) or not symbol.is_known:
+        return False
+    return not (symbol.names_intrinsic or symbol.has("intrinsic"))
+
+
 def user_calls(*code: ir.Node) -> list[ir.Call]:
     """The calls in some code, without those of intrinsics."""
     return [call for node in code for call in node.walk(ir.Call) if type(call) is ir.Call]

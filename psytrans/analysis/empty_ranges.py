@@ -1,41 +1,71 @@
 """Ranges that a program marks as empty with huge bounds, as in `lo = huge(1); hi = -huge(1)`.
 
-A DO loop makes no trip through one, but the difference of its bounds overflows.
+A DO loop makes no trip through one, but the difference of its bounds overflows. Any variable may
+hold such a mark. Constants, and the bounds of arrays, are taken to be ordinary.
 """
 
-from collections.abc import Iterator
-
 from psytrans import psyir as ir
-from psytrans.analysis.datatypes import integer_value, numeric_of
-from psytrans.analysis.effects import effects_of, effects_on
-from psytrans.analysis.obstacles import Obstacle
+from psytrans.analysis.datatypes import integer_value
+from psytrans.analysis.linear import Atom, Form, extreme
 
-#: How far an ordinary start, or the arithmetic that is done on a bound, is taken to reach.
+#: How far from zero an ordinary bound, or the arithmetic that is done on one, is taken to reach.
 REACH = 1 << 20
+_INQUIRIES = (ir.Intrinsic.SIZE, ir.Intrinsic.LBOUND, ir.Intrinsic.UBOUND)
 
 
-def overflow_obstacles(loop: ir.Loop, room: int = 0) -> Iterator[Obstacle]:
-    """Why a loop's count of trips, less some room, may be too negative for its counter."""
-    counter, step = numeric_of(loop.variable.datatype), integer_value(loop.step_expr) or 1
-    low, high = loop.nodes[:2] if step > 0 else loop.nodes[1::-1]
-    count = min([0, *_constants_given(high)]) - max([REACH, *_constants_given(low)]) + 1
-    if counter and counter.size >= 4 and count - room < -(1 << (8 * counter.size - 1)):
-        reason = "its bounds may be so far apart that counting its trips would overflow"
-        advice = "mark an empty range with bounds that are just outside the grid"
-        yield Obstacle("overflow", loop, reason, advice, proven=False)
+def may_be_mark(atom: Atom) -> bool:
+    node = atom.node
+    if node is None:
+        return any(may_be_mark(inner) for operand in atom.operands for inner in operand.terms)
+    is_inquiry = isinstance(node, ir.IntrinsicCall) and node.intrinsic in _INQUIRIES
+    return not is_inquiry and integer_value(node) is None
 
 
-def _constants_given(bound: ir.Node) -> Iterator[int]:
-    """The constants that a routine, or its callees, may assign to the variables of a bound."""
-    routine = bound.ancestor(ir.Routine)
-    if routine is None:
-        return
-    for read in effects_of(bound).reads:
-        symbol = read.variable.symbol
-        if symbol.intent is ir.Intent.READ:
-            continue
-        for write in effects_on(symbol, routine.nodes).writes:
-            statement = write.innermost.node.parent
-            if write.variable == read.variable and isinstance(statement, ir.Assignment):
-                if (value := integer_value(statement.rhs)) is not None:
-                    yield value
+def count_may_overflow(low: Form, high: Form, kind: int = 4, room: int = 0) -> bool:
+    """Whether `high - low + 1`, less some room, may be too negative for an integer of a kind."""
+    if (high - low).value is not None:
+        return False
+    huge = (1 << 8 * kind - 1) - 1
+    return _least(high, huge) - _greatest(low, huge) + 1 - room < -huge - 1
+
+
+def safe_upper(lower: Form, upper: Form) -> Form:
+    """An upper bound for the same range, in which no extent such as `hi - lo + 1` overflows."""
+    if lower.value is None:
+        return upper
+    floor, marks = lower.value - 1, {a: n for a, n in upper.terms.items() if may_be_mark(a)}
+    if len(upper.terms) == 1 and 1 in marks.values():
+        ((atom, _),), rest = marks.items(), floor - upper.constant
+        if atom.kind in ("max", "min"):
+            operands = (safe_upper(Form(rest + 1), operand) for operand in atom.operands)
+            return extreme(atom.kind, operands) + upper.constant
+        if atom.kind == "quotient":
+            dividend, divisor = atom.operands[0], atom.operands[1].constant
+            return safe_upper(Form(rest * divisor + 1), dividend).divided(divisor) + upper.constant
+    taken = Form(0, {atom: -count for atom, count in marks.items() if count < 0})
+    if not 0 < len(taken.terms) < len(marks):
+        return upper
+    limited = extreme("max", [upper + taken - upper.constant, taken + floor - upper.constant])
+    return limited - taken + upper.constant
+
+
+def _least(form: Form, huge: int) -> int:
+    terms = (count * _limit(atom, -count, huge) for atom, count in form.terms.items())
+    return max(form.constant + sum(terms), -huge - 1)
+
+
+def _greatest(form: Form, huge: int) -> int:
+    terms = (count * _limit(atom, count, huge) for atom, count in form.terms.items())
+    return min(form.constant + sum(terms), huge)
+
+
+def _limit(atom: Atom, side: int, huge: int) -> int:
+    """The greatest value of an atom, for a positive side, or else the least."""
+    if atom.kind in ("max", "min"):
+        limits = ((_greatest if side > 0 else _least)(form, huge) for form in atom.operands)
+        return max(limits) if atom.kind == "max" else min(limits)
+    if atom.node is not None and (value := integer_value(atom.node)) is not None:
+        return value
+    if may_be_mark(atom):
+        return huge if side > 0 else -huge - 1
+    return REACH if side > 0 else -REACH

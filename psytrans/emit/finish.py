@@ -9,9 +9,10 @@ from psytrans.emit.gangs import split_at_dependences
 from psytrans.emit.legality import final_obstacles
 from psytrans.emit.nesting import is_team_region
 from psytrans.emit.residency import add_updates, resident_data, span_of, updated_data
-from psytrans.emit.sharing import Sharing, needs_fixed_order, sharing_of
+from psytrans.emit.sharing import Sharing, needs_fixed_order, runs_in_order, sharing_of
 from psytrans.emit.tasks import add_task_waits
 from psytrans.emit.team import Team, add_barriers, add_singles, missing_barriers, team_of
+from psytrans.emit.trip_counts import limit_stop
 from psytrans.emit.waivers import is_waived
 from psytrans.fortran import parse_statements
 
@@ -96,6 +97,8 @@ def _keep_data_current(directive: ir.Directive) -> dict[ir.Node, Lines]:
 
 
 def _complete_loop(directive: ir.LoopDirective, sharing: Sharing) -> Sharing:
+    for each in () if runs_in_order(directive) else sharing.nest:
+        limit_stop(directive, each)
     loop = sharing.nest[0]
     if isinstance(directive, ir.OMPDoDirective) and needs_fixed_order(directive, sharing):
         return fix_order(directive, sharing)

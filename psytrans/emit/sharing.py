@@ -15,11 +15,12 @@ from psytrans.analysis import (
     numeric_of,
     parallelism_of,
 )
-from psytrans.analysis.empty_ranges import overflow_obstacles
+from psytrans.analysis.calls import is_hidden_intrinsic
 from psytrans.analysis.parallelism import can_be_copied, local_symbol
 from psytrans.analysis.shapes import constant_size
 from psytrans.config import current_config
 from psytrans.emit.nesting import around, is_teams
+from psytrans.emit.trip_counts import limit_obstacles
 from psytrans.emit.waivers import is_waived, symbols_named
 
 #: A thread's copies are on its stack. These are the most elements that one may have.
@@ -110,7 +111,7 @@ class _Planner:
         yield from (o for o in found.obstacles if o.symbol not in vouched)
         for bound in loop.nodes[:3]:
             yield from invariance_obstacles(bound, [loop])
-        yield from () if found.obstacles else overflow_obstacles(loop)
+        yield from () if found.obstacles else limit_obstacles(self.directive, loop)
         for symbol in found.private:
             is_wanted = self.directive.privatise_arrays or symbol in forced
             if symbol.is_array and not is_wanted and not _is_small(symbol):
@@ -194,9 +195,10 @@ class _Planner:
             reason = f"the loop is a reduction into '{symbol.name}'"
             yield obstacle("reduction", reason, "pass enable_reductions=True")
         yield from self._copy_obstacles(symbol)
-        word = reduction.operator.name
-        if isinstance(reduction.operator, ir.Intrinsic) and _is_hidden(word, self.loop):
-            yield obstacle("captured-name", f"the clause needs {word}, which is not the intrinsic")
+        operator = reduction.operator
+        if isinstance(operator, ir.Intrinsic) and is_hidden_intrinsic(operator, self.loop):
+            reason = f"the clause needs {operator.name}, which is not the intrinsic"
+            yield obstacle("captured-name", reason)
         if getattr(self.directive, "nogroup", False):
             yield obstacle("bad-clause", "a reduction cannot have 'nogroup'", "pass nogroup=False")
         if is_regrouped(reduction) and current_config().reproducible:
@@ -215,7 +217,7 @@ class _Planner:
             return "the threads of the outer loop would share its partial results"
         if self.sharing.lastprivate:
             return f"the last value of '{self.sharing.lastprivate[0].name}' is needed too"
-        if _is_hidden("min", self.loop):
+        if is_hidden_intrinsic(ir.Intrinsic.MIN, self.loop):
             return "that needs MIN, which is not the intrinsic here"
         return "it is an array" if total.is_array else None
 
@@ -267,12 +269,3 @@ def _always_runs(loop: ir.Loop) -> bool:
 def _is_small(symbol: ir.Symbol) -> bool:
     size = constant_size(symbol)
     return size is not None and size <= MAX_SMALL_ELEMENTS
-
-
-def _is_hidden(intrinsic: str, near: ir.Node) -> bool:
-    symbol = near.scope.symbol_table.resolve(intrinsic.lower())
-    return (
-        isinstance(symbol, ir.Symbol)
-        and symbol.is_known
-        and not (symbol.names_intrinsic or symbol.has("intrinsic"))
-    )

@@ -2,13 +2,15 @@
 
 from psytrans import psyir as ir
 from psytrans import transformations
-from psytrans.analysis import integer_value, numeric_of, parallelism_of, user_calls
+from psytrans.analysis import numeric_of, parallelism_of, user_calls
+from psytrans.emit.trip_counts import limit_obstacles, repeats_a_call
 from psytrans.lowering.nests import can_be_vector, is_short, is_too_coarse
 from psytrans.psyir.intrinsics import FUNCTION_COST
 from psytrans.scheduling.choices import DEFAULTS, Choices
 from psytrans.scheduling.fusion import fuse_nests
 from psytrans.scheduling.preparation import prepare_for_fusion
 from psytrans.scheduling.steps import attempt, expose_loops
+from psytrans.transformations.openmp.stack import SAFE_STACK_BYTES, stack_obstacles
 
 
 def schedule_fused(
@@ -32,12 +34,14 @@ def schedule_openmp(
         schedule_fused(routine, reproducible, parallel=True, choices=choices)
     else:
         expose_loops(routine, fuse=False)
-    share = transformations.OMPParallelLoopTrans(omp_schedule="static")
+    share = transformations.OMPParallelLoopTrans(
+        omp_schedule="static", stack_bytes=SAFE_STACK_BYTES
+    )
     for loop in routine.own_nodes(ir.Loop):
         if not loop.ancestor(ir.Directive) and not _is_better_left(loop):
             if not parallelism_of(loop).obstacles:
                 _keep_off_the_stack(loop)
-                _simplify_header(loop)
+                _simplify_header(loop, ir.OMPParallelDoDirective())
             is_shared = attempt(
                 share, loop, enable_reductions=not reproducible, privatise_arrays=True
             )
@@ -55,7 +59,7 @@ def _vectorise(shared: ir.Loop, reproducible: bool, choices: Choices) -> None:
         # Overruling the compiler can halve the speed, so only a tuned schedule gives a width.
         is_chosen = choices.vector_bytes != DEFAULTS.vector_bytes
         lanes = choices.vector_bytes // max(4, *sizes or [8]) if is_chosen else None
-        _simplify_header(loop)
+        _simplify_header(loop, ir.OMPSimdDirective())
         attempt(
             transformations.OMPSimdTrans(simdlen=lanes), loop, enable_reductions=not reproducible
         )
@@ -71,10 +75,10 @@ def _may_call_library(node: ir.DataNode) -> bool:
     return isinstance(node, ir.Call)
 
 
-def _simplify_header(loop: ir.Loop) -> None:
-    """When it optimises, gfortran 12 fails on a directive's loop if a bound repeats a call."""
-    calls = [[call.debug_string() for call in bound.walk(ir.Call)] for bound in loop.nodes[:3]]
-    if any(len(set(texts)) < len(texts) for texts in calls):
+def _simplify_header(loop: ir.Loop, directive: ir.LoopDirective) -> None:
+    if any(map(repeats_a_call, (loop.start_expr, loop.stop_expr, loop.step_expr))) or any(
+        limit_obstacles(directive, loop)
+    ):
         attempt(transformations.HoistLoopBoundExprTrans(), loop)
 
 
@@ -90,14 +94,9 @@ def _is_better_left(loop: ir.Loop) -> bool:
 
 def _keep_off_the_stack(loop: ir.Loop) -> None:
     """A thread's copy of an automatic array is on its stack, which even a long row overflows."""
-    found = parallelism_of(loop)
-    copied = [*found.private, *(reduction.symbol for reduction in found.reductions)]
-    large = {s for s in copied if _may_be_large(s) and not s.has("allocatable")}
+    private = parallelism_of(loop).private
+    large = {obstacle.symbol for obstacle in stack_obstacles(loop, SAFE_STACK_BYTES)}
+    large = {s for s in private if (s in large or len(s.shape) > 1) and not s.has("allocatable")}
     uses = {use.symbol: use for use in loop.walk(ir.Reference) if use.symbol in large}
     for use in uses.values():
         attempt(transformations.MakeAllocatableTrans(), use)
-
-
-def _may_be_large(symbol: ir.Symbol) -> bool:
-    ends = [end for pair in symbol.shape for end in pair if isinstance(end, ir.DataNode)]
-    return len(symbol.shape) > 1 or any(integer_value(end) is None for end in ends)

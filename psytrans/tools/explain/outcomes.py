@@ -16,6 +16,7 @@ from psytrans.scheduling.device import restructure
 from psytrans.tools.explain.images import Images, Subject, is_loop
 from psytrans.tools.explain.report import Outcome, Parallel, Reason
 from psytrans.transformations import OMPParallelLoopTrans
+from psytrans.transformations.openmp.stack import SAFE_STACK_BYTES
 
 Judged = Sequence[tuple[Subject, Parallel]]
 _BY_CHOICE = "nothing forbids it, but the schedule judges it too short to be worth sharing out"
@@ -105,7 +106,9 @@ class Threads(_Schedule):
 
     def obstacles(self, node: ir.Statement) -> Iterator[Obstacle]:
         may_regroup = not current_config().reproducible
-        share = OMPParallelLoopTrans(enable_reductions=may_regroup, privatise_arrays=True)
+        share = OMPParallelLoopTrans(
+            enable_reductions=may_regroup, privatise_arrays=True, stack_bytes=SAFE_STACK_BYTES
+        )
         for loop in (each for each in self.loops_for(node) if isinstance(each, ir.Loop)):
             # Unlike `validate`, this edits nothing, so the analyses of a long routine are kept.
             for obstacle in share.check(loop):

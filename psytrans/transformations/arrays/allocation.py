@@ -8,6 +8,7 @@ from collections.abc import Iterable
 from contextlib import suppress
 
 from psytrans import psyir as ir
+from psytrans.analysis.empty_ranges import safe_upper
 from psytrans.analysis.linear import Form
 from psytrans.analysis.shapes import with_subscripts
 from psytrans.errors import SymbolError
@@ -21,7 +22,10 @@ def allocation(
 ) -> ir.IntrinsicCall:
     """An ALLOCATE, from the lower and upper bound of each dimension."""
     ranges = []
-    for pair in bounds:
+    for first, last in bounds:
+        pair = first, last
+        if isinstance(first, Form) and isinstance(last, Form):
+            pair = first, safe_upper(first, last)
         lower, upper = (end.expression() if isinstance(end, Form) else end.copy() for end in pair)
         ranges.append(upper if ir.is_one(lower) else ir.Range.create(lower, upper))
     whole = array if isinstance(array, ir.Reference) else ir.Reference(array)

@@ -10,6 +10,7 @@ from psytrans import psyir as ir
 from psytrans.analysis import integer_value, numeric_of
 from psytrans.analysis.array_bounds import Bounds, index_form
 from psytrans.analysis.calls import same_element
+from psytrans.analysis.empty_ranges import safe_upper
 from psytrans.analysis.linear import Form, as_written, product
 from psytrans.analysis.ranges import Ranges
 from psytrans.psyir import Intrinsic, Operator
@@ -214,7 +215,7 @@ class Block:
         inner.busy += (symbol,)
         inner.ranges.introduce(variable(symbol), low, high)
         yield inner, variable(symbol)
-        limits = low.expression(), high.expression(), ir.integer(1)
+        limits = low.expression(), safe_upper(low, high).expression(), ir.integer(1)
         self.add(ir.Loop.create(symbol, *limits, inner.statements))
 
     @contextmanager

@@ -5,6 +5,7 @@ from functools import partial, reduce
 from psytrans import psyir as ir
 from psytrans.analysis import refuse
 from psytrans.analysis.array_bounds import inquiry
+from psytrans.analysis.empty_ranges import safe_upper
 from psytrans.analysis.linear import Form, extreme
 from psytrans.analysis.shapes import Shapes
 from psytrans.psyir import Intrinsic, Operator
@@ -44,7 +45,10 @@ def reallocation(statement: ir.Assignment, shapes: Shapes) -> list[ir.Node]:
     differences, bounds = [], []
     pairs = zip(shapes.lower_bounds(value), shapes.extents(value), strict=True)
     for at, (lower, extent) in enumerate(pairs):
-        sizes = inquiry(Intrinsic.SIZE, target, at), extreme("max", [extent, Form(0)])
+        sizes = (
+            inquiry(Intrinsic.SIZE, target, at),
+            extreme("max", [safe_upper(Form(1), extent), Form(0)]),
+        )
         differences.append(binary(Operator.NE, sizes[0].expression(), sizes[1].expression()))
         bounds.append((lower, lower + extent - 1))
     differs = reduce(partial(binary, Operator.OR), differences)

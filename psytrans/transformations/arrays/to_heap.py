@@ -36,12 +36,15 @@ class MakeAllocatableTrans(Transformation):
         if routine.stray_declarations or uses_of(routine.routines, symbol):
             yield Obstacle("not-local", routine, "there may be other ways in, or other users")
         for use in uses_of(routine.nodes, symbol):
-            if isinstance(use.parent, ir.Assignment) and use.parent.lhs is use and not use.indices:
-                yield Obstacle("reallocation", use, "this could then give it new bounds")
-            elif use.ancestor(ir.Specification):
+            if use.ancestor(ir.Specification):
                 yield Obstacle("not-local", use, "a declaration may need its bounds")
 
     def rewrite(self, array: ir.Reference) -> None:
         routine, symbol = array.ancestor(ir.Routine), array.symbol
         assert routine is not None
+        for use in uses_of(routine.nodes, symbol):
+            # Assigning to the whole of an allocatable array would count as allocating it.
+            if isinstance(use.parent, ir.Assignment) and use.parent.lhs is use and not use.indices:
+                whole = [ir.Range.create() for _ in symbol.shape]
+                use.replace_with(ir.ArrayReference(symbol, whole))
         routine.children[:0] = [*deallocation_if_needed(symbol), make_allocatable(symbol)]

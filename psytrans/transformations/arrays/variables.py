@@ -6,6 +6,7 @@ from math import prod
 
 from psytrans import psyir as ir
 from psytrans.analysis import effects_of, integer_value, keeps_its_value
+from psytrans.analysis.empty_ranges import safe_upper
 from psytrans.analysis.linear import Form
 from psytrans.analysis.shapes import Shapes
 from psytrans.transformations import primitives
@@ -78,7 +79,7 @@ class Variables:
     ) -> ir.DataSymbol:
         """An array with lower bounds of 1 that exists while a simple statement runs."""
         bounds = [(Form(1), extent) for extent in extents]
-        sizes = [extent.expression() for extent in extents]
+        sizes = [safe_upper(*pair).expression() for pair in bounds]
         values = [integer_value(size) for size in sizes]
         constants = [max(value, 0) for value in values if value is not None]
         if len(constants) == len(values):

@@ -5,7 +5,9 @@ from dataclasses import dataclass
 
 from psytrans import psyir as ir
 from psytrans.analysis import Obstacle, jump_obstacles
+from psytrans.analysis.linear import extreme
 from psytrans.transformations.base import Transformation
+from psytrans.transformations.fusion.axis import row_form
 from psytrans.transformations.fusion.fuse_nests import FuseNestsTrans
 from psytrans.transformations.loops import bodies
 from psytrans.transformations.loops.legality import counting_obstacles, varying_bounds
@@ -49,13 +51,15 @@ class BlockStepsTrans(Transformation):
 
     def rewrite(self, loop: ir.Loop, along: ir.Loop) -> ir.Loop:
         bodies.release_body(loop)
-        body, parts = loop.loop_body, {"a": loop.start_expr, "b": loop.stop_expr, "n": self.steps}
-        resume = expression("a + max(b - a + 1, 0)/n*n", **parts)
+        body, start = loop.loop_body, row_form(loop.start_expr)
+        # The range may be marked empty, by bounds too far apart to subtract.
+        stop = extreme("max", [row_form(loop.stop_expr), start - 1])
+        resume = (start + (stop - start + 1).divided(self.steps) * self.steps).expression()
         original = body.nodes
         bounds = resume, loop.stop_expr.copy(), ir.integer(1)
         rest = ir.Loop.create(loop.variable, *bounds, bodies.copy_of(original, loop))
         insert_after(loop, [rest])
-        loop.stop_expr = expression("b - m", m=self.steps - 1, **parts)
+        loop.stop_expr = (stop - (self.steps - 1)).expression()
         loop.step_expr = ir.integer(self.steps)
         for step in range(1, self.steps):
             copies = bodies.copy_of(original, loop)

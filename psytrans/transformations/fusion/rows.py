@@ -1,19 +1,58 @@
 """The range of rows that a pipeline covers, and each piece cut down to a part of it."""
 
+from collections.abc import Callable
+
 from psytrans import psyir as ir
 from psytrans.analysis import effects_of
+from psytrans.analysis.empty_ranges import REACH, count_may_overflow, may_be_mark
 from psytrans.analysis.linear import Form, extreme
 from psytrans.transformations.fusion.axis import row_form
 from psytrans.transformations.fusion.pieces import Piece
 from psytrans.transformations.fusion.stages import Stage
 from psytrans.transformations.primitives import expression, replace_statement
 
+#: A value this near HUGE is no row, but a mark that there is none.
+_FAR = 2_147_480_000
+
+
+def unmarked(row: Form, named: Callable[[Form], Form] = lambda value: value) -> Form:
+    """The same row, if it is one. With a mark in it nothing uses it, and a row near 0 stands in."""
+    total = Form(row.constant)
+    for atom, count in row.terms.items():
+        term = Form(atom)
+        if may_be_mark(atom):
+            value = row_form(term.expression()).expression()
+            term = named(row_form(expression(f"merge(v, 0, v/{_FAR} == 0)", v=value)))
+        total += term * count
+    return total
+
 
 def covered_rows(stages: list[Stage]) -> tuple[Form, Form]:
     """The first and last row of any piece."""
-    pieces = [piece for stage in stages for piece in stage.pieces]
-    first = extreme("min", (row_form(piece.first) for piece in pieces))
-    return first, extreme("max", (row_form(piece.last) for piece in pieces))
+    return _outermost(stages, "min"), _outermost(stages, "max")
+
+
+def _outermost(stages: list[Stage], side: str) -> Form:
+    """A mark in a loop's bound only makes it empty. Elsewhere it could stretch the range."""
+    rows, harmless = [], set()
+    for stage in stages:
+        for piece in stage.pieces:
+            rows.append(row := row_form(piece.first if side == "min" else piece.last))
+            # An inner loop's `lo + 1` or `hi - 2` is worked out only if the outer one has trips.
+            may_wrap = row.constant > 0 if side == "min" else row.constant < -1
+            if piece.is_loop and (piece.node is stage.statement or not may_wrap):
+                harmless.add(row - row.constant)
+    return extreme(side, (r if r - r.constant in harmless else unmarked(r) for r in rows))
+
+
+def countable(first: Form, last: Form) -> tuple[Form, Form]:
+    """The same range, but that if it is empty its ends are close enough to be subtracted."""
+    if not count_may_overflow(first, last, room=REACH):
+        return first, last
+    if first.value is not None:
+        return first, extreme("max", [last, first - 1])
+    beyond, before = extreme("max", [last, Form(0)]) + 1, extreme("min", [first, Form(1)]) - 1
+    return extreme("min", [first, beyond]), extreme("max", [last, before])
 
 
 def _is_at_least(a: Form, b: Form) -> bool:

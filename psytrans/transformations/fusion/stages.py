@@ -23,7 +23,6 @@ from psytrans.analysis import (
     refuse_any,
 )
 from psytrans.analysis.aliases import STAND_INS, stands_alone
-from psytrans.analysis.empty_ranges import REACH, overflow_obstacles
 from psytrans.transformations.fusion.axis import Axis
 from psytrans.transformations.fusion.ends import Ends, rows_reached
 from psytrans.transformations.fusion.pieces import Cutter, Piece, comes_in, is_array, outlasts
@@ -181,7 +180,7 @@ def _independent(stage: Stage, axis: Axis, may_regroup: bool) -> Stage:
 
 def _check_loop(loop: ir.Loop) -> None:
     found, default = parallelism_of(loop, enough=1), numeric_of(ir.INTEGER_TYPE)
-    refuse_any(found.obstacles or overflow_obstacles(loop, room=REACH))
+    refuse_any(found.obstacles)
     bounds = numeric_of(loop.start_expr), numeric_of(loop.stop_expr)
     is_counted = all(bound is None or bound.is_integer for bound in bounds)
     is_default = numeric_of(loop.variable.datatype) == default

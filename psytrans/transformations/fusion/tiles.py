@@ -6,7 +6,7 @@ from psytrans import psyir as ir
 from psytrans.analysis.linear import Form, extreme
 from psytrans.transformations.fusion.axis import row_form
 from psytrans.transformations.fusion.ends import HIGH, LOW
-from psytrans.transformations.fusion.rows import restrict
+from psytrans.transformations.fusion.rows import countable, restrict, unmarked
 from psytrans.transformations.fusion.shrinking import redirect
 from psytrans.transformations.fusion.stages import Stage
 from psytrans.transformations.fusion.storage import outermost_place, work_array
@@ -36,7 +36,8 @@ class TilesAndSeams(Sweep):
     def build(self, most_rows: int) -> list[ir.Loop]:
         tile, row, self.rows = map(self._counter, ("tile", "row", "tile_rows"))
         self.distances = [distance for _, piece in self._pieces() for _, distance in piece.uses]
-        self.ends = [end for stage in self.stages for end in stage.ends.everything]
+        limits = [self.first, self.last, *(e for s in self.stages for e in s.ends.everything)]
+        self._choose_limits()
         self.low, self.high = self._tiled_rows()
         start, length = row_form(tile), row_form(self.rows)
         tiles = self._loop(ir.TileLoop, tile, self.low, self.high, length)
@@ -46,8 +47,10 @@ class TilesAndSeams(Sweep):
         tiles.loop_body.addchild(inner)
         self._gather([tiles, seams], inner.loop_body)
         sizes = [bound for bounds in self.bounds.values() for pair in bounds for bound in pair]
-        sizes += [end.expression() for end in (self.first, self.last, *self.ends)]
+        sizes += [limit.expression() for limit in limits]
         self.place = outermost_place([tiles, seams], sizes)
+        for value, symbol in self.named.items():
+            self._before("x = value", x=symbol, value=value)
         reach = max(s.lag for s in self.stages) + max(s.lead for s in self.stages)
         spread = max(self.distances) - min(self.distances)
         self._lay_out(2 * (reach + spread) + self.block, most_rows * self.block)
@@ -64,6 +67,23 @@ class TilesAndSeams(Sweep):
             for piece in stage.pieces:
                 restrict(piece.node, piece, starts, stops)
         return self._finish([tiles, seams], [])
+
+    def _choose_limits(self) -> None:
+        """Rows are subtracted from one another, so no mark of an empty range may be among them."""
+        self.named: dict[Form, ir.Symbol] = {}
+        first, last = countable(self.first, self.last)
+        if first != self.first:
+            first, last = self._name("first_row", first), self._name("last_row", last)
+        self.first, self.last, name = first, last, partial(self._name, "end_row")
+        self.ends = {
+            side: [unmarked(row, name) for stage in self.stages for row in stage.ends.rows[side]]
+            for side in (LOW, HIGH)
+        }
+
+    def _name(self, name: str, value: Form) -> Form:
+        if value not in self.named:
+            self.named[value] = self._counter(name)
+        return row_form(self.named[value])
 
     def _tiled_rows(self) -> tuple[Form, Form]:
         return self.first, self.last
@@ -100,8 +120,9 @@ class TilesAndSeams(Sweep):
         """Each tile keeps the rows of its seam, and a few more that its inner rows take in turn."""
         before, after = (max(0, *(array.seam[side] for array in self.arrays)) for side in (0, 1))
         distances = [use.distance for array in self.arrays for use in array.uses]
-        first = extreme("min", [self.first + min(distances), *self.ends])
-        last = extreme("max", [self.last + max(distances), *self.ends])
+        ends = self.ends[LOW] + self.ends[HIGH]
+        first = extreme("min", [self.first + min(distances), *ends])
+        last = extreme("max", [self.last + max(distances), *ends])
         origin, seam = self.low - before, before + after
         tables: dict[int, ir.Symbol] = {}
         counts: dict[int, Form] = {}
@@ -143,7 +164,7 @@ class TilesAndEnds(TilesAndSeams):
         return extreme("min", [usual, self.high])
 
     def _lay_out(self, least: int, most: int) -> None:
-        lows, highs = ([r for s in self.stages for r in s.ends.rows[side]] for side in (LOW, HIGH))
+        lows, highs = self.ends[LOW], self.ends[HIGH]
         low = extreme("max", [self.first, *(row + 1 - min(0, *self.distances) for row in lows)])
         high = extreme("min", [self.last, *(row - 1 - max(0, *self.distances) for row in highs)])
         parts = {"low": self.limits[0], "high": self.limits[1]}

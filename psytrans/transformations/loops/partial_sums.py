@@ -14,7 +14,7 @@ from psytrans.analysis import (
 )
 from psytrans.analysis.array_bounds import index_form
 from psytrans.analysis.functional import keep_originals
-from psytrans.analysis.linear import Form, extreme
+from psytrans.analysis.linear import extreme
 from psytrans.transformations.fusion.proofs import proven_around, renew
 from psytrans.transformations.loops.base import LoopTrans
 from psytrans.transformations.loops.bodies import copy_of, uses_of
@@ -57,7 +57,8 @@ class PartialSumsTrans(LoopTrans):
         keep_originals([node])
         first, part = (declare(node, name, ir.INTEGER_TYPE) for name in ("first", "part"))
         start, stop = index_form(node.start_expr), index_form(node.stop_expr)
-        trips = extreme("max", [stop - start + 1, Form(0)])
+        # The range may be marked empty, by bounds too far apart to subtract.
+        trips = extreme("max", [stop, start - 1]) - start + 1
         resume = start + trips.divided(self.parts) * self.parts
         names = {"f": first, "p": part, "i": node.variable, "n": self.parts, "m": self.parts - 1}
         template = "do f = a, b, n; do i = f, f + m; end do; end do"

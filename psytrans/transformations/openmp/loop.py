@@ -1,11 +1,14 @@
 """OpenMP's loop directives."""
 
 import re
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 from psytrans import psyir as ir
+from psytrans.analysis import Obstacle
 from psytrans.config import current_config
 from psytrans.transformations.base import OptionError
+from psytrans.transformations.openmp.stack import stack_obstacles
 from psytrans.transformations.parallel_loop import ParallelLoopTrans
 
 _DIRECTIVES: dict[str, type[ir.LoopDirective]] = {
@@ -32,9 +35,17 @@ class OMPLoopTrans(ParallelLoopTrans):
     omp_schedule: str = "auto"
     #: Make sums the same on every run. None takes `reproducible_reductions` from the configuration.
     reprod: bool | None = None
+    #: Refuse if a thread may need more bytes of stack than this, or an amount that is not constant.
+    stack_bytes: int | None = None
 
     def __post_init__(self) -> None:
         self.directive()
+
+    def check(self, node: ir.Loop) -> Iterator[Obstacle]:
+        yield from super().check(node)
+        if self.stack_bytes is not None:
+            self.require_whole_number("stack_bytes", self.stack_bytes)
+            yield from stack_obstacles(node, self.stack_bytes)
 
     def _kind(self) -> type[ir.LoopDirective]:
         if self.omp_directive not in _DIRECTIVES:
