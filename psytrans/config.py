@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from contextvars import ContextVar
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, field, fields
 from difflib import get_close_matches
 from pathlib import Path
 from typing import Annotated, Any, Literal, NewType, get_args, get_origin
@@ -42,19 +42,22 @@ class Config:
     grid_properties: Lines
     iteration_spaces: Lines
 
+    #: These are no settings: the user's file, and the names of the settings that are as it says.
+    file: Path | None = field(default=None, compare=False)
+    from_file: frozenset[str] = field(default=frozenset(), compare=False)
+
+    def error(self, setting: str, reason: str) -> "ConfigError":
+        """For a bad value that only the code which uses it can find."""
+        return ConfigError(f"{self.file}: {reason}" if setting in self.from_file else reason)
+
 
 class ConfigError(PsytransError):
     """A configuration file that cannot be read, an unknown setting or a bad value."""
 
 
-_TYPES = {field.name: field.type for field in fields(Config)}
+#: The type of each.
+SETTINGS = {each.name: each.type for each in fields(Config) if each.compare}
 _current: ContextVar[Config | None] = ContextVar("config", default=None)
-
-
-def config_file(path: str | os.PathLike[str] | None = None) -> Path | None:
-    """The user's configuration file: the one given, or else PSYTRANS_CONFIG or PSYCLONE_CONFIG."""
-    chosen = path or os.environ.get("PSYTRANS_CONFIG") or os.environ.get("PSYCLONE_CONFIG")
-    return Path(chosen) if chosen else None
 
 
 def load_config(
@@ -62,14 +65,16 @@ def load_config(
 ) -> Config:
     """The defaults, changed by the user's file, then by PSYTRANS_DEVICE, then by `overrides`.
 
-    An override is a value or its text. One that is None is passed over.
+    The file is the one given, or else PSYTRANS_CONFIG or PSYCLONE_CONFIG. An override is a value or
+    its text. One that is None is passed over.
     """
-    settings: dict[str, Any] = {}
-    for file in filter(None, (DEFAULTS_FILE, config_file(path))):
-        settings |= _settings(_entries(file), f"{file}: ", file.parent)
+    chosen = path or os.environ.get("PSYTRANS_CONFIG") or os.environ.get("PSYCLONE_CONFIG")
+    file = Path(chosen) if chosen else None
+    own = _settings(_entries(file), file) if file else {}
+    settings = _settings(_entries(DEFAULTS_FILE), DEFAULTS_FILE) | own
     settings["device"] = os.environ.get("PSYTRANS_DEVICE") or settings["device"]
-    given = {key: _text(value) for key, value in (overrides or {}).items() if value is not None}
-    return Config(**settings | _settings(given, "", Path()))
+    given = _settings({key: _text(v) for key, v in (overrides or {}).items() if v is not None})
+    return Config(**settings | given, file=file, from_file=frozenset(own.keys() - given))
 
 
 def current_config() -> Config:
@@ -118,18 +123,19 @@ def _text(value: object) -> str:
     return "\n".join(map(str, value)) if isinstance(value, list | tuple) else str(value)
 
 
-def _settings(entries: Mapping[str, str], place: str, folder: Path) -> dict[str, Any]:
+def _settings(entries: Mapping[str, str], file: Path | None = None) -> dict[str, Any]:
+    place, folder = (f"{file}: ", file.parent) if file else ("", Path())
     settings = {}
     for key, text in entries.items():
         name = key.lower().replace("-", "_")
         if name in _FOREIGN_SETTINGS:
             continue
-        if name not in _TYPES:
-            guesses = [f"did you mean '{n}'?" for n in get_close_matches(name, _TYPES, 1)]
-            hint = guesses[0] if guesses else f"the settings are {', '.join(_TYPES)}"
+        if name not in SETTINGS:
+            guesses = [f"did you mean '{n}'?" for n in get_close_matches(name, SETTINGS, 1)]
+            hint = guesses[0] if guesses else f"the settings are {', '.join(SETTINGS)}"
             raise ConfigError(f"{place}unknown setting '{key}'; {hint}")
         try:
-            settings[name] = _value(text, _TYPES[name], folder)
+            settings[name] = _value(text, SETTINGS[name], folder)
         except ValueError as expected:
             raise ConfigError(f"{place}'{key}' must be {expected}, not {text!r}") from None
     return settings

@@ -50,7 +50,9 @@ def link(files: list[Path], schedule: str) -> None:
     if schedule == "opencl":
         (folder / "runtime.f90").write_text(psytrans.runtime_source())
         files, flags = [folder / "runtime.f90", *files], ["-lOpenCL"]
-    subprocess.run(["gfortran", *files, *flags, "-o", "model"], cwd=folder, check=True)
+    subprocess.run(
+        ["gfortran", "-I", HERE / "src", *files, *flags, "-o", "model"], cwd=folder, check=True
+    )
 
 
 if __name__ == "__main__":

@@ -6,12 +6,11 @@ from collections.abc import Iterator
 from pathlib import Path
 
 import psytrans
-from psytrans.cli.compiler_line import CompileLine, Unit, split_words
-from psytrans.cli.compiler_meaning import telling_flags
-from psytrans.cli.compiler_project import BuildProject, run
-from psytrans.cli.compiler_step import generate, parse_options
-from psytrans.cli.depfile import depfile_content
-from psytrans.cli.files import write_output
+from psytrans.cli.compiling.line import CompileLine, Unit, run, split_words
+from psytrans.cli.compiling.meaning import telling_flags
+from psytrans.cli.compiling.project import BuildProject, parse_options
+from psytrans.cli.depfile import write_depfile
+from psytrans.cli.files import write_error, write_output
 from psytrans.cli.flags import Parser
 from psytrans.errors import PsytransError, SourceError
 from psytrans.fortran.files import read_text
@@ -47,16 +46,16 @@ def _transform(manifest: Path, source: Path, output: Path) -> None:
     units = {unit.source: unit for unit in reversed(list(_units(manifest)))}
     if source not in units:
         raise SourceError(str(source), "cannot be read: No such file or directory")
-    project = BuildProject(options, config, units.values()).searching([sorted(units)], [])
-    made = generate(units[source], project, options, config)
-    os.write(2, project.warnings.get(source, b""))
-    if not write_output(output, made.content):
+    project = BuildProject(options, config, units[source], units.values())
+    project = project.searching([sorted(units)], [])
+    made = project.generate()
+    write_error(project.warnings.get(source, b""))
+    write_depfile(Path(f"{output}.d"), {output: [path.absolute() for path in made.dependencies]})
+    if not write_output(output, made.text):
         # Ninja does not see what a file includes, unless it preprocesses that file itself.
         times = [path.stat().st_mtime_ns for path in project.files_read if path not in units]
         if max(times, default=0) > output.stat().st_mtime_ns:
             output.touch()
-    needs = [path.absolute() for path in made.dependencies]
-    write_output(Path(f"{output}.d"), depfile_content({output: needs}))
 
 
 def _launch(folder: Path, command: list[str]) -> int:
@@ -83,21 +82,22 @@ def _entries(manifest: Path) -> list[tuple[str, str]]:
 
 
 def _units(manifest: Path) -> Iterator[Unit]:
-    """A target starts with its compiler. Its flags follow, then each source with its own."""
+    """A target starts with its compiler and its folder. Its flags follow, then each source's."""
     groups: list[tuple[str, str, list[str]]] = []
     for key, value in _entries(manifest):
-        if key in ("compiler", "source"):
+        if key in ("compiler", "in", "source"):
             groups.append((key, value, []))
         elif key != "option":
             groups[-1][2].extend(_words(key, value, manifest))
     for key, value, words in groups:
         if key == "compiler":
-            compiler, shared = value, words
+            compiler = value
+        elif key == "in":
+            folder, shared = Path(value), words
         elif os.path.isfile(value):
             # A source's own folders are searched first, but its other flags come last.
             first = [word for word in words if word.startswith("-I")]
-            line = [*first, *shared, *words, value]
-            yield Unit(CompileLine.parse([compiler], line, manifest.parent))
+            yield Unit(CompileLine.parse([compiler], [*first, *shared, *words, value], folder))
 
 
 def _words(key: str, value: str, manifest: Path) -> list[str]:

@@ -5,30 +5,32 @@ import os
 import shlex
 import sys
 from argparse import Namespace
+from contextlib import suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import NamedTuple
 from zlib import crc32
 
-from psytrans.cli.compiler_line import (
+from psytrans.cli.compiling.line import (
     COMPILE_ONLY,
     MACROS,
     PREPROCESS,
     Argument,
     CompileLine,
+    CompilerError,
     Unit,
+    run,
+    split_compiler,
     split_words,
 )
-from psytrans.cli.compiler_modules import WORK_FOLDER, find_modules, remember_modules
-from psytrans.cli.compiler_project import BuildProject, CompilerError, run
-from psytrans.cli.compiler_runtime import RUNTIME, link_flags, runtime_folder
-from psytrans.cli.compiler_step import generate, parse_options
-from psytrans.cli.depfile import add_dependencies
-from psytrans.cli.files import write_output
+from psytrans.cli.compiling.modules import WORK_FOLDER, checksums, remember
+from psytrans.cli.compiling.project import BuildProject, parse_options
+from psytrans.cli.compiling.runtime import RUNTIME, link_flags, runtime_folder
+from psytrans.cli.depfile import add_dependencies, escape
+from psytrans.cli.files import require_unread, write_error, write_output
 from psytrans.cli.flags import Parser
-from psytrans.cli.plan import require_unread
 from psytrans.config import Config
-from psytrans.errors import Location
+from psytrans.errors import Location, SourceError
 from psytrans.fortran.line_markers import marker
 from psytrans.psyir import Container
 
@@ -59,7 +61,9 @@ def command_parser() -> Parser:
 def main(arguments: list[str]) -> int:
     if arguments in (["-h"], ["--help"]):
         command_parser().parse_args(arguments)
-    line = CompileLine.parse(_real_compiler(), arguments)
+    compiler, own_flags = split_compiler(_real_compiler())
+    arguments = [*own_flags, *arguments]
+    line = CompileLine.parse(compiler, arguments)
     try:
         if _is_query(line) or _is_probe(line) or _has_one_output_for_many(line):
             return _run(line.compiler, arguments)
@@ -100,7 +104,8 @@ def _is_probe(line: CompileLine) -> bool:
 
 def _has_one_output_for_many(line: CompileLine) -> bool:
     """This is a mistake, and the compiler will say so."""
-    return line.has("-o") and line.has("-c", "-S") and len(line.values("source")) > 1
+    others = [path for path in line.paths("input") if path.suffix not in (".o", ".a", ".so")]
+    return line.has("-o") and line.has("-c", "-S") and len(line.paths("source") + others) > 1
 
 
 def _run(compiler: tuple[str, ...], words: list[str]) -> int:
@@ -131,7 +136,7 @@ class _Build(NamedTuple):
         """Compile the sources one by one, since each has its own folder to include from."""
         # The compiler's own check of this would see only the transformed copy.
         for output in line.paths("-o", "-MF"):
-            require_unread(output, tuple(line.paths("source")))
+            require_unread(output, line.paths("source"))
         if line.has(*COMPILE_ONLY):
             for source in (argument for argument in line.arguments if argument.flag == "source"):
                 if status := self._compile(Unit.of(line, source)):
@@ -159,48 +164,58 @@ class _Build(NamedTuple):
         return _run(line.compiler, [*link.words, *link_flags(link)])
 
     def _compile(self, unit: Unit, beside: Path | None = None) -> int:
-        modules, known = find_modules(unit)
-        project = BuildProject(self.options, self.config, [*known, unit], modules)
-        text = project.text_of(unit).text
-        units = project.read(unit.source, tolerant=True).units if "module" in text.lower() else []
-        defined = [each.name.lower() for each in units if isinstance(each, Container)]
-        words, copy = unit.line.words, None
+        line, made = unit.line, _object_of(unit)
+        project = BuildProject(self.options, self.config, unit)
+        text, modules = _first_look(project)
+        sources = checksums([unit.source, unit.input, *project.files_read] if modules else [])
+        words, copy = line.words, None
         needs: list[Path] = []
-        if unit.source.name not in self.excluded and RUNTIME not in defined:
-            content, dependencies, is_changed = generate(unit, project, self.options, self.config)
+        if unit.source.name not in self.excluded and RUNTIME not in modules:
+            text, dependencies, is_changed = project.generate()
             needs += dependencies
             if is_changed:
-                copy = _copy_of(unit, beside or _object_of(unit).parent)
+                copy = _copy_of(unit, beside or made.parent)
                 # gfortran -fpreprocessed takes the first marker for the file's name, and needs two.
-                write_output(copy, os.fsencode(marker(Location(str(unit.source), 1))) + content)
-                sys.stderr.buffer.write(project.warnings.get(unit.source, b""))
-                sys.stderr.flush()
-                words, text = _words_for_copy(unit, copy), content.decode(errors="replace")
+                write_output(copy, marker(Location(str(unit.source), 1)) + text)
+                write_error(project.warnings.get(unit.source, b""))
+                words = _words_for_copy(unit, copy)
                 needs.append(copy)
-        if RUNTIME in text.lower() and RUNTIME not in defined:
-            words = [*words, f"-I{runtime_folder(unit.line.compiler)}"]
-        status = _run(unit.line.compiler, words)
-        if status:
+        if RUNTIME in text.lower() and RUNTIME not in modules:
+            words = [*words, f"-I{runtime_folder(line.compiler)}"]
+        # A name that a depfile cannot hold stops the build before there is an object to trust.
+        names = list(map(escape, needs)) if line.has("-MD", "-MMD") else None
+        if status := _run(line.compiler, words):
             if copy:
                 print(f"psytransfc: {unit.source} was compiled as {copy}", file=sys.stderr)
             return status
-        remember_modules(unit, defined)
-        if unit.line.has("-MD", "-MMD"):
-            depfile = [_object_of(unit).with_suffix(".d"), *unit.line.paths("-MF")][-1]
-            named: list[Path | str] = [*unit.line.values("-MT"), *unit.line.paths("-MQ")]
-            add_dependencies(depfile, named or [_object_of(unit)], needs)
+        remember(unit, modules, sources)
+        if names is not None:
+            targets = [*line.values("-MT"), *map(escape, line.paths("-MQ"))] or [escape(made)]
+            add_dependencies([made.with_suffix(".d"), *line.paths("-MF")][-1], targets, names)
+            if modules and not line.has("-S", "-fsyntax-only") and made.is_file():
+                made.touch()  # The depfile may name its own module files, which are now newer.
         return 0
 
 
+def _first_look(project: BuildProject) -> tuple[str, list[str]]:
+    """A source's text and the modules in it. One that is excluded need not even be readable."""
+    source = project.unit.source
+    with suppress(SourceError):
+        text = project.load(str(source)).text
+        units = project.read(source, tolerant=True).units if "module" in text.lower() else []
+        return text, [each.name.lower() for each in units if isinstance(each, Container)]
+    return "", []
+
+
 def _object_of(unit: Unit) -> Path:
-    named = [path for path in unit.line.paths("-o") if path.parent != Path("/dev")]
-    return [Path(f"{unit.input.stem}.o"), *named][-1]
+    return [Path(f"{unit.input.stem}.o"), *unit.line.paths("-o")][-1]
 
 
 def _copy_of(unit: Unit, beside: Path) -> Path:
     """It keeps the source's stem, from which compilers name what they write."""
     key = crc32(ascii((os.getcwd(), unit.line.without("-o").words)).encode())
-    return beside / WORK_FOLDER / f"{key:08x}" / unit.plain_name
+    folder = Path() if beside == Path("/dev") else beside
+    return folder / WORK_FOLDER / f"{key:08x}" / unit.plain_name
 
 
 def _words_for_copy(unit: Unit, copy: Path) -> list[str]:

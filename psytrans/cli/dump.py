@@ -1,12 +1,11 @@
 """--dump: what a tree holds once it has been transformed."""
 
-import sys
 from argparse import ArgumentParser, ArgumentTypeError, Namespace
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
-from psytrans.cli.files import write_output
+from psytrans.cli.files import write_error, write_output
 from psytrans.psyir.views import FORMATS
 from psytrans.tools import DUMPS
 
@@ -39,7 +38,7 @@ def dump_text(subject: Any, options: Namespace) -> str:
     # Lowering takes time to load, and other runs do without it.
     from psytrans.tools.dumps import dump
 
-    return dump(subject, options.dump, options.dump_format, titled=_is_batch(options))
+    return dump(subject, options.dump, options.dump_format, titled=bool(options.out_dir))
 
 
 def write_dumps(texts: Iterable[str], options: Namespace) -> None:
@@ -47,16 +46,9 @@ def write_dumps(texts: Iterable[str], options: Namespace) -> None:
     own = list(filter(None, texts))
     if not own:
         return
-    if options.dump_format == "json" and _is_batch(options):
+    if options.dump_format == "json" and options.out_dir:
         own = ["[\n", ",\n".join(text.rstrip() for text in own), "\n]\n"]
-    content = "".join(own).encode("utf-8", "surrogateescape")
     if options.dump_file:
-        write_output(options.dump_file, content)
+        write_output(options.dump_file, "".join(own))
     else:
-        sys.stderr.flush()
-        sys.stderr.buffer.write(content)
-        sys.stderr.flush()
-
-
-def _is_batch(options: Namespace) -> bool:
-    return bool(getattr(options, "out_dir", None))
+        write_error("".join(own))

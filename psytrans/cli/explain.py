@@ -1,7 +1,6 @@
 """`psytrans explain`: whether each loop is parallel and offloadable, and if not, why not."""
 
 import os
-import pickle
 import sys
 from argparse import Namespace
 from collections.abc import Iterable
@@ -9,7 +8,7 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from psytrans.cli.files import STANDARD_OUTPUT, write_output
+from psytrans.cli.files import STANDARD_OUTPUT, require_unread, write_error, write_output
 from psytrans.cli.flags import (
     Parser,
     add_config_flags,
@@ -22,13 +21,12 @@ from psytrans.cli.flags import (
     project_from,
     steps_from,
 )
-from psytrans.cli.generate import collect_rarely
 from psytrans.cli.gocean import add_gocean_flags, read_input
 from psytrans.cli.messages import describe
-from psytrans.cli.pipeline import Result
-from psytrans.cli.plan import named_sources, require_unread
+from psytrans.cli.plan import named_sources
+from psytrans.cli.process import collect_rarely
 from psytrans.cli.workers import run_in_order
-from psytrans.config import config_file, current_config
+from psytrans.config import current_config
 from psytrans.errors import PsytransError
 from psytrans.fortran import Project, parse_expression
 from psytrans.fortran.files import SUFFIXES
@@ -59,27 +57,24 @@ def main(arguments: list[str]) -> int:
         work = partial(_explain, options, project, steps, len(sources) > 1)
         parse_expression("a + b")  # Loads fparser once, before forking.
         with run_in_order(work, sources, options.jobs) as (endings, bar):
-            for source, (result, *printed) in zip(sources, endings, strict=True):
-                failed = FileReport(str(source), error=result.error), None
-                report, sheet = failed if result.error else pickle.loads(result.content)
+            for source, finished in zip(sources, endings, strict=True):
+                report, sheet = finished.result or _failed(source, finished.loss)
                 reports.append(report)
                 sheets += filter(None, [sheet])
                 with bar.hidden():
                     # What a script prints must not run into the JSON.
-                    sys.stderr.buffer.write(b"".join(printed))
-                    if report.error:
-                        print(report.error, file=sys.stderr)
-                    sys.stderr.flush()
+                    write_error(finished.stdout + finished.stderr)
+                    write_error(f"{report.error}\n" if report.error else "")
                     _show([] if options.json or options.html else file_lines(report))
     _require_routines(options.routines, reports)
     if sheets:
         # Jinja2 and Pygments take time to load, and the other forms do without them.
         from psytrans.tools.explain.page import render
 
-        write_output(options.html, render(sheets, times).encode())
+        write_output(options.html, render(sheets, times))
     summary = Summary.of(reports)
     if options.json:
-        write_output(STANDARD_OUTPUT, as_json(reports).encode())
+        write_output(STANDARD_OUTPUT, as_json(reports))
     elif options.html != STANDARD_OUTPUT and summary.failed_files < summary.files:
         _show(summary_lines(summary))
     return int(summary.failed_files > 0)
@@ -134,19 +129,23 @@ def _page(text: str) -> Path:
 
 def _explain(
     options: Namespace, project: Project, steps: Steps, is_one_of_many: bool, source: Path
-) -> Result:
-    """A file's report and its part of the page, pickled to leave the process that made them."""
+) -> "tuple[FileReport, Sheet | None]":
+    """A file's report, and its part of the page."""
     try:
         tree = read_input(source, options, current_config(), project, steps.script)
         found = Explanation(tree, options.routines, is_one_of_many)
         is_skipped = steps.skips(source)
         sheet: Sheet | None = found.sheet(steps) if options.html and not is_skipped else None
         if options.html:
-            settings = options.profile, options.replay, config_file(options.config)
+            settings = options.profile, options.replay, current_config().file
             require_unread(options.html, steps.dependencies(source, project, *settings))
-        return Result(pickle.dumps((found.report, sheet)))
+        return found.report, sheet
     except (Exception, SystemExit) as error:
-        return Result(error=describe(error, source))
+        return _failed(source, describe(error, source))
+
+
+def _failed(source: Path, message: str) -> tuple[FileReport, None]:
+    return FileReport(str(source), error=message), None
 
 
 def _require_routines(wanted: list[str], reports: list[FileReport]) -> None:
@@ -158,7 +157,7 @@ def _require_routines(wanted: list[str], reports: list[FileReport]) -> None:
 
 def _show(lines: Iterable[Line]) -> None:
     if not sys.stdout.isatty():
-        write_output(STANDARD_OUTPUT, plain(lines).encode("utf-8", "surrogateescape"))
+        write_output(STANDARD_OUTPUT, plain(lines))
         return
     from rich.console import Console
     from rich.text import Text

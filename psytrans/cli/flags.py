@@ -12,7 +12,7 @@ from argparse import (
     Namespace,
     RawDescriptionHelpFormatter,
 )
-from dataclasses import fields, replace
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, NoReturn
 
@@ -22,7 +22,7 @@ from psytrans.cli import SUBCOMMANDS
 from psytrans.cli.dump import add_dump_flags
 from psytrans.cli.files import output_path
 from psytrans.cli.gocean import add_gocean_flags, gocean_misuse
-from psytrans.config import Config, load_config
+from psytrans.config import SETTINGS, Config, load_config
 from psytrans.fortran import Project
 from psytrans.tools.script import Script
 from psytrans.tools.steps import SCHEDULES, Steps
@@ -50,6 +50,10 @@ class Parser(ArgumentParser):
         super().__init__(
             prog, allow_abbrev=False, formatter_class=RawDescriptionHelpFormatter, **keywords
         )
+        # Code that the commands share looks at these, though not every command has their flags.
+        self.set_defaults(**dict.fromkeys([*SCHEDULES, "api", "out_dir", "dump_file"]))
+        self.set_defaults(algorithm_output=None, kernel_output_dir=None, kernel_dirs=[])
+        self.set_defaults(routines=[], include=[], modman_file_ignore=[])
 
     def error(self, message: str) -> NoReturn:
         self.exit(2, f"{self.prog}: {message}\n")
@@ -60,7 +64,7 @@ class Parser(ArgumentParser):
             self.error(misuse)
         if options.script_kwargs and not options.script:
             self.error("--script-kwargs needs a script; name it with -s")
-        if getattr(options, "dump_file", None) and not options.dump:
+        if options.dump_file and not options.dump:
             self.error("--dump-file needs --dump")
 
 
@@ -125,7 +129,7 @@ def add_schedule_flags(parser: Parser) -> None:
 
 
 def schedule_from(options: Namespace) -> str | None:
-    return next((name for name in reversed(SCHEDULES) if getattr(options, name, None)), None)
+    return next((name for name in reversed(SCHEDULES) if getattr(options, name)), None)
 
 
 def steps_from(options: Namespace) -> Steps:
@@ -139,8 +143,8 @@ def steps_from(options: Namespace) -> Steps:
         options.script and Script(options.script, options.script_kwargs),
         recording,
         schedule_from(options),
-        getattr(options, "routines", ()),
-        is_one_of_many=bool(getattr(options, "out_dir", None)),
+        options.routines,
+        is_one_of_many=bool(options.out_dir),
     )
 
 
@@ -224,13 +228,12 @@ def _add_log_flags(parser: Parser) -> None:
 
 def config_from(options: Namespace) -> Config:
     """The settings for a command. A flag that is named like a setting, if not None, sets it."""
-    flagged = {field.name: getattr(options, field.name, None) for field in fields(Config)}
-    given = {name: value for name, value in flagged.items() if value is not None}
+    given = {name: v for name, v in vars(options).items() if name in SETTINGS and v is not None}
     config = load_config(options.config, dict(options.config_opts) | given)
     return replace(
         config,
-        include_dirs=(*getattr(options, "include", ()), *config.include_dirs),
-        ignore_files=(*getattr(options, "modman_file_ignore", ()), *config.ignore_files),
+        include_dirs=(*options.include, *config.include_dirs),
+        ignore_files=(*options.modman_file_ignore, *config.ignore_files),
     )
 
 

@@ -3,7 +3,7 @@
 import sys
 from argparse import ArgumentParser, ArgumentTypeError, Namespace
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any, cast
 
 from psytrans.cli.files import STANDARD_OUTPUT, output_path
 from psytrans.config import Config
@@ -11,6 +11,9 @@ from psytrans.emit import write
 from psytrans.fortran import Project
 from psytrans.psyir import FileContainer
 from psytrans.tools.script import Script
+
+if TYPE_CHECKING:
+    from psytrans.gocean.nodes import PSyLayer
 
 #: The flags that mean nothing without -api, by their destinations.
 _DEPENDENT = {"kernel_dirs": "-d", "algorithm_output": "-oalg", "kernel_output_dir": "-okern"}
@@ -54,10 +57,10 @@ def _api(text: str) -> str:
 
 def gocean_misuse(options: Namespace) -> str | None:
     """Why the flags do not go together, if they do not."""
-    if not getattr(options, "api", None):
-        given = (flag for name, flag in _DEPENDENT.items() if getattr(options, name, None))
+    if not options.api:
+        given = (flag for name, flag in _DEPENDENT.items() if getattr(options, name))
         return next((f"{flag} needs -api gocean" for flag in given), None)
-    if getattr(options, "out_dir", None):
+    if options.out_dir:
         return "-api gocean takes one algorithm file at a time, with -oalg and -opsy"
     return None
 
@@ -66,7 +69,7 @@ def read_input(
     source: Path, options: Namespace, config: Config, project: Project, script: Script | None = None
 ) -> FileContainer:
     """The tree to transform: the file's own, or with -api gocean its PSy layer."""
-    if not getattr(options, "api", None):
+    if not options.api:
         return project.read(source)
     from psytrans.gocean.layer import generate  # Plain runs start sooner without it.
 
@@ -79,9 +82,9 @@ def read_input(
 
 def extra_outputs(tree: FileContainer, options: Namespace) -> list[tuple[Path, str]]:
     """What is written after the tree itself: nothing, unless it is a PSy layer."""
-    algorithm = getattr(tree, "algorithm", None)
-    if algorithm is None:
+    if not options.api:
         return []
+    algorithm = cast("PSyLayer", tree).algorithm
     text = write(algorithm, reformat=options.reformat, wrap_long_lines=options.limit != "off")
     outputs = [(options.algorithm_output or STANDARD_OUTPUT, text)]
     if options.kernel_output_dir and (kernels := _opencl_source(tree)):

@@ -7,11 +7,10 @@ from pathlib import Path
 from typing import NamedTuple
 
 from psytrans.cli.dump import dump_text
-from psytrans.cli.files import write_output
+from psytrans.cli.files import require_unread, write_output
 from psytrans.cli.gocean import extra_outputs, read_input
 from psytrans.cli.messages import describe
-from psytrans.cli.plan import require_unread
-from psytrans.config import Config, config_file
+from psytrans.config import Config
 from psytrans.emit import write, write_marked
 from psytrans.errors import Location, SourceError
 from psytrans.fortran import Project
@@ -24,14 +23,14 @@ _log = logging.getLogger("psytrans")
 
 
 class Result(NamedTuple):
-    """A file's new content and the files that it depends on, or else why there is none."""
+    """A file's new text and the files that it depends on, or else why there is none."""
 
-    content: bytes = b""
+    text: str = ""
     dependencies: tuple[Path, ...] = ()
     error: str = ""
     dump: str = ""
     #: The other files to write, such as a GOcean algorithm.
-    extras: tuple[tuple[Path, bytes], ...] = ()
+    extras: tuple[tuple[Path, str], ...] = ()
 
 
 class Pipeline(NamedTuple):
@@ -53,10 +52,9 @@ class Pipeline(NamedTuple):
 
     def _generate(self, source: Path, trees: list[FileContainer]) -> Result:
         try:
-            content = _encoded(self._text(source, trees))
-            others = (pair for tree in trees for pair in extra_outputs(tree, self.options))
-            extras = tuple((path, _encoded(text)) for path, text in others)
-            return Result(content, self._dependencies(source), extras=extras)
+            text = self._text(source, trees)
+            extras = tuple(pair for tree in trees for pair in extra_outputs(tree, self.options))
+            return Result(text, self._dependencies(source), extras=extras)
         except BrokenPipeError:
             raise
         except (Exception, SystemExit) as error:
@@ -92,20 +90,15 @@ class Pipeline(NamedTuple):
         path, steps = self.options.record, self.steps
         recording = Recording.of(tree, steps.replay.schedule if steps.replay else steps.schedule)
         require_unread(path, self._dependencies(source))
-        write_output(path, recording.as_json().encode())
+        write_output(path, recording.as_json())
         if reason := recording.why_not_replayable():
             print(f"{path}: this log can be compared but not replayed: {reason}", file=sys.stderr)
 
     def _dependencies(self, source: Path) -> tuple[Path, ...]:
-        settings = config_file(self.options.config)
-        found = self.steps.dependencies(source, self.project, settings, self.options.replay)
+        found = self.steps.dependencies(source, self.project, self.config.file, self.options.replay)
         for path in found[1:]:
             _log.debug("%s: depends on %s", source, path)
         return found
-
-
-def _encoded(text: str) -> bytes:
-    return text.encode("utf-8", "surrogateescape")
 
 
 def _require_short_lines(source: Path) -> None:

@@ -10,7 +10,7 @@ import numpy as np
 
 import psytrans
 from psytrans.cli.dump import add_dump_flags, dump_text, write_dumps
-from psytrans.cli.files import write_output
+from psytrans.cli.files import require_unread, write_output
 from psytrans.cli.flags import (
     Parser,
     add_config_flags,
@@ -21,14 +21,9 @@ from psytrans.cli.flags import (
     project_from,
     steps_from,
 )
-from psytrans.cli.plan import (
-    UsageError,
-    require_no_overwriting,
-    require_not_fortran,
-    require_unread,
-)
+from psytrans.cli.plan import require_no_overwriting
 from psytrans.compat import using_project
-from psytrans.config import config_file, using_config
+from psytrans.config import using_config
 from psytrans.tools.npz import flattened, nested, read_npz
 
 _EXAMPLE = """example:
@@ -55,15 +50,12 @@ def main(arguments: list[str]) -> int:
     parser = command_parser()
     options = parser.parse_args(arguments)
     parser.check_shared_flags(options)
-    read = [options.file, options.inputs, options.script, options.replay]
+    config = config_from(options)
+    read = [options.file, options.inputs, options.script, options.replay, config.file]
     written = [options.outputs, options.dump_file]
-    try:
-        require_no_overwriting([*read, config_file(options.config)], written)
-        require_not_fortran(written)
-    except UsageError as error:
-        parser.error(str(error))
+    require_no_overwriting(parser, read, fortran=[], others=written)
     steps = steps_from(options)
-    config = steps.config_from(config_from(options))
+    config = steps.config_from(config)
     inputs = read_npz(options.inputs) if options.inputs else {}
     project = project_from(options, config)
     with using_config(config), using_project(project):
@@ -71,7 +63,7 @@ def main(arguments: list[str]) -> int:
         steps.apply(tree)
         routine = psytrans.load(tree, device_kind=options.device_kind)[options.routine]
         for path in filter(None, written):
-            require_unread(path, tuple(project.files_read))
+            require_unread(path, project.files_read)
         write_dumps([dump_text(routine, options)], options)
     outputs = dict(flattened(vars(routine(**nested(inputs)))))
     write_output(options.outputs, _archive(outputs))

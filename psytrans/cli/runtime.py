@@ -20,5 +20,5 @@ def command_parser() -> Parser:
 
 def main(arguments: list[str]) -> int:
     output = command_parser().parse_args(arguments).output
-    write_output(output or STANDARD_OUTPUT, runtime_source().encode())
+    write_output(output or STANDARD_OUTPUT, runtime_source())
     return 0

@@ -4,11 +4,10 @@ import sys
 import time
 from pathlib import Path
 
-from psytrans.cli.files import write_output
+from psytrans.cli.files import require_unread, write_output
 from psytrans.cli.flags import Parser, schedule_from
-from psytrans.cli.plan import require_unread
 from psytrans.cli.verify import add_check_flags, amount, check_from
-from psytrans.config import config_file
+from psytrans.config import current_config
 from psytrans.tools.saving import require_writable
 from psytrans.tools.tune import DEFAULT_BUDGET, search
 from psytrans.tools.tune.search import Candidate
@@ -52,12 +51,12 @@ def main(arguments: list[str]) -> int:
         )
 
     with check_from(options, parser) as check:
-        named = options.stdin, options.inputs, options.script, config_file(options.config)
+        named = options.stdin, options.inputs, options.script, current_config().file
         sources = options.file, *options.driver, *options.sources
-        require_unread(output, (*sources, *options.data, *filter(None, named)))
+        require_unread(output, (*sources, *options.data, *named))
         require_writable(output)
         tuned = search(check, options.budget, show)
-    require_unread(output, tuple(check.setup.project.files_read))
-    write_output(output, tuned.log.as_json().encode())
+    require_unread(output, check.setup.project.files_read)
+    write_output(output, tuned.log.as_json())
     print(f"{tuned}\nSaved for: psytrans --replay {output} {options.file}")
     return 0

@@ -14,24 +14,25 @@ from contextlib import closing, contextmanager
 from multiprocessing.connection import Connection, wait
 from pathlib import Path
 from tempfile import TemporaryFile
-from typing import NamedTuple
+from typing import Generic, NamedTuple, TypeVar
 
-from psytrans.cli.pipeline import Result
 from psytrans.cli.progress import ProgressBar
 
-Work = Callable[[Path], Result]
+T = TypeVar("T")
 
 
-class Finished(NamedTuple):
+class Finished(NamedTuple, Generic[T]):
     """A file's result, and what was printed while it was made."""
 
-    result: Result
+    result: T | None
+    #: The message, if its process ended with no result.
+    loss: str
     stdout: bytes
     stderr: bytes
 
 
-class _Worker:
-    def __init__(self, work: Work, source: Path) -> None:
+class _Worker(Generic[T]):
+    def __init__(self, work: Callable[[Path], T], source: Path) -> None:
         self.source = source
         self.printed = TemporaryFile(), TemporaryFile()  # noqa: SIM115
         self.receiver, sender = multiprocessing.Pipe(duplex=False)
@@ -41,14 +42,14 @@ class _Worker:
         self.process.start()
         sender.close()
 
-    def _run(self, work: Work, sender: Connection) -> None:
+    def _run(self, work: Callable[[Path], T], sender: Connection) -> None:
         self.receiver.close()
         signal.signal(signal.SIGINT, signal.SIG_DFL)
         for number, file in enumerate(self.printed, 1):
             os.dup2(file.fileno(), number)
         sender.send(work(self.source))
 
-    def finish(self) -> Finished:
+    def finish(self) -> Finished[T]:
         """Collect the result. Call this once `receiver` is ready."""
         try:
             result = self.receiver.recv()
@@ -59,8 +60,8 @@ class _Worker:
         cause = signal.strsignal(-status) if status < 0 else f"exit status {status}"
         stdout, stderr = (os.pread(f.fileno(), f.seek(0, os.SEEK_END), 0) for f in self.printed)
         self.close()
-        lost = Result(error=f"{self.source}: its process ended with no result ({cause})")
-        return Finished(result or lost, stdout, stderr)
+        loss = f"{self.source}: its process ended with no result ({cause})"
+        return Finished(result, loss, stdout, stderr)
 
     def close(self) -> None:
         self.process.kill()
@@ -71,8 +72,8 @@ class _Worker:
 
 @contextmanager
 def run_in_order(
-    work: Work, sources: list[Path], jobs: int | None
-) -> Iterator[tuple[Iterator[Finished], ProgressBar]]:
+    work: Callable[[Path], T], sources: list[Path], jobs: int | None
+) -> Iterator[tuple[Iterator[Finished[T]], ProgressBar]]:
     """Each source's outcome, in the order given, and the bar that counts them as they end."""
     endings = _run_isolated(work, sources, jobs or _cores())
     with closing(ProgressBar(len(sources))) as bar, closing(endings):
@@ -83,7 +84,9 @@ def _cores() -> int:
     return len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
 
 
-def _in_order(endings: Iterable[tuple[int, Finished]], bar: ProgressBar) -> Iterator[Finished]:
+def _in_order(
+    endings: Iterable[tuple[int, Finished[T]]], bar: ProgressBar
+) -> Iterator[Finished[T]]:
     early, due = {}, 0
     for position, finished in endings:
         bar.advance()
@@ -94,11 +97,11 @@ def _in_order(endings: Iterable[tuple[int, Finished]], bar: ProgressBar) -> Iter
 
 
 def _run_isolated(
-    work: Work, sources: Iterable[Path], jobs: int
-) -> Generator[tuple[int, Finished], None, None]:
+    work: Callable[[Path], T], sources: Iterable[Path], jobs: int
+) -> Generator[tuple[int, Finished[T]], None, None]:
     """Work on `jobs` sources at a time, and yield each one's position and outcome as it ends."""
     waiting = deque(enumerate(sources))
-    running: dict[object, tuple[int, _Worker]] = {}
+    running: dict[object, tuple[int, _Worker[T]]] = {}
     try:
         while waiting or running:
             while waiting and len(running) < jobs:

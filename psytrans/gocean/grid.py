@@ -3,7 +3,7 @@
 import re
 from typing import NamedTuple
 
-from psytrans.config import Config, ConfigError
+from psytrans.config import Config
 from psytrans.errors import SourceError
 from psytrans.fortran import parse_expression
 
@@ -58,11 +58,11 @@ class Grid:
     def __init__(self, config: Config) -> None:
         entries = re.split(r"\n|,(?![^(]*\))", config.grid_properties)
         self.properties = _standard_properties() | dict(
-            _property(entry.strip()) for entry in entries if entry.strip()
+            _property(entry.strip(), config) for entry in entries if entry.strip()
         )
         lines = (line.strip(" \t,") for line in config.iteration_spaces.splitlines())
         #: By offset, point type and name.
-        self.spaces = dict(_space(line) for line in lines if line)
+        self.spaces = dict(_space(line, config) for line in lines if line)
 
     def data(self, field: str) -> str:
         return self.properties["go_grid_data"].of(field)
@@ -90,7 +90,7 @@ def _filled(bound: str, stop: str) -> str:
     return bound.replace("{start}", _START).replace("{stop}", stop)
 
 
-def _property(entry: str) -> tuple[str, Property]:
+def _property(entry: str, config: Config) -> tuple[str, Property]:
     match [part.strip() for part in entry.replace("%%", "%").split(":")]:
         case [name, template, shape, category] if (
             shape.lower() in ("scalar", "array")
@@ -99,10 +99,11 @@ def _property(entry: str) -> tuple[str, Property]:
         ):
             return name.lower(), Property(template, shape.lower() == "array", category.lower())
     form = "name: Fortran in terms of {0}: scalar or array: integer or real"
-    raise ConfigError(f"each of the 'grid-properties' must be '{form}', not {entry!r}")
+    reason = f"each of the 'grid-properties' must be '{form}', not {entry!r}"
+    raise config.error("grid_properties", reason)
 
 
-def _space(entry: str) -> tuple[tuple[str, str, str], Region]:
+def _space(entry: str, config: Config) -> tuple[tuple[str, str, str], Region]:
     match [part.strip() for part in entry.replace("%%", "%").lower().split(":")]:
         case [offset, points, name, *bounds] if (
             offset in OFFSETS
@@ -112,9 +113,10 @@ def _space(entry: str) -> tuple[tuple[str, str, str], Region]:
         ):
             return (offset, points, name), Region(*bounds)
     form = "offset:point type:name:outer start:outer stop:inner start:inner stop"
-    raise ConfigError(
+    raise config.error(
+        "iteration_spaces",
         f"each of the 'iteration-spaces' must be '{form}', with bounds in terms of {{start}} and "
-        f"{{stop}}, not {entry!r}"
+        f"{{stop}}, not {entry!r}",
     )
 
 

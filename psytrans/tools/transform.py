@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from psytrans.api import project_for
-from psytrans.config import Config, config_file, current_config, load_config
+from psytrans.config import Config, current_config, load_config
 from psytrans.emit import write, write_marked
 from psytrans.fortran.files import PathLike, read_text
 from psytrans.tools.saving import save
@@ -46,7 +46,6 @@ def transform(
     `config` is settings, or a file of them. Calls share nothing, so they may come from any thread.
     """
     source = Path(path)
-    settings_file = None if isinstance(config, Config) else config_file(config)
     if not isinstance(config, Config):
         config = load_config(config) if config else current_config()
     project = project_for(include_dirs, config, free_form, defines=defines, preprocess=preprocess)
@@ -59,7 +58,7 @@ def transform(
             tree = project.read(os.fspath(path))
             summary = steps.apply(tree)
             text = write_marked(tree) if line_markers else write(tree)
-        return Transformed(text, steps.dependencies(source, project, settings_file), tuple(summary))
+        return Transformed(text, steps.dependencies(source, project, config.file), tuple(summary))
 
 
 def runtime_source() -> str:

@@ -107,6 +107,27 @@ def test_properties_of_sources_are_kept(site, generator):
     assert site("'my build/p'").startswith("45\n72\n")
 
 
+@generators
+def test_include_files_may_be_listed_generated_and_found_by_a_relative_flag(site, generator):
+    site.write("p.F90", f'#include "n.h"\n#include "m.h"\n{ONE}'.replace(", k", ", k*(N + M)"))
+    site.edit("p.F90", "k = 1", "include 'part.f90'\nk = 1")
+    site.write("part.f90", "k = 0\n")
+    site.write("n.in", "#define N 3\n")
+    site.write("my headers/m.h", "#define M 4\n")
+    site.write(
+        "CMakeLists.txt",
+        PACKAGE + "add_executable(p p.F90 part.f90 z/n.h)\n"
+        "set_source_files_properties(part.f90 PROPERTIES HEADER_FILE_ONLY ON)\n"
+        "add_custom_command(OUTPUT z/n.h COMMAND sleep 1 COMMAND mkdir -p z\n"
+        "  COMMAND cp ${CMAKE_SOURCE_DIR}/n.in z/n.h)\n"
+        'target_compile_options(p PRIVATE -Iz "-I../my headers")\n'
+        "psytrans_transform(p SCRIPT two.py)\n",
+    )
+    configure(site, generator)
+    assert build(site, "-j2") == [{"p"}, {"p"}]
+    assert site("'my build/p'") == "14\n"
+
+
 def test_each_configuration_has_its_own_results(site):
     site.write("p.F90", ONE.replace("k = 1", "k = VALUE"))
     values = 'target_compile_definitions(p PRIVATE "VALUE=$<IF:$<CONFIG:Debug>,1,5>")'

@@ -14,6 +14,10 @@ CHOICE = """
     """
 
 
+def plain_library(body):
+    return f"module library\ncontains\npure integer function value()\n{body}\nend function\nend\n"
+
+
 @pytest.mark.parametrize("compiler", ["gfortran", "flang-new-19", "mpif90"])
 @pytest.mark.parametrize("name", ["p.f90", "p.F90"])
 def test_the_object_has_its_usual_name(site, compiler, name):
@@ -29,6 +33,15 @@ def test_the_variables_are_quoted_as_in_a_shell(site):
     options = "-s 'my scripts/two.py' --script-kwargs \"value: 7\""
     line = "psytransfc p.f90 -o p && ./p"
     assert site(line, PSYTRANS_OPTS=options, PSYTRANS_COMPILER="env 'A=b c' gfortran") == "7\n"
+
+
+def test_flags_that_come_with_the_compiler_count(site):
+    site.write("q.f90", "integer :: k\n#undef n\nk = N\nn = 5\nprint '(2i0)', k, n\nend\n")
+    compiler = "gfortran -x f95-cpp-input -DN=1 -Dn=k"
+    assert site("psytransfc q.f90 && ./a.out", PSYTRANS_COMPILER=compiler) == "25\n"
+    site.write("p.f90", ONE)
+    printed = site("psytransfc p.f90", 1, PSYTRANS_COMPILER="gfortran -fno-automatic")
+    assert "compiled with -fno-automatic" in printed
 
 
 def test_psyclones_variables_serve(site, monkeypatch):
@@ -81,6 +94,16 @@ def test_a_failure_gives_its_status(site, name, variables, status, message):
 def test_macros_are_the_compilers(site, condition, flags, printed):
     site.write("p.F90", CHOICE.format(condition=condition))
     assert site(f"psytransfc {flags} p.F90 && ./a.out") == f"{printed}\n"
+
+
+def test_branches_that_the_compiler_would_all_take_are_refused(site):
+    site.write("p.f90", CHOICE.format(condition="A"))
+    assert "ignores its #if lines" in site("psytransfc p.f90", 1)
+
+
+def test_an_excluded_file_need_not_be_readable(site):
+    site.write("p.f90", f"! \0\n{ONE}")
+    assert site("psytransfc -w p.f90 && ./a.out", PSYTRANSFC_EXCLUDE_FILES="p.f90") == "1\n"
 
 
 def test_a_macro_is_expanded_once(site):
@@ -141,8 +164,11 @@ def test_response_files(site):
     assert "naming itself" in site("psytransfc @outer.rsp", 1)
 
 
-@pytest.mark.parametrize("flags", ["-E", "-M", "--version", "-c -o x.o q.f90", "-c gone.f90 -E"])
+@pytest.mark.parametrize(
+    "flags", ["-E", "-M", "--version", "-c -o x.o q.f90", "-c --output=x.o c.c", "-c gone.f90 -E"]
+)
 def test_lines_that_compile_nothing_are_passed_on(site, flags):
+    site.write("c.c", "")
     site.write("p.F90", ONE)
     site.write("q.f90", ONE)
     line = f"{flags} p.F90; echo $?"
@@ -250,11 +276,69 @@ def test_a_module_is_read_under_its_own_flags(site, library, user, printed):
 
 
 def test_a_module_that_the_compiler_built_alone_is_found_by_its_module_file(site):
-    site.write("lib/library.f90", "".join(x for x in LIBRARY.splitlines(True) if "#" not in x))
+    site.write("lib/library.f90", plain_library("value = 5"))
     site.write("lib/stub.f90", "module library\nend module\n")
     site.write("user.f90", USER)
     site("gfortran -c lib/library.f90")
     assert site("psytransfc -Ilib user.f90 && ./a.out", PSYTRANS_OPTS="-s inline.py") == "5\n"
+
+
+def test_a_source_is_not_guessed_from_among_several_of_its_name(site):
+    site.write("a/library.f90", plain_library("value = 1"))
+    site.write("b/library.f90", plain_library("value = 2"))
+    site.write("user.f90", USER)
+    site("gfortran -c b/library.f90")
+    line = "psytransfc -Ia -Ib user.f90"
+    assert "[unknown-callee]" in site(line, 1, PSYTRANS_OPTS="-s inline.py")
+
+
+def test_modules_are_sought_in_the_compilers_order(site):
+    site.write("user.f90", USER)
+    for value, folder in enumerate("ab", 3):
+        site.write(f"{folder}/library.f90", plain_library(f"value = {value}"))
+        site(f"cd {folder}; psytransfc -c library.f90")
+    assert site("psytransfc -Ja -Ib user.f90 && ./a.out", PSYTRANS_OPTS="-s inline.py") == "4\n"
+
+
+def test_a_source_that_has_changed_since_it_was_compiled_is_not_read(site):
+    site.write("library.f90", plain_library("include 'n.inc'"))
+    site.write("n.inc", "value = 3\n")
+    site.write("user.f90", USER)
+    site("psytransfc -c library.f90")
+    site.edit("n.inc", "3", "4")
+    printed = site("psytransfc user.f90 library.o", 1, PSYTRANS_OPTS="-s inline.py")
+    assert printed.startswith("library.f90: it is out of step with library.mod")
+    assert "[unknown-callee]" in printed
+
+
+def test_an_external_routine_is_read_to_the_lines_width(site):
+    function = ["integer function value()", f"{'value = 1':66}+ 4", "end"]
+    main = [
+        "integer, external :: value",
+        "do i = 1, 1",
+        "k = value()",
+        "end do",
+        "print *, k",
+        "end",
+    ]
+    for name, lines in {"value.f": function, "p.f": main}.items():
+        (site.folder / name).write_text("".join(f"      {line}\n" for line in lines))
+    site.edit("inline.py", "KernelModuleInlineTrans", "InlineTrans")
+    line = "psytransfc -ffixed-line-length-132 p.f && ./a.out"
+    assert site(line, PSYTRANS_OPTS="-s inline.py -I .").split() == ["5"]
+
+
+def test_an_object_that_uses_its_own_module_is_made_once(site):
+    site.write("both.F90", LIBRARY + USER)
+    site.write("Makefile", "both.o: both.F90\n\tpsytransfc -MD -c $<\n-include both.d\n")
+    site("make && make -q")
+
+
+def test_no_object_is_left_without_its_depfile(site):
+    site.write("p.F90", ONE)
+    site.write("a=b/two.py", site.TWO)
+    assert "cannot name" in site("psytransfc -MD -c p.F90", 1, PSYTRANS_OPTS="-s a=b/two.py")
+    assert not (site.folder / "p.o").exists()
 
 
 def test_a_depfile_gains_what_psytrans_read(site):

@@ -49,8 +49,9 @@ def test_only_what_depends_on_a_change_is_made_again(site, command, step, progra
     assert build() == set()
 
 
-def test_the_makefile_links_the_runtime(site):
+def test_the_makefile_links_the_runtime_once_the_schedule_changes(site):
     site.copy_example()
+    site("make SCHEDULE=fuse FFLAGS=")
     site("make SCHEDULE=opencl FFLAGS=")
     assert "advance_new_kernel" in site(
         "build/model", PSYTRANS_OFFLOAD="always", PSYTRANS_PROFILE="1"
@@ -75,6 +76,8 @@ def test_the_function_gives_what_the_command_gives(site, monkeypatch):
     assert list(result.summary) == summary.splitlines()
     needs = ["src/heat.f90", "inline.py", "my.cfg", "src/stencils.f90"]
     assert result.dependencies == tuple(map(Path, needs))
+    loaded = psytrans.transform("src/report.f90", config=load_config("my.cfg"))
+    assert Path("my.cfg") in loaded.dependencies
 
 
 def test_a_skipped_file_is_saved_byte_for_byte(site):

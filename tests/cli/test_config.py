@@ -1,19 +1,20 @@
 """Settings, and the files that hold them."""
 
 import re
-from dataclasses import fields, replace
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
 
 from psytrans.config import (
     DEFAULTS_FILE,
-    Config,
+    SETTINGS,
     ConfigError,
     current_config,
     load_config,
     using_config,
 )
+from psytrans.gocean.grid import Grid
 
 ROOT = Path(__file__).parents[2]
 
@@ -21,7 +22,7 @@ ROOT = Path(__file__).parents[2]
 def test_every_setting_is_described_in_the_one_file_of_defaults():
     assert (ROOT / "config/psytrans.cfg").read_text() == DEFAULTS_FILE.read_text()
     described = re.findall(r"^#.*\n(\w+) =", DEFAULTS_FILE.read_text(), re.M)
-    assert sorted(described) == sorted(field.name for field in fields(Config))
+    assert sorted(described) == sorted(SETTINGS)
 
 
 def test_the_defaults(shell):
@@ -80,6 +81,15 @@ def test_a_mistake_is_named_with_its_file(shell, text, message):
     with pytest.raises(ConfigError, match=r"a\.cfg") as error:
         load_config("a.cfg")
     assert message in str(error.value)
+
+
+@pytest.mark.parametrize("name", ["grid-properties", "iteration-spaces"])
+def test_a_mistake_in_goceans_settings_is_named_with_its_file(shell, name):
+    shell.write("a.cfg", f"[gocean]\n{name} = a:b\n")
+    with pytest.raises(ConfigError, match=f"^a.cfg: each of the '{name}'"):
+        Grid(load_config("a.cfg"))
+    with pytest.raises(ConfigError, match=f"^each of the '{name}'"):
+        Grid(load_config("a.cfg", {name: "c:d"}))
 
 
 def test_the_current_settings(shell):

@@ -73,3 +73,4 @@ def test_a_name_that_make_would_run_is_refused(shell):
     shell.write("a;b.f90", shell.MODEL)
     done = shell("a;b.f90", "-o", "out.f90", "--depfile", "out.d", status=1)
     assert done.stderr == "a;b.f90: a depfile cannot name a path that holds ';'\n"
+    assert not os.path.exists("out.f90")

@@ -6,8 +6,7 @@ import os
 from hashlib import sha256
 from pathlib import Path
 
-from psytrans.cli.compiler_line import CompileLine
-from psytrans.cli.compiler_project import output_of, run
+from psytrans.cli.compiling.line import CompileLine, output_of, run
 from psytrans.errors import PsytransError
 
 RUNTIME = "psytrans_runtime"

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from contextlib import AbstractContextManager, nullcontext
 from typing import NoReturn
 
-from psytrans.cli.compiler_line import (
+from psytrans.cli.compiling.line import (
     FIXED_FORM,
     FIXED_WIDTH,
     FREE_FORM,
@@ -13,9 +13,9 @@ from psytrans.cli.compiler_line import (
     CompileLine,
     Unit,
 )
-from psytrans.cli.compiler_runtime import RUNTIME
+from psytrans.cli.compiling.runtime import RUNTIME
 from psytrans.errors import SourceError
-from psytrans.tools.kind_flags import OTHER_KINDS, REAL_8, USUAL_KINDS, flags_among, real_kinds
+from psytrans.tools.kind_flags import OTHER_KINDS, REAL_8, USUAL_KINDS, real_kinds
 
 #: What each kind of flag changes, with its spellings.
 _CHANGES = {
@@ -29,6 +29,7 @@ _CHANGES = {
     "which names of a module are public": r"-fmodule-private",
 }
 _OPENMP = r"-([fqi]*openmp|mp|h ?omp)(=\S+)?"
+_BRANCH = re.compile(r"^#[ \t]*if\w*", re.M)
 _FOR_OPENMP = re.compile(r"^(?:[ \t]*!|[c*])\$ +(.*\S)", re.I | re.M)
 
 
@@ -60,6 +61,8 @@ def require_known_meaning(unit: Unit, read: Mapping[Unit, str], result: str) -> 
         for what, spellings in _CHANGES.items():
             if flag := _find(spellings, other):
                 refuse(other, flag, f"which changes {what}")
+        if branch := _BRANCH.search(text):
+            refuse(other, "no -cpp", f"so the compiler ignores its {branch[0]} lines")
         if _real_kinds(other) != _real_kinds(unit):
             plain, wide = sorted([unit, other], key=_real_kinds)
             refuse(wide, _find(REAL_8, wide), f"so its reals are not those of {plain.source}")
@@ -72,18 +75,15 @@ def require_known_meaning(unit: Unit, read: Mapping[Unit, str], result: str) -> 
 
 
 def _real_kinds(unit: Unit) -> tuple[int, int]:
-    return real_kinds(unit.line.words)
+    return real_kinds(unit.line.command)
 
 
 def telling_flags(line: CompileLine) -> set[str]:
     """The flags of a line that bear on how its sources are read. Of a macro, only the name."""
-    spellings = "|".join([*_CHANGES.values(), REAL_8, _OPENMP, "-fdefault-double-8"])
-    return {
-        *flags_among(spellings, line.words),
-        *filter(FIXED_WIDTH.match, line.words),
-        *filter(line.has, (*FREE_FORM, *FIXED_FORM, *PREPROCESS)),
-        *(flag + value.partition("=")[0] for flag in ("-D", "-U") for value in line.values(flag)),
-    }
+    forms = FREE_FORM, FIXED_FORM, FIXED_WIDTH, *PREPROCESS
+    spellings = "|".join([*_CHANGES.values(), REAL_8, _OPENMP, "-fdefault-double-8", *forms])
+    macros = (flag + text.partition("=")[0] for flag in ("-D", "-U") for text in line.values(flag))
+    return {*line.matching(spellings), *macros}
 
 
 def lacks_openmp(unit: Unit) -> bool:
@@ -91,4 +91,4 @@ def lacks_openmp(unit: Unit) -> bool:
 
 
 def _find(spellings: str, unit: Unit) -> str:
-    return next(iter(flags_among(spellings, unit.line.words)), "")
+    return next(iter(unit.line.matching(spellings)), "")

@@ -6,39 +6,65 @@ The spellings are those of gfortran, flang, Intel's, NVIDIA's and Cray's compile
 import os
 import re
 import shlex
-from collections.abc import Iterable, Iterator
-from itertools import pairwise
+import subprocess
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from psytrans.errors import PsytransError
 from psytrans.fortran.files import COMPILERS_SUFFIXES, is_fixed_form, read_text
+from psytrans.tools.kind_flags import flags_among
 
-MODULE_FOLDER = ("-J", "-module", "-module-dir")
-INCLUDE_FOLDER = ("-I", "-isystem", "-fintrinsic-modules-path")
+_MODULE_FOLDER = ("-J", "-module", "-module-dir")
+#: In the order in which they are searched, wherever they stand on the line.
+_SEARCHED = ("-module", "-I", "-J", "-module-dir", "-fintrinsic-modules-path")
 PREPROCESS = ("-cpp", "-fpp", "-Mpreprocess", "-eZ", "-eT")
 MACROS = ("-D", "-U", "-include", "-imacros")
 DEPFILE = ("-MD", "-MMD", "-MP", "-MF", "-MT", "-MQ")
 COMPILE_ONLY = ("-c", "-S", "-fsyntax-only")
-LINK = (
+_LINK = (
     *("-l", "-L", "-Wl,", "-Xlinker", "-z", "-T"),
     *("-shared", "-static", "-pie", "-rdynamic"),
 )
 
 _NO_PREPROCESS = ("-nocpp", "-nofpp", "-dZ", "-dT")
-FREE_FORM = ("-ffree-form", "-free", "-FR", "-Mfree", "-Mfreeform", "-ffree")
-FIXED_FORM = ("-ffixed-form", "-fixed", "-nofree", "-FI", "-Mfixed", "-Mnofreeform", "-ffixed")
-FIXED_WIDTH = re.compile(r"-(?:ffixed-line-length[-=]|extend[-_]source ?|Mextend|N ?(?=\d))(\w*)$")
+FREE_FORM = r"-ffree-form|-free|-FR|-Mfree(form)?|-f ?free"
+FIXED_FORM = r"-ffixed-form|-fixed|-nofree|-FI|-Mfixed|-Mnofreeform|-f ?fixed"
+FIXED_WIDTH = r"-ffixed-line-length[-=]\w+|-extend[-_]source( \d+)?|-Mextend|-N ?\d+|-(72|80|132)"
 #: Flags whose value may be joined to them. A few of Intel's flags merely start with -o.
 _JOINED = re.compile(r"(-[IJDULlx]|-M[FTQ]|-isystem|-Wl,|-o(?!penmp|pt-|netrip))(.+)", re.S)
 _TAKES_VALUE = {
-    *MODULE_FOLDER,
-    *INCLUDE_FOLDER,
+    *_SEARCHED,
     *MACROS,
     *("-o", "-x", "-MF", "-MT", "-MQ", "-l", "-L", "-Xlinker", "-z", "-T", "-B"),
-    *("-iquote", "-idirafter", "-isysroot", "-Xflang", "-Xpreprocessor", "-dumpbase", "-dumpdir"),
+    *("-isystem", "-iquote", "-idirafter", "-isysroot"),
+    *("-Xflang", "-Xpreprocessor", "-dumpbase", "-dumpdir"),
 }
 _MAX_RESPONSE_DEPTH = 20
+
+
+class CompilerError(PsytransError):
+    """The compiler failed. The message is its own."""
+
+    def __init__(self, message: str, status: int) -> None:
+        super().__init__(message)
+        self.status = status
+
+
+def run(command: Sequence[str], **options: Any) -> subprocess.CompletedProcess[bytes]:
+    try:
+        # Make's job server, which link-time optimisation uses, is a pair of open files.
+        return subprocess.run(command, check=False, close_fds=False, **options)
+    except OSError as error:
+        raise CompilerError(f"cannot run '{command[0]}': {error.strerror}", 127) from None
+
+
+def output_of(command: Sequence[str], folder: Path) -> subprocess.CompletedProcess[bytes]:
+    """Run a command that must succeed, and keep what it prints."""
+    done = run(command, cwd=folder, stdin=subprocess.DEVNULL, capture_output=True)
+    if done.returncode:
+        raise CompilerError(done.stderr.decode(errors="replace").rstrip(), done.returncode)
+    return done
 
 
 class Argument(NamedTuple):
@@ -59,11 +85,19 @@ class CompileLine(NamedTuple):
     def parse(
         cls, compiler: Iterable[str], words: Iterable[str], folder: Path = Path()
     ) -> "CompileLine":
-        return cls(tuple(compiler), tuple(_arguments(_expanded(words), folder)), folder)
+        return cls(tuple(compiler), tuple(_arguments(_expanded(words, folder), folder)), folder)
 
     @property
     def words(self) -> list[str]:
         return [word for argument in self.arguments for word in argument.words]
+
+    @property
+    def command(self) -> list[str]:
+        return [*self.compiler, *self.words]
+
+    def matching(self, spellings: str) -> list[str]:
+        """The flags that a pattern matches, also among the compiler's own arguments."""
+        return flags_among(spellings, self.command)
 
     def has(self, *flags: str) -> bool:
         return any(argument.flag in flags for argument in self.arguments)
@@ -77,11 +111,6 @@ class CompileLine(NamedTuple):
     def without(self, *flags: str) -> "CompileLine":
         return self._replace(arguments=tuple(a for a in self.arguments if a.flag not in flags))
 
-    def choice(self, yes: tuple[str, ...], no: tuple[str, ...]) -> bool | None:
-        """Which of two kinds of flag comes last; None if there is neither."""
-        flags = [argument.flag for argument in self.arguments if argument.flag in yes + no]
-        return flags[-1] in yes if flags else None
-
 
 class Unit(NamedTuple):
     """A line that names just one Fortran source, and so says how that is read."""
@@ -91,7 +120,7 @@ class Unit(NamedTuple):
     @classmethod
     def of(cls, line: CompileLine, source: Argument) -> "Unit":
         """What a line does to one of its sources, short of linking."""
-        flags = line.without("source", "input", *LINK).arguments
+        flags = line.without("source", "input", *_LINK).arguments
         return cls(line._replace(arguments=(*flags, source)))
 
     @property
@@ -110,37 +139,41 @@ class Unit(NamedTuple):
     @property
     def is_preprocessed(self) -> bool:
         """Whether the compiler would run its preprocessor."""
-        chosen = self.line.choice(PREPROCESS, _NO_PREPROCESS)
-        if chosen is None and self._language:
+        if chosen := self.line.matching("|".join(PREPROCESS + _NO_PREPROCESS)):
+            return chosen[-1] in PREPROCESS
+        if self._language:
             return self._language.endswith("cpp-input")
-        suffix = self.input.suffix
-        return (suffix.isupper() or suffix == ".fpp") if chosen is None else chosen
+        return self.input.suffix.isupper() or self.input.suffix == ".fpp"
 
     @property
     def free_form(self) -> bool | None:
         """None if only the suffix tells."""
-        flags = self.line._replace(arguments=tuple(_with_crays_forms(self.line.arguments)))
-        chosen = flags.choice(FREE_FORM, FIXED_FORM)
-        return False if chosen is None and self._language.startswith("f77") else chosen
+        if chosen := self.line.matching(f"{FREE_FORM}|{FIXED_FORM}"):
+            return bool(re.fullmatch(FREE_FORM, chosen[-1]))
+        return False if self._language.startswith("f77") else None
 
     @property
     def fixed_width(self) -> int | None:
         """The last column of fixed form, if a flag gives it."""
-        pairs = (f"{a} {b}" if b.isdecimal() else a for a, b in pairwise(self.line.words))
-        widths = [found[1] or "132" for found in map(FIXED_WIDTH.match, pairs) if found]
-        if not widths:
+        flags = self.line.matching(FIXED_WIDTH)
+        if not flags:
             return None
-        is_unlimited = not widths[-1].isdecimal() or int(widths[-1]) == 0
-        return 10_000 if is_unlimited else int(widths[-1])
+        digits = re.sub(r"\D", "", flags[-1].replace("none", "0"))
+        return int(digits or 132) or 10_000
 
     @property
     def include_dirs(self) -> list[Path]:
-        return [path for path in self.line.paths(*INCLUDE_FOLDER, *MODULE_FOLDER) if path.is_dir()]
+        return [path for flag in _SEARCHED for path in self.line.paths(flag) if path.is_dir()]
+
+    @property
+    def module_dirs(self) -> list[Path]:
+        """Where the compiler looks for module files."""
+        return [self.line.folder, self.input.parent, *self.include_dirs]
 
     @property
     def module_folder(self) -> Path:
         """Where the compiler writes module files."""
-        return [self.line.folder, *self.line.paths(*MODULE_FOLDER)][-1]
+        return [self.line.folder, *self.line.paths(*_MODULE_FOLDER)][-1]
 
     @property
     def plain_name(self) -> str:
@@ -154,23 +187,25 @@ class Unit(NamedTuple):
         return words[1] if words[0] == "-x" else ""
 
 
-def _with_crays_forms(arguments: tuple[Argument, ...]) -> Iterator[Argument]:
-    """`-f free` is `-ffree`."""
-    previous = ""
-    for argument in arguments:
-        yield argument._replace(flag=f"-f{argument.flag}") if previous == "-f" else argument
-        previous = argument.flag
+def split_compiler(command: list[str]) -> tuple[list[str], list[str]]:
+    """A compiler's command, and those of its flags that psytransfc must follow or take away."""
+    followed = {*_SEARCHED, *MACROS, *DEPFILE, *PREPROCESS, *_NO_PREPROCESS, "-x"}
+    kept: list[str] = []
+    flags: list[str] = []
+    for argument in _flags(iter(command)):
+        (flags if argument.flag in followed else kept).extend(argument.words)
+    return kept, flags
 
 
-def _expanded(words: Iterable[str], depth: int = 0) -> Iterator[str]:
+def _expanded(words: Iterable[str], folder: Path, depth: int = 0) -> Iterator[str]:
     """The words, with those of each response file in its place."""
     for word in words:
-        if not (word.startswith("@") and os.path.isfile(word[1:])):
+        if not (word.startswith("@") and os.path.isfile(path := folder / word[1:])):
             yield word
         elif depth == _MAX_RESPONSE_DEPTH:
-            raise PsytransError(f"{word[1:]}: this response file ends up naming itself")
+            raise PsytransError(f"{path}: this response file ends up naming itself")
         else:
-            yield from _expanded(split_words(read_text(word[1:]), word[1:]), depth + 1)
+            yield from _expanded(split_words(read_text(path), str(path)), folder, depth + 1)
 
 
 def split_words(text: str, place: str) -> list[str]:
@@ -180,20 +215,28 @@ def split_words(text: str, place: str) -> list[str]:
         raise PsytransError(f"{place}: cannot be split into words: {error}") from None
 
 
+def _flags(words: Iterator[str]) -> Iterator[Argument]:
+    for given in words:
+        word = re.sub("^--output(=|$)", "-o", given)
+        if word in _TAKES_VALUE and (value := next(words, None)) is not None:
+            yield Argument(word, value, (word, value))
+        elif joined := _JOINED.fullmatch(word):
+            yield Argument(joined[1], joined[2], (word,))
+        else:
+            yield Argument(word, "", (word,))
+
+
 def _arguments(words: Iterator[str], folder: Path) -> Iterator[Argument]:
     language: tuple[str, ...] = ()
-    for word in words:
-        if word in _TAKES_VALUE and (value := next(words, None)) is not None:
-            argument = Argument(word, value, (word, value))
-        elif joined := _JOINED.fullmatch(word):
-            argument = Argument(joined[1], joined[2], (word,))
+    for argument in _flags(words):
+        word = argument.flag
+        if word == "-x":
+            language = ("-x", argument.value) if argument.value[:3] in ("f77", "f95") else ()
+            if not language and argument.value != "none":
+                yield argument
         elif word.startswith("-") or not os.path.isfile(folder / word):
-            argument = Argument(word, "", (word,))
+            yield argument
         else:
             is_source = language or Path(word).suffix.lower() in COMPILERS_SUFFIXES
             # A source takes its -x along, so that it can be moved to another line.
-            argument = Argument("source" if is_source else "input", word, (*language, word))
-        if argument.flag == "-x":
-            language = ("-x", argument.value) if argument.value[:3] in ("f77", "f95") else ()
-        if not (argument.flag == "-x" and (language or argument.value == "none")):
-            yield argument
+            yield Argument("source" if is_source else "input", word, (*language, word))
