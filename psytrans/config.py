@@ -7,11 +7,10 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, field, fields
-from difflib import get_close_matches
 from pathlib import Path
 from typing import Annotated, Any, Literal, NewType, get_args, get_origin
 
-from psytrans.errors import PsytransError
+from psytrans.errors import PsytransError, did_you_mean
 
 DEFAULTS_FILE = Path(__file__).with_name("psytrans.cfg")
 SECTION = "psytrans"
@@ -131,9 +130,8 @@ def _settings(entries: Mapping[str, str], file: Path | None = None) -> dict[str,
         if name in _FOREIGN_SETTINGS:
             continue
         if name not in SETTINGS:
-            guesses = [f"did you mean '{n}'?" for n in get_close_matches(name, SETTINGS, 1)]
-            hint = guesses[0] if guesses else f"the settings are {', '.join(SETTINGS)}"
-            raise ConfigError(f"{place}unknown setting '{key}'; {hint}")
+            hint = did_you_mean(name, SETTINGS) or f" The settings are {', '.join(SETTINGS)}."
+            raise ConfigError(f"{place}unknown setting '{key}'.{hint}")
         try:
             settings[name] = _value(text, SETTINGS[name], folder)
         except ValueError as expected:

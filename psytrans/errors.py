@@ -15,9 +15,10 @@ class Location(NamedTuple):
         return f"{self.path}:{self.line}"
 
 
-def did_you_mean(name: str, known: Iterable[str]) -> str:
+def did_you_mean(name: str, known: Iterable[str], likeness: float = 0.6) -> str:
     """A sentence to add to a message, if an unknown name looks like a misspelling."""
-    return "".join(f" Did you mean '{n}'?" for n in get_close_matches(name, list(known), 1))
+    guesses = get_close_matches(name, list(known), 1, likeness)
+    return f" Did you mean '{guesses[0]}'?" if guesses else ""
 
 
 class PsytransError(Exception):
@@ -51,7 +52,4 @@ class SymbolError(PsytransError):
 class InternalError(Exception):
     """A fault in psytrans itself. It is never a refusal."""
 
-    @property
-    def value(self) -> str:
-        """The message, under the name that scripts read."""
-        return str(self)
+    value = PsytransError.value

@@ -7,8 +7,8 @@ from pathlib import Path
 from traceback import FrameSummary
 
 import psytrans
-from psytrans.compat import MissingNameError, suggestion
-from psytrans.errors import InternalError, PsytransError
+from psytrans.compat import MissingNameError
+from psytrans.errors import InternalError, PsytransError, did_you_mean
 from psytrans.tools.script import ended_early
 
 _PACKAGE = Path(psytrans.__file__).parent
@@ -73,9 +73,8 @@ def _lacking_attribute(error: BaseException) -> str:
     owner = error.obj if isinstance(error.obj, type) else type(error.obj)
     if not owner.__module__.startswith("psytrans."):
         return ""
-    return (
-        f"psytrans's {owner.__name__} has no '{error.name}'{suggestion(error.name, dir(error.obj))}"
-    )
+    guess = did_you_mean(error.name, dir(error.obj), 0.85)
+    return f"psytrans's {owner.__name__} has no '{error.name}'.{guess}"
 
 
 def _summary(error: BaseException) -> str:

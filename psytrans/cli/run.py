@@ -22,8 +22,6 @@ from psytrans.cli.flags import (
     steps_from,
 )
 from psytrans.cli.plan import require_no_overwriting
-from psytrans.compat import using_project
-from psytrans.config import using_config
 from psytrans.tools.npz import flattened, nested, read_npz
 
 _EXAMPLE = """example:
@@ -58,7 +56,7 @@ def main(arguments: list[str]) -> int:
     config = steps.config_from(config)
     inputs = read_npz(options.inputs) if options.inputs else {}
     project = project_from(options, config)
-    with using_config(config), using_project(project):
+    with steps.in_force(config, project):
         tree = project.read(options.file)
         steps.apply(tree)
         routine = psytrans.load(tree, device_kind=options.device_kind)[options.routine]

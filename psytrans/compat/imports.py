@@ -3,13 +3,12 @@
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
-from difflib import get_close_matches
 from importlib import import_module
 from importlib.machinery import ModuleSpec
 from types import ModuleType
 from typing import Any, NoReturn
 
-from psytrans.errors import PsytransError
+from psytrans.errors import PsytransError, did_you_mean
 
 #: Where names are looked for. Each is imported only if those before it lack the name.
 NAMESPACES = (
@@ -27,7 +26,7 @@ class MissingNameError(PsytransError):
 
     def __str__(self) -> str:
         name = self.args[0]
-        return f"psytrans has no '{name}'{suggestion(name, public_names())}"
+        return f"psytrans has no '{name}'.{did_you_mean(name, public_names(), 0.85)}"
 
 
 class MissingImportError(MissingNameError, ImportError):
@@ -36,11 +35,6 @@ class MissingImportError(MissingNameError, ImportError):
 
 class MissingAttributeError(MissingNameError, AttributeError):
     """The name was fetched from a module. `hasattr` takes this for a no."""
-
-
-def suggestion(name: str, known: list[str]) -> str:
-    """The end of a message about a missing name, if it looks like a misspelling."""
-    return "".join(f"; did you mean '{n}'?" for n in get_close_matches(name, known, 1, 0.85))
 
 
 def public_names() -> list[str]:

@@ -1,5 +1,6 @@
 """Moving the bounds of an invoke's loops: into scalars, or into the kernel."""
 
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import cast
@@ -43,8 +44,8 @@ class GOConstLoopBoundsTrans(Transformation):
         for bound in _looked_up(node):
             assignment = next((each for each in assignments if each.rhs == bound), None)
             if assignment is None:
-                words = (getattr(n, "name", getattr(n, "value", "")) for n in bound.walk(ir.Node))
-                scalar = declare(node, "_".join(filter(None, words)), ir.INTEGER_TYPE)
+                name = "_".join(re.findall(r"\w+", bound.debug_string()))
+                scalar = declare(node, name, ir.INTEGER_TYPE)
                 assignment = ir.Assignment.create(ir.Reference(scalar), bound.copy())
                 assignments.append(assignment)
             bound.replace_with(assignment.lhs.copy())
@@ -82,9 +83,7 @@ class GOMoveIterationBoundariesInsideKernelTrans(Transformation):
 
     def check(self, node: GOKern) -> Iterator[Obstacle]:
         loops = _loops_around(node)
-        if [loop.variable for loop in loops] != [
-            getattr(index, "symbol", None) for index in node.arguments[1::-1]
-        ]:
+        if [ir.Reference(loop.variable) for loop in loops] != list(node.arguments[1::-1]):
             reason = "the kernel is not alone in its two loops, as it was generated"
             yield Obstacle("shared-loop", node, reason, "move the bounds before changing the loops")
         for loop in loops:

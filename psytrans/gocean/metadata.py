@@ -3,12 +3,11 @@
 import re
 from collections.abc import Collection
 from dataclasses import dataclass
-from difflib import get_close_matches
 from typing import NoReturn
 
 from psytrans import psyir as ir
 from psytrans.analysis import integer_value
-from psytrans.errors import SourceError
+from psytrans.errors import SourceError, did_you_mean
 from psytrans.gocean.grid import OFFSETS, POINT_TYPES, SPACES, Grid
 
 ACCESSES = ("go_read", "go_write", "go_readwrite")
@@ -142,9 +141,9 @@ def _word(node: ir.Node, known: Collection[str], what: str) -> str:
     for name in reversed(names):
         if name in known:
             return name
-    guesses = [f"did you mean {name.upper()}?" for name in get_close_matches(text, known, 1, 0.8)]
-    hint = guesses[0] if guesses else f"use one of {', '.join(known).upper()}"
-    fail(node, f"'{node.debug_string()}' is not {what}; {hint}")
+    spelt = [name.upper() for name in known]
+    hint = did_you_mean(text.upper(), spelt, 0.8) or f" Use one of {', '.join(spelt)}."
+    fail(node, f"'{node.debug_string()}' is not {what}.{hint}")
 
 
 def _constructor(node: ir.Node, name: str, components: tuple[str, ...]) -> list[ir.DataNode] | None:
@@ -215,9 +214,9 @@ def _check_dummies(kernel: Kernel, routine: ir.Routine, grid: Grid) -> None:
             rank = 2 * is_array
         wanted.append((rank, category, f"{entry.space.upper()} at {entry.node.location}"))
     for dummy, (rank, category, what) in zip(dummies, wanted, strict=False):
-        intrinsic = getattr(dummy.datatype.element, "intrinsic", None)
-        fits = dummy.is_array == bool(rank) and intrinsic in (None, ir.Category[category.upper()])
-        if dummy.is_known and not fits:
+        element = dummy.datatype.element
+        is_other = isinstance(element, ir.ScalarType) and element.intrinsic.name.lower() != category
+        if dummy.is_known and (is_other or dummy.is_array != bool(rank)):
             shape = f"{'an' if category == 'integer' else 'a'} {category}{' array' * bool(rank)}"
             place = dummy.declarations[0] if dummy.declarations else routine
             fail(place, f"'{dummy.name}' stands for {what}, so it must be {shape}")

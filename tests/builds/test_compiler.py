@@ -1,5 +1,7 @@
 """psytransfc, with the real compilers."""
 
+from textwrap import dedent, indent
+
 import pytest
 from build_sources import LIBRARY, ONE, USER
 
@@ -326,6 +328,14 @@ def test_an_external_routine_is_read_to_the_lines_width(site):
     site.edit("inline.py", "KernelModuleInlineTrans", "InlineTrans")
     line = "psytransfc -ffixed-line-length-132 p.f && ./a.out"
     assert site(line, PSYTRANS_OPTS="-s inline.py -I .").split() == ["5"]
+
+
+def test_a_routine_keeps_its_meaning_in_a_narrower_file(site):
+    library = plain_library(f"{'value = 1':66}+ 4")
+    for name, text in {"library.f": library, "user.f": dedent(USER)}.items():
+        (site.folder / name).write_text(indent(text, " " * 6))
+    site("psytransfc -ffixed-line-length-132 -c library.f")
+    assert site("psytransfc user.f && ./a.out", PSYTRANS_OPTS="-s inline.py") == "5\n"
 
 
 def test_an_object_that_uses_its_own_module_is_made_once(site):

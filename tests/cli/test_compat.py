@@ -45,10 +45,10 @@ def test_names_come_from_every_layer():
 @pytest.mark.parametrize(
     ("code", "message"),
     [
-        ("from psyclone.x import Assignmnt", "no 'Assignmnt'; did you mean 'Assignment'?"),
-        ("from psyclone import x; x.NemoKern", "no 'NemoKern'"),
-        ("from psyclone.generator import generate; generate('a.f90')", "no 'generate'"),
-        ("from psyclone.x import TransInfo; TransInfo().get_trans_name('Nil')", "no 'Nil'"),
+        ("from psyclone.x import Assignmnt", "no 'Assignmnt'. Did you mean 'Assignment'?"),
+        ("from psyclone import x; x.NemoKern", "no 'NemoKern'."),
+        ("from psyclone.generator import generate; generate('a.f90')", "no 'generate'."),
+        ("from psyclone.x import TransInfo; TransInfo().get_trans_name('Nil')", "no 'Nil'."),
     ],
 )
 def test_a_missing_name_is_named(code, message):

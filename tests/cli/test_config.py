@@ -65,7 +65,7 @@ def test_a_file_as_people_save_it(shell, content):
 @pytest.mark.parametrize(
     ("text", "message"),
     [
-        ("[psytrans]\ndevise = a", "unknown setting 'devise'; did you mean 'device'?"),
+        ("[psytrans]\ndevise = a", "unknown setting 'devise'. Did you mean 'device'?"),
         ("[psytrans]\ndevice_kind = fpga", "'device_kind' must be cpu or gpu, not 'fpga'"),
         ("[psytrans]\nreproducible = maybe", "'reproducible' must be true or false"),
         ("[psytrans]\nfixed_line_length = 7", "'fixed_line_length' must be a whole number"),
@@ -102,7 +102,7 @@ def test_the_current_settings(shell):
 def test_the_command_reports_bad_settings(shell):
     assert shell("-c", "a.cfg", "model.f90", status=1).stderr.startswith("a.cfg: cannot be read")
     done = shell("--config-opts", "colour=red", "model.f90", status=1)
-    assert done.stderr.startswith("unknown setting 'colour'; the settings are ")
+    assert done.stderr.startswith("unknown setting 'colour'. The settings are ")
 
 
 def test_flags_come_before_the_file_s_settings(shell):

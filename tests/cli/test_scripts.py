@@ -146,13 +146,13 @@ def test_a_script_that_cannot_be_loaded(shell, text, message):
 
 def test_a_name_that_psytrans_lacks_gives_one_line(shell):
     shell.script("pass", "from psyclone.psyir.backend.sir import SIRWriter")
-    assert shell(*RUN, status=1).stderr == "script.py:2: psytrans has no 'SIRWriter'\n"
+    assert shell(*RUN, status=1).stderr == "script.py:2: psytrans has no 'SIRWriter'.\n"
 
 
 def test_a_method_that_psytrans_lacks_gives_one_line(shell):
     shell.script("psyir.walk(Loop)[0].loop_bod")
     assert shell(*RUN, status=1).stderr == (
-        "script.py:4: psytrans's Loop has no 'loop_bod'; did you mean 'loop_body'?\n"
+        "script.py:4: psytrans's Loop has no 'loop_bod'. Did you mean 'loop_body'?\n"
     )
 
 

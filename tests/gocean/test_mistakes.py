@@ -21,7 +21,7 @@ def place_and_reason(case):
 @pytest.mark.parametrize(
     ("old", "new", "line", "reason"),
     [
-        ("go_readwrite", "go_raedwrite", "meta_args", "did you mean GO_READWRITE?"),
+        ("go_readwrite", "go_raedwrite", "meta_args", "Did you mean 'GO_READWRITE'?"),
         ("go_readwrite", "go_inc", "meta_args", "'go_inc' is not an access"),
         ("go_ct", "3", "meta_args", "'3' is not a point type"),
         ("go_ct, go_pointwise", "go_grid_dx_t", "meta_args", "can only have the access GO_READ"),
