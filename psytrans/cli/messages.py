@@ -1,7 +1,6 @@
 """What the user is told about an error, which depends on whose fault it is."""
 
 import errno
-import os
 import traceback
 from pathlib import Path
 from traceback import FrameSummary
@@ -9,7 +8,7 @@ from traceback import FrameSummary
 import psytrans
 from psytrans.compat import MissingNameError
 from psytrans.errors import InternalError, PsytransError, did_you_mean
-from psytrans.tools.script import ended_early
+from psytrans.tools.script import ended_early, is_installed
 
 _PACKAGE = Path(psytrans.__file__).parent
 _MAX_SCRIPT_FRAMES = 6
@@ -52,10 +51,8 @@ def _is_ours(frame: FrameSummary) -> bool:
 
 
 def _is_library(frame: FrameSummary) -> bool:
-    path = Path(frame.filename)
-    is_installed = not {"site-packages", "dist-packages"}.isdisjoint(path.parts)
-    is_python = frame.filename.startswith("<") or path.is_relative_to(Path(os.__file__).parent)
-    return (is_installed or is_python) and not _is_ours(frame)
+    is_foreign = frame.filename.startswith("<") or is_installed(Path(frame.filename))
+    return is_foreign and not _is_ours(frame)
 
 
 def _is_fault_of_script(error: BaseException, frames: list[FrameSummary]) -> bool:
