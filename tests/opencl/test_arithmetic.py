@@ -36,7 +36,8 @@ aimag(conjg(z)*z + z)"""
 CLOSE = """\
 exp(x); log(abs(y)); log10(abs(y)); sin(x); cos(x); tan(x); asin(x/9); acos(x/9); atan(x)
 atan2(x, y); sinh(x); cosh(x); tanh(x); asinh(x); acosh(1 + abs(x)); atanh(x/9); erf(x)
-erfc(x); gamma(abs(y)); log_gamma(2.5 + abs(y)); hypot(x, y); abs(y)**x; y**p; abs(z)"""
+erfc(x); gamma(abs(y)); log_gamma(2.5 + abs(y)); hypot(x, y); abs(y)**x; y**p; abs(z)
+atan(x, y); x + atan(1.0, -2.0)"""
 COMPLEX = """\
 z/cmplx(y, x, R); z**2; (z + 0.5)**(-3); sqrt(z); exp(z); log(z + 0.5); sin(z); cos(z); x*z
 (z + 0.5)**x"""
