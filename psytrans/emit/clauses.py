@@ -7,10 +7,10 @@ from itertools import filterfalse, zip_longest
 from psytrans import psyir as ir
 from psytrans.analysis import Effects, effects_of
 from psytrans.analysis.aliases import has_component
+from psytrans.emit.acc_updates import resident_data, span_of, updated_data
 from psytrans.emit.device import Datum, data_of, direction_of, result_scalars
 from psytrans.emit.gangs import needs_one_gang
 from psytrans.emit.nesting import is_collective
-from psytrans.emit.residency import resident_data, span_of, updated_data
 from psytrans.emit.sharing import Sharing, sharing_of
 from psytrans.emit.team import Team, team_of
 

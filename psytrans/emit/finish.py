@@ -2,13 +2,13 @@
 
 from psytrans import psyir as ir
 from psytrans.analysis import RefusalError
+from psytrans.emit.acc_updates import add_updates, resident_data, span_of, updated_data
 from psytrans.emit.clauses import Lines, lines_around, lines_of
 from psytrans.emit.conditional_lines import disable_stray_ends
 from psytrans.emit.fixed_order import fix_order
 from psytrans.emit.gangs import split_at_dependences
 from psytrans.emit.legality import final_obstacles
 from psytrans.emit.nesting import is_team_region
-from psytrans.emit.residency import add_updates, resident_data, span_of, updated_data
 from psytrans.emit.sharing import Sharing, needs_fixed_order, runs_in_order, sharing_of
 from psytrans.emit.tasks import add_task_waits
 from psytrans.emit.team import Team, add_barriers, add_singles, missing_barriers, team_of

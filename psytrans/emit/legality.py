@@ -12,6 +12,7 @@ from psytrans.analysis import (
     summary_of,
 )
 from psytrans.analysis.aliases import OUTSIDE, STAND_INS
+from psytrans.emit.acc_updates import residency_obstacles, span_of
 from psytrans.emit.device import device_obstacles
 from psytrans.emit.nesting import (
     context_obstacles,
@@ -19,7 +20,6 @@ from psytrans.emit.nesting import (
     placement_obstacles,
     thread_obstacles,
 )
-from psytrans.emit.residency import residency_obstacles, span_of
 from psytrans.emit.sharing import runs_in_order, sharing_of
 from psytrans.emit.team import team_of
 from psytrans.emit.waivers import is_waived, only_stops

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 
 from psytrans import psyir as ir
 from psytrans.analysis import Obstacle, effects_of
+from psytrans.emit.acc_updates import add_updates, compute_regions, update_obstacles
 from psytrans.emit.device import data_of
 from psytrans.emit.legality import region_obstacles
-from psytrans.emit.residency import add_updates, compute_regions, update_obstacles
 from psytrans.emit.waivers import is_waived
 from psytrans.transformations.base import Transformation
 from psytrans.transformations.region import ParallelRegionTrans
