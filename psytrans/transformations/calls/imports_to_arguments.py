@@ -1,6 +1,6 @@
 """Pass the module variables that a routine imports as arguments."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import cast
 
@@ -10,6 +10,7 @@ from psytrans.analysis import (
     Obstacle,
     Variable,
     effects_of,
+    integer_value,
     refuse,
     resolve_call,
     value_of,
@@ -66,8 +67,11 @@ class KernelImportsToArguments(Transformation):
         calls = calls_of(routine)
         for symbol in _imported_variables(routine):
             module, remote = symbol.imports[0]
-            identity = symbol.identity
+            name, identity = symbol.name, symbol.identity
             dummy = _make_dummy(symbol, routine)
+            if dummy.name != name and _is_in_namelist(dummy, routine):
+                reason = f"the argument cannot be called '{name}', as a NAMELIST needs"
+                refuse("captured-name", routine, reason, "import it with ONLY")
             for call in calls:
                 is_inside = call.is_descendant_of(routine)
                 actual = dummy if is_inside else _imported(module.name, remote, identity, call)
@@ -210,6 +214,11 @@ def _make_dummy(symbol: ir.Symbol, routine: ir.Routine) -> ir.Symbol:
     return dummy
 
 
+def _is_in_namelist(symbol: ir.Symbol, routine: ir.Routine) -> bool:
+    places = (node.parent for node, _ in routine.symbol_table.nodes_naming(symbol.name))
+    return any(isinstance(place, ir.CodeBlock) and place.kind == "namelist" for place in places)
+
+
 def _dummy_type(symbol: ir.Symbol, routine: ir.Routine) -> ir.DataType:
     element = symbol.datatype.element
     if isinstance(element, ir.DataTypeSymbol) and not symbol.has("class"):
@@ -218,22 +227,31 @@ def _dummy_type(symbol: ir.Symbol, routine: ir.Routine) -> ir.DataType:
             name = _imported(definition.scope.name, definition.name, definition.identity, routine)
             element = cast(ir.DataTypeSymbol, name)
     if isinstance(element, ir.ScalarType) and element.intrinsic is ir.Category.CHARACTER:
-        is_deferred = isinstance(element.length, ir.Range)
-        length = ir.Range.create() if is_deferred else ir.Placeholder(text="*")
+        length: ir.Node = ir.Placeholder(text="*")
+        if isinstance(element.length, ir.Range):
+            length = ir.Range.create()
+        elif (known := integer_value(element.length) if element.length else 1) is not None:
+            length = ir.integer(known)
         kind = element.precision if isinstance(element.precision, ir.Precision) else element.kind
         element = ir.ScalarType(element.intrinsic, kind or ir.Precision.UNDEFINED, length)
     elif symbol.has("class"):
         refuse("unknown-type", routine, f"'{symbol.name}' is polymorphic")
     else:
         element = expressible(element, routine)
+    return ir.ArrayType(element, _dummy_shape(symbol, routine)) if symbol.is_array else element
+
+
+def _dummy_shape(symbol: ir.Symbol, routine: ir.Routine) -> Sequence[object]:
+    """Explicit if it can be, for use in constant expressions and for passing on an element."""
     if symbol.has("allocatable", "pointer"):
-        shape: list[object] = [ir.Extent.DEFERRED for _ in symbol.shape]
-    else:
-        shape = [(value_of(lower), ir.Extent.ATTRIBUTE) for lower, _ in symbol.shape]
-    if (None, ir.Extent.ATTRIBUTE) in shape:
+        return [ir.Extent.DEFERRED for _ in symbol.shape]
+    bounds = [(value_of(lower), value_of(upper)) for lower, upper in symbol.shape]
+    if any(lower is None for lower, _ in bounds):
         reason = f"the bounds of '{symbol.name}' are not known"
         refuse("unknown-type", routine, reason, include_advice(symbol))
-    return ir.ArrayType(element, shape) if shape else element
+    if any(upper is None for _, upper in bounds):
+        return [(lower, ir.Extent.ATTRIBUTE) for lower, _ in bounds]
+    return bounds
 
 
 def _imported(module: str, name: str, identity: object, near: ir.Node) -> ir.Symbol:

@@ -154,12 +154,13 @@ def array_syntax_in(routine):
 @pytest.mark.parametrize(
     ("group", "split_edges"), [*((group, True) for group in GROUPS), ("gathers", False)]
 )
-def test_all_array_syntax_becomes_loops_with_the_same_results(program, group, split_edges):
+def test_all_array_syntax_becomes_loops_with_the_same_results(
+    program, runs_alike, group, split_edges
+):
     case = program(GROUPS[group], **VARIABLES)
     ArraySyntax2LoopsTrans(split_edges=split_edges).apply(case.routine())
     assert not array_syntax_in(case.routine())
-    for n in (0, 1, 6):
-        case.assert_runs_like_original(n=n)
+    runs_alike(case, sizes=(0, 1, 6))
 
 
 @pytest.mark.parametrize("group", GROUPS)

@@ -156,14 +156,13 @@ def test_a_reader_may_reallocate_the_temporary_whose_shape_it_needs(source):
     case.assert_runs_like_original()
 
 
-def test_fused_shifts_leave_a_clean_interior(program):
+def test_fused_shifts_leave_a_clean_interior(program, runs_alike):
     body = "t = cshift(a, 1) - a; b = cshift(t, -1) + eoshift(t, 1, dim=2)"
     case = program(body, **VARIABLES)
     (nest,) = FuseArrayExpressionsTrans().apply(case.routine())
     interior = nest.walk(IfBlock)[0].if_body[1]
     assert not interior.walk((IfBlock, IntrinsicCall))
-    for n in (1, 2, 6):
-        case.assert_runs_like_original(n=n)
+    runs_alike(case, sizes=(1, 2, 6))
 
 
 @pytest.mark.parametrize(

@@ -18,12 +18,11 @@ from psytrans.transformations import FoldConditionalReturnExpressionsTrans
         ("if (n > 7) go to 10\nif (n < 3) return\nm = 1\n10 m = m + 1", 1),
     ],
 )
-def test_folding_keeps_the_results(program, body, left):
+def test_folding_keeps_the_results(program, runs_alike, body, left):
     case = program(body, integer="m")
     FoldConditionalReturnExpressionsTrans().apply(case.routine())
     assert len(case.routine().walk(Return)) == left
-    for n in (1, 5, 9):
-        case.assert_runs_like_original(n=n)
+    runs_alike(case, sizes=(1, 5, 9))
     once = case.output()
     FoldConditionalReturnExpressionsTrans().apply(case.routine())
     assert case.output() == once

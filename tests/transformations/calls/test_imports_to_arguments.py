@@ -91,3 +91,27 @@ def test_what_an_argument_would_break_is_refused(library, code, host, body, more
         contains=LOCAL.format(more),
     )
     assert_refused(case, code)
+
+
+def using_state(library, *lines):
+    routine = "\n".join(["subroutine sub(n)", "use state", *lines, "end subroutine"])
+    second = "subroutine g(v, n)\nreal(8) v(2)\nn = n + v(2)\nend subroutine"
+    case = library(f"{routine}\n{second}", spec="", others=STATE)
+    call = case.routine().walk(Call)[0]
+    KernelModuleInlineTrans().apply(call)
+    return case, call
+
+
+def test_sizes_stay_constants_and_elements_stay_in_sequence(library):
+    sizes = "integer, parameter :: k = size(table) + len(word)"
+    case, call = using_state(library, sizes, "call g(table(1), n)", "n = n + k")
+    KernelImportsToArguments().apply(call)
+    assert len(call.arguments) == 3
+    case.assert_runs_like_original()
+
+
+def test_a_name_in_a_namelist_must_stay(library):
+    _, call = using_state(library, "namelist /shown/ step", "write (*, nml=shown)")
+    with pytest.raises(TransformationError) as refusal:
+        KernelImportsToArguments().apply(call)
+    assert refusal.value.code == "captured-name"
