@@ -44,12 +44,12 @@ class Lab:
             options["script"] = self.appending("continue")
         return psytrans.verify(self.write(name, text), **options)
 
-    def differs(self, text, then=None, **options):
+    def differs(self, text, then=None, bisect=False, **options):
         """The report of a mismatch. `then` is code to add to the routine `work`."""
         if then:
             options["script"] = self.appending(then)
         with pytest.raises(MismatchError) as mismatch:
-            self.agrees(text, **options)
+            self.agrees(text, bisect=bisect, **options)
         return mismatch.value.report
 
 

@@ -36,9 +36,9 @@ def test_printed_numbers_have_a_tolerance_and_words_have_none(lab):
     main_file = driver(lab, "print *, 'a =', a\nif (a(0) > 9) print *, 'large'")
     report = lab.agrees(MODEL, driver=main_file, script=lab.appending("a = nearest(a, 1.0)"))
     assert 0 < report.outputs["standard output"].error < 1e-15
-    report = lab.differs(MODEL, "a(4) = a(4) + 1d-9", driver=main_file)
+    report = lab.differs(MODEL, "a(4) = a(4) + 1d-9", driver=main_file, bisect=True)
     assert (report.outputs["standard output"].place, report.steps) == ("line 1", [1])
-    assert lab.differs(MODEL, "a(1) = sqrt(-a(1))", driver=main_file).steps == [1]
+    assert lab.differs(MODEL, "a(1) = sqrt(-a(1))", driver=main_file, bisect=True).steps == [1]
     lab.differs(MODEL, "a = nearest(a, 1.0)", driver=main_file, reproducible=True)
 
 
@@ -60,7 +60,7 @@ def test_bytes_that_are_not_text_are_compared(lab):
     main_file = driver(
         lab, "open (9, file='raw', access='stream'); write (9) char(200 + int(a(0)))"
     )
-    assert lab.differs(MODEL, "a = 9", driver=main_file, bisect=False).outputs["raw"].wrong
+    assert lab.differs(MODEL, "a = 9", driver=main_file).outputs["raw"].wrong
 
 
 def test_the_users_module_files_are_left_alone(lab, monkeypatch):

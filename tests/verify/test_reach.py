@@ -41,7 +41,7 @@ def fuse_wrongly(tree):
 def test_it_is_no_pass_if_the_inputs_miss_all_that_was_transformed(lab):
     with pytest.raises(VerifyError, match=r"reach none of the transformed code \(lines 12-16\)"):
         lab.agrees(GUARDED, script=fuse_wrongly)
-    assert lab.differs(GUARDED, script=fuse_wrongly, values={"dt": 200}).steps == [1]
+    assert lab.differs(GUARDED, script=fuse_wrongly, values={"dt": 200}, bisect=True).steps == [1]
 
 
 def test_it_is_no_pass_if_the_driver_stops_before_the_call(lab, monkeypatch):
@@ -85,6 +85,38 @@ def test_the_variables_of_a_procedure_that_is_passed_on_are_compared(lab):
     """
     wrong = lab.replacing("call action(1.0)", "call action(2.0)")
     assert lab.differs(text, script=wrong, routine="work").outputs["total"].wrong
+
+
+def test_the_variables_of_a_function_behind_an_operator_are_loaded(lab):
+    text = """\
+    module operators
+      real :: gain
+      interface operator(.amplified.)
+        module procedure times_gain
+      end interface
+    contains
+      real function times_gain(x)
+        real, intent(in) :: x
+        times_gain = gain*x
+      end function
+    end module
+    subroutine work(a)
+      use operators
+      a = .amplified. a
+    end subroutine
+    """
+    assert lab.differs(text, "a = 2*a", routine="work").outputs["a"].wrong
+
+
+def test_a_module_variable_that_only_the_transformed_code_names_is_compared(lab):
+    text = "module m\nreal :: gain = 1\ncontains\nsubroutine work(a)\na = 2*a\nend\nend\n"
+    assert lab.differs(text, "gain = 5").outputs["gain"].wrong
+
+
+def test_the_longest_layout_of_a_common_block_is_compared(lab):
+    text = "subroutine work(a)\ncommon x\nx = a\ncall copy\nend\n"
+    text += "subroutine copy\ncommon x, y\ny = x\nend\n"
+    assert lab.differs(text, "x = 0; call copy; x = a").outputs["y"].wrong
 
 
 def test_threads_that_starve_each_other_are_no_mismatch(lab, monkeypatch):
@@ -134,7 +166,7 @@ def test_a_stack_that_is_too_small_only_now_is_a_mismatch(lab, small_stack, size
     def share(tree):
         OMPParallelLoopTrans().apply(tree.walk(Loop)[0], force=True, force_private=["w"])
 
-    report = lab.differs(SCRATCH.format(size=size), script=share, bisect=False)
+    report = lab.differs(SCRATCH.format(size=size), script=share)
     assert "on your stack" in report.comparison.failure
 
 
@@ -149,7 +181,7 @@ def test_a_log_that_was_made_to_be_reproducible_is_held_to_that(lab):
     with using_config(load_config(overrides={"reproducible": True})):
         fuse_wrongly(tree)
     log = lab.write("log.json", json.dumps(psytrans.record(tree)))
-    assert lab.differs(text, replay=log).steps == [1]
+    assert lab.differs(text, replay=log, bisect=True).steps == [1]
 
 
 @pytest.mark.parametrize(("wrong", "is_excused"), [(2, True), (900, False)])

@@ -304,6 +304,8 @@ def test_inputs_from_a_file(lab):
         ({"values": {"g": 1}}, "structure"),
         ({"values": {"u": "lots"}}, "'lots'"),
         ({"values": {"u": (2, 1)}}, "range"),
+        ({"values": {"u": "-1e308:1e308"}}, "range"),
+        ({"values": {"n": (0, 2**70)}}, "range"),
         ({"size": {"n": 10**9}}, "smaller"),
         ({"routine": "other"}, "no routine 'other'"),
     ],

@@ -28,7 +28,7 @@ def routine(body, kind=8):
 @pytest.mark.parametrize("kind", [4, 8])
 def test_one_small_wrong_element_is_seen_among_large_ones(lab, kind):
     text = routine("b = 1e20*a\nb(0) = 1e-20*a(0)", kind)
-    report = lab.differs(text, "b(0) = 1.001*b(0); b(1) = nearest(b(1), 1.0)")
+    report = lab.differs(text, "b(0) = 1.001*b(0); b(1) = nearest(b(1), 1.0)", bisect=True)
     assert (report.outputs["b"].place, report.outputs["b"].wrong) == ("b(0)", 1)
     assert report.outputs["b"].relative == pytest.approx(1e-3, rel=0.01)
     assert report.steps == [1]
@@ -69,7 +69,7 @@ def drop_a_term(tree):
 def test_a_term_that_a_long_sum_lacks_is_not_rounding(lab, options, shown):
     fill = "real :: a(100000)\ndo i = 1, 100000\na(i) = 2 + sin(1.0*i)\nend do"
     lab.write("main.f90", f"{fill}\ncall work(100000, a, total)\nprint *, total\nend")
-    report = lab.differs(LONG_SUM, script=drop_a_term, bisect=False, **options)
+    report = lab.differs(LONG_SUM, script=drop_a_term, **options)
     assert shown in report.subject
 
 
@@ -95,7 +95,7 @@ def test_nan_against_a_number_differs_either_way(lab):
     text = routine("b = a\nb(3) = sqrt(-abs(a(3)))")
     assert lab.agrees(text).outputs["b"].wrong == 0
     for spoil, place in [("b(3) = 1", "b(3)"), ("b(4) = b(3)", "b(4)")]:
-        report = lab.differs(text, spoil, rtol=1e30)
+        report = lab.differs(text, spoil, rtol=1e30, bisect=True)
         assert (report.outputs["b"].place, report.steps) == (place, [1])
 
 
@@ -190,7 +190,9 @@ def test_what_a_routine_prints_is_compared(lab):
     ],
 )
 def test_a_failure_is_a_mismatch_only_in_the_transformed_version(lab, code, message):
-    report = lab.differs(routine("b = a"), code, time_limit=0.5 if "while" in code else None)
+    report = lab.differs(
+        routine("b = a"), code, time_limit=0.5 if "while" in code else None, bisect=True
+    )
     assert report.steps == [1]
     with pytest.raises(VerifyError, match=message) as error:
         lab.agrees(routine(f"b = a\n{code}"), time_limit=0.5 if "while" in code else None)
@@ -252,7 +254,7 @@ def test_steps_that_cannot_be_built_apart_are_named_together(lab):
         ChunkLoopTrans().apply(first)
         tree.walk(Call)[-1].detach()
 
-    report = lab.differs(LOOPS, script=script)
+    report = lab.differs(LOOPS, script=script, bisect=True)
     assert report.steps == [2, 3, 4]
     assert "one of 2 to 4" in str(report)
 
@@ -270,7 +272,7 @@ def test_a_recorded_log_is_verified(lab):
     tree = psytrans.read(lab.write("model.f90", LOOPS))
     OMPParallelLoopTrans().apply(tree.walk(Loop)[1], force=True)
     lab.write("steps.json", json.dumps(psytrans.record(tree)))
-    assert lab.differs(LOOPS, replay="steps.json").steps == [1]
+    assert lab.differs(LOOPS, replay="steps.json", bisect=True).steps == [1]
 
 
 def test_kernels_really_run_on_either_host(lab):
@@ -306,7 +308,7 @@ def test_the_python_host_shares_module_variables_and_structures(lab):
         end module
     """
     assert set(lab.agrees(text, host="python").outputs) == {"g%u", "v", "work", "sums", "calls"}
-    report = lab.differs(text, "v(0) = 0; sums(2) = 0", host="python")
+    report = lab.differs(text, "v(0) = 0; sums(2) = 0", host="python", bisect=True)
     assert {row.place for row in report.outputs.values() if row.wrong} == {"v(0)", "sums(2)"}
     assert report.steps == [1]
 

@@ -67,7 +67,8 @@ def bench_for(
         if isinstance(inputs, Driver):
             experiment = DriverExperiment(inputs, folder)
         else:
-            subject = Subject(find_routine(builder.tree, routine), compiler.default_real)
+            called = find_routine(builder.tree, routine)
+            subject = Subject(called, transformed, compiler.default_real)
             experiment = RoutineExperiment(subject, inputs, folder)
             builder.harness = experiment.harness
         version, flags = Version.of(original), _directive_flags(transformed)

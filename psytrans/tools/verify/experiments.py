@@ -46,7 +46,7 @@ class RoutineExperiment:
 
     def widened(self) -> "RoutineExperiment":
         """For builds in which real(4) is real(8)."""
-        return RoutineExperiment(Subject(self.subject.routine, 8, 8), self.inputs, self.folder)
+        return RoutineExperiment(self.subject.widened(), self.inputs, self.folder)
 
     def _describe(self, inputs: Inputs, switches: list[Item]) -> str:
         if not self.invented:

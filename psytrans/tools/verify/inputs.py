@@ -4,7 +4,6 @@ import zlib
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from math import isfinite
 from numbers import Integral, Real
 from typing import Any
 
@@ -305,7 +304,8 @@ def _is_range(pair: tuple[Any, ...], item: Item) -> bool:
     kind = {"i": Integral, "f": Real, "c": Real}.get(item.dtype().kind)
     if kind is None or len(pair) != 2 or (item.type and item.type.is_logical):
         return False
-    return all(isinstance(end, kind) and isfinite(end) for end in pair) and pair[0] <= pair[1]
+    most = 2**63 - 1 if kind is Integral else 1e307  # NumPy draws from no wider a range.
+    return all(isinstance(end, kind) for end in pair) and -most <= pair[0] <= pair[1] <= most
 
 
 def _parsed(text: str, item: Item) -> Any:

@@ -11,6 +11,9 @@ import numpy as np
 
 from psytrans import psyir as ir
 from psytrans.analysis import Numeric, numeric_of, resolve_call
+from psytrans.analysis.calls import bodies_of, specifics_of
+from psytrans.analysis.shapes import constant_size
+from psytrans.fortran.tokens import TOKEN, comparable
 from psytrans.lowering.declared import common_block
 from psytrans.scheduling.order import entry_points
 from psytrans.scheduling.steps import callees_in_file
@@ -103,14 +106,17 @@ class Item:
 class Subject:
     """The routine under test, and its variables. Flags may give REAL and real(4) other kinds."""
 
-    def __init__(self, routine: ir.Routine, default_real: int | None, real_4: int = 4) -> None:
+    def __init__(
+        self, routine: ir.Routine, transformed: ir.Node, default_real: int | None, real_4: int = 4
+    ) -> None:
         if default_real is None:
             raise needs_driver("FFLAGS changes kinds, so verify cannot tell how data is stored")
-        self.routine, self._default_real, self._real_4 = routine, default_real, real_4
+        self.routine, self._transformed = routine, transformed
+        self._default_real, self._real_4 = default_real, real_4
         #: It, and every routine that it may call.
-        self.reached = _reached(routine)
+        self.reached = _reached([routine])
         #: The variables and components that those name.
-        self.mentioned = dict.fromkeys(s for each in self.reached for s in _mentioned_by(each))
+        self._mentioned = dict.fromkeys(_mentioned_by(self.reached))
         if None in routine.symbol_table.arguments:
             raise needs_driver(f"{routine.location}: '{routine.name}' has an alternate return")
         self.arguments = [self._item(s.name, s) for s in routine.symbol_table.argument_list]
@@ -119,6 +125,9 @@ class Subject:
         #: By module, or by the name of a COMMON block.
         self.statics: dict[ir.Container | str, list[Item]] = {}
         self._add_statics()
+
+    def widened(self) -> "Subject":
+        return Subject(self.routine, self._transformed, 8, 8)
 
     @property
     def inputs(self) -> list[Item]:
@@ -147,7 +156,7 @@ class Subject:
         return {_qualified(home, item.name): item for home, root in roots for item in root.walk()}
 
     def uses(self, component: ir.Symbol) -> bool:
-        return component in self.mentioned or component.name.lower() in self._opaque_components
+        return component in self._mentioned or component.name.lower() in self._opaque_components
 
     @cached_property
     def _opaque_components(self) -> set[str]:
@@ -156,18 +165,30 @@ class Subject:
 
     def _add_statics(self) -> None:
         homes: dict[ir.Symbol, ir.Container | str] = {}
-        for symbol in self.mentioned:
+        blocks: dict[str, list[ir.Symbol]] = {}
+        for symbol in [*self._mentioned, *self._named_by_steps()]:
             if not isinstance(symbol, ir.DataSymbol) or symbol.is_constant:
                 continue
             if symbol.is_modulevar:
                 homes[symbol] = symbol.scope
-            elif (common := common_block(symbol)) and common[0] not in homes.values():
-                homes |= dict.fromkeys(common[1], common[0])
+            elif common := common_block(symbol):
+                # Each routine lays a block out for itself, and may leave off its end.
+                block, members = common
+                blocks[block] = max(blocks.get(block, members), members, key=_bytes_in)
+        homes |= {member: block for block, members in blocks.items() for member in members}
         uses = Counter(symbol.name.lower() for symbol in homes)
         uses.update(item.name for item in self.outputs)
         for symbol, home in homes.items():
             name = _qualified(home, symbol.name) if uses[symbol.name.lower()] > 1 else symbol.name
             self.statics.setdefault(home, []).append(self._item(name, symbol))
+
+    def _named_by_steps(self) -> Iterator[ir.Symbol | None]:
+        """The original's module variables that the transformed code names, and so may spoil."""
+        name, file = self.routine.name.lower(), self.routine.file
+        namesakes = [r for r in self._transformed.walk(ir.Routine) if r.name.lower() == name]
+        for symbol in _mentioned_by(_reached(namesakes)):
+            if symbol.is_modulevar and file and (module := file.find_module(symbol.scope.name)):
+                yield module.symbol_table.entries.get(symbol.name.lower())
 
     def _numeric(self, symbol: ir.Symbol) -> Numeric | None:
         numeric = numeric_of(symbol.datatype)
@@ -223,8 +244,8 @@ def _qualified(home: ir.Scope | str | None, name: str) -> str:
     return f"{prefix}.{name}".lower()
 
 
-def _reached(routine: ir.Routine) -> list[ir.Routine]:
-    found, seen = [routine], {routine}
+def _reached(routines: list[ir.Routine]) -> list[ir.Routine]:
+    found, seen = list(routines), set(routines)
     for caller in found:
         found += [callee for callee in dict.fromkeys(_callees(caller)) if callee not in seen]
         seen.update(found)
@@ -239,6 +260,11 @@ def _callees(routine: ir.Routine) -> Iterator[ir.Routine]:
     for reference in routine.walk(ir.Reference):
         if isinstance(reference.symbol, ir.Symbol):
             yield from (each for each in reference.symbol.routines if not each.is_interface_body)
+    # So is one behind an operator, whatever the types of the operands.
+    tokens = dict.fromkeys(map(comparable, TOKEN.findall(routine.debug_string())))
+    for name in ["assignment(=)", *(f"operator({t})" for t in tokens if not t[0].isalnum())]:
+        if generic := routine.symbol_table.resolve(name):
+            yield from (body for r in specifics_of(generic, routine) or () for body in bodies_of(r))
 
 
 def _bound_routines(reference: ir.Reference) -> list[ir.Routine]:
@@ -250,11 +276,17 @@ def _bound_routines(reference: ir.Reference) -> list[ir.Routine]:
     return []
 
 
-def _mentioned_by(routine: ir.Routine) -> Iterator[ir.Symbol]:
-    for reference in routine.walk(ir.Reference, declarations=True):
-        symbols = reference.components()
-        yield from (symbol.definition for symbol in symbols if isinstance(symbol, ir.Symbol))
-    yield from (loop.variable.definition for loop in routine.walk(ir.Loop))
+def _mentioned_by(routines: list[ir.Routine]) -> Iterator[ir.Symbol]:
+    for routine in routines:
+        for reference in routine.walk(ir.Reference, declarations=True):
+            symbols = reference.components()
+            yield from (symbol.definition for symbol in symbols if isinstance(symbol, ir.Symbol))
+        yield from (loop.variable.definition for loop in routine.walk(ir.Loop))
+
+
+def _bytes_in(members: list[ir.Symbol]) -> int:
+    sized = ((numeric_of(member.datatype), constant_size(member) or 1) for member in members)
+    return sum(count * (numeric.size if numeric else 1) for numeric, count in sized)
 
 
 def _has_default_kind(datatype: ir.DataType) -> bool:
