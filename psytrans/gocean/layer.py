@@ -3,7 +3,6 @@
 import os
 import re
 from collections.abc import Callable, Iterable, Iterator
-from itertools import count
 from pathlib import Path
 from textwrap import wrap
 from typing import Any, cast
@@ -29,7 +28,7 @@ from psytrans.gocean.metadata import SCALARS, Argument, Kernel
 from psytrans.gocean.stencils import Usage, usages_of
 from psytrans.psyir import services
 from psytrans.psyir.edits import accounted_for
-from psytrans.psyir.symbol_table import MAX_NAME_LENGTH
+from psytrans.psyir.symbol_table import MAX_NAME_LENGTH, numbered_names
 
 LIBRARY = Path(__file__).with_name("dl_esm_inf.f90")
 #: The names that the layer's own statements use.
@@ -229,9 +228,7 @@ def _stem(actual: Actual) -> str:
 
 def _fresh(stem: str, taken: set[str]) -> str:
     """A name that is not yet taken, and now is."""
-    suffixes = (f"_{number}" if number else "" for number in count())
-    names = (stem[: MAX_NAME_LENGTH - len(suffix)] + suffix for suffix in suffixes)
-    name = next(name for name in names if name.lower() not in taken)
+    name = next(name for name in numbered_names(stem) if name.lower() not in taken)
     taken.add(name.lower())
     return name
 

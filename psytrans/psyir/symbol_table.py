@@ -36,6 +36,12 @@ DEFAULT_ROOT_NAME = "psyir_tmp"
 _NAME = re.compile(rf"[a-z][a-z0-9_$]{{0,{MAX_NAME_LENGTH - 1}}}", re.I)
 
 
+def numbered_names(root: str) -> Iterator[str]:
+    """`root`, `root_1`, `root_2` and so on, each cut short enough to be a name."""
+    suffixes = (f"_{number}" if number else "" for number in count())
+    return (root[: MAX_NAME_LENGTH - len(suffix)] + suffix for suffix in suffixes)
+
+
 class SymbolTable(NameResolver):
     """The symbols of a scope."""
 
@@ -132,10 +138,7 @@ class SymbolTable(NameResolver):
 
     def next_available_name(self, root_name: str | None = None) -> str:
         """`root_name`, or the first of `root_name_1`, `root_name_2`... that is free and fits."""
-        root = root_name or DEFAULT_ROOT_NAME
-        suffixes = (f"_{number}" if number else "" for number in count())
-        names = (root[: MAX_NAME_LENGTH - len(suffix)] + suffix for suffix in suffixes)
-        return next(filter(self.is_free, names))
+        return next(filter(self.is_free, numbered_names(root_name or DEFAULT_ROOT_NAME)))
 
     def new_symbol(
         self,

@@ -151,7 +151,7 @@ def _status_test(use: ir.Reference) -> ir.IfBlock | None:
     if not isinstance(action, ir.IntrinsicCall) or len(action.arguments) != 1:
         return None
     forms = {Intrinsic.DEALLOCATE: "allocated(a)", Intrinsic.ALLOCATE: ".not. allocated(a)"}
-    if action.intrinsic not in forms or getattr(action.arguments[0], "symbol", 0) is not use.symbol:
+    if action.intrinsic not in forms or use.symbol not in action.arguments[0].symbols():
         return None
     is_plain = test.condition == expression(forms[action.intrinsic], a=use.symbol)
     return test if is_plain and use.is_descendant_of(test.condition) else None

@@ -8,6 +8,7 @@ from collections.abc import Iterable
 from contextlib import suppress
 
 from psytrans import psyir as ir
+from psytrans.analysis import user_calls
 from psytrans.analysis.empty_ranges import safe_upper
 from psytrans.analysis.linear import Form
 from psytrans.analysis.shapes import with_subscripts
@@ -86,8 +87,4 @@ def remove_unused(symbols: list[ir.Symbol]) -> None:
 
 def _only_allocates(call: ir.IntrinsicCall) -> bool:
     is_plain = call.intrinsic.is_statement and not any(call.argument_names)
-    return (
-        is_plain
-        and not call.directives
-        and all(isinstance(c, ir.IntrinsicCall) for c in call.walk(ir.Call))
-    )
+    return is_plain and not call.directives and not user_calls(call)

@@ -15,6 +15,7 @@ from psytrans.analysis import (
 from psytrans.transformations import primitives
 from psytrans.transformations.arrays.expansion import attempt
 from psytrans.transformations.base import Transformation
+from psytrans.transformations.loops.legality import may_fail
 
 
 @dataclass
@@ -65,12 +66,7 @@ def _outermost_body(statement: ir.Statement, subscript: ir.DataNode) -> ir.State
     earlier = subscript.siblings[: subscript.position]
     counters = {used.symbol for index in earlier for used in index.walk(ir.Reference)}
     # Outside a loop it is evaluated even if there is no trip, so it must be unable to fail.
-    risky = subscript.walk((ir.Call, ir.CodeBlock, ir.ArrayReference, ir.StructureReference))
-    operators = {operation.operator for operation in subscript.walk(ir.Operation)}
-    names = [used.symbol for used in subscript.walk(ir.Reference)]
-    if risky or ir.Operator.DIV in operators:
-        return statement
-    if any(symbol.has("optional", "pointer", "allocatable") for symbol in names):
+    if may_fail(subscript):
         return statement
     while statement.parent and type(loop := statement.parent.parent) is ir.Loop:
         if len(statement.siblings) > 1 or loop.variable not in counters or loop.end_label:

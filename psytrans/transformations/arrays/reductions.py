@@ -150,9 +150,8 @@ def reduce_by_columns(
 def locate(source: Source, node: ir.IntrinsicCall, target: ir.DataNode, block: Block) -> None:
     """Store the subscripts that MAXLOC, MINLOC or FINDLOC gives without DIM."""
     sweep = _Sweep(source, node, [], block)
-    symbol = block.variables.new(
-        "found_at", LONG if may_be_huge(sweep.extents) else ir.INTEGER_TYPE
-    )
+    datatype = LONG if may_be_huge(sweep.extents) else ir.INTEGER_TYPE
+    symbol = block.variables.new("found_at", datatype)
     _location(sweep, lambda _: ir.Reference(symbol))
     some, none = block.nested(), block.nested()
     for at, index in enumerate(some.position_at(variable(symbol) - 1, sweep.extents)):
@@ -232,11 +231,9 @@ def _location(sweep: _Sweep, result: Cell) -> None:
     is_backward = "back" in node.by_name and value_of(node.by_name["back"])
     sweep.each_result("s = 0" if is_backward else "s = huge(s)", s=result)
     with sweep.elements() as (block, at, position):
-        place = (
-            offset_of(position, sweep.extents) if dimension is None else position[dimension]
-        ) + 1
+        before = offset_of(position, sweep.extents) if dimension is None else position[dimension]
         is_wide = dimension is None and may_be_huge(sweep.extents)
-        number = widened(place) if is_wide else place.expression()
+        number = widened(before + 1) if is_wide else (before + 1).expression()
         if (numeric := numeric_of(result(at))) != numeric_of(number):
             kind = numeric.kind if numeric else call(Intrinsic.KIND, result(at))
             number = expression("int(p, k)", p=number, k=kind)

@@ -9,7 +9,7 @@ from psytrans.analysis import integer_value, refuse
 from psytrans.analysis.array_bounds import excess
 from psytrans.analysis.calls import dummies_for
 from psytrans.analysis.linear import Form
-from psytrans.analysis.shapes import Bounds, index_form, triplet
+from psytrans.analysis.shapes import Bounds, array_part, index_form, triplet
 from psytrans.psyir import Intrinsic
 from psytrans.transformations.arrays.allocation import takes_bounds
 from psytrans.transformations.primitives import expression
@@ -28,11 +28,7 @@ def joined(symbol: ir.Symbol, parts: Parts) -> ir.Reference:
 
 def subscripted_part(actual: ir.Reference) -> int:
     """Which part of a designator gives it its rank; the last, for an element."""
-    for at, (part, symbol) in enumerate(zip(actual.path, actual.components(), strict=True)):
-        is_whole = not part.indices and symbol is not None and symbol.is_array
-        if is_whole or any(isinstance(index, ir.Range) for index in part.indices):
-            return at
-    return len(actual.path) - 1
+    return array_part(actual) if actual.datatype.rank else len(actual.path) - 1
 
 
 @dataclass

@@ -20,6 +20,7 @@ from psytrans.analysis import (
 )
 from psytrans.analysis.expression_effects import has_bindings, is_variable
 from psytrans.analysis.shapes import constant_size
+from psytrans.psyir.symbol_table import numbered_names
 from psytrans.transformations.arrays.allocation import (
     deallocation,
     deallocation_if_needed,
@@ -98,15 +99,11 @@ class InlinedBody:
         return mapped
 
     def _free_name(self, root: str, taken: set[str], copy: ir.Routine) -> str:
-        name, number, table = root[:63], 0, self.caller.symbol_table
-        while (
-            name.lower() in taken
-            or not table.is_free(name)
-            or (number and copy.holding(name.lower()))
-        ):
-            number += 1
-            name = f"{root[:58]}_{number}"
-        return name
+        table = self.caller.symbol_table
+        names = (name for name in numbered_names(root) if name.lower() not in taken)
+        return next(
+            n for n in names if table.is_free(n) and (n == root or not copy.holding(n.lower()))
+        )
 
     def _declarations(self, copy: ir.Routine, mapped: dict[Any, Any]) -> list[ir.Node]:
         """The copy's declarations, without those of the names that the caller has already."""

@@ -15,7 +15,7 @@ from psytrans.analysis.calls import (
     specifics_of,
     why_not_found,
 )
-from psytrans.psyir.symbol_table import MAX_NAME_LENGTH
+from psytrans.psyir.symbol_table import MAX_NAME_LENGTH, numbered_names
 from psytrans.transformations.base import Transformation
 from psytrans.transformations.calls.copies import (
     SUFFIX,
@@ -230,11 +230,10 @@ class _Redirector:
         previous = unit.previous_sibling
         if isinstance(previous, ir.Container) and previous.name.startswith(stem):
             return previous
-        name, number = stem, 0
-        while file.find_module(name) or file.externals(name) or not unit.symbol_table.is_free(name):
-            number += 1
-            name = f"{stem}_{number}"
-        module = ir.Container(name)
+        names = filter(unit.symbol_table.is_free, numbered_names(stem))
+        module = ir.Container(
+            next(n for n in names if not (file.find_module(n) or file.externals(n)))
+        )
         module.specification.addchild(ir.Implicit())
         cast(ir.Node, unit.parent).addchild(module, unit.position)
         return module
@@ -278,9 +277,7 @@ def _new_generic(
     listing = []
     for specific in specifics:
         for routine in routines_behind(specific):
-            own = tuple(
-                condition for condition in guard_of(routine, module) if condition not in guard
-            )
+            own = tuple(each for each in guard_of(routine, module) if each not in guard)
             listing.append(guarded(ir.ProcedureList([ir.Reference(specific)]), own))
     block = ir.Interface([ir.Schedule(listing)], symbol=generic)
     module.specification.addchild(guarded(block, guard))

@@ -11,6 +11,7 @@ from typing import Any, cast
 from psytrans import psyir as ir
 from psytrans.analysis import ObstacleError, refuse, value_of
 from psytrans.psyir.declarations import TYPE_WORDS
+from psytrans.psyir.symbol_table import numbered_names
 from psytrans.psyir.type_clauses import clauses_for
 from psytrans.psyir.unknown_sources import is_standard_source
 from psytrans.transformations.calls.captures import (
@@ -179,12 +180,11 @@ class Standalone:
 
     def _new_symbol(self, symbol: ir.Symbol) -> ir.Symbol:
         """It keeps its name, unless the routine has another use for that."""
-        name, number = symbol.name, 0
-        own = self.routine.symbol_table.entries.get(name.lower())
-        is_taken = own is not None and (_is_declared(own) or not own.is_unresolved)
-        while name.lower() in self.added or (is_taken and not number):
-            number += 1
-            name = self.routine.symbol_table.next_available_name(f"{symbol.name[:55]}_{number}")
+        table = self.routine.symbol_table
+        own = table.entries.get(symbol.name.lower())
+        may_keep = own is None or (own.is_unresolved and not _is_declared(own))
+        names = (name for name in numbered_names(symbol.name) if name.lower() not in self.added)
+        name = next(n for n in names if (may_keep if n == symbol.name else table.is_free(n)))
         local: ir.Symbol = type(symbol)(name)
         self.added[name.lower()] = local
         return local
