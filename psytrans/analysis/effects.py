@@ -246,10 +246,8 @@ class _Analyser:
         for symbol in scope.symbol_table.datasymbols:
             if symbol.is_import or symbol.is_constant:
                 continue
-            for clause in symbol.clauses:
-                if clause.word in ("dimension", "character", "len"):
-                    for bound in clause.nodes:
-                        found.read(bound)
+            for size in sizes_declared(symbol):
+                found.read(size)
             is_derived = isinstance(symbol.datatype.element, ir.DataTypeSymbol)
             is_reset = symbol.intent is ir.Intent.WRITE and (
                 is_derived or symbol.has("allocatable")
@@ -278,6 +276,12 @@ class _Analyser:
         first = {(access.variable, access.mode): access for access in effects.distinct()}
         exposed = {first[access.variable, access.mode]: None for access in effects.exposed}
         return Effects(list(first.values()), list(exposed), effects.defined, effects.jumps[:1])
+
+
+def sizes_declared(symbol: ir.Symbol) -> list[ir.Node]:
+    """The bounds and the length that are worked out when a variable's scope is entered."""
+    clauses = (c for c in symbol.clauses if c.word in ("dimension", "character", "len"))
+    return [size for clause in clauses for size in clause.nodes]
 
 
 def may_reallocate(assignment: ir.Assignment) -> bool:

@@ -7,7 +7,7 @@ from itertools import takewhile
 
 from psytrans import psyir as ir
 from psytrans.analysis.accesses import Access, Effects, Mode, is_covered
-from psytrans.analysis.aliases import STAND_INS, Overlap, Variable, overlap
+from psytrans.analysis.aliases import STAND_INS, Overlap, Variable, has_component, overlap
 from psytrans.analysis.carried import (
     carried_obstacle,
     opaque_cause,
@@ -142,10 +142,21 @@ def can_be_copied(symbol: ir.Symbol, body: Effects) -> bool:
     if isinstance(symbol, ir.AssociateName) or symbol.is_named_in("equivalence", "namelist"):
         return False
     accesses = body.touching(symbol)
-    is_derived = isinstance(symbol.datatype.element, ir.DataTypeSymbol)
-    keeps_shape = is_derived or all(access.mode is not Mode.RESHAPE for access in accesses)
+    keeps_shape = all(
+        access.mode is not Mode.RESHAPE or _only_copies(access) for access in accesses
+    )
     has_size = all(upper is not ir.Extent.ASSUMED_SIZE for _, upper in symbol.shape)
     return keeps_shape and has_size and all(_is_by_name(access, symbol) for access in accesses)
+
+
+def _only_copies(reshape: Access) -> bool:
+    """Whether setting a structure leaves no bounds or status that a later iteration could see."""
+    last, node = reshape.variable.path[-1], reshape.node
+    if last is None or not isinstance(last.datatype.element, ir.DataTypeSymbol):
+        return False
+    is_assigned = isinstance(node.parent, ir.Assignment) and isinstance(node, ir.ArrayReference)
+    is_fixed = is_assigned or not last.has("allocatable", "pointer")
+    return is_fixed and not has_component(last, "allocatable", "pointer")
 
 
 def _unset_read(loop: ir.Loop, symbol: ir.Symbol, body: Effects) -> Access | None:

@@ -10,6 +10,7 @@ from psytrans.analysis.control import (
     threadprivate_accesses,
     user_orphaned_directive,
 )
+from psytrans.analysis.effects import sizes_declared
 
 _REMOVE = "remove the directive, and add it again with a transformation"
 #: The user's directives that mean the same on any thread.
@@ -147,9 +148,23 @@ def thread_obstacles(statements: Sequence[ir.Node]) -> Iterator[Obstacle]:
             reason = f"'{symbol.name}' has a deferred length, which gfortran loses in a region"
             advice = "declare its length"
             yield Obstacle("deferred-length", access.node, reason, advice, symbol=symbol)
+    for symbol in _varying_in_blocks(statements):
+        reason = f"gfortran lets threads share the size of '{symbol.name}', and it may vary"
+        advice = "make it allocatable, or a local of a routine that is called"
+        yield Obstacle("varying-size", symbol.scope, reason, advice, proven=False, symbol=symbol)
     for call, routine in routines_reached(statements):
         unbound = (d for d in ir.directives_in(routine) if not d.ancestor(ir.Directive))
         line = next((d.spelling for d in unbound if is_collective(d)), None)
         if line := line or user_orphaned_directive(routine):
             reason = f"'{line}' in '{routine.name}' would bind to the new threads"
             yield Obstacle("callee-directive", call, reason)
+
+
+def _varying_in_blocks(statements: Sequence[ir.Node]) -> Iterator[ir.Symbol]:
+    """The variables of BLOCKs whose bounds or lengths depend on what the statements set."""
+    blocks = [block for statement in statements for block in statement.walk(ir.BlockConstruct)]
+    for symbol in (symbol for block in blocks for symbol in block.symbol_table.datasymbols):
+        sizes = effects_of(sizes_declared(symbol))
+        is_inner = any(read.variable.symbol.scope in set(blocks) for read in sizes.reads)
+        if is_inner or sizes.conflict_with(effects_of(statements)):
+            yield symbol

@@ -27,6 +27,7 @@ from psytrans.emit.waivers import is_waived, symbols_named
 MAX_REDUCED_ELEMENTS, MAX_PRIVATE_ELEMENTS = 1 << 16, 1 << 18
 #: A work array of at most this many elements is copied unasked, as a scalar is.
 MAX_SMALL_ELEMENTS = 64
+_CONJUNCTIONS = (ir.Operator.AND, ir.Operator.PARENTHESES)
 
 
 @dataclass
@@ -125,6 +126,15 @@ class _Planner:
         for reduction in found.reductions:
             if reduction.symbol not in forced:
                 yield from self._reduce(reduction)
+        for symbol in sharing.must_be_shared:
+            if symbol.has("optional") and not _is_surely_present(symbol, loop):
+                reason = f"'{symbol.name}' may be absent, and the clause for it would still use it"
+                advice = (
+                    f"use a local variable, or put the loop under `if (present({symbol.name}))`"
+                )
+                yield Obstacle(
+                    "optional-argument", loop, reason, advice, proven=False, symbol=symbol
+                )
         for symbol in dict.fromkeys([*forced, *self._overruled_scalars(found.obstacles)]):
             if symbol not in found.private:
                 has_first = isinstance(self.directive, ir.OMPDoDirective | ir.OMPTaskloopDirective)
@@ -257,6 +267,19 @@ def _form_obstacles(loop: ir.Loop) -> Iterator[Obstacle]:
         yield Obstacle("bad-counter", loop, f"'{counter.name}' is not an integer variable")
     elif counter.has("pointer") or counter.is_named_in("namelist", "equivalence"):
         yield Obstacle("bad-counter", loop, f"the counter '{counter.name}' cannot be private")
+
+
+def _is_surely_present(dummy: ir.Symbol, node: ir.Node) -> bool:
+    """Whether an IF around a node has PRESENT among the tests that must all hold."""
+    branches = (outer for outer in node.ancestors() if isinstance(outer, ir.IfBlock))
+    tests = [branch.condition for branch in branches if node.is_descendant_of(branch.if_body)]
+    for test in tests:
+        if isinstance(test, ir.Operation) and test.operator in _CONJUNCTIONS:
+            tests += test.operands
+        elif isinstance(test, ir.IntrinsicCall) and test.intrinsic is ir.Intrinsic.PRESENT:
+            if test.arguments[0] == ir.Reference(dummy):
+                return True
+    return False
 
 
 def _always_runs(loop: ir.Loop) -> bool:

@@ -8,15 +8,9 @@ from psytrans.analysis.aliases import STAND_INS
 
 _JUDGEMENTS = frozenset(
     {"carried-dependence", "shared-counter", "not-invariant", "side-effect", "opaque-statement"}
-    | {
-        "reduction",
-        "private-array",
-        "large-private",
-        "overflow",
-        "last-value",
-        "regrouped-reduction",
-    }
-    | {"threadprivate", "orphaned-directive", "callee-directive", "deferred-length"}
+    | {"reduction", "regrouped-reduction", "private-array", "large-private", "last-value"}
+    | {"overflow", "optional-argument", "deferred-length", "varying-size"}
+    | {"threadprivate", "orphaned-directive", "callee-directive"}
     | {"host-only", "hidden-variable", "deep-copy"}
 )
 

@@ -253,3 +253,59 @@ def test_an_array_of_deferred_length_stays_out_of_a_region(program):
     case = program(body, local="character(len=:), allocatable :: z(:)", **DATA)
     with pytest.raises(TransformationError, match="deferred-length"):
         PARALLEL.apply(case.routine().walk(Loop)[0])
+
+
+OPTIONAL = """subroutine inner(n, a, s)
+  integer :: n, i
+  real(8) :: a(n)
+  real(8), optional :: s
+  {}
+end subroutine"""
+
+
+@pytest.mark.parametrize(
+    "loop",
+    ["do i = 1, n; if (present(s)) s = s + a(i); end do", "do i = 1, n; s = i; a(i) = s; end do"],
+)
+def test_no_clause_uses_an_argument_that_may_be_absent(program, loop):
+    calls = "call inner(n, a); call inner(n, a, s)"
+    case = program(calls, real="a(n), s", contains=OPTIONAL.format(loop))
+    (target,) = case.routine("inner").walk(Loop)
+    options = {"enable_reductions": True}
+    assert refusal(case, OMPParallelLoopTrans(), target, **options) == "optional-argument"
+
+    guarded = f"if (n > 0 .and. (present(s))) then; {loop}; end if"
+    case = program(calls, real="a(n), s", contains=OPTIONAL.format(guarded))
+    OMPParallelLoopTrans().apply(case.routine("inner").walk(Loop)[0], **options)
+    case.assert_runs_like_original()
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        "a(i) = merge(1, 2, allocated(z%w)); z%w = [1d0]",
+        "a(i) = size(z%w); z = bag(b(1:i))",
+        "z%w(:) = 1; a(i) = sum(z%w); z%w = b(1:i)",
+        "a(i) = merge(1, 2, allocated(y)); y = point(1)",
+    ],
+)
+def test_a_structure_whose_allocation_carries_over_is_not_private(program, body):
+    module = """type bag; real(8), allocatable :: w(:); end type
+      type point; real(8) :: x; end type"""
+    local = "type(bag) :: z\ntype(point), allocatable :: y"
+    case = program(f"do i = 1, n; {body}; end do", real="a(n), b(n)", local=local, module=module)
+    assert refusal(case, OMPParallelLoopTrans(), outer_loops(case)[0]) == "carried-dependence"
+
+
+@pytest.mark.parametrize(
+    ("local", "is_fixed"),
+    [("real(8) :: v(i)", False), ("real(8) :: v(2,k)", False), ("real(8) :: v(n,2)", True)],
+)
+def test_threads_share_no_bounds_that_vary(program, local, is_fixed):
+    body = f"do i = 1, n; k = i + 1; block; {local}; v = i; a(i) = sum(v); end block; end do"
+    case = program(body, real="a(n)")
+    if is_fixed:
+        OMPParallelLoopTrans().apply(outer_loops(case)[0])
+        case.assert_runs_like_original()
+    else:
+        assert refusal(case, OMPParallelLoopTrans(), outer_loops(case)[0]) == "varying-size"
