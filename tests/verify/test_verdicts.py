@@ -164,6 +164,11 @@ def test_sizes_that_are_left_open_also_span_several_blocks(lab):
     assert lab.agrees(routine("b = a"), script=lab.appending(spoil), size=9).agrees
 
 
+def test_a_count_of_steps_does_not_stand_for_the_size(lab):
+    text = "subroutine work(n, a)\nreal a(:)\ndo i = 1, n\na = 2*a\nend do\nend\n"
+    assert "n=3, size 2503" in lab.differs(text, "a(1025:) = 0").subject
+
+
 def test_the_second_call_is_compared(lab):
     text = routine("integer, save :: calls = 0\nb = a")
     report = lab.differs(text, "b(5) = b(5) + calls; calls = 1")

@@ -34,7 +34,7 @@ class RoutineExperiment:
         self.harness = Harness(subject, self.values)
         self.has_guesses = inputs.allows_random or bool(self.invented)
         self.has_switches = bool(maker.switches)
-        #: The routine, and the values that were chosen for it.
+        #: The routine, and enough of the values that were chosen to tell them from others.
         self.description = self._describe(inputs, maker.switches)
         self.run_advice = (
             f"It was {self.description}. Give it other inputs with --size, --set or --inputs, "
@@ -58,7 +58,8 @@ class RoutineExperiment:
             for item in [*switches, *sizes[:_MAX_SHOWN]]
         ]
         arrays = (self.values[item.name].data for item in self.invented)
-        if inputs.size and not sizes and any(inputs.size in data.shape for data in arrays):
+        is_shown = any(text.endswith(f"={inputs.size}") for text in shown)
+        if not is_shown and any(inputs.size in data.shape for data in arrays):
             shown.append(f"size {inputs.size}")
         listed = ", ".join(shown + ["..."] * (len(sizes) > _MAX_SHOWN))
         signs = " of both signs" * inputs.is_signed
