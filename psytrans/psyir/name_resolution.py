@@ -302,6 +302,9 @@ class NameResolver:
     def advice_on(self, symbol: Symbol) -> str:
         """What would make one of this table's unknown names known."""
         file, key = self.file, symbol.name.lower()
+        is_undeclared = not (symbol.declarations or symbol.imports or self.unknown_sources())
+        if is_undeclared and self.own_name and self.node.form == "procedure":
+            return "repeat the routine's interface in place of MODULE PROCEDURE"
         if symbol.imports:
             missing = [module.name for module, _ in symbol.imports if not self.find_module(module)]
             sources = list(map(self.as_unknown_source, missing))

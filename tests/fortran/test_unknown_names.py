@@ -165,3 +165,4 @@ def test_the_dummies_of_a_module_procedure_hide_the_modules_names(read):
     )
     used = [node.symbol for node in tree.walk(ir.Reference) if node.name != "SUM"]
     assert {symbol.name: symbol.is_known for symbol in used} == {"f": False, "x": False, "y": True}
+    assert "MODULE PROCEDURE" in used[1].table.advice_on(used[1])
