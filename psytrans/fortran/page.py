@@ -125,14 +125,18 @@ class Page:
             return
         if self.scope is not None and "$" in text:
             new_names = self.scope.symbol_table.new_names()
-            if new_names or self.wrap_long_lines:
-                text = with_new_names(text, new_names, file, self.wrap_long_lines)
+            if new_names or self._wraps(file):
+                text = with_new_names(text, new_names, file, self._wraps(file))
         if not file.has_form_of(self.file):
             text = in_other_form(text, file, self.file)
         elif shift and not self.file.fixed_form:
             text = layout.shifted(text, shift, fixed_form=False)
         self.end_line()
         self._add(text, owner, part)
+
+    def _wraps(self, file: SourceFile) -> bool:
+        """Whether a file's long lines are wrapped. Another file's flags do not hold here."""
+        return self.wrap_long_lines or file is not self.file
 
     def _imported(self, text: str, file: SourceFile) -> str:
         """Text without what held only in the file that it came from."""
@@ -154,7 +158,7 @@ class Page:
         same_form = source.file.has_form_of(self.file)
         if source.is_pinned:
             return same_form or source.keyword.startswith("#") or self.is_for_display
-        if self.reformat or (self.wrap_long_lines and layout.is_too_long(source)):
+        if self.reformat or (self._wraps(source.file) and layout.is_too_long(source)):
             # Blanks matter to cpp, and in free form nothing marks where a Hollerith field ends.
             is_counted = source.keyword == "format" and re.search(r"(?i)\dh", source.code)
             return same_form and bool(source.macros or (is_counted and not self.file.fixed_form))

@@ -412,3 +412,13 @@ def test_a_routine_can_be_copied_between_fixed_forms_of_two_widths(read, tmp_pat
     flags = [f"-ffixed-line-length-{new}"]
     printed = run_fortran(tmp_path, {"p.f": psytrans.write(tree)}, flags=flags)
     assert int(printed) == (5 if old == 132 else 1)
+
+
+def test_long_lines_from_another_file_are_wrapped(read, tmp_path):
+    directive = "!$omp parallel".ljust(140) + "num_threads(1)"
+    body = f"{directive}\n{'k = k + 1'.ljust(140)}+ 4\n!$omp end parallel\n"
+    other = read(f"subroutine t(k)\n{body}end\n", "t.f90")
+    tree = read("k = 0\nprint *, k\nend\n", "p.f90")
+    tree.addchild(other.children[0].copy())
+    tree.children[0].addchild(*parse_statements("call t(k)"), 1)
+    assert int(run_fortran(tmp_path, {"p.f90": psytrans.write(tree)})) == 5
