@@ -9,6 +9,7 @@ from psytrans.analysis import ObstacleError, Variable, is_live_before
 from psytrans.analysis.expression_effects import has_bindings, is_variable
 from psytrans.emit.offload_survey import is_indivisible
 from psytrans.lowering import Offload
+from psytrans.lowering.callees import is_vector_subscript
 from psytrans.lowering.expressions import constant_bounds
 from psytrans.lowering.handover import Handover, handover_in, public_number
 from psytrans.lowering.places import Place
@@ -246,7 +247,10 @@ class RoutineEdits:
 def _selected(association: ir.Association) -> ir.Reference | None:
     """The variable that an associate name stands for; None if it stands for a value."""
     selector = association.selector
-    return selector if isinstance(selector, ir.Reference) and is_variable(selector) else None
+    if not isinstance(selector, ir.Reference) or not is_variable(selector):
+        return None
+    is_gathered = any(is_vector_subscript(i) for part in selector.path for i in part.indices)
+    return None if is_gathered else selector
 
 
 def _is_short_lived(symbol: ir.Symbol) -> bool:

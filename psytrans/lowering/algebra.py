@@ -59,6 +59,8 @@ def _folded(expr: Expr, operands: Iterable[Expr]) -> Expr:
 def convert(operand: Operand, numeric: Numeric) -> Expr:
     if isinstance(operand, int):
         return constant(operand, numeric)
+    if numeric.is_logical and operand.type.is_integer:
+        operand = operation(Operator.NE, operand, 0)  # An extension of gfortran's.
     return operand if operand.type == numeric else _folded(Convert(numeric, operand), [operand])
 
 

@@ -1,7 +1,15 @@
 """What a call reaches, and how its arguments are passed, on the device and on the host alike."""
 
 from psytrans import psyir as ir
-from psytrans.analysis import bind_arguments, effects_of, numeric_of, resolve_call, summary_of
+from psytrans.analysis import (
+    Variable,
+    bind_arguments,
+    effects_of,
+    numeric_of,
+    resolve_call,
+    summary_of,
+)
+from psytrans.analysis.aliases import is_indirect
 from psytrans.analysis.calls import why_not_found
 from psytrans.analysis.expression_effects import has_bindings
 from psytrans.lowering.places import type_of, unsupported
@@ -23,6 +31,7 @@ def callee_of(call: ir.Call) -> tuple[ir.Routine, dict[ir.Symbol, ir.DataNode]]:
         if not dummy.is_array and actual.datatype.rank:
             unsupported(actual, "this is an array, and its dummy argument is a scalar")
         require_no_copy(dummy, call)
+        _require_one_name(dummy, actual)
         declared, given = numeric_of(dummy.datatype), numeric_of(actual.datatype)
         is_data = isinstance(dummy.datatype.element, ir.ScalarType)
         if is_data and not isinstance(dummy, ir.RoutineSymbol) and (not given or given != declared):
@@ -36,6 +45,18 @@ def require_no_copy(dummy: ir.Symbol, near: ir.Node) -> None:
     if dummy.has("value") and not isinstance(dummy.datatype, ir.ScalarType):
         if any(write.variable.symbol is dummy for write in effects_of(dummy.scope.nodes).writes):
             unsupported(near, f"'{dummy.name}' has VALUE and is changed, so it needs a copy")
+
+
+def _require_one_name(dummy: ir.Symbol, actual: ir.DataNode) -> None:
+    """Scalars are copied in and out, which a routine that has two names for one could notice."""
+    if not isinstance(dummy.datatype, ir.ScalarType) or not dummy.has("target", "pointer"):
+        return
+    if not isinstance(actual, ir.Reference) or not is_indirect(Variable.of(actual)):
+        return
+    accesses = effects_of(dummy.scope.nodes).touching(dummy)
+    others = [a for a in accesses if a.variable.symbol is not dummy]
+    if others and any(access.writes for access in accesses):
+        unsupported(actual, f"'{dummy.name}' may also be reached by another name, in {others[0]}")
 
 
 def require_no_finalisation(scope: ir.Scope) -> None:
@@ -57,6 +78,19 @@ def may_change(dummy: ir.Symbol) -> bool:
 def takes_sequence(dummy: ir.Symbol) -> bool:
     """Whether a dummy is of explicit shape or assumed size, and so takes a run of elements."""
     return dummy.shape[-1].upper not in (ir.Extent.ATTRIBUTE, ir.Extent.DEFERRED)
+
+
+def keeps_gaps(array: ir.Symbol) -> bool:
+    """Whether a name may stand for a section with gaps, rather than for a copy of one."""
+    if isinstance(array, ir.AssociateName) or array.has("pointer"):
+        return True
+    is_target = array.is_argument and array.has("target") and not array.has("contiguous", "value")
+    return is_target and array.shape[-1].upper is ir.Extent.ATTRIBUTE
+
+
+def is_vector_subscript(index: ir.DataNode) -> bool:
+    """Whether it is, or may be, an array of subscripts."""
+    return not isinstance(index, ir.Range) and index.datatype.rank != 0
 
 
 def is_contiguous_section(subscripts: tuple[ir.DataNode, ...]) -> bool:

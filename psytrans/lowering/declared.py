@@ -51,20 +51,21 @@ def _initial_value(symbol: ir.Symbol, near: ir.Node) -> Any:
 
 def reset_components(symbol: ir.Symbol) -> set[tuple[str, ...]]:
     """The components that INTENT(OUT) frees or sets, of those that a host can keep."""
-    element, paths = symbol.datatype.element, set[tuple[str, ...]]()
-    if not isinstance(element, ir.DataTypeSymbol) or symbol.is_array:
-        return paths
-    for definition in element.definition.declarations:
-        if not isinstance(definition, ir.TypeDefinition):
-            continue
-        for part in definition.symbol_table.datasymbols:
-            name = part.name.lower()
-            is_deferred = part.is_array and part.has("allocatable", "=>")
-            if numeric_of(part.datatype) and (is_deferred or part.has("=")):
-                paths.add((name,))
-            elif not part.has("pointer", "allocatable"):
-                paths |= {(name, *path) for path in reset_components(part)}
+    paths: set[tuple[str, ...]] = set()
+    for part in () if symbol.is_array else _components(symbol.datatype.element):
+        name = part.name.lower()
+        is_deferred = part.is_array and part.has("allocatable", "=>")
+        if numeric_of(part.datatype) and (is_deferred or part.has("=")):
+            paths.add((name,))
+        elif not part.has("pointer", "allocatable"):
+            paths |= {(name, *path) for path in reset_components(part)}
     return paths
+
+
+def _components(datatype: object) -> list[ir.Symbol]:
+    """Those that a type inherits, then its own."""
+    block = datatype.type_definition if isinstance(datatype, ir.DataTypeSymbol) else None
+    return [*_components(block.parent_type), *block.symbol_table.datasymbols] if block else []
 
 
 def common_block(symbol: ir.Symbol) -> tuple[str, list[ir.Symbol]] | None:

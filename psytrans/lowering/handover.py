@@ -15,7 +15,7 @@ from psytrans.analysis import (
     user_calls,
 )
 from psytrans.analysis.expression_effects import has_bindings, is_variable
-from psytrans.lowering.callees import is_contiguous_section, takes_sequence
+from psytrans.lowering.callees import is_contiguous_section, is_vector_subscript, takes_sequence
 from psytrans.psyir import Operator
 
 
@@ -128,7 +128,7 @@ def _is_passed_in_place(dummy: ir.Symbol, actual: ir.Reference) -> bool:
         )
         if holder is None or is_section or (holder.is_array and not each.indices):
             return False
-    if any(not isinstance(i, ir.Range) and i.datatype.rank != 0 for i in part.indices):
+    if any(map(is_vector_subscript, part.indices)):
         return False
     if dummy.has("pointer", "allocatable"):
         return True

@@ -7,7 +7,7 @@ from psytrans.analysis import Numeric, ObstacleError, value_of
 from psytrans.analysis.arithmetic import INTEGER, LOGICAL, LONG
 from psytrans.analysis.expression_effects import is_variable
 from psytrans.lowering.algebra import constant
-from psytrans.lowering.callees import callee_of, may_change
+from psytrans.lowering.callees import callee_of, is_vector_subscript, may_change
 from psytrans.lowering.code import Body, Constant, Expr, Scalar
 from psytrans.lowering.expressions import constant_bounds, table_element, table_of
 from psytrans.lowering.naming import Namer
@@ -65,7 +65,9 @@ class HostScope(Statements):
         if place.root.is_constant:
             unsupported(node, "the host cannot pass on a named constant that is an array")
         spans = [
-            self.array_section(index) if _is_vector(index) else self.span(place, at, index, node)
+            self.array_section(index)
+            if is_vector_subscript(index)
+            else self.span(place, at, index, node)
             for at, index in enumerate(subscripts)
         ]
         return Section(place, tuple(spans))
@@ -104,7 +106,3 @@ def _table(node: ir.DataNode) -> Table | None:
         return None
     extents = [extent for _, extent in bounds] if bounds else [len(values)]
     return Table(type_of(node), tuple(values), tuple(extents))
-
-
-def _is_vector(index: ir.DataNode) -> bool:
-    return not isinstance(index, ir.Range) and bool(index.datatype.rank)

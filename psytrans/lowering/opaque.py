@@ -67,7 +67,7 @@ def _given_to(symbol: ir.Symbol, block: ir.CodeBlock) -> dict[tuple[int, ...], A
         if not any(node.symbol is symbol for node in objects.walk(ir.Reference)):
             continue
         items = [item for node in objects.operands for item in _items(node, {}, block)]
-        values = list(_values(listed, table))
+        values = list(_values(listed, block))
         for (owner, at), value in zip(items, values + [0] * len(items), strict=False):
             if owner is symbol:
                 given[at] = value
@@ -76,9 +76,12 @@ def _given_to(symbol: ir.Symbol, block: ir.CodeBlock) -> dict[tuple[int, ...], A
     return given
 
 
-def _values(listed: str, table: ir.SymbolTable) -> Iterator[Any]:
+def _values(listed: str, block: ir.CodeBlock) -> Iterator[Any]:
+    table = block.scope.symbol_table
     for entry in _split(listed, ","):
         *repeats, value = (value_of(parse_expression(part, table)) for part in _split(entry, "*"))
+        if None in repeats:
+            unsupported(block, "a count here could not be worked out")
         yield from [value] * prod(repeats)
 
 

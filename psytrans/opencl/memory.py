@@ -31,6 +31,11 @@ def dtype_of(numeric: Numeric) -> np.dtype[Any]:
     )
 
 
+def _is_aligned(host: Any) -> bool:
+    """OpenCL aligns a complex number to its whole size, and the host only to that of a part."""
+    return host.dtype.kind != "c" or not host.ctypes.data % host.itemsize
+
+
 class Data:
     """A run of elements. From its first use by a kernel until `close`, the device has them."""
 
@@ -47,7 +52,7 @@ class Data:
         self.is_dirty |= writes
         if self.buffer is None and self.size:
             session, host = self.session, self.host
-            self._is_pooled = host is None or not session.shares_memory
+            self._is_pooled = host is None or not (session.shares_memory and _is_aligned(host))
             if not self._is_pooled:
                 access = cl.mem_flags.READ_WRITE if host.flags.writeable else cl.mem_flags.READ_ONLY
                 self.buffer = cl.Buffer(
@@ -228,7 +233,7 @@ class Array:
             return Array(name)
         lowers, known = [lower for lower, _ in bounds], [e for _, e in bounds if e is not None]
         if not known and len(bounds) == len(self.extents):
-            return Array(name, self.data, self.offset, lowers, self.extents)
+            return Array(name, self.data, self.offset, lowers, self.extents, self.picks)
         room = self.data.size - self.offset
         if len(known) < len(bounds):
             known.append(room // max(1, prod(known)))

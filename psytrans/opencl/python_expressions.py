@@ -11,6 +11,7 @@ import numpy as np
 from psytrans import psyir as ir
 from psytrans.analysis import Numeric, Obstacle, ObstacleError, arithmetic
 from psytrans.lowering import code, plan
+from psytrans.lowering.callees import keeps_gaps
 from psytrans.lowering.declared import common_block
 from psytrans.lowering.places import Inquiry, Place, Stored, Written, unsupported
 from psytrans.opencl.memory import Array, RunError, dtype_of
@@ -223,7 +224,7 @@ class PythonExpressions:
 
     def _actual(self, dummy: ir.Symbol, actual: code.Expr | plan.Section) -> str:
         text = self.value(actual)
-        if dummy.is_array and not dummy.has("pointer", "allocatable"):
+        if dummy.is_array and not dummy.has("allocatable") and not keeps_gaps(dummy):
             text = f"[{text}]"
         if isinstance(actual, Stored | plan.Section) and dummy.has("optional"):
             root = self.resolved(actual.place).root

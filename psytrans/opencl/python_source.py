@@ -9,7 +9,12 @@ from psytrans import psyir as ir
 from psytrans.analysis import Obstacle, ObstacleError, Variable
 from psytrans.lowering import code, plan
 from psytrans.lowering.algebra import constant, walk
-from psytrans.lowering.callees import require_no_copy, require_no_finalisation, takes_sequence
+from psytrans.lowering.callees import (
+    keeps_gaps,
+    require_no_copy,
+    require_no_finalisation,
+    takes_sequence,
+)
 from psytrans.lowering.declared import declared, reset_components
 from psytrans.lowering.demands import demands_of
 from psytrans.lowering.places import Inquiry, Place, Stored, unsupported
@@ -114,7 +119,10 @@ class _Routine(PythonExpressions):
             return f"# {symbol.name} is {selected.place}"
         if not symbol.is_array:
             self.elements.add(symbol)
-        return f"{name} = Array({symbol.name!r}).become({self.section(selected)})"
+        section = self.section(selected)
+        if any(isinstance(span, plan.Section) for span in selected.spans):
+            section = f"run.copy({section})"  # With a vector subscript, it is a value.
+        return f"{name} = Array({symbol.name!r}).become({section})"
 
     def _bounds(self, bounds: plan.Bounds) -> str:
         pairs = (
@@ -349,7 +357,7 @@ class _Routine(PythonExpressions):
 
 
 def _may_have_gaps(place: Place) -> bool:
-    return isinstance(place.array, ir.AssociateName) or place.symbols[-1].has("pointer")
+    return place.array is not None and keeps_gaps(place.array)
 
 
 def cannot_run(obstacle: Obstacle, node: ir.Node) -> str:

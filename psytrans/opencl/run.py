@@ -81,13 +81,16 @@ class Run:
             self.release(array.held)
         array.become(Array(array.name))
 
+    def copy(self, array: Array) -> Array:
+        bounds = list(zip(array.lowers, array.extents, strict=True))
+        return self.array(array.name, array.held.dtype.str, bounds, array.values().ravel("F"))
+
     def contiguous(self, array: Array, afterwards: list[Callable[[], object]]) -> Array:
         """An array as kernels need it. One with gaps is copied in, and out `afterwards`."""
         data, picks = array.data, array.picks
         if data is None or picks is None:
             return array
-        bounds = list(zip(array.lowers, array.extents, strict=True))
-        copy = self.array(array.name, data.dtype.str, bounds, array.values().ravel("F"))
+        copy = self.copy(array)
         copy.held.is_dirty = False
 
         def copy_out() -> None:

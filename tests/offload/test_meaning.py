@@ -82,3 +82,26 @@ def test_the_host_reads_nothing_that_the_loop_would_not_reach(program, offload, 
 def test_a_failed_allocation_keeps_the_values(program, offload):
     body = "allocate(w(n))\nw = a + 1\nw(2) = 77\nallocate(w(n), stat=k)\na = 2*w"
     offload(program(body, real="a(n)", local="real(8), allocatable :: w(:)")).checked()
+
+
+def test_complex_arrays_need_only_the_alignment_of_their_parts(program, offload):
+    module = "real(8) :: x, y\ncomplex(8) :: z(100), c(100)\ncommon /both/ x, z, y, c"
+    body = """
+    z = 1; c = 2
+    do i = 1, 100; z(i) = z(i)*(1,2) + i; c(i) = c(i) + z(i); end do
+    a = real(z(:n)) + aimag(c(:n))
+    """
+    assert offload(program(body, real="a(n)", module=module), "cpu").checked().count("kernel")
+
+
+def test_a_gathered_selector_is_a_value_and_any_integer_but_zero_is_true(program, offload):
+    body = """
+    do i = 1, n; m(i) = i - 2; end do
+    do k = 1, 3
+      p = [(1 + mod(i + k, n), i = 1, n)]
+      associate (x => b(p))
+        do i = 1, n; a(i) = 2*a(i) + merge(x(i), 0d0, m(i) .eqv. .true.); end do
+      end associate
+    end do
+    """
+    offload(program(body, real="a(n), b(n)", integer="p(n)", logical="m(n)")).checked()

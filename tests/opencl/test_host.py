@@ -430,3 +430,55 @@ def test_many_calls_from_several_threads_are_right_and_keep_nothing(model):
 
 def test_nan_as_an_integer_is_no_error(model):
     assert model.first().x[1] == 1
+
+
+def test_inherited_components_are_reset_and_targets_keep_their_gaps(program, compare):
+    module = f"{TYPES}type, extends(grid) :: mesh\ninteger :: q\nend type\nreal(8), pointer :: p(:)"
+    body = """
+    g%m = 9; z = a
+    call start(g, z(1:n:2))
+    p(2) = 99
+    a = z + p(1) + g%m + g%q
+    """
+    contains = """
+    subroutine start(g, x)
+      type(mesh), intent(out) :: g
+      real(8), target :: x(:)
+      g%q = 1
+      x = x + 1
+      p => x
+    end subroutine
+    """
+    local = "type(mesh) :: g\nreal(8), target :: z(n)"
+    case = program(body, real="a(n)", module=module, local=local, contains=contains)
+    compare(case, parallel=False)
+
+
+@pytest.mark.parametrize(
+    ("text", "words"),
+    [
+        (
+            "real, target, save :: g\ncall both(g)\ncontains\n"
+            "subroutine both(x)\nreal, target :: x\ng = 5\ny = x\nend subroutine",
+            "another name",
+        ),
+        ("use elsewhere, only: m\nreal :: w(4), y\ndata w /m*1.0/\ny = w(1)", "count"),
+    ],
+)
+def test_what_cannot_be_known_is_refused(text, words):
+    with pytest.raises(RefusalError, match=words):
+        psytrans.load(psytrans.parse(f"subroutine work(y)\n{text}\nend"), fuse=False)["work"]
+
+
+def test_complex_arrays_need_only_the_alignment_of_their_parts():
+    text = "subroutine work(z)\ncomplex(8) :: z(:)\nz = z*z + 1\nend"
+    work, parts = psytrans.load(psytrans.parse(text), device_kind="cpu").work, np.ones(201)
+    for z in (parts[:-1].view(complex), parts[1:].view(complex)):
+        z[:] = 1 + 1j
+        work(z)
+        assert (z == 1 + 2j).all()
+
+
+def test_a_gathered_selector_is_a_value(program, compare):
+    body = "p(1) = 3; p(2) = 1\nassociate (x => a(p))\na(3) = 77\ns = x(1) + x(2)\nend associate"
+    compare(program(body, real="a(n), s", integer="p(2)"), parallel=False)

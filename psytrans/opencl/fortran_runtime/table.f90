@@ -57,6 +57,12 @@ contains
     if (touches .and. copy%is_packed) touches = may_share_elements(copy%layout, part)
   end function
 
+  ! OpenCL aligns a complex number to its whole size, and the host only to that of a part.
+  logical function is_aligned(array)
+    type(view), intent(in) :: array
+    is_aligned = mod(array%first, array%element) == 0
+  end function
+
   ! The copy in which a kernel can address an array, or 0.
   integer function holder(table, whole)
     type(data_table), intent(in) :: table
@@ -68,7 +74,7 @@ contains
         if (.not. covers(copy%reach, reach)) cycle
         if (copy%is_packed) then
           if (same_elements(copy%layout, whole)) return
-        else if (is_dense(whole)) then
+        else if (is_dense(whole) .and. (is_aligned(whole) .or. .not. copy%is_shared)) then
           if (mod(reach%low - copy%reach%low, whole%element) == 0) return
         end if
       end associate
@@ -165,7 +171,7 @@ contains
       copy%layout = layout
       copy%reach = hull(layout)
       copy%is_packed = .not. is_dense(layout)
-      copy%is_shared = shares_memory .and. .not. copy%is_packed
+      copy%is_shared = shares_memory .and. is_aligned(layout) .and. .not. copy%is_packed
       if (.not. (shares_memory .or. copy%is_packed)) then
         copy%is_kept = any(table%kept%low == copy%reach%low .and. &
                            table%kept%high == copy%reach%high)
