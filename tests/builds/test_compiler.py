@@ -313,6 +313,12 @@ def test_a_source_that_has_changed_since_it_was_compiled_is_not_read(site):
     assert "[unknown-callee]" in printed
 
 
+def test_a_damaged_module_file_is_left_to_the_compiler(site):
+    site.write("user.f90", USER)
+    (site.folder / "library.mod").write_bytes(b"\x1f\x8b\x08" + bytes(7) + b"\xff" * 9)
+    assert "Fatal Error" in site("psytransfc -c user.f90", 1, PSYTRANS_OPTS="--fuse")
+
+
 def test_an_external_routine_is_read_to_the_lines_width(site):
     function = ["integer function value()", f"{'value = 1':66}+ 4", "end"]
     main = [

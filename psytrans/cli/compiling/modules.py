@@ -4,11 +4,11 @@ import gzip
 import json
 import os
 import time
+import zlib
 from collections.abc import Collection, Iterable
 from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
-from zlib import crc32
 
 from psytrans.cli.compiling.line import CompileLine, Unit
 from psytrans.cli.files import write_output
@@ -40,7 +40,7 @@ def module_files(folders: Iterable[Path]) -> dict[str, Path]:
 
 
 def checksums(paths: Iterable[Path]) -> dict[str, int]:
-    return {str(path.absolute()): crc32(path.read_bytes()) for path in paths}
+    return {str(path.absolute()): zlib.crc32(path.read_bytes()) for path in paths if path.is_file()}
 
 
 def remember(unit: Unit, modules: Collection[str], sources: dict[str, int]) -> None:
@@ -49,7 +49,7 @@ def remember(unit: Unit, modules: Collection[str], sources: dict[str, int]) -> N
     note = {"compiler": line.compiler, "words": line.words, "folder": str(line.folder.absolute())}
     for file in (files[name] for name in files.keys() & modules):
         _renew(file)
-        own = {"sources": sources, "module": crc32(file.read_bytes())}
+        own = {"sources": sources, "module": zlib.crc32(file.read_bytes())}
         write_output(_note_of(file), json.dumps(note | own))
 
 
@@ -58,10 +58,11 @@ def recall(file: Path) -> Note | None:
         note = json.loads(_note_of(file).read_bytes())
         folder = Path() if Path(note["folder"]) == Path.cwd() else Path(note["folder"])
         unit = Unit(CompileLine.parse(note["compiler"], note["words"], folder))
-        now = checksums(map(Path, note["sources"])), crc32(file.read_bytes())
-        return Note(unit, now == (note["sources"], note["module"]))
+        now = checksums(map(Path, note["sources"])), zlib.crc32(file.read_bytes())
+        is_current = now == (note["sources"], note["module"])
     except (OSError, ValueError, KeyError, TypeError):
         return None
+    return Note(unit, is_current) if unit.line.has("source") else None
 
 
 def _note_of(file: Path) -> Path:
@@ -73,7 +74,7 @@ def named_source(file: Path, folders: list[Path]) -> Path | None:
     try:
         with gzip.open(file) as stream:
             name = os.fsdecode(stream.readline().partition(b" created from ")[2].rstrip(b"\n"))
-    except (OSError, EOFError):
+    except (OSError, EOFError, zlib.error):
         return None
     paths = (folder / Path(name).name for folder in [file.parent, *folders])
     found = list(filter(Path.is_file, paths))
