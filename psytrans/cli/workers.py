@@ -45,6 +45,7 @@ class _Worker(Generic[T]):
     def _run(self, work: Callable[[Path], T], sender: Connection) -> None:
         self.receiver.close()
         signal.signal(signal.SIGINT, signal.SIG_DFL)
+        signal.pthread_sigmask(signal.SIG_UNBLOCK, [signal.SIGINT])
         for number, file in enumerate(self.printed, 1):
             os.dup2(file.fileno(), number)
         sender.send(work(self.source))
@@ -60,6 +61,8 @@ class _Worker(Generic[T]):
         cause = signal.strsignal(-status) if status < 0 else f"exit status {status}"
         stdout, stderr = (os.pread(f.fileno(), f.seek(0, os.SEEK_END), 0) for f in self.printed)
         self.close()
+        if status == -signal.SIGINT:
+            raise KeyboardInterrupt
         loss = f"{self.source}: its process ended with no result ({cause})"
         return Finished(result, loss, stdout, stderr)
 
@@ -96,6 +99,16 @@ def _in_order(
             due += 1
 
 
+@contextmanager
+def _interrupts_held() -> Iterator[None]:
+    """Python drops an exception in the hooks that run around a fork, so Ctrl-C would be lost."""
+    earlier = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
+    try:
+        yield
+    finally:
+        signal.pthread_sigmask(signal.SIG_SETMASK, earlier)
+
+
 def _run_isolated(
     work: Callable[[Path], T], sources: Iterable[Path], jobs: int
 ) -> Generator[tuple[int, Finished[T]], None, None]:
@@ -106,8 +119,9 @@ def _run_isolated(
         while waiting or running:
             while waiting and len(running) < jobs:
                 position, source = waiting.popleft()
-                worker = _Worker(work, source)
-                running[worker.receiver] = position, worker
+                with _interrupts_held():
+                    worker = _Worker(work, source)
+                    running[worker.receiver] = position, worker
             for receiver in wait([worker.receiver for _, worker in running.values()]):
                 position, worker = running.pop(receiver)
                 yield position, worker.finish()

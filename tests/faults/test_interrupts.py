@@ -49,6 +49,12 @@ def test_an_interrupted_command(site, tmp_path, command):
     assert not list(site.scratch.iterdir())
 
 
+def test_an_interrupt_while_a_worker_is_forked(site):
+    hook = "os.register_at_fork(after_in_parent=lambda: signal.raise_signal(signal.SIGINT))"
+    (site.folder / "hook.py").write_text(f"import os, signal\n{hook}\ndef trans(psyir): pass\n")
+    assert site.fails("psytrans -s hook.py --out-dir out plain.f90", -signal.SIGINT) == ""
+
+
 def test_a_runtime_whose_build_was_interrupted_is_built_again(site):
     command = "psytransfc sizes.f90 model.f90 main.f90"
     variables = {"PSYTRANS_OPTS": "--opencl"}
