@@ -166,8 +166,9 @@ def test_a_stack_that_is_too_small_only_now_is_a_mismatch(lab, small_stack, size
     def share(tree):
         OMPParallelLoopTrans().apply(tree.walk(Loop)[0], force=True, force_private=["w"])
 
-    report = lab.differs(SCRATCH.format(size=size), script=share)
+    report = lab.differs(SCRATCH.format(size=size), script=share, bisect=True)
     assert "on your stack" in report.comparison.failure
+    assert report.steps == [1]
 
 
 def test_an_original_that_needs_a_large_stack_gets_one(lab, small_stack):

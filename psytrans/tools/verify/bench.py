@@ -154,11 +154,14 @@ class Bench:
             settings["PSYTRANS_PROFILE"] = str(int(count_launches))
             settings["PSYTRANS_DEVICE"] = current_config().device
         conditions = Conditions(limit or usual, threads, settings)
-        outcome = self._run_on_users_stack(program, conditions, repeats)
+        # -fopenmp takes stack by itself, which is no fault of the steps before the first directive.
+        is_early = flags != serial(flags) and not _directive_flags(tree)
+        run = self.experiment.run if is_early else self._run_on_users_stack
+        outcome = run(program, conditions, repeats)
         if outcome.is_late and not limit and "-fopenmp" in flags:
             # On a busy machine, threads that spin at barriers keep each other from running.
             passive = conditions._replace(settings=settings | {"OMP_WAIT_POLICY": "passive"})
-            outcome = self._run_on_users_stack(program, passive, repeats)
+            outcome = run(program, passive, repeats)
         return outcome, self._judge.compare(original, outcome)
 
     def _run_on_users_stack(self, program: Path, conditions: Conditions, repeats: int) -> Outcome:
