@@ -83,11 +83,7 @@ class Steps:
             return []
         from psytrans.scheduling.automatic import schedule_routines
 
-        chosen, config = self.chosen(tree), current_config()
-        for routine in chosen:
-            if prepare := getattr(routine, "prepare_for_schedule", None):
-                prepare(self.schedule, self.choices.fuse if self.choices else config.fuse)
-        return schedule_routines(chosen, self.schedule, config, self.choices)
+        return schedule_routines(self.chosen(tree), self.schedule, current_config(), self.choices)
 
     def chosen(self, tree: FileContainer) -> list[Routine]:
         from psytrans.scheduling.order import entry_points
