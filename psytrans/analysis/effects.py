@@ -14,6 +14,7 @@ from psytrans.analysis.expression_effects import (
     is_variable,
 )
 from psytrans.analysis.labels import ENTRY, IO_STATEMENTS, jumps_to, labels_named_by
+from psytrans.analysis.lasting import lasting
 
 _NO_EFFECT = frozenset({"continue", "format", "data", "namelist", "entry", "#"})
 _ONLY_READ = frozenset({"print", "go to", "arithmetic if", "stop", "error stop", "return", "pause"})
@@ -65,7 +66,7 @@ class _Analyser:
         scope = near.nearest_scope()
         tables = scope.symbol_table.chain() if scope else ()
         # A new token appears whenever a declaration in sight changes.
-        self.key = ("effects", *(table.specification.cached("token", object) for table in tables))
+        self.key = ("effects", *(table.specification.stamp for table in tables))
 
     def of(self, node: ir.Node) -> Effects:
         """A node keeps its own effects across edits elsewhere, unless they depend on other code."""
@@ -264,7 +265,7 @@ class _Analyser:
         if any(routine is caller for caller in self.calling):
             return None
         inner = _Analyser(routine, (*self.calling, routine))
-        return inner.root.cached(("summary", routine), lambda: inner._summarise(routine))
+        return lasting(routine, "summary", lambda: inner._summarise(routine))
 
     def _summarise(self, routine: ir.Routine) -> Effects | None:
         effects, body = self._entry(routine), self.sequence(routine.nodes)

@@ -251,14 +251,14 @@ class NameResolver:
         return found.pop() if len(found) == 1 else symbol
 
     def _once(self, key: tuple[Any, ...], compute: Callable[[], T]) -> T:
-        """Remember an answer that depends on other modules, until the file is edited."""
+        """Remember an answer that depends on other modules, while no declaration changes."""
         if self.node is None:
             return compute()
         if key in self._resolving:
             raise SourceError(self.node.location, f"module '{self.node.name}' ends up using itself")
         self._resolving.add(key)
         try:
-            return cast(T, self.node.root.cached((self, *key), compute))
+            return self.specification.cached((self.node.outline_stamp, *key), compute)
         finally:
             self._resolving.remove(key)
 

@@ -8,7 +8,7 @@ from typing import Any, ClassVar, Self, TypeVar, cast
 from psytrans.errors import GenerationError
 from psytrans.psyir import services
 from psytrans.psyir.child_list import ChildList
-from psytrans.psyir.edits import accounted_for, store, transaction
+from psytrans.psyir.edits import ABSENT, accounted_for, store, transaction
 from psytrans.psyir.fields import Attribute, Named
 from psytrans.psyir.name_index import PINNED, NameIndex
 from psytrans.psyir.navigation import Kinds, N, Navigation
@@ -297,13 +297,31 @@ class Node(Navigation, Viewable):
 
     def cached(self, key: Hashable, compute: Callable[[], T]) -> T:
         """Remember a fact until something at or beneath this node is edited."""
-        if self._cache is not None and key in self._cache:
-            return cast(T, self._cache[key])
+        value: T = ABSENT if self._cache is None else self._cache.get(key, ABSENT)
+        if value is not ABSENT:
+            return value
         value = compute()
         if self._cache is None:
             self._cache = {}
         self._cache[key] = value
         return value
+
+    def outlined(self, key: Hashable, compute: Callable[[], T]) -> T:
+        """Like `cached`, for a fact that no edit inside an inner routine can change."""
+        if self._outline is None or key not in self._outline:
+            value = compute()
+            self._outline = {**(self._outline or {}), key: value}
+        return cast(T, self._outline[key])
+
+    @property
+    def stamp(self) -> object:
+        """A token that is replaced whenever the node is edited or moved."""
+        return self.cached("stamp", object)
+
+    @property
+    def outline_stamp(self) -> object:
+        """A token that is replaced whenever the file is edited, except inside its routines."""
+        return self.root.outlined("stamp", object)
 
     def forget_own(self) -> None:
         """Drop this node's facts alone, while the reader is still filling it."""

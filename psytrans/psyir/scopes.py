@@ -6,7 +6,7 @@ from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Iterator
 from copy import deepcopy
 from functools import partial
-from typing import Any, Protocol, Self, TypeVar, cast
+from typing import Any, Protocol, Self, TypeVar
 
 from psytrans.errors import GenerationError, SymbolError
 from psytrans.psyir import services
@@ -110,13 +110,6 @@ class Scope(Node):
             return dict(found)
 
         return self.outlined("routines", index)
-
-    def outlined(self, key: Hashable, compute: Callable[[], T]) -> T:
-        """Like `cached`, for a fact that no edit inside an inner routine can change."""
-        if self._outline is None or key not in self._outline:
-            value = compute()
-            self._outline = {**(self._outline or {}), key: value}
-        return cast(T, self._outline[key])
 
     @property
     def stray_declarations(self) -> list[CodeBlock]:

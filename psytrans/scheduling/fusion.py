@@ -66,7 +66,7 @@ def _fuse_block(
     while waiting := [node for node in body.nodes if node not in done]:
         statement = waiting[0]
         done.add(statement)
-        if not statement.walk(ir.Loop) or getattr(statement, "is_directive", False):
+        if not statement.walk(ir.Loop) or statement.is_directive:
             continue
         groups = candidate_groups(waiting, may_regroup, innermost=not is_in_tile)
         choice = 0 if is_in_tile else choices.direction

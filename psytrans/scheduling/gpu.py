@@ -4,7 +4,7 @@ from psytrans import psyir as ir
 from psytrans import transformations
 from psytrans.analysis import parallelism_of
 from psytrans.scheduling.fusion import is_sequential
-from psytrans.scheduling.grouping import candidate_groups, needs_columns
+from psytrans.scheduling.grouping import candidate_groups
 from psytrans.scheduling.steps import attempt
 from psytrans.transformations import TransformationError
 
@@ -14,7 +14,7 @@ def fuse_for_gpu(body: ir.Node, may_regroup: bool) -> None:
     while waiting := [node for node in body.nodes if node not in done]:
         statement = waiting[0]
         done.add(statement)
-        if not statement.walk(ir.Loop) or getattr(statement, "is_directive", False):
+        if not statement.walk(ir.Loop) or statement.is_directive:
             continue
         # Later nests may use neighbouring columns, and so spoil the longer group.
         if loops := _as_columns(waiting, may_regroup) or _as_columns([statement], may_regroup):
@@ -33,9 +33,7 @@ def fuse_for_gpu(body: ir.Node, may_regroup: bool) -> None:
 def _as_columns(statements: list[ir.Node], may_regroup: bool) -> list[ir.Loop]:
     """Give each column one work-item for all its levels and stages, instead of a launch a level."""
     for group in candidate_groups(statements, may_regroup):
-        is_stepped = any(
-            needs_columns(loop) and len(loop.walk(ir.Loop)) == 1 for loop in group.along
-        )
+        is_stepped = any(len(loop.walk(ir.Loop)) == 1 for loop in group.column_loops())
         if group.is_innermost and group.is_in_step and is_stepped:
             fuse = transformations.FuseNestsTrans(shrink=False, regroup=may_regroup, why=group.why)
             try:
@@ -65,7 +63,7 @@ def _fuse_with_next(loop: ir.Node) -> bool:
                 if len(first.walk(ir.Loop)) != len(second.walk(ir.Loop)) or is_sequential(second):
                     break
                 transformations.LoopFuseTrans().apply(first, second)
-                if parallelism_of(first).obstacles:
+                if parallelism_of(first, enough=1).obstacles:
                     break
                 if len(first.walk(ir.Loop)) == 1:
                     return True

@@ -46,8 +46,11 @@ class Group:
     def block(self, choices: Choices) -> int:
         if not self.is_innermost:
             return 1
-        is_vector = self.rank == 1 and not any(map(needs_columns, self.along))
+        is_vector = self.rank == 1 and not self.column_loops()
         return choices.vector_block if is_vector else choices.columns
+
+    def column_loops(self) -> list[ir.Loop]:
+        return [loop for loop in self.along if _needs_columns(loop, self.statements)]
 
 
 def candidate_groups(
@@ -154,7 +157,8 @@ def _weighed(stages: list[Stage], axis: Axis) -> Group:
     notes = [
         f"{len(nests)} nests make {sweeps.total()} sweeps of {len(sweeps)} arrays, now one of each"
     ]
-    has_columns = is_innermost and is_in_step and any(needs_columns(piece) for piece in pieces)
+    statements = [stage.statement for stage in stages]
+    has_columns = is_innermost and is_in_step and any(_needs_columns(p, statements) for p in pieces)
     if has_columns:
         saved += sum(map(_size, sweeps))
         notes.append("a block of columns goes through the sequential loops as a vector")
@@ -167,7 +171,6 @@ def _weighed(stages: list[Stage], axis: Axis) -> Group:
     notes.append(
         "no row waits for another" if is_in_step else "later loops lag rather than recompute"
     )
-    statements = [stage.statement for stage in stages]
     return Group(
         statements, pieces, rank, is_innermost, is_in_step, saved * weight, "; ".join(notes)
     )
@@ -185,10 +188,12 @@ def _holds_loops(loop: ir.Node) -> bool:
     return len(loop.walk(ir.Loop)) > 1
 
 
-def needs_columns(loop: ir.Node) -> bool:
-    """Whether a loop along the first dimension holds a sequential loop, or is held in one."""
-    around = [outer for outer in loop.ancestors() if isinstance(outer, ir.Loop)][:1]
-    steps = [outer for outer in around if dimensions_along(outer, outer)]
-    verdicts = (parallelism_of(step, enough=1) for step in steps)
-    is_held = any(v.obstacles or any(r.symbol.is_array for r in v.reductions) for v in verdicts)
-    return is_held or _holds_loops(loop)
+def _needs_columns(loop: ir.Loop, statements: list[ir.Node]) -> bool:
+    """Whether a loop along the first dimension holds a loop, or is in a group's sequential one."""
+    outer = loop.ancestor(ir.Loop)
+    if _holds_loops(loop):
+        return True
+    if outer is None or statements[0].is_descendant_of(outer) or not dimensions_along(outer, outer):
+        return False
+    verdict = parallelism_of(outer, enough=1)
+    return bool(verdict.obstacles) or any(r.symbol.is_array for r in verdict.reductions)

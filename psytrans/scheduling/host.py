@@ -39,7 +39,7 @@ def schedule_openmp(
     )
     for loop in routine.own_nodes(ir.Loop):
         if not loop.ancestor(ir.Directive) and not _is_better_left(loop):
-            if not parallelism_of(loop).obstacles:
+            if not parallelism_of(loop, enough=1).obstacles:
                 _keep_off_the_stack(loop)
                 _simplify_header(loop, ir.OMPParallelDoDirective())
             is_shared = attempt(
@@ -89,7 +89,7 @@ def _is_better_left(loop: ir.Loop) -> bool:
         return is_too_coarse(loop)
     if not inner:
         return not user_calls(loop)
-    return not parallelism_of(inner[0]).obstacles
+    return not parallelism_of(inner[0], enough=1).obstacles
 
 
 def _keep_off_the_stack(loop: ir.Loop) -> None:

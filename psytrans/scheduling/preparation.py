@@ -79,7 +79,9 @@ def _localise_arrays(routine: ir.Routine) -> bool:
     ]
     for access in changes:
         array, call = access.node, access.node.parent
-        is_allocated = getattr(call, "intrinsic", None) is ir.Intrinsic.ALLOCATE
+        is_allocated = (
+            isinstance(call, ir.IntrinsicCall) and call.intrinsic is ir.Intrinsic.ALLOCATE
+        )
         if is_allocated and isinstance(array, ir.Reference) and array.is_descendant_of(routine):
             if array.member or not array.symbol.is_automatic:
                 is_changed |= attempt(transformations.LocaliseArrayTrans(), array)

@@ -63,11 +63,7 @@ class Explanation:
             routines=[routines] if isinstance(routines, str) else routines,
             is_one_of_many=is_one_of_many,
         )
-        scopes = [
-            s
-            for s in tree.walk((ir.Routine, ir.Container))
-            if not getattr(s, "is_interface_body", False)
-        ]
+        scopes = [s for s in tree.walk((ir.Routine, ir.Container)) if not s.is_interface_body]
         if routines:
             wanted = set(with_callees(self._limits.chosen(tree)))
             scopes = [scope for scope in scopes if scope in wanted]

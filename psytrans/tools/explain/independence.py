@@ -121,7 +121,8 @@ def _array_verdicts(
 
 
 def _is_array_syntax(node: ir.Node) -> bool:
-    return isinstance(node, ir.Where | ir.Forall) or getattr(node, "is_array_assignment", False)
+    is_assignment = isinstance(node, ir.Assignment) and node.is_array_assignment
+    return is_assignment or isinstance(node, ir.Where | ir.Forall)
 
 
 def _new_loop_around(image: ir.Node, written: set[ir.Loop]) -> Iterator[ir.Loop]:

@@ -41,12 +41,7 @@ class _Outcome(NamedTuple):
 
     def still_holds(self) -> bool:
         is_placed = all(symbol.routines for symbol in self.symbols)
-        return is_placed and all(_stamp(node) is stamp for node, stamp in self.stamps.items())
-
-
-def _stamp(node: ir.Node) -> object:
-    """A token that is replaced whenever a node is edited or moved."""
-    return node.cached("stamp", object)
+        return is_placed and all(node.stamp is stamp for node, stamp in self.stamps.items())
 
 
 class Copies:
@@ -83,7 +78,7 @@ class Copies:
             routine for symbol in [*self.symbols, *final] for routine in routines_behind(symbol)
         ]
         hosts = [r.host.specification for r in nodes if r.host and r.host is not self.module]
-        earlier[key] = _Outcome(symbols, {node: _stamp(node) for node in [*nodes, *hosts]})
+        earlier[key] = _Outcome(symbols, {node: node.stamp for node in [*nodes, *hosts]})
         return symbols
 
     def copy_of(self, original: ir.Symbol) -> ir.Symbol:

@@ -6,6 +6,7 @@ from psytrans import psyir as ir
 from psytrans.analysis import Access, Variable, effects_of, numeric_of, refuse
 from psytrans.analysis.array_bounds import index_form
 from psytrans.analysis.footprints import footprints_of
+from psytrans.analysis.lasting import lasting
 from psytrans.analysis.linear import Atom, Form
 from psytrans.analysis.symbolic import counter_of
 from psytrans.transformations.primitives import expression
@@ -73,7 +74,7 @@ def _links(statement: ir.Node) -> list[tuple[Variable, int, ir.Loop]]:
         }
         return list(links)
 
-    return statement.root.cached(("axis links", statement), find)
+    return lasting(statement, "axis links", find)
 
 
 def dimensions_along(loop: ir.Loop, statement: ir.Node) -> list[tuple[Variable, int]]:
