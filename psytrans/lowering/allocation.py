@@ -78,7 +78,7 @@ def _allocate(host: HostScope, node: ir.DataNode, options: dict[str, ir.DataNode
 
 def _bounds(host: HostScope, node: ir.DataNode) -> tuple[Expr, Expr]:
     if isinstance(node, ir.Range):
-        return bounds_pair(host.expression(node.start), host.expression(node.stop))
+        return bounds_pair(host.repeatable(node.start), host.expression(node.stop))
     return bounds_pair(constant(1), host.expression(node))
 
 

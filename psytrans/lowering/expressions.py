@@ -5,7 +5,7 @@ from functools import reduce
 from math import prod
 
 from psytrans import psyir as ir
-from psytrans.analysis import Numeric, Variable, integer_value, value_of
+from psytrans.analysis import Numeric, Variable, effects_of, integer_value, user_calls, value_of
 from psytrans.analysis.arithmetic import LONG
 from psytrans.analysis.expression_effects import is_overloaded
 from psytrans.lowering import algebra
@@ -77,6 +77,12 @@ class Expressions:
                 return self._statement_function(node, numeric) or self.function(node)
         unsupported(node, "this kind of expression has no OpenCL form")
 
+    def repeatable(self, node: ir.DataNode) -> Expr:
+        """An expression that the lowered code may evaluate any number of times."""
+        if user_calls(node) and effects_of(node).writes:
+            unsupported(node, "this has side effects", "assign it to a variable first")
+        return self.expression(node)
+
     def _is_shadowed(self, node: ir.DataNode) -> bool:
         return any(reference.symbol in self.shadowed for reference in node.walk(ir.Reference))
 
@@ -123,7 +129,7 @@ class Expressions:
     def _statement_function(self, call: ir.Call, numeric: Numeric) -> Expr | None:
         definitions = call.routine.symbol.definition.declarations
         for function in (node for node in definitions if isinstance(node, ir.StatementFunction)):
-            values = [self.expression(argument) for argument in call.arguments]
+            values = [self.repeatable(argument) for argument in call.arguments]
             outer = self.shadowed
             for name in function.value.walk(ir.Reference):
                 if name.symbol in outer and name.symbol not in function.dummies:
@@ -212,7 +218,7 @@ class Expressions:
         if not isinstance(index, ir.Range):
             return self.expression(index), None, constant(1)
         start, stop, step = (
-            None if isinstance(bound, ir.Placeholder) else self.expression(bound)
+            None if isinstance(bound, ir.Placeholder) else self.repeatable(bound)
             for bound in index.operands
         )
         if start is None or stop is None:

@@ -1,6 +1,7 @@
 """Expressions and calls as the host evaluates them."""
 
 from collections.abc import Sequence
+from typing import cast
 
 from psytrans import psyir as ir
 from psytrans.analysis import Numeric, ObstacleError, value_of
@@ -92,7 +93,7 @@ class HostScope(Statements):
             value = self.array_section(actual) if is_element else self.actual(actual)
             arguments.append((dummy, value))
             if isinstance(value, Stored) and isinstance(actual, ir.Reference) and may_change(dummy):
-                returned.append((dummy, value))
+                returned.append((dummy, cast(Stored, self.repeatable(actual))))
         numeric = type_of(call) if routine.return_symbol else INTEGER
         return HostCall(numeric, routine, tuple(arguments), tuple(returned))
 

@@ -43,22 +43,17 @@ class Planner:
             plan.body = block(name, scope.body(routine.nodes))
         return self._plans[routine]
 
-    def reachable(self, routine: ir.Routine) -> list[RoutinePlan]:
-        """The plans of a routine and of all that the host calls from it."""
-        found = {routine: self.plan(routine)}
-        waiting = [routine]
-        while waiting:
-            for call in walk(found[waiting.pop()].body):
-                if isinstance(call, HostCall) and call.routine not in found:
-                    found[call.routine] = self.plan(call.routine)
-                    waiting.append(call.routine)
-        return list(found.values())
-
     def launches_in_parallel(self, body: Body) -> bool:
         """Whether host code launches a parallel kernel, itself or through its callees."""
-        called = [item.routine for item in walk(body) if isinstance(item, HostCall)]
-        bodies = (body, *(plan.body for routine in called for plan in self.reachable(routine)))
-        return any(isinstance(item, Offload) and not item.serial_because for item in walk(bodies))
+        waiting, seen = [body], set[ir.Routine]()
+        while waiting:
+            for item in walk(waiting.pop()):
+                if isinstance(item, Offload) and not item.serial_because:
+                    return True
+                if isinstance(item, HostCall) and item.routine not in seen:
+                    seen.add(item.routine)
+                    waiting.append(self.plan(item.routine).body)
+        return False
 
 
 def inner_bodies(statement: ir.Node) -> list[ir.Schedule]:

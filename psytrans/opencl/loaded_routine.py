@@ -12,7 +12,7 @@ import pyopencl as cl
 from psytrans import psyir as ir
 from psytrans.analysis import Effects, Variable, effects_of, may_overlap
 from psytrans.errors import did_you_mean
-from psytrans.lowering import Offload, RoutinePlan, Target
+from psytrans.lowering import Offload, Planner, Target
 from psytrans.lowering.algebra import walk
 from psytrans.lowering.plan import Declared
 from psytrans.opencl.arguments import (
@@ -77,14 +77,14 @@ class LoadedRoutine:
 
     def __init__(
         self,
-        plans: list[RoutinePlan],
+        routine: ir.Routine,
         target: Target,
         state: ModuleState,
         session: Callable[[], Session],
         lock: AbstractContextManager[Any],
     ) -> None:
-        routine = plans[0].routine
-        program = HostProgram(plans)
+        program = HostProgram(Planner(target), routine)
+        plans = program.plans
         self.name, self._state, self._session, self._lock = routine.name, state, session, lock
         #: The host plans, its own first, and what they were made for.
         self.plans, self.target = plans, target
@@ -116,7 +116,7 @@ class LoadedRoutine:
         self._has_pointers = any(_has_pointer(slot.variable) for slot in slots)
         namespace = dict(NAMESPACE)
         exec(compile(program.source, f"<host plan of {routine.name}>", "exec"), namespace)
-        self._function, self._shape = namespace[program.functions[routine]], namespace["shape"]
+        self._function, self._shape = namespace[program.function_for(routine)], namespace["shape"]
         self._built: list[BuiltKernel] | None = None
 
     def _slot(self, variable: Declared) -> _Slot:

@@ -12,7 +12,7 @@ import pyopencl.array as cl_array
 from psytrans import psyir as ir
 from psytrans.analysis import ObstacleError, RefusalError
 from psytrans.errors import PsytransError, did_you_mean
-from psytrans.lowering import Planner, Target
+from psytrans.lowering import Target
 from psytrans.opencl.arguments import ArgumentError
 from psytrans.opencl.devices import choose_device, kind_of
 from psytrans.opencl.loaded_routine import LoadedRoutine
@@ -102,9 +102,8 @@ class Model:
     def _load(self, routine: ir.Routine) -> LoadedRoutine:
         self._prepare(routine, self._target)
         try:
-            plans = Planner(self._target).reachable(routine)
             return LoadedRoutine(
-                plans, self._target, self.variables, lambda: self._session, self._lock
+                routine, self._target, self.variables, lambda: self._session, self._lock
             )
         except ObstacleError as error:
             raise RefusalError(cannot_run(error.obstacle, routine), error.obstacle) from None

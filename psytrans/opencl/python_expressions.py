@@ -1,5 +1,6 @@
 """Host expressions as Python, with Fortran's arithmetic."""
 
+from collections.abc import Callable
 from ctypes import c_float
 from itertools import takewhile
 from math import inf, isfinite, nan
@@ -11,6 +12,7 @@ import numpy as np
 from psytrans import psyir as ir
 from psytrans.analysis import Numeric, Obstacle, ObstacleError, arithmetic
 from psytrans.lowering import code, plan
+from psytrans.lowering.algebra import walk
 from psytrans.lowering.callees import keeps_gaps
 from psytrans.lowering.declared import common_block
 from psytrans.lowering.places import Inquiry, Place, Stored, Written, unsupported
@@ -84,16 +86,29 @@ def _type_name(numeric: Numeric) -> str:
     return f"{numeric.category.name}{numeric.kind}"
 
 
+def _may_overflow(expr: code.Operation) -> bool:
+    """Hashes and random numbers rely on it. The sums of indices, which are 64-bit, cannot."""
+    if expr.type.kind < 8 or expr.operator in (Operator.MUL, Operator.POW):
+        return True
+    wide = (part for part in walk(expr) if isinstance(part, code.Expr) and part.type == expr.type)
+    return any(
+        abs(part.value) >= 2**31
+        if isinstance(part, code.Constant)
+        else isinstance(part, Stored | plan.HostCall)
+        for part in wide
+    )
+
+
 class PythonExpressions:
     """Spells the expressions of one routine, and notes which variables they use."""
 
     def __init__(
         self,
         routine: ir.Routine,
-        functions: dict[ir.Routine, str],
+        function_for: Callable[[ir.Routine], str],
         used: dict[ir.Symbol, set[tuple[str, ...]]],
     ) -> None:
-        self.routine, self.functions, self.used = routine, functions, used
+        self.routine, self.function_for, self.used = routine, function_for, used
         #: The associate names of scalars and structures, with what each stands for.
         self.aliases: dict[ir.Symbol, Place] = {}
         #: The associate names of elements. Each is held as an array that starts there.
@@ -195,9 +210,7 @@ class PythonExpressions:
             return f"single({text})"
         if expr.type.kind == 4 and expr.type.is_complex:
             return f"arithmetic.convert({text}, COMPLEX4)"
-        # Hashes and random numbers rely on overflow. The sums of 64-bit indices are left alone.
-        may_overflow = expr.type.kind < 8 or operator in (Operator.MUL, Operator.POW)
-        if expr.type.is_integer and may_overflow:
+        if expr.type.is_integer and _may_overflow(expr):
             return f"wrap({text}, {2 ** (8 * expr.type.kind - 1):#x})"
         return text
 
@@ -246,7 +259,7 @@ class PythonExpressions:
             host = "v" if callee.host is self.routine else "v.host"
         tables = f"{{{', '.join(arguments)}}}, {{{', '.join(returned)}}}"
         key = attribute_of(result) if result else None
-        return f"run.call({self.functions[callee]}, {host}, {tables}, {key!r})"
+        return f"run.call({self.function_for(callee)}, {host}, {tables}, {key!r})"
 
     def _store(self, target: Stored) -> str:
         """A function that stores a value. The subscripts are evaluated before the call."""

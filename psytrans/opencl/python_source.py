@@ -7,7 +7,7 @@ from graphlib import TopologicalSorter
 
 from psytrans import psyir as ir
 from psytrans.analysis import Obstacle, ObstacleError, Variable
-from psytrans.lowering import code, plan
+from psytrans.lowering import Planner, code, plan
 from psytrans.lowering.algebra import constant, walk
 from psytrans.lowering.callees import (
     keeps_gaps,
@@ -23,30 +23,42 @@ from psytrans.opencl.python_expressions import PythonExpressions, attribute_of, 
 
 
 class HostProgram:
-    """The Python for some routines, and what is needed to run it."""
+    """The Python for a routine and for all that it calls, and what is needed to run it."""
 
-    def __init__(self, plans: list[plan.RoutinePlan]) -> None:
+    def __init__(self, planner: Planner, routine: ir.Routine) -> None:
         self.kernels: list[code.Kernel] = []
-        self.functions = {each.routine: f"routine_{at}" for at, each in enumerate(plans)}
+        #: The routine's own comes first.
+        self.plans: list[plan.RoutinePlan] = []
         #: The variables that are used, each with the components that are.
         self.used: dict[ir.Symbol, set[tuple[str, ...]]] = defaultdict(set)
         #: Each dummy, with a variable that is passed to it.
         self.passed: set[tuple[ir.Symbol, Variable]] = set()
         self.demands = cache(demands_of)
-        for symbol in plans[0].routine.symbol_table.argument_list:
+        self._planner, self._names = planner, dict[ir.Routine, str]()
+        self._printers: list[_Routine] = []
+        for symbol in routine.symbol_table.argument_list:
             self.used[symbol].add(())
-        for symbol in (s for each in plans for s in each.routine.symbol_table.argument_list):
-            if symbol.intent is ir.Intent.WRITE and (components := reset_components(symbol)):
-                self.used[symbol] |= components
-        # Printing finds what is used, and what is declared depends on that.
-        printers, known = [_Routine(self, each) for each in plans], -1
-        while (found := sum(map(len, self.used.values()))) != known:
+        self.function_for(routine)
+        # Printing finds what is called and used, and what is declared depends on that.
+        known = None
+        while (found := (len(self.plans), sum(map(len, self.used.values())))) != known:
             known = found
             self.kernels.clear()
-            functions = [printer.function() for printer in printers]
-            self.source = "\n".join([printers[0].shaping(), *functions])
+            functions = [printer.function() for printer in self._printers]
+            self.source = "\n".join([self._printers[0].shaping(), *functions])
             for dummy, actual in self.passed:
                 self.used[actual.symbol] |= {actual.components + path for path in self.used[dummy]}
+
+    def function_for(self, routine: ir.Routine) -> str:
+        """The name of a routine's function. Asking for it adds the routine to the program."""
+        if routine not in self._names:
+            self._names[routine] = f"routine_{len(self.plans)}"
+            self.plans.append(self._planner.plan(routine))
+            self._printers.append(_Routine(self, self.plans[-1]))
+            for symbol in routine.symbol_table.argument_list:
+                if symbol.intent is ir.Intent.WRITE and (components := reset_components(symbol)):
+                    self.used[symbol] |= components
+        return self._names[routine]
 
     def declared(self, symbol: ir.Symbol, near: ir.Node) -> plan.Declared:
         return declared(symbol, near, self.used[symbol])
@@ -64,7 +76,7 @@ def _indented(lines: Iterable[str], depth: int) -> list[str]:
 
 class _Routine(PythonExpressions):
     def __init__(self, program: HostProgram, routine_plan: plan.RoutinePlan) -> None:
-        super().__init__(routine_plan.routine, program.functions, program.used)
+        super().__init__(routine_plan.routine, program.function_for, program.used)
         self.program, self.plan = program, routine_plan
 
     def function(self) -> str:
@@ -72,7 +84,7 @@ class _Routine(PythonExpressions):
         if routine.return_symbol:
             self.place(Place.of(routine.return_symbol))
         lines = self._scoped(routine, self.plan.body, 1, True)
-        return "\n".join([f"def {self.functions[routine]}(run, v):", *lines, ""])
+        return "\n".join([f"def {self.function_for(routine)}(run, v):", *lines, ""])
 
     def shaping(self) -> str:
         """A function that shows `fit` each array dummy, with its declared bounds."""

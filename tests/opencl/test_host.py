@@ -482,3 +482,42 @@ def test_complex_arrays_need_only_the_alignment_of_their_parts():
 def test_a_gathered_selector_is_a_value(program, compare):
     body = "p(1) = 3; p(2) = 1\nassociate (x => a(p))\na(3) = 77\ns = x(1) + x(2)\nend associate"
     compare(program(body, real="a(n), s", integer="p(2)"), parallel=False)
+
+
+COUNTING = """
+integer function next()
+  calls = calls + 1
+  next = calls
+end function
+pure integer function twice(m)
+  integer, intent(in) :: m
+  twice = 2*m
+end function
+pure integer function half(m)
+  integer, intent(in) :: m
+  half = m/2
+end function
+subroutine bump(x)
+  real(8) :: x
+  x = x + 1
+end subroutine
+"""
+
+
+def test_functions_in_bounds_and_sections_and_long_sums_that_overflow(program, compare):
+    body = """
+    associate (x => a(half(n):)); x(1) = size(w); end associate
+    h = huge(h) - 3
+    s = mod(h + n, 1000_8)
+    """
+    local, module = "real :: w(twice(n))\ninteger(8) :: h", "integer :: calls = 0"
+    case = program(body, real="a(n), s", local=local, module=module, contains=COUNTING)
+    compare(case, parallel=False, options={"fuse": False})
+
+
+@pytest.mark.parametrize("body", ["a(1) = f(next())", "call bump(a(next()))"])
+def test_a_function_with_side_effects_is_not_called_twice(program, body):
+    local, module = "integer :: f\nf(k) = k + k", "integer :: calls = 0"
+    case = program(body, real="a(n)", local=local, module=module, contains=COUNTING)
+    with pytest.raises(RefusalError, match="side effects"):
+        psytrans.load(case.tree, fuse=False)["work"]
