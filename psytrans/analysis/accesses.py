@@ -183,9 +183,8 @@ class Effects:
 
         def is_outer(access: Access) -> bool:
             symbol = access.variable.symbol
-            return symbol not in bound or not any(
-                getattr(named, "definition", None) is symbol for named in access.node.symbols()
-            )
+            named = (name for name in access.node.symbols() if isinstance(name, ir.Symbol))
+            return symbol not in bound or all(name.definition is not symbol for name in named)
 
         return replace(
             self,

@@ -2,11 +2,10 @@
 
 from collections.abc import Callable
 from enum import Enum
-from math import prod
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from psytrans import psyir as ir
-from psytrans.analysis.datatypes import numeric_of, value_of
+from psytrans.analysis.datatypes import constant_size, numeric_of
 from psytrans.psyir.references import symbols_along
 
 
@@ -29,6 +28,11 @@ class Variable(NamedTuple):
     def path(self) -> list[ir.Symbol | None]:
         """The symbol of each part; None where a type is not known."""
         return symbols_along(self.symbol, self.components)
+
+    @property
+    def holds_array(self) -> bool:
+        """Whether any of its parts is an array."""
+        return any(symbol is not None and symbol.is_array for symbol in self.path)
 
     def extended(self, components: tuple[str, ...]) -> "Variable":
         """A component of this variable: what `dummy%b` is, when this is the actual argument."""
@@ -197,12 +201,10 @@ def _common_range(symbol: ir.Symbol) -> tuple[int, int] | None:
         numeric = numeric_of(entity.symbol.datatype)
         if not numeric or not (numeric.is_real or numeric.is_integer or numeric.is_logical):
             return None
-        ends = (bound for dimension in entity.symbol.shape for bound in dimension)
-        bounds: list[Any] = [value_of(end) if isinstance(end, ir.Node) else None for end in ends]
-        if None in bounds or offset % numeric.kind or entity.ancestor(ir.Branch):
+        count = constant_size(entity.symbol)
+        if count is None or offset % numeric.kind or entity.ancestor(ir.Branch):
             return None
-        extents = (high - low + 1 for low, high in zip(bounds[::2], bounds[1::2], strict=True))
-        size = numeric.kind * prod(extents)
+        size = numeric.kind * count
         if entity.symbol is symbol:
             return offset, offset + size
         offset += size

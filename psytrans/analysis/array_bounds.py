@@ -7,7 +7,7 @@ from psytrans import psyir as ir
 from psytrans.analysis.accesses import Mode
 from psytrans.analysis.datatypes import integer_value
 from psytrans.analysis.effects import effects_of
-from psytrans.analysis.labels import jumps_to
+from psytrans.analysis.labels import jumps_to, labels_of
 from psytrans.analysis.linear import Form, as_written, difference, linear
 from psytrans.analysis.symbolic import keeps_its_value
 from psytrans.errors import GenerationError
@@ -88,6 +88,14 @@ def _repeated(bound: ir.DataNode, use: ir.Node) -> Form | None:
         return None
 
 
+def allocated_bounds(array: ir.Reference) -> list[tuple[ir.DataNode, ir.DataNode]]:
+    """The bounds that an ALLOCATE lists for an array; none if SOURCE or MOLD gives them."""
+    return [
+        (index.start, index.stop) if isinstance(index, ir.Range) else (ir.integer(1), index)
+        for index in array.path[-1].indices
+    ]
+
+
 class Allocation(NamedTuple):
     """All that can allocate or free a local array, where every ALLOCATE gives the same bounds."""
 
@@ -109,7 +117,7 @@ class Allocation(NamedTuple):
             for statement in self.allocations
             if isinstance(statement, ir.Call) and not any(statement.argument_names)
         )
-        releases = (_top_level(statement, routine) for statement in self.deallocations)
+        releases = (top_level(statement, routine).position for statement in self.deallocations)
         return is_made and all(place > places[routine] for place in releases)
 
 
@@ -136,11 +144,12 @@ def allocation_of(symbol: ir.Symbol, use: ir.Node) -> Allocation | None:
         elif statement.intrinsic is Intrinsic.DEALLOCATE:
             found.deallocations.append(statement)
         elif statement.intrinsic is Intrinsic.ALLOCATE and node.indices:
-            first = 0 if whole.labels else _top_level(changes[0], routine)
+            first = 0 if whole.labels else top_level(changes[0], routine).position
             if effects_of(node.indices).conflict_with(effects_of(routine.nodes[first:])):
                 return None
             found.allocations.append(statement)
-            spellings.append([_repeated(end, use) for i in node.indices for end in _ends(i)])
+            given = allocated_bounds(node)
+            spellings.append([_repeated(end, use) for pair in given for end in pair])
         else:
             return None
     ends = [end for end in spellings[0] if end is not None] if spellings else []
@@ -152,14 +161,12 @@ def allocation_of(symbol: ir.Symbol, use: ir.Node) -> Allocation | None:
 def _has_other_ways_in(routine: ir.Routine) -> bool:
     """Whether a jump or an ENTRY may reach a statement, passing over those before it."""
     statements = routine.walk(ir.Statement, stop_type=(ir.Assignment, ir.DataNode))
-    labels = (getattr(s, field, None) for s in statements for field in ("label", "end_label"))
     is_entered = any(block.kind == "entry" for block in routine.stray_declarations)
-    return is_entered or any(label and jumps_to(label, routine) for label in labels)
+    return is_entered or any(jumps_to(label, routine) for label in labels_of(statements))
 
 
-def _ends(index: ir.DataNode) -> tuple[ir.DataNode, ...]:
-    return index.operands[:2] if isinstance(index, ir.Range) else (ir.integer(1), index)
-
-
-def _top_level(node: ir.Node, routine: ir.Routine) -> int:
-    return next(outer for outer in node.ancestors(True) if outer.parent is routine).position
+def top_level(node: ir.Node, routine: ir.Routine) -> ir.Statement:
+    """The statement of a routine's own list that is, or holds, a node."""
+    found = next(outer for outer in node.ancestors(include_self=True) if outer.parent is routine)
+    assert isinstance(found, ir.Statement)
+    return found

@@ -94,11 +94,14 @@ def specifics_of(symbol: ir.Symbol, scope: ir.Scope | None = None) -> list[ir.Ro
     if definition.routines:
         return definition.routines
     is_external = isinstance(definition, ir.RoutineSymbol) and not definition.is_array
-    is_external = is_external and not any(
-        isinstance(n, ir.StatementFunction) for n in definition.declarations
-    )
+    is_external = is_external and not statement_functions(definition)
     file = definition.scope.file if definition.scope else None
     return (file.find_routines(definition.name) or None) if file and is_external else None
+
+
+def statement_functions(symbol: ir.Symbol) -> list[ir.StatementFunction]:
+    """The statements that define a name as a statement function; several only under #if."""
+    return [n for n in symbol.definition.declarations if isinstance(n, ir.StatementFunction)]
 
 
 def bodies_of(routine: ir.Routine) -> list[ir.Routine]:

@@ -14,7 +14,7 @@ from psytrans.analysis.symbolic import Condition
 MAX_OPERATIONS = 300_000
 
 
-class Names:
+class IslNames:
     """isl's names for the atoms of two accesses. Those that can vary have one for each side."""
 
     def __init__(self, is_shared: Callable[[Atom], bool]) -> None:
@@ -91,6 +91,6 @@ def all_of(constraints: Iterable[str]) -> str:
     return " and ".join(constraints) or "true"
 
 
-def is_possible(names: Names, constraints: list[str]) -> bool:
+def is_possible(names: IslNames, constraints: list[str]) -> bool:
     everything = (*constraints, *names.definitions[0], *names.definitions[1])
     return not is_empty(tuple(names.names.values()), all_of(everything))

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from contextvars import ContextVar
+from math import prod
 from typing import Any
 
 from psytrans import psyir as ir
@@ -53,6 +54,25 @@ def integer_value(node: ir.Node) -> int | None:
     """The value of a constant scalar integer expression, or None."""
     value = value_of(node)
     return value if type(value) is int else None
+
+
+def constant_bounds(symbol: ir.Symbol) -> list[tuple[int, int]] | None:
+    """Each dimension's lower bound and extent, if they are all constant."""
+    found = []
+    for lower, upper in symbol.shape:
+        start, stop = (integer_value(b) if isinstance(b, ir.Node) else None for b in (lower, upper))
+        if start is not None and upper is ir.Extent.ASSUMED_SIZE and symbol.is_constant:
+            stop = start + len(value_of(symbol) or ()) - 1
+        if start is None or stop is None:
+            return None
+        found.append((start, max(0, stop - start + 1)))
+    return found
+
+
+def constant_size(symbol: ir.Symbol) -> int | None:
+    """How many elements a variable has, if that is a constant."""
+    bounds = constant_bounds(symbol)
+    return None if bounds is None else prod(extent for _, extent in bounds)
 
 
 def _typer(node: ir.Node) -> "_Typer":
@@ -232,9 +252,7 @@ class _Typer:
         if isinstance(vector, ir.IntrinsicCall) and vector.intrinsic is ir.Intrinsic.SHAPE:
             return self.datatype(vector.arguments[0]).rank if vector.arguments else None
         if type(vector) is ir.Reference and not vector.symbol.is_constant:
-            bounds = [b for pair in vector.symbol.shape for b in pair if isinstance(b, ir.Node)]
-            ends = [self.value(bound) for bound in bounds]
-            return ends[1] - ends[0] + 1 if len(ends) == 2 and None not in ends else None
+            return constant_size(vector.symbol) if len(vector.symbol.shape) == 1 else None
         value = self.value(vector)
         return len(value) if isinstance(value, list) else None
 

@@ -9,7 +9,7 @@ from psytrans import psyir as ir
 from psytrans.analysis.accesses import Access
 from psytrans.analysis.aliases import STAND_INS, Overlap, Variable, overlap, stands_alone
 from psytrans.analysis.calls import include_advice
-from psytrans.analysis.constraints import Names, is_possible
+from psytrans.analysis.constraints import IslNames, is_possible
 from psytrans.analysis.footprints import Footprint, footprints_of
 from psytrans.analysis.linear import Form
 from psytrans.analysis.obstacles import Obstacle
@@ -54,7 +54,7 @@ class Instances:
     second. One loop stands for both.
     """
 
-    def __init__(self, names: Names, first: Footprint) -> None:
+    def __init__(self, names: IslNames, first: Footprint) -> None:
         self._names, self._first = names, first
 
     def counters(self, loop: ir.Node, other: ir.Node | None = None) -> tuple[str, str]:
@@ -144,7 +144,7 @@ def same_iterations(first: ir.Loop, second: ir.Loop) -> bool:
         counter, conditions = values.span(start, stop, step, atom, state)
         spans.append((counter.direction, Condition("and", tuple(conditions))))
     (direction, one), (other_direction, other) = spans
-    names = Names(lambda _: True)
+    names = IslNames(lambda _: True)
     only_one = (
         [names.condition(a, 0), names.condition(b.negated(), 0)]
         for a, b in ((one, other), (other, one))
@@ -165,7 +165,7 @@ def _by_variable(found: list[Footprint], within: set[ir.Node]) -> dict[Variable,
 def _test(
     a: Footprint, b: Footprint, verdict: Overlap, when: Callable[[Instances], str]
 ) -> Dependence | None:
-    names = Names(lambda atom: not atom.counters)
+    names = IslNames(lambda atom: not atom.counters)
     relation = when(Instances(names, a))
     pairs = list(zip(a.indices, b.indices, strict=False)) if verdict is Overlap.YES else []
     if _plainly_apart(pairs, names, relation):
@@ -184,7 +184,7 @@ def _test(
     return Dependence(a.access, b.access, is_direct and is_affine)
 
 
-def _plainly_apart(pairs: list[tuple[Form, Form]], names: Names, relation: str) -> bool:
+def _plainly_apart(pairs: list[tuple[Form, Form]], names: IslNames, relation: str) -> bool:
     """The common cases, without isl: a constant gap, or one subscript that is the counter."""
     for first, second in pairs:
         if not first.counters and (first - second).value:
@@ -199,7 +199,7 @@ def _plainly_apart(pairs: list[tuple[Form, Form]], names: Names, relation: str) 
 
 
 def _delinearised(
-    first: Form, second: Form, names: Names, domain: list[str]
+    first: Form, second: Form, names: IslNames, domain: list[str]
 ) -> list[tuple[Form, Form]]:
     """Split `i + n*j` into `i` and `j`, if the two values of `i` are always less than n apart."""
     products = [atom for form in (first, second) for atom in form.terms if atom.kind == "times"]

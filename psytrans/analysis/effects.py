@@ -13,7 +13,7 @@ from psytrans.analysis.expression_effects import (
     is_overloaded,
     is_variable,
 )
-from psytrans.analysis.labels import ENTRY, IO_STATEMENTS, jumps_to, labels_named_by
+from psytrans.analysis.labels import ENTRY, IO_STATEMENTS, end_label_of, jumps_to, labels_named_by
 from psytrans.analysis.lasting import lasting
 
 _NO_EFFECT = frozenset({"continue", "format", "data", "namelist", "entry", "#"})
@@ -95,7 +95,8 @@ class _Analyser:
     def _labelled(self, node: ir.Node) -> Effects:
         effects = self._node(node)
         is_entry = isinstance(node, ir.CodeBlock) and node.kind == "entry"
-        label, end_label = getattr(node, "label", None), getattr(node, "end_label", None)
+        label = node.label if isinstance(node, ir.Statement) else None
+        end_label = end_label_of(node)
         if label or end_label:
             effects = replace(effects, is_self_contained=False)
         # From inside, a jump to the end of a loop is a CYCLE.
@@ -295,13 +296,14 @@ def may_reallocate(assignment: ir.Assignment) -> bool:
         return True  # It may have allocatable components.
     if lhs.path[-1].indices or (last is not None and last.is_known and not last.has("allocatable")):
         return False
-    if last is None or not last.is_array or _has_deferred_length(last):
+    if last is None or not last.is_array or has_deferred_length(last):
         return True
     return assignment.rhs.datatype.rank != 0
 
 
-def _has_deferred_length(symbol: ir.Symbol) -> bool:
-    return isinstance(getattr(symbol.datatype.element, "length", None), ir.Range)
+def has_deferred_length(symbol: ir.Symbol) -> bool:
+    element = symbol.datatype.element
+    return isinstance(element, ir.ScalarType) and isinstance(element.length, ir.Range)
 
 
 def _locals(scope: ir.Scope) -> list[ir.Symbol]:

@@ -181,8 +181,10 @@ class Evaluator:
         if intrinsic.is_inquiry:
             return self._inquiry(intrinsic, arguments)
         values = {name: self.value(argument) for name, argument in arguments.items()}
-        if intrinsic in (Intrinsic.SELECTED_INT_KIND, Intrinsic.SELECTED_REAL_KIND):
-            return getattr(arithmetic, intrinsic.name.lower())(**values)
+        if intrinsic is Intrinsic.SELECTED_INT_KIND:
+            return arithmetic.selected_int_kind(**values)
+        if intrinsic is Intrinsic.SELECTED_REAL_KIND:
+            return arithmetic.selected_real_kind(**values)
         if intrinsic is Intrinsic.RESHAPE and list(values) == ["source", "shape"]:
             return values["source"][: prod(values["shape"])]
         if intrinsic.description.evaluate is None or not values:

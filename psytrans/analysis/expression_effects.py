@@ -7,7 +7,7 @@ from dataclasses import replace
 from psytrans import psyir as ir
 from psytrans.analysis.accesses import Access, Effects, Jump, Mode, is_covered
 from psytrans.analysis.aliases import GLOBALS, OUTSIDE, Variable
-from psytrans.analysis.calls import bind_arguments, resolve_call, specifics_of
+from psytrans.analysis.calls import bind_arguments, resolve_call, specifics_of, statement_functions
 from psytrans.analysis.labels import labels_named_by
 from psytrans.fortran.tokens import TOKEN, comparable
 
@@ -221,9 +221,7 @@ class ExpressionEffects:
     def _call(self, call: ir.Call) -> None:
         symbol = call.routine.symbol
         self.effects.is_self_contained = False
-        functions = [
-            n for n in symbol.definition.declarations if isinstance(n, ir.StatementFunction)
-        ]
+        functions = statement_functions(symbol)
         is_constructor = isinstance(symbol, ir.DataTypeSymbol) and not symbol.is_generic
         if functions or is_constructor or (self.focus and _cannot_reach(call, self.focus)):
             for argument in call.arguments:
@@ -254,9 +252,8 @@ class ExpressionEffects:
         """A routine that other code may call. Only an internal one reaches more than GLOBALS."""
         if not isinstance(symbol, ir.RoutineSymbol) or not isinstance(symbol.scope, ir.Routine):
             return
-        for function in symbol.declarations:
-            if isinstance(function, ir.StatementFunction):
-                self.read(function.value)
+        for function in statement_functions(symbol):
+            self.read(function.value)
         for routine in filter(lambda r: not r.is_interface_body, specifics_of(symbol) or ()):
             summary = self.summarise(routine)
             if summary is None:
@@ -335,7 +332,8 @@ class ExpressionEffects:
                 mapped.defined |= {access.variable}
         mapped.jumps = [replace(jump, node=call, defined=frozenset()) for jump in summary.jumps]
         # A function in an expression need not be called, if the value is known without it.
-        self.effects.then(mapped if getattr(call, "is_statement", False) else mapped.perhaps())
+        is_statement = isinstance(call, ir.Statement) and call.is_statement
+        self.effects.then(mapped if is_statement else mapped.perhaps())
 
 
 def _cannot_reach(call: ir.Call, local: ir.Symbol) -> bool:

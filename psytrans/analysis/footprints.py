@@ -10,9 +10,10 @@ from psytrans.analysis.calls import bind_arguments, resolve_call
 from psytrans.analysis.datatypes import numeric_of
 from psytrans.analysis.effects import effects_of, iteration_effects
 from psytrans.analysis.expression_effects import is_variable
+from psytrans.analysis.labels import end_label_of
 from psytrans.analysis.linear import Form
 from psytrans.analysis.subscripts import NOWHERE, Subscripts
-from psytrans.analysis.symbolic import Condition, Counter, State, belongs_to, counter_of
+from psytrans.analysis.symbolic import Condition, LoopCounter, State, belongs_to, counter_of
 
 #: Past this many statements of callees, a call is taken to touch all of what it is passed.
 MAX_FOLLOWED_STATEMENTS = 3000
@@ -26,7 +27,7 @@ class Footprint:
     #: A subscript for each dimension of each part of the variable, as far as ranks are known.
     indices: tuple[Form, ...]
     #: The loops around it, outermost first, and what holds whenever it happens.
-    loops: tuple[Counter, ...]
+    loops: tuple[LoopCounter, ...]
     conditions: tuple[Condition, ...]
     #: Whether every such element is certain to be touched.
     is_exact: bool
@@ -62,7 +63,7 @@ class _Walker(Subscripts):
                 # A jump back makes a loop that has no counter.
                 self._forget_at_label(state)
             self.statement(node, effects, state)
-            if getattr(node, "end_label", None) in effects.labels:
+            if end_label_of(node) in effects.labels:
                 self._forget_at_label(state)
             if effects.jumps:
                 state.is_exact = False
@@ -117,7 +118,7 @@ class _Walker(Subscripts):
     def _other(self, node: ir.Node, effects: Effects, state: State) -> None:
         """A statement whose subscripts are taken as they stand, with all it writes unknown."""
         inner = replace(state.under(), is_exact=False)
-        inner.loops += (Counter(self.new_counter(), 0),)
+        inner.loops += (LoopCounter(self.new_counter(), 0),)
         self.forget(effects.accesses, inner)
         private = [s for n in node.walk((ir.IndexRange, ir.Loop)) for s in n.symbols()]
         private += [s for scope in node.walk(ir.Scope) for s in scope.symbol_table.datasymbols]
@@ -140,7 +141,7 @@ class _Walker(Subscripts):
             )
             counter, conditions = self.span(start, stop, step, atom, state)
         else:
-            counter, conditions = Counter(atom, 1), []
+            counter, conditions = LoopCounter(atom, 1), []
         inner = state.under(*conditions)
         inner.loops += (counter,)
         leaves_early = bool(body.jumps) or isinstance(loop, ir.WhileLoop)
@@ -187,7 +188,7 @@ class _Walker(Subscripts):
             (access for access in effects.accesses if access.inner or not access.is_exact), inner
         )
         for implied in node.walk(ir.ImpliedDo):
-            inner.loops += (Counter(self.new_counter(), 0),)
+            inner.loops += (LoopCounter(self.new_counter(), 0),)
             inner.values[Variable.of(implied.variable)] = self.unknown(inner)
         followed: set[ir.Node] = set()
         for call in reversed(node.walk(ir.Call)):

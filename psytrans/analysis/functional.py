@@ -53,7 +53,9 @@ def _originals(node: ir.Node) -> Iterator[ir.Node]:
         yield node
     elif not node.is_simple:
         for part in node.nodes:
-            if isinstance(part, ir.Schedule | ir.Statement) and getattr(part, "is_statement", True):
+            if isinstance(part, ir.Schedule) or (
+                isinstance(part, ir.Statement) and part.is_statement
+            ):
                 yield from _originals(part)
     elif isinstance(node, ir.Assignment) and isinstance(node.lhs, ir.ArrayReference):
         yield node

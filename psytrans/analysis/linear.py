@@ -12,6 +12,7 @@ from psytrans.psyir import Intrinsic, Operator
 from psytrans.psyir.intrinsics import truncating_divide
 
 _FUNCTIONS = {Intrinsic.MAX: "max", Intrinsic.MIN: "min"}
+_INTEGER_FUNCTIONS = (*_FUNCTIONS, Intrinsic.MOD, Intrinsic.MODULO)
 
 
 @dataclass(frozen=True)
@@ -227,8 +228,12 @@ def linear(
 
 
 def _integer_operation(node: ir.DataNode) -> Operator | Intrinsic | None:
-    how = getattr(node, "operator", None) or getattr(node, "intrinsic", None)
-    if not isinstance(how, Operator) and how not in (*_FUNCTIONS, Intrinsic.MOD, Intrinsic.MODULO):
+    how: Operator | Intrinsic
+    if isinstance(node, ir.Operation):
+        how = node.operator
+    elif isinstance(node, ir.IntrinsicCall) and node.intrinsic in _INTEGER_FUNCTIONS:
+        how = node.intrinsic
+    else:
         return None
     datatype = node.datatype
     is_integer = isinstance(datatype, ir.ScalarType) and datatype.intrinsic is ir.Category.INTEGER

@@ -4,6 +4,7 @@ from psytrans import psyir as ir
 from psytrans.analysis.accesses import Effects, Jump, is_covered
 from psytrans.analysis.aliases import Variable, is_indirect, may_overlap, stands_alone
 from psytrans.analysis.effects import effects_of, effects_on
+from psytrans.analysis.labels import end_label_of
 from psytrans.analysis.uncovered_reads import uncovered_read
 
 #: The place before the statement at a position of a list; or after a statement, with no position.
@@ -124,7 +125,7 @@ class _Search:
             for node in self.routine.walk(ir.Statement):
                 if node.label in jump.labels and node.parent is not None:
                     self.waiting.append((node.parent, node.position))
-                if getattr(node, "end_label", None) in jump.labels:
+                if end_label_of(node) in jump.labels:
                     self.waiting.append((node if node is self.routine else node.nodes[-1], None))
         return jump.kind != "stop" and jump.target is None and not jump.labels
 

@@ -8,7 +8,7 @@ from itertools import takewhile
 from psytrans import psyir as ir
 from psytrans.analysis.accesses import Access, Effects, Mode, is_covered
 from psytrans.analysis.aliases import STAND_INS, Overlap, Variable, has_component, overlap
-from psytrans.analysis.carried import (
+from psytrans.analysis.causes import (
     carried_obstacle,
     opaque_cause,
     outliving_obstacle,
@@ -78,7 +78,7 @@ def _analyse(loop: ir.Loop, at_run_time: bool, enough: int) -> Parallelism:
     if isinstance(loop, ir.TileLoop) and loop.is_proven:
         arrays = [symbol for symbol in written.values() if symbol and symbol.is_array]
         others = (write for write in body.writes if local_symbol(write) not in set(settled))
-        if all(local_symbol(write) and _holds_array(write.variable) for write in others):
+        if all(local_symbol(write) and write.variable.holds_array for write in others):
             result.private += [symbol for symbol in arrays if symbol.name in loop.private]
             return result
     blocked: set[ir.Symbol] = set()
@@ -107,10 +107,6 @@ def _analyse(loop: ir.Loop, at_run_time: bool, enough: int) -> Parallelism:
             if len(result.obstacles) >= enough:
                 break
     return result
-
-
-def _holds_array(variable: Variable) -> bool:
-    return any(symbol is not None and symbol.is_array for symbol in variable.path)
 
 
 def _written_symbol(first: Access, second: Access) -> ir.Symbol:
@@ -224,7 +220,7 @@ def _flow(dependence: Dependence, loop: ir.Loop) -> Dependence:
 
 def _moves(write: Access, loop: ir.Loop, body: Effects) -> bool:
     """Whether the elements that it sets may be others in each iteration."""
-    if not _holds_array(write.variable):
+    if not write.variable.holds_array:
         return False
     counters = {inner.variable.definition for inner in loop.loop_body.walk(ir.Loop)}
     changing = {access.variable.symbol for access in body.writes} - counters
@@ -232,7 +228,7 @@ def _moves(write: Access, loop: ir.Loop, body: Effects) -> bool:
     call = write.node.ancestor(ir.Call, include_self=True) if write.inner else None
     named = (call or write.node).walk(ir.Reference)
     return any(
-        getattr(reference.symbol, "definition", None) in changing
+        isinstance(reference.symbol, ir.Symbol) and reference.symbol.definition in changing
         for reference in named
         if reference is not write.node
     )

@@ -7,7 +7,6 @@ expression stands, and repeat its subscripts, so they are of use only if those h
 from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import suppress
-from math import prod
 from typing import NamedTuple, TypeGuard
 
 from psytrans import psyir as ir
@@ -58,17 +57,6 @@ def bounds_of(symbol: ir.Symbol, near: ir.Node) -> Bounds:
 
 def element_count(extents: list[Form]) -> Form:
     return product(extreme("max", [extent, Form(0)]) for extent in extents)
-
-
-def constant_size(symbol: ir.Symbol) -> int | None:
-    """How many elements a variable has, if that is a constant."""
-    extents = []
-    for bounds in symbol.shape:
-        lower, upper = (integer_value(b) if isinstance(b, ir.Node) else None for b in bounds)
-        if lower is None or upper is None:
-            return None
-        extents.append(upper - lower + 1)
-    return prod(extents)
 
 
 def is_elemental(node: ir.Node) -> bool:

@@ -6,7 +6,7 @@ from itertools import count
 from typing import NamedTuple
 
 from psytrans import psyir as ir
-from psytrans.analysis.accesses import Access, Effects, Mode
+from psytrans.analysis.accesses import Access, Mode
 from psytrans.analysis.aliases import Variable, may_overlap, stands_alone
 from psytrans.analysis.datatypes import numeric_of, value_of
 from psytrans.analysis.effects import effects_of, effects_on
@@ -51,7 +51,7 @@ def equal(a: Form, b: Form) -> Condition:
     return Condition("and", (at_least(a, b), at_least(b, a)))
 
 
-class Counter(NamedTuple):
+class LoopCounter(NamedTuple):
     """The counter of a loop around an access."""
 
     atom: Atom
@@ -72,7 +72,7 @@ class State:
     """What is known at one point of one routine."""
 
     values: dict[Variable, Form] = field(default_factory=dict)
-    loops: tuple[Counter, ...] = ()
+    loops: tuple[LoopCounter, ...] = ()
     conditions: tuple[Condition, ...] = ()
     is_exact: bool = True
     #: In a callee: the call in the code under analysis, and the callee's dummies.
@@ -224,7 +224,7 @@ class Values:
 
     def span(
         self, start: Form, stop: Form, step: Form, atom: Atom, state: State
-    ) -> tuple[Counter, list[Condition]]:
+    ) -> tuple[LoopCounter, list[Condition]]:
         """A counter that runs through a range, and what holds of it."""
         index, stride = Form(atom), step.value
         if not stride:
@@ -233,14 +233,14 @@ class Values:
             visited = Condition(
                 ">=", form=Form(Atom("value", (start, step), varies_with=frozenset({atom})))
             )
-            return Counter(atom, 0), [Condition("or", (rising, falling)), visited]
+            return LoopCounter(atom, 0), [Condition("or", (rising, falling)), visited]
         low, high = (start, stop) if stride > 0 else (stop, start)
         conditions = [at_least(index, low), at_least(high, index)]
         if abs(stride) > 1:
             conditions.append(
                 equal((index - start).divided(abs(stride), "floor") * abs(stride), index - start)
             )
-        return Counter(atom, 1 if stride > 0 else -1), conditions
+        return LoopCounter(atom, 1 if stride > 0 else -1), conditions
 
 
 def belongs_to(symbol: ir.Symbol, routines: list[ir.Routine]) -> bool:
@@ -256,19 +256,19 @@ def keeps_its_value(bound: ir.DataNode) -> bool:
     routine = bound.ancestor(ir.Routine)
     if not reads.accesses or routine is None:
         return not reads.accesses
-    symbols = {access.variable.symbol for access in reads.accesses}
     return all(map(_is_of_constant_argument, reads.accesses)) or not any(
-        reads.conflict_with(_writes_in(routine, symbol)) for symbol in symbols
+        _is_changed_in(routine, access) for access in reads.accesses
     )
 
 
-def _writes_in(routine: ir.Routine, symbol: ir.Symbol) -> Effects:
+def _is_changed_in(routine: ir.Routine, use: Access) -> bool:
     """Every use of an automatic array asks this of its bounds, so a long routine is read once."""
 
-    def find() -> Effects:
-        return Effects([a for a in effects_on(symbol, routine.nodes).distinct() if a.writes])
+    def find() -> bool:
+        writes = effects_on(use.variable.symbol, routine.nodes).distinct()
+        return any(write.writes and use.conflicts_with(write) for write in writes)
 
-    return routine.root.cached(("writes", routine, symbol), find)
+    return routine.root.cached(("changed", routine, use.variable, use.mode), find)
 
 
 def _is_of_constant_argument(access: Access) -> bool:

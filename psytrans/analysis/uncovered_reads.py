@@ -9,7 +9,7 @@ from psytrans import psyir as ir
 from psytrans.analysis.accesses import Access, Mode
 from psytrans.analysis.aliases import Overlap, Variable, overlap
 from psytrans.analysis.array_bounds import allocation_of
-from psytrans.analysis.constraints import Names, all_of, is_empty
+from psytrans.analysis.constraints import IslNames, all_of, is_empty
 from psytrans.analysis.effects import effects_of
 from psytrans.analysis.footprints import Footprint, footprints_of
 from psytrans.analysis.linear import Atom, Form
@@ -31,10 +31,12 @@ def uncovered_read(statements: Iterable[ir.Node], symbol: ir.Symbol) -> Access |
         if read.access.variable != variable:
             return read.access
         bounded = _within_bounds(read)
-        if not _is_covered(bounded, writes) and not _is_set_in_its_trip(read.access, nodes, symbol):
+        if not _is_written_first(bounded, writes) and not _is_set_in_its_trip(
+            read.access, nodes, symbol
+        ):
             given = _ever_given_values(symbol.definition, read.access.node)
             narrowed = given and replace(bounded, conditions=(*bounded.conditions, given))
-            if not narrowed or not _is_covered(narrowed, writes):
+            if not narrowed or not _is_written_first(narrowed, writes):
                 return read.access
     return None
 
@@ -64,7 +66,8 @@ def _ever_given_values(symbol: ir.Symbol, use: ir.Node) -> Condition | None:
     for access in whole.touching(symbol):
         statement = access.node.parent
         is_own = isinstance(statement, ir.Assignment) and statement.lhs is access.node
-        if is_own and getattr(statement.rhs, "symbol", None) is symbol:  # type: ignore[union-attr]
+        value = statement.nodes[-1] if statement and is_own else None
+        if isinstance(value, ir.Reference) and value.symbol is symbol:
             has_copies = True
         elif access.writes and not _only_allocates(access):
             loops = [n for n in access.node.ancestors() if isinstance(n, ir.Loop)]
@@ -80,8 +83,9 @@ def _ever_given_values(symbol: ir.Symbol, use: ir.Node) -> Condition | None:
 
 def _only_allocates(access: Access) -> bool:
     call = access.node.parent
-    is_listed = isinstance(call, ir.IntrinsicCall) and call.intrinsic.is_statement
-    return is_listed and isinstance(call, ir.Call) and not any(call.argument_names)
+    if not isinstance(call, ir.IntrinsicCall):
+        return False
+    return call.intrinsic.is_statement and not any(call.argument_names)
 
 
 def _within_bounds(read: Footprint) -> Footprint:
@@ -114,10 +118,10 @@ def _lasting_bounds(symbol: ir.Symbol, use: ir.Node) -> list[tuple[Any, Any]] | 
     return list(symbol.shape) if is_lasting else None
 
 
-def _is_covered(read: Footprint, writes: list[Footprint]) -> bool:
+def _is_written_first(read: Footprint, writes: list[Footprint]) -> bool:
     read_loops = [counter.atom for counter in read.loops]
     # A value that is not understood is the same for both only within one iteration.
-    names = Names(lambda atom: not atom.counters or atom.kind == "value")
+    names = IslNames(lambda atom: not atom.counters or atom.kind == "value")
     domain, covers = names.domain(read, 0), []
     for write in writes:
         forms = [*write.indices, *(form for test in write.conditions for form in test.forms())]
@@ -140,7 +144,7 @@ def _is_covered(read: Footprint, writes: list[Footprint]) -> bool:
     return is_empty(tuple(names.of_side(0)), left, tuple(covers))
 
 
-def _precedes(write: Footprint, read: Footprint, names: Names) -> str:
+def _precedes(write: Footprint, read: Footprint, names: IslNames) -> str:
     """That the write runs before the read: earlier in a common loop, or else in the text."""
     ways, same = [], ["true"]
     for counter, other in zip(write.loops, read.loops, strict=False):

@@ -11,7 +11,7 @@ from psytrans import psyir as ir
 from psytrans.analysis import Effects, Mode, Obstacle, effects_of
 from psytrans.analysis.control import routines_reached
 from psytrans.emit.device import Datum, data_of, mapping_obstacles
-from psytrans.emit.waits import FOLLOWED, bodies_of, header_effects
+from psytrans.emit.waits import FOLLOWED, blocks_of, header_effects
 
 
 def compute_regions(statements: Sequence[ir.Node]) -> list[ir.Directive]:
@@ -81,7 +81,7 @@ def _host_statements(statements: Sequence[ir.Node]) -> Iterator[ir.Node]:
     for node in statements:
         if not isinstance(node, ir.ACCComputeDirective):
             yield node
-        for body in bodies_of(node) if _is_followed(node) else ():
+        for body in blocks_of(node) if _is_followed(node) else ():
             yield from _host_statements(body.nodes)
 
 
@@ -98,7 +98,7 @@ def add_updates(statements: Sequence[ir.Node]) -> None:
     for node in statements:
         if _is_followed(node):
             _add_update(node, "self", after=False)
-            for body in bodies_of(node):
+            for body in blocks_of(node):
                 add_updates(body.nodes)
             if isinstance(node, ir.WhileLoop):
                 _add_update(node.loop_body.nodes[-1], "self", after=True)

@@ -4,7 +4,16 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from psytrans import psyir as ir
-from psytrans.analysis import Access, Effects, Mode, Obstacle, Variable, effects_of, is_live_after
+from psytrans.analysis import (
+    Access,
+    Effects,
+    Mode,
+    Obstacle,
+    Variable,
+    effects_of,
+    is_live_after,
+    statement_functions,
+)
 from psytrans.analysis.accesses import is_covered
 from psytrans.analysis.aliases import OUTSIDE, STAND_INS, has_component, is_indirect
 from psytrans.analysis.parallelism import local_symbol
@@ -103,7 +112,11 @@ def device_obstacles(effects: Effects, near: ir.Node) -> Iterator[Obstacle]:
         elif access.writes and _is_scalar_associate(variable.symbol):
             reason = f"no clause can bring the associate name '{variable}' back from the device"
             yield Obstacle("associate-name", node, reason, "enclose the whole ASSOCIATE")
-        elif access.inner and isinstance(node, ir.Call) and not _is_statement_function(node):
+        elif (
+            access.inner
+            and isinstance(node, ir.Call)
+            and not statement_functions(node.routine.symbol)
+        ):
             reason = f"{access} is not through an argument, so it would not be of the mapped copy"
             advice = "apply KernelImportsToArguments or InlineTrans to the call"
             yield Obstacle("hidden-variable", node, reason, advice, symbol=variable.symbol)
@@ -130,8 +143,3 @@ def _is_plain_structure(variable: Variable) -> bool:
 
 def _is_scalar_associate(symbol: ir.Symbol) -> bool:
     return isinstance(symbol, ir.AssociateName) and not symbol.is_array
-
-
-def _is_statement_function(call: ir.Call) -> bool:
-    declarations = call.routine.symbol.definition.declarations
-    return any(isinstance(node, ir.StatementFunction) for node in declarations)

@@ -4,7 +4,7 @@ from psytrans import psyir as ir
 from psytrans.analysis import Effects, effects_of
 from psytrans.emit.device import scratch_scalars
 from psytrans.emit.sharing import runs_in_order, sharing_of
-from psytrans.emit.waits import FOLLOWED, Gap, Work, bodies_of, header_effects, missing_waits
+from psytrans.emit.waits import FOLLOWED, Gap, Work, blocks_of, header_effects, missing_waits
 
 
 def _is_shared_out(node: ir.Node) -> bool:
@@ -33,7 +33,7 @@ def _meetings(region: ir.ACCParallelDirective) -> list[Gap]:
 
 def _repeats_a_write(body: ir.Node, scratch: list[ir.Symbol]) -> bool:
     for node in body.nodes:
-        if _is_followed(node) and any(_repeats_a_write(b, scratch) for b in bodies_of(node)):
+        if _is_followed(node) and any(_repeats_a_write(b, scratch) for b in blocks_of(node)):
             return True
         effects = header_effects(node) if _is_followed(node) else effects_of(node)
         if not _is_shared_out(node) and effects.without(scratch).writes:

@@ -10,6 +10,7 @@ from psytrans.analysis import (
     jump_obstacles,
     resolve_call,
     summary_of,
+    user_calls,
 )
 from psytrans.analysis.aliases import OUTSIDE, STAND_INS
 from psytrans.emit.acc_updates import residency_obstacles, span_of
@@ -52,8 +53,7 @@ def _plain_obstacles(statements: Sequence[ir.Node]) -> Iterator[Obstacle]:
     def parts() -> Iterator[ir.Node]:
         for statement in statements:
             yield from statement.walk(ir.CodeBlock)
-            calls = (call for call in statement.walk(ir.Call) if type(call) is ir.Call)
-            yield from (call for call in calls if not resolve_call(call))
+            yield from (call for call in user_calls(statement) if not resolve_call(call))
             yield statement
 
     for part in parts():

@@ -5,14 +5,14 @@ from collections.abc import Iterator, Sequence
 
 from psytrans import psyir as ir
 from psytrans.analysis import Obstacle, effects_of, user_parallel_region
-from psytrans.analysis.control import (
-    routines_reached,
+from psytrans.analysis.control import routines_reached
+from psytrans.analysis.effects import has_deferred_length, sizes_declared
+from psytrans.analysis.user_directives import (
+    directive_obstacle,
     threadprivate_accesses,
     user_orphaned_directive,
 )
-from psytrans.analysis.effects import sizes_declared
 
-_REMOVE = "remove the directive, and add it again with a transformation"
 #: The user's directives that mean the same on any thread.
 _HARMLESS = re.compile(r"\S(?!\$(?:omp|acc))|\S\$omp\s*(?:&|(?:end\s*)?(?:simd|atomic))", re.I)
 
@@ -126,13 +126,12 @@ def context_obstacles(directive: ir.Directive) -> Iterator[Obstacle]:
 def _user_directive_obstacles(statements: Sequence[ir.Node]) -> Iterator[Obstacle]:
     first = statements[0]
     if line := user_parallel_region(first):
-        yield Obstacle("user-directive", first, f"the directive '{line}' applies here", _REMOVE)
+        yield directive_obstacle(first, line)
     for statement in statements:
         for node in statement.walk(ir.Statement, stop_type=(ir.DataNode, ir.Assignment)):
             for line in node.directives:
                 if node is first or not _HARMLESS.match(line):
-                    reason = f"the directive '{line}' applies here"
-                    yield Obstacle("user-directive", node, reason, _REMOVE)
+                    yield directive_obstacle(node, line)
 
 
 def thread_obstacles(statements: Sequence[ir.Node]) -> Iterator[Obstacle]:
@@ -143,8 +142,7 @@ def thread_obstacles(statements: Sequence[ir.Node]) -> Iterator[Obstacle]:
         yield Obstacle("threadprivate", access.node, reason, advice, symbol=access.variable.symbol)
     for access in effects_of(statements).distinct():
         symbol = access.variable.symbol
-        length = getattr(symbol.datatype.element, "length", None)
-        if symbol.is_array and isinstance(length, ir.Range):
+        if symbol.is_array and has_deferred_length(symbol):
             reason = f"'{symbol.name}' has a deferred length, which gfortran loses in a region"
             advice = "declare its length"
             yield Obstacle("deferred-length", access.node, reason, advice, symbol=symbol)

@@ -5,12 +5,11 @@ from collections.abc import Iterable, Mapping, Set
 from typing import Protocol
 
 from psytrans import psyir as ir
-from psytrans.analysis import ObstacleError, Variable, is_live_before
+from psytrans.analysis import ObstacleError, Variable, constant_bounds, is_live_before
 from psytrans.analysis.expression_effects import has_bindings, is_variable
 from psytrans.emit.offload_survey import is_indivisible
 from psytrans.lowering import Offload
 from psytrans.lowering.callees import is_vector_subscript
-from psytrans.lowering.expressions import constant_bounds
 from psytrans.lowering.handover import Handover, handover_in, public_number
 from psytrans.lowering.places import Place
 from psytrans.lowering.transfers import FLUSH, FLUSH_ALL, Residency, Touch, is_device_type

@@ -7,6 +7,7 @@ from psytrans import psyir as ir
 from psytrans.analysis import (
     Obstacle,
     Reduction,
+    constant_size,
     effects_of,
     integer_value,
     invariance_obstacles,
@@ -17,7 +18,6 @@ from psytrans.analysis import (
 )
 from psytrans.analysis.calls import is_hidden_intrinsic
 from psytrans.analysis.parallelism import can_be_copied, local_symbol
-from psytrans.analysis.shapes import constant_size
 from psytrans.config import current_config
 from psytrans.emit.nesting import around, is_teams
 from psytrans.emit.trip_counts import limit_obstacles
@@ -209,7 +209,7 @@ class _Planner:
         if isinstance(operator, ir.Intrinsic) and is_hidden_intrinsic(operator, self.loop):
             reason = f"the clause needs {operator.name}, which is not the intrinsic"
             yield obstacle("captured-name", reason)
-        if getattr(self.directive, "nogroup", False):
+        if isinstance(self.directive, ir.OMPTaskloopDirective) and self.directive.nogroup:
             yield obstacle("bad-clause", "a reduction cannot have 'nogroup'", "pass nogroup=False")
         if is_regrouped(reduction) and current_config().reproducible:
             reason = f"regrouping the terms of '{symbol.name}' may change its last bits"

@@ -12,7 +12,7 @@ from psytrans.analysis import Effects, Obstacle, effects_of, is_live_after, jump
 from psytrans.analysis.parallelism import can_be_copied, local_symbol
 from psytrans.emit.nesting import is_collective, starts_team
 from psytrans.emit.sharing import needs_fixed_order, sharing_of
-from psytrans.emit.waits import FOLLOWED, Gap, Work, bodies_of, header_effects, missing_waits
+from psytrans.emit.waits import FOLLOWED, Gap, Work, blocks_of, header_effects, missing_waits
 from psytrans.emit.waivers import only_stops, symbols_named
 
 
@@ -45,7 +45,7 @@ def _is_followed(node: ir.Node) -> bool:
 def _steps(statements: Sequence[ir.Node]) -> Iterator[ir.Node]:
     for node in statements:
         yield node
-        for body in bodies_of(node) if _is_followed(node) else ():
+        for body in blocks_of(node) if _is_followed(node) else ():
             yield from _steps(body.nodes)
 
 

@@ -38,7 +38,8 @@ class Gap(NamedTuple):
         return self.body.nodes[-1] if self.body.nodes else None
 
 
-def bodies_of(construct: ir.Node) -> list[ir.Node]:
+def blocks_of(construct: ir.Node) -> list[ir.Node]:
+    """The lists of statements that are directly in a construct."""
     parts = [part for part in construct.nodes if isinstance(part, ir.Schedule | ir.Case)]
     return [part.body if isinstance(part, ir.Case) else part for part in parts]
 
@@ -104,7 +105,7 @@ class _Search:
         running = self._step(node, header, gap, running)
         if not isinstance(node, ir.Loop | ir.WhileLoop):
             is_exhaustive = isinstance(node, ir.IfBlock) and node.else_body is not None
-            ends = [self.sequence(body, running) for body in bodies_of(node)]
+            ends = [self.sequence(body, running) for body in blocks_of(node)]
             ends += [] if is_exhaustive else [running]
             return {key: effects for end in ends for key, effects in end.items()}
         if isinstance(node, ir.Loop):

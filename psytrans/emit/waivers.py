@@ -18,7 +18,9 @@ _JUDGEMENTS = frozenset(
 def only_stops(obstacle: Obstacle) -> bool:
     """Whether a way out is a STOP, which any region may hold."""
     node = obstacle.node
-    is_stop = isinstance(node, ir.Call) or getattr(node, "kind", "").endswith("stop")
+    is_stop = (
+        node.kind.endswith("stop") if isinstance(node, ir.CodeBlock) else isinstance(node, ir.Call)
+    )
     return obstacle.code == "jump-out" and is_stop
 
 

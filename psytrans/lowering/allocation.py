@@ -1,6 +1,7 @@
 """ALLOCATE, DEALLOCATE, NULLIFY, MOVE_ALLOC and pointer assignment, as the host's steps."""
 
 from psytrans import psyir as ir
+from psytrans.analysis.array_bounds import allocated_bounds
 from psytrans.lowering.algebra import add, constant, convert, extent_of
 from psytrans.lowering.code import Body, Expr, If, Set, Statement
 from psytrans.lowering.host_scope import HostScope
@@ -58,11 +59,14 @@ def _whole_array(host: HostScope, node: ir.DataNode) -> Place:
 def _allocate(host: HostScope, node: ir.DataNode, options: dict[str, ir.DataNode]) -> Allocate:
     if not isinstance(node, ir.Reference):
         unsupported(node, "this option of an allocation is not supported")
-    place, subscripts = host.split(node)
+    place, _ = host.split(node)
     numeric = place.type(node)
     if not place.rank:
         unsupported(node, "only an array can be allocated")
-    bounds: Bounds = tuple(_bounds(host, subscript) for subscript in subscripts)
+    bounds: Bounds = tuple(
+        bounds_pair(host.repeatable(low), host.expression(high))
+        for low, high in allocated_bounds(node)
+    )
     if not bounds:
         model = _whole_array(host, options.get("source") or options.get("mold") or node)
         bounds = tuple(
@@ -74,12 +78,6 @@ def _allocate(host: HostScope, node: ir.DataNode, options: dict[str, ir.DataNode
     type_of(options["source"])
     source = host.actual(options["source"])
     return Allocate(place, bounds, convert(source, numeric) if isinstance(source, Expr) else source)
-
-
-def _bounds(host: HostScope, node: ir.DataNode) -> tuple[Expr, Expr]:
-    if isinstance(node, ir.Range):
-        return bounds_pair(host.repeatable(node.start), host.expression(node.stop))
-    return bounds_pair(constant(1), host.expression(node))
 
 
 def _with_status(

@@ -6,12 +6,12 @@ from math import prod
 from typing import Literal, NamedTuple
 
 from psytrans import psyir as ir
-from psytrans.analysis import Effects, Numeric
+from psytrans.analysis import Effects, Numeric, constant_bounds
 from psytrans.analysis.arithmetic import LOGICAL, LONG
 from psytrans.lowering import code
 from psytrans.lowering.algebra import add, constant, element_of, multiply, subtract
 from psytrans.lowering.code import Array, Element, Expr, Scalar, Set
-from psytrans.lowering.expressions import constant_bounds, table_of
+from psytrans.lowering.expressions import table_of
 from psytrans.lowering.naming import Namer
 from psytrans.lowering.places import Fact, Place, unsupported
 from psytrans.lowering.statements import Statements

@@ -5,7 +5,16 @@ from functools import reduce
 from math import prod
 
 from psytrans import psyir as ir
-from psytrans.analysis import Numeric, Variable, effects_of, integer_value, user_calls, value_of
+from psytrans.analysis import (
+    Numeric,
+    Variable,
+    constant_bounds,
+    effects_of,
+    integer_value,
+    statement_functions,
+    user_calls,
+    value_of,
+)
 from psytrans.analysis.arithmetic import LONG
 from psytrans.analysis.expression_effects import is_overloaded
 from psytrans.lowering import algebra
@@ -127,8 +136,7 @@ class Expressions:
         return self.element(place, [self.expression(index) for index in subscripts], node)
 
     def _statement_function(self, call: ir.Call, numeric: Numeric) -> Expr | None:
-        definitions = call.routine.symbol.definition.declarations
-        for function in (node for node in definitions if isinstance(node, ir.StatementFunction)):
+        for function in statement_functions(call.routine.symbol):
             values = [self.repeatable(argument) for argument in call.arguments]
             outer = self.shadowed
             for name in function.value.walk(ir.Reference):
@@ -226,19 +234,6 @@ class Expressions:
             start = start or lower
             stop = stop or subtract(add(lower, self.fact(place, "extent", dimension, node)), 1)
         return start, stop, step or constant(1)
-
-
-def constant_bounds(symbol: ir.Symbol) -> list[tuple[int, int]] | None:
-    """Each dimension's lower bound and extent, if they are all constant."""
-    found = []
-    for lower, upper in symbol.shape:
-        start, stop = (integer_value(b) if isinstance(b, ir.Node) else None for b in (lower, upper))
-        if start is not None and upper is ir.Extent.ASSUMED_SIZE and symbol.is_constant:
-            stop = start + len(value_of(symbol) or ()) - 1
-        if start is None or stop is None:
-            return None
-        found.append((start, max(0, stop - start + 1)))
-    return found
 
 
 def table_of(symbol: ir.Symbol, name: str, node: ir.Node) -> Array:

@@ -4,13 +4,13 @@ from collections.abc import Sequence
 from typing import cast
 
 from psytrans import psyir as ir
-from psytrans.analysis import Numeric, ObstacleError, value_of
+from psytrans.analysis import Numeric, ObstacleError, constant_bounds, value_of
 from psytrans.analysis.arithmetic import INTEGER, LOGICAL, LONG
 from psytrans.analysis.expression_effects import is_variable
 from psytrans.lowering.algebra import constant
 from psytrans.lowering.callees import callee_of, is_vector_subscript, may_change
 from psytrans.lowering.code import Body, Constant, Expr, Scalar
-from psytrans.lowering.expressions import constant_bounds, table_element, table_of
+from psytrans.lowering.expressions import table_element, table_of
 from psytrans.lowering.naming import Namer
 from psytrans.lowering.places import Fact, Inquiry, Place, Stored, Written, type_of, unsupported
 from psytrans.lowering.plan import HostCall, Section, Table

@@ -7,10 +7,9 @@ from math import prod
 from typing import Any
 
 from psytrans import psyir as ir
-from psytrans.analysis import value_of
+from psytrans.analysis import constant_bounds, value_of
 from psytrans.analysis.arithmetic import convert, trip_count
 from psytrans.fortran import parse_expression
-from psytrans.lowering.expressions import constant_bounds
 from psytrans.lowering.places import type_of, unsupported
 
 _TOKEN = re.compile(r"""'[^']*'|"[^"]*"|.""", re.S)

@@ -4,8 +4,7 @@ from contextlib import suppress
 
 from psytrans import psyir as ir
 from psytrans import transformations
-from psytrans.analysis import Mode, effects_of
-from psytrans.lowering.expressions import constant_bounds
+from psytrans.analysis import Mode, constant_bounds, effects_of
 from psytrans.scheduling.steps import attempt, expose_loops, inline_loops
 from psytrans.transformations.arrays.allocate_once import histories_in, is_settled
 from psytrans.transformations.loops.bodies import jumps_of

@@ -8,11 +8,11 @@ import math
 from typing import Any
 
 from psytrans import psyir as ir
-from psytrans.analysis import Numeric, numeric_of, user_calls, value_of
+from psytrans.analysis import Numeric, constant_size, numeric_of, user_calls, value_of
 from psytrans.analysis.arithmetic import OPERATIONS, convert
 from psytrans.analysis.calls import dummies_for
 from psytrans.analysis.expression_effects import is_variable
-from psytrans.analysis.shapes import Shapes, constant_size, is_elemental
+from psytrans.analysis.shapes import Shapes, is_elemental
 from psytrans.psyir import Intrinsic, Operator
 
 _Given = dict[ir.Symbol, Any]

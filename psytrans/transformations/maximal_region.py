@@ -7,7 +7,7 @@ from typing import Any, ClassVar
 
 from psytrans import psyir as ir
 from psytrans.analysis import Obstacle
-from psytrans.emit.waits import FOLLOWED, bodies_of
+from psytrans.emit.waits import FOLLOWED, blocks_of
 from psytrans.transformations.base import Transformation, TransformationError
 from psytrans.transformations.region import RegionTrans, run_obstacles
 
@@ -33,7 +33,7 @@ class MaximalRegionTrans(RegionTrans):
 
     def _node_allowed(self, node: ir.Node) -> bool:
         if isinstance(node, FOLLOWED):
-            return all(self._node_allowed(n) for body in bodies_of(node) for n in body.nodes)
+            return all(self._node_allowed(n) for body in blocks_of(node) for n in body.nodes)
         return isinstance(node, self._allowed_contiguous_statements)
 
     def _is_required(self, node: ir.Node) -> bool:
@@ -53,7 +53,7 @@ class MaximalRegionTrans(RegionTrans):
                 if count:
                     yield made
                 elif not isinstance(run[0], ir.Directive):
-                    for body in bodies_of(run[0]):
+                    for body in blocks_of(run[0]):
                         yield from self._cover(body.nodes)
                 del run[: count or 1]
 

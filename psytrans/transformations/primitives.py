@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from typing import Any
 
 from psytrans import psyir as ir
-from psytrans.analysis import Obstacle, ObstacleError, numeric_of, user_parallel_region
+from psytrans.analysis import numeric_of, refuse, user_parallel_region
 from psytrans.analysis.labels import jumps_to
 from psytrans.errors import GenerationError
 from psytrans.fortran import parse_expression, parse_statements
@@ -59,11 +59,11 @@ def require_room_for_variables(near: ir.Node) -> None:
     """Refuse if threads or recursive calls would share a new variable that is used at a node."""
     if directive := user_parallel_region(near):
         reason = f"a new variable would be shared by the threads of '{directive}'"
-        raise ObstacleError(Obstacle("user-directive", near, reason, "remove the directive"))
+        refuse("user-directive", near, reason, "remove the directive")
     table, routine = near.scope.symbol_table, near.ancestor(ir.Routine, include_self=True)
     if routine is not None and table.has_default("save") and "recursive" in routine.prefixes:
         reason = "a new variable would be saved, and so shared between recursive calls"
-        raise ObstacleError(Obstacle("saved-temporary", near, reason))
+        refuse("saved-temporary", near, reason)
 
 
 def expressible(datatype: ir.DataType, near: ir.Node) -> ir.DataType:
@@ -84,7 +84,7 @@ def expressible(datatype: ir.DataType, near: ir.Node) -> ir.DataType:
             if numeric := numeric_of(datatype):
                 return ir.ScalarType(numeric.category, numeric.kind)
     reason = "a variable of this type is needed, and its type cannot be declared here"
-    raise ObstacleError(Obstacle("unknown-type", near, reason, "give its modules' folders with -I"))
+    refuse("unknown-type", near, reason, "give its modules' folders with -I")
 
 
 def enclosing_statement(node: ir.Node) -> ir.Statement:
@@ -92,7 +92,7 @@ def enclosing_statement(node: ir.Node) -> ir.Statement:
     for outer in node.ancestors(include_self=True):
         if isinstance(outer, ir.Statement) and isinstance(outer.parent, ir.Schedule):
             return outer
-    raise ObstacleError(Obstacle("not-executable", node, "this is not in an executable statement"))
+    refuse("not-executable", node, "this is not in an executable statement")
 
 
 def evaluation_point(node: ir.DataNode) -> ir.Statement:
@@ -104,13 +104,12 @@ def evaluation_point(node: ir.DataNode) -> ir.Statement:
         reason = f"it is inside {type(outer).__name__}, where no statement can compute it first"
     elif isinstance(statement, ir.WhileLoop):
         reason = "the condition of a DO WHILE is evaluated again before every trip"
-    elif isinstance(statement, ir.ConcurrentLoop) or statement.__dict__.get("continues_parent"):
-        if statement.ancestor(ir.ConcurrentLoop, include_self=True) and not statement.source:
-            reason = "it is in the header of a DO CONCURRENT"
+    elif isinstance(statement, ir.ConcurrentLoop) and not statement.source:
+        reason = "it is in the header of a DO CONCURRENT"
     elif node.ancestor(ir.Case, limit=statement):
         reason = "the value of a CASE must be a constant"
     if reason:
-        raise ObstacleError(Obstacle("no-evaluation-point", node, reason))
+        refuse("no-evaluation-point", node, reason)
     # Nothing may come between a directive and the loops that it covers.
     directive = statement.ancestor(ir.LoopDirective)
     if directive and isinstance(statement, ir.Loop):
@@ -119,16 +118,12 @@ def evaluation_point(node: ir.DataNode) -> ir.Statement:
     return statement
 
 
-def _require_no_directive(statement: ir.Statement, lines: list[str]) -> None:
-    if lines:
-        reason = f"the directive '{lines[0]}' applies to exactly this statement"
-        raise ObstacleError(Obstacle("user-directive", statement, reason, "remove the directive"))
-
-
 def insert_before(statement: ir.Statement, nodes: Iterable[ir.Node]) -> None:
     """Put statements where they run whenever, and just before, another does."""
     new, body = list(nodes), _body_of(statement)
-    _require_no_directive(statement, statement.directives)
+    if lines := statement.directives:
+        reason = f"the directive '{lines[0]}' applies to exactly this statement"
+        refuse("user-directive", statement, reason, "remove the directive")
     if new and isinstance(new[0], ir.Statement) and statement.label:
         if jumps_to(statement.label, statement):
             new[0].label, statement.label = statement.label, None

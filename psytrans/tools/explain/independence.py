@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from psytrans import psyir as ir
 from psytrans.analysis import Obstacle, ObstacleError, Reduction, parallelism_of
 from psytrans.analysis.calls import include_advice
-from psytrans.analysis.carried import advice_on_opaque
+from psytrans.analysis.causes import advice_on_opaque
 from psytrans.errors import GenerationError, SymbolError
 from psytrans.scheduling.steps import expose_loops
 from psytrans.tools.explain.images import Images, Subject, is_loop, statements_in

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from psytrans import psyir as ir
 from psytrans.analysis import effects_of
-from psytrans.analysis.carried import advice_on_opaque
+from psytrans.analysis.causes import advice_on_opaque
 from psytrans.analysis.labels import IO_STATEMENTS
 from psytrans.tools.explain.images import is_loop
 from psytrans.tools.explain.report import Opaque

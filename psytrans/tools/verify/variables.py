@@ -10,9 +10,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from psytrans import psyir as ir
-from psytrans.analysis import Numeric, numeric_of, resolve_call
+from psytrans.analysis import Numeric, constant_size, numeric_of, resolve_call
 from psytrans.analysis.calls import bodies_of, specifics_of
-from psytrans.analysis.shapes import constant_size
 from psytrans.fortran.tokens import TOKEN, comparable
 from psytrans.lowering.declared import common_block
 from psytrans.scheduling.order import entry_points

@@ -16,7 +16,7 @@ from psytrans.analysis import (
     refuse,
     simplified,
 )
-from psytrans.analysis.array_bounds import Bounds, excess, index_form
+from psytrans.analysis.array_bounds import Bounds, allocated_bounds, excess, index_form, top_level
 from psytrans.analysis.calls import dummies_for
 from psytrans.analysis.expression_effects import is_overloaded
 from psytrans.analysis.linear import Form
@@ -88,7 +88,7 @@ class AllocateOnceTrans(Transformation):
         ]
         allocations = {symbol: allocation(symbol, bounds[symbol]) for symbol in changed}
         for symbol, statement in allocations.items():
-            insert_before(_outermost(histories[symbol].sites[0], routine), [statement])
+            insert_before(top_level(histories[symbol].sites[0], routine), [statement])
         for symbol, statement in allocations.items():
             _forget(histories[symbol], routine)
             _free_on_leaving(symbol, routine.nodes[statement.position :], routine)
@@ -204,17 +204,11 @@ def _leads_to_return(statement: ir.Node) -> bool:
     return isinstance(statement.siblings[-1], ir.Return)
 
 
-def _outermost(node: ir.Node, routine: ir.Routine) -> ir.Statement:
-    found = next(outer for outer in node.ancestors(include_self=True) if outer.parent is routine)
-    assert isinstance(found, ir.Statement)
-    return found
-
-
 def _steady_bounds(
     routine: ir.Routine, histories: dict[ir.Symbol, _History]
 ) -> dict[ir.Symbol, Bounds]:
     """All arrays are taken to keep their first bounds, and then each that may not is given up."""
-    trusted = sorted(histories, key=lambda s: _outermost(histories[s].sites[0], routine).position)
+    trusted = sorted(histories, key=lambda s: top_level(histories[s].sites[0], routine).position)
     while True:
         shapes = Shapes(follows_allocations=False)
         for symbol in trusted:
@@ -237,10 +231,7 @@ def _bounds_given(site: ir.Reference, shapes: Shapes) -> Iterator[Bounds]:
     """Ways to write the bounds that a statement gives to an array that has none."""
     statement = site.parent
     if site.indices:
-        ends = [
-            i.operands[:2] if isinstance(i, ir.Range) else (ir.integer(1), i) for i in site.indices
-        ]
-        yield [(index_form(low), index_form(high)) for low, high in ends]
+        yield [(index_form(low), index_form(high)) for low, high in allocated_bounds(site)]
         return
     value = statement.rhs if isinstance(statement, ir.Assignment) else _model(site)
     if value is None or effects_of(value).writes:
@@ -263,7 +254,7 @@ def _model(
 def _can_come_first(bounds: Bounds, history: _History, routine: ir.Routine) -> bool:
     """Whether bounds can be worked out ahead of the loops around the first site, and then hold."""
     site = history.sites[0]
-    top, ends = _outermost(site, routine), [end.expression() for pair in bounds for end in pair]
+    top, ends = top_level(site, routine), [end.expression() for pair in bounds for end in pair]
     around = [n for n in site.ancestors() if n is top or n.is_descendant_of(top)]
     tests = set(history.tests)
     for node in around[1:]:
@@ -299,9 +290,9 @@ def _is_allocated_at(site: ir.Reference, history: _History) -> bool:
     routine, first = site.ancestor(ir.Routine), history.sites[0].parent
     assert routine is not None
     assert first is not None
-    top = _outermost(site, routine).position
+    top = top_level(site, routine).position
     comes_later = first.parent is routine and first.position < top
-    return comes_later and all(_outermost(u, routine).position > top for u in history.releases)
+    return comes_later and all(top_level(u, routine).position > top for u in history.releases)
 
 
 def _forget(history: _History, routine: ir.Routine) -> None:

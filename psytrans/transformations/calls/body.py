@@ -12,6 +12,7 @@ from typing import Any, cast
 from psytrans import psyir as ir
 from psytrans.analysis import (
     Mode,
+    constant_size,
     effects_of,
     refuse,
     user_calls,
@@ -19,7 +20,6 @@ from psytrans.analysis import (
     value_of,
 )
 from psytrans.analysis.expression_effects import has_bindings, is_variable
-from psytrans.analysis.shapes import constant_size
 from psytrans.psyir.symbol_table import numbered_names
 from psytrans.transformations.arrays.allocation import (
     deallocation,

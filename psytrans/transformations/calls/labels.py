@@ -4,24 +4,8 @@ import re
 from itertools import count
 
 from psytrans import psyir as ir
-from psytrans.analysis import Obstacle, ObstacleError
-from psytrans.analysis.labels import IO_STATEMENTS
-
-#: Where a statement's text, as `_masked` gives it, holds labels.
-_IO_LABEL = (
-    r"[(,]\s*(?:err|end|eor|fmt)\s*=\s*(\d+)|^(?:print|read)\s*(\d+)|^\w+\s*\([^,]*,\s*(\d+)"
-)
-_LABELS = {
-    "go to": r"^go\s*to\s*(\d+|\([\d\s,]+\))",
-    "arithmetic if": r"\)([\d\s,]+)$",
-    **dict.fromkeys(IO_STATEMENTS, _IO_LABEL),
-}
-_STRING = re.compile(r"'[^']*'|\"[^\"]*\"")
-
-
-def labels_of(statements: list[ir.Statement]) -> set[int]:
-    labels = (getattr(node, field, None) for node in statements for field in ("label", "end_label"))
-    return set(filter(None, labels))
+from psytrans.analysis import refuse
+from psytrans.analysis.labels import labels_of, renumbered
 
 
 def separate_labels(block: ir.Node, caller: ir.Routine) -> None:
@@ -48,31 +32,9 @@ def _renumber(block: ir.CodeBlock, new: dict[int, int]) -> None:
     is_conditional = block.kind == "!$" and any(int(n) in new for n in re.findall(r"\d+", text))
     if block.kind == "assign" or is_alternate_return or is_unread or is_conditional:
         reason = "this may name a label that the caller has too, and it cannot be renumbered"
-        raise ObstacleError(Obstacle("label-clash", block, reason))
-    masked, pattern = _masked(text, block.kind), _LABELS.get(block.kind)
-    for match in reversed(list(re.finditer(pattern, masked, re.I))) if pattern else ():
-        start, stop = match.span(match.lastindex or 0)
-        labels = re.sub(r"\d+", lambda old: str(new.get(int(old[0]), old[0])), text[start:stop])
-        text = text[:start] + labels + text[stop:]
-    if tuple(text.split("\0")) != block.pieces:
-        block.pieces = tuple(text.split("\0"))
-
-
-def _masked(text: str, kind: str) -> str:
-    """A statement with "x" for its strings, and without the operands of input or output."""
-    text = _STRING.sub(lambda string: "x" * len(string[0]), text)
-    if kind not in IO_STATEMENTS:
-        return text
-    if not re.match(r"[a-z ]+\(", text, re.I):
-        return text.partition(",")[0]  # It has no control list.
-    masked, depth = "", 0
-    for character in text:
-        depth += character in "(["
-        masked += character if depth < 2 else "x"
-        depth -= character in ")]"
-        if character == ")" and not depth:
-            break
-    return masked
+        refuse("label-clash", block, reason)
+    if (pieces := renumbered(block, new)) != block.pieces:
+        block.pieces = pieces
 
 
 def separate_construct_names(block: ir.Node, caller: ir.Routine) -> None:

@@ -23,10 +23,6 @@ from psytrans.analysis.symbolic import counter_of
 from psytrans.transformations.fusion.axis import Axis, stepped_by
 
 
-def is_array(variable: Variable) -> bool:
-    return any(symbol is not None and symbol.is_array for symbol in variable.path)
-
-
 def comes_in(statement: ir.Node, variable: Variable) -> bool:
     return any(may_overlap(read.variable, variable) for read in effects_of(statement).exposed)
 
@@ -97,7 +93,7 @@ class Cutter:
         for access in self._uses(node):
             refuse("not-along-axis", access.node, f"{access} needs the whole array to be ready")
         for write in effects_of(node).writes:
-            if is_array(write.variable) or write.variable in self.reduced:
+            if write.variable.holds_array or write.variable in self.reduced:
                 refuse("not-along-axis", write.node, f"{write} would be repeated for every row")
 
     def _single_row(self, node: ir.Statement, use: Access) -> Piece:

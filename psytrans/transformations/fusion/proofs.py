@@ -5,7 +5,6 @@ from collections.abc import Iterable
 from psytrans import psyir as ir
 from psytrans.analysis import effects_of
 from psytrans.analysis.control import routines_reached
-from psytrans.transformations.fusion.pieces import is_array
 
 
 def proven_around(node: ir.Node) -> list[ir.TileLoop]:
@@ -23,7 +22,7 @@ def renew(loop: ir.TileLoop, created: list[ir.Symbol]) -> None:
 def prove(loop: ir.TileLoop, private: list[ir.Symbol], named: Iterable[str] = ()) -> None:
     """Record that a loop is independent, given copies of `private` and of the arrays `named`."""
     effects = effects_of(loop)
-    written = {write.variable for write in effects.writes if is_array(write.variable)}
+    written = {write.variable for write in effects.writes if write.variable.holds_array}
     passed = [a.node for a in effects.accesses if a.inner and a.variable in written]
     calls = [node.ancestor(ir.Call, include_self=True) for node in passed if not _is_bounded(node)]
     callees = [routine for _, routine in routines_reached(c for c in calls if c is not None)]

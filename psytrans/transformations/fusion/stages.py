@@ -25,7 +25,7 @@ from psytrans.analysis import (
 from psytrans.analysis.aliases import STAND_INS, stands_alone
 from psytrans.transformations.fusion.axis import Axis
 from psytrans.transformations.fusion.ends import Ends, rows_reached
-from psytrans.transformations.fusion.pieces import Cutter, Piece, comes_in, is_array, outlasts
+from psytrans.transformations.fusion.pieces import Cutter, Piece, comes_in, outlasts
 from psytrans.transformations.fusion.proofs import proven_around
 from psytrans.transformations.fusion.speculation import is_always_safe
 from psytrans.transformations.fusion.storage import has_bounds_at
@@ -74,7 +74,7 @@ def pipeline(statements: list[ir.Node], axis: Axis, may_regroup: bool) -> list[S
     for variable, write in written.items():
         is_plain = stands_alone(variable) and not variable.components
         _check_storage(write, doubtful if is_plain else distinct)
-    shared = set(filter(is_array, written))
+    shared = {variable for variable in written if variable.holds_array}
     # Within a tile there is no place for the tables that seams need.
     loops = [loop for statement in statements for loop in _loops_along(statement, axis)]
     grid = [] if proven_around(statements[0]) else loops
@@ -217,7 +217,7 @@ def _check_values(stage: Stage, others: list[Stage], written: dict[Variable, Acc
         if variable in unfinished and access.mode is not Mode.INQUIRE:
             reason = f"another of the statements is still computing '{variable}'"
             refuse("shared-value", access.node, reason)
-        if variable in written and not is_array(variable) and variable not in reduced:
+        if variable in written and not variable.holds_array and variable not in reduced:
             if (outlasts if access.writes else comes_in)(statement, variable):
                 reason = f"the value of '{variable}' passes from one statement to another"
                 refuse("shared-value", access.node, reason)

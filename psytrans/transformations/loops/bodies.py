@@ -13,10 +13,9 @@ from psytrans.analysis import (
 )
 from psytrans.analysis.calls import dummies_for
 from psytrans.analysis.expression_effects import is_variable
-from psytrans.analysis.labels import jumps_to
+from psytrans.analysis.labels import jumps_to, labels_of
 from psytrans.psyir import Operator
 from psytrans.transformations.calls.labels import (
-    labels_of,
     separate_construct_names,
     separate_labels,
 )

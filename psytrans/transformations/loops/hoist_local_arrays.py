@@ -15,6 +15,7 @@ from psytrans.analysis import (
     refuse,
     user_parallel_region,
 )
+from psytrans.analysis.array_bounds import allocated_bounds
 from psytrans.analysis.calls import dummies_for
 from psytrans.analysis.control import routines_reached
 from psytrans.analysis.labels import ENTRY
@@ -178,10 +179,7 @@ def _keep_allocated(array: ir.Symbol, routine: ir.Routine) -> list[ir.Node]:
         call = use.parent
         if not isinstance(call, ir.IntrinsicCall) or call.intrinsic not in _ALLOCATION:
             continue
-        bounds = [
-            (index.start, index.stop) if isinstance(index, ir.Range) else (ir.integer(1), index)
-            for index in use.indices
-        ]
+        bounds = allocated_bounds(use)
         allocation = _allocation(array, bounds) if bounds else []
         if len(call.arguments) == 1:
             replace_statement(call, allocation)

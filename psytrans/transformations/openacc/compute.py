@@ -45,7 +45,7 @@ class ACCKernelsTrans(DeviceRegionTrans):
     def check(self, nodes: list[ir.Statement]) -> Iterator[Obstacle]:
         yield from super().check(nodes)
         work = (inner for node in nodes for inner in node.walk((ir.Loop, ir.Assignment)))
-        has_loop = any(getattr(inner, "is_array_assignment", True) for inner in work)
+        has_loop = any(not isinstance(n, ir.Assignment) or n.is_array_assignment for n in work)
         if not has_loop and not self.disable_loop_check:
             reason = "the region has no loop or array assignment"
             yield Obstacle("no-loop", nodes[0], reason, "pass disable_loop_check=True")

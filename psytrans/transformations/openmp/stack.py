@@ -3,10 +3,8 @@
 from collections.abc import Iterator
 
 from psytrans import psyir as ir
-from psytrans.analysis import Obstacle, numeric_of, parallelism_of
+from psytrans.analysis import Obstacle, constant_size, integer_value, numeric_of, parallelism_of
 from psytrans.analysis.control import routines_reached
-from psytrans.analysis.datatypes import integer_value
-from psytrans.analysis.shapes import constant_size
 
 #: Half of the 2 MiB that a thread gets when the program's own stack is unlimited.
 SAFE_STACK_BYTES = 1 << 20
