@@ -64,13 +64,25 @@ def _update_obstacles(node: ir.Node, effects: Effects, datum: Datum) -> Iterator
     leaves = any(jump.kind != "stop" for jump in effects.jumps)
     holds_regions = bool(compute_regions([node]))
     is_tangled = holds_regions and (is_written or not _is_followed(node))
-    if effects.labels or (is_written and leaves) or is_tangled:
+    if effects.labels or (is_written and leaves) or is_tangled or _skips_update(node):
         reason = f"there is no place here for the updates that '{datum.name}' needs"
         yield Obstacle("no-update-point", node, reason, "make the region smaller")
     for call, routine in routines_reached([] if holds_regions else [node]):
         if compute_regions([routine]):
             reason = f"'{routine.name}' may use '{datum.name}' on both the host and the device"
             yield Obstacle("callee-directive", call, reason, "inline the call first")
+
+
+def _skips_update(node: ir.Node) -> bool:
+    """Whether a jump can reach a construct's own statement without passing the update for it."""
+    if not isinstance(node, ir.Statement) or not _is_followed(node):
+        return False
+    if node.label in effects_of(node).labels:
+        return True
+    return isinstance(node, ir.WhileLoop) and any(
+        (jump.kind == "cycle" and jump.target is node) or node.end_label in jump.labels
+        for jump in effects_of(node.loop_body).jumps
+    )
 
 
 def _is_followed(node: ir.Node) -> bool:
