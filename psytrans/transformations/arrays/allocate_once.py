@@ -30,7 +30,7 @@ from psytrans.transformations.arrays.allocation import (
 )
 from psytrans.transformations.base import Transformation
 from psytrans.transformations.fusion.speculation import is_always_safe
-from psytrans.transformations.loops.local_arrays import is_plain_local
+from psytrans.transformations.loops.variables import is_plain_local
 from psytrans.transformations.primitives import (
     expression,
     insert_after,

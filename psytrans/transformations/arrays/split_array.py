@@ -7,9 +7,8 @@ from psytrans import psyir as ir
 from psytrans.analysis import Obstacle, directive_obstacles, effects_of, integer_value, numeric_of
 from psytrans.transformations.arrays.allocation import remove_unused
 from psytrans.transformations.base import Transformation
-from psytrans.transformations.loops.bodies import uses_of
-from psytrans.transformations.loops.local_arrays import is_plain_local
-from psytrans.transformations.loops.scalarise import takes_scalar
+from psytrans.transformations.loops.uses import takes_scalar, uses_of
+from psytrans.transformations.loops.variables import is_plain_local
 from psytrans.transformations.primitives import declare
 
 

@@ -7,8 +7,8 @@ from psytrans import psyir as ir
 from psytrans.analysis import Obstacle, numeric_of
 from psytrans.transformations.arrays.allocation import deallocation_if_needed, make_allocatable
 from psytrans.transformations.base import Transformation
-from psytrans.transformations.loops.bodies import uses_of
-from psytrans.transformations.loops.local_arrays import is_plain_local
+from psytrans.transformations.loops.uses import uses_of
+from psytrans.transformations.loops.variables import is_plain_local
 
 
 @dataclass(eq=False, kw_only=True)

@@ -11,6 +11,7 @@ from psytrans.transformations.fusion.axis import row_form
 from psytrans.transformations.fusion.fuse_nests import FuseNestsTrans
 from psytrans.transformations.loops import bodies
 from psytrans.transformations.loops.legality import counting_obstacles, varying_bounds
+from psytrans.transformations.loops.uses import renaming_obstacles
 from psytrans.transformations.primitives import expression, insert_after
 
 
@@ -46,7 +47,7 @@ class BlockStepsTrans(Transformation):
             yield Obstacle("wrong-target", along, "the loop to fuse along must be in its body")
         yield from bodies.copy_obstacles(loop)
         yield from jump_obstacles(loop.loop_body.nodes)
-        yield from bodies.renaming_obstacles(loop.loop_body.nodes, loop.variable)
+        yield from renaming_obstacles(loop.loop_body.nodes, loop.variable)
         yield from varying_bounds(loop, within=loop)
 
     def rewrite(self, loop: ir.Loop, along: ir.Loop) -> ir.Loop:

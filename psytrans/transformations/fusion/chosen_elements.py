@@ -16,8 +16,9 @@ from psytrans.analysis import (
 from psytrans.analysis.functional import keep_originals
 from psytrans.psyir import Intrinsic, Operator
 from psytrans.transformations.base import Transformation
-from psytrans.transformations.loops.local_arrays import scalar_set_by
 from psytrans.transformations.loops.surroundings import assign
+from psytrans.transformations.loops.uses import symbols_in
+from psytrans.transformations.loops.variables import scalar_set_by
 from psytrans.transformations.primitives import (
     declare,
     insert_before,
@@ -95,7 +96,7 @@ def chooses_subscripts(branch: ir.IfBlock) -> bool:
     if len(arms) != 2 or branch.continues_parent or not all(map(_sets_integers, arms)):
         return False
     first, second = map(_values, arms)
-    used = {r.symbol for v in (*first.values(), *second.values()) for r in v.walk(ir.Reference)}
+    used = symbols_in(*first.values(), *second.values())
     return bool(first) and first.keys() == second.keys() and used.isdisjoint(first)
 
 
@@ -138,5 +139,5 @@ def _reads(statement: ir.Node, values: Values) -> Iterator[ir.ArrayReference]:
     elif isinstance(statement, ir.Assignment) and not statement.is_pointer:
         if statement.lhs.datatype.rank == 0 and all(map(_is_plain, statement.walk(ir.DataNode))):
             for node in statement.rhs.walk(ir.ArrayReference, stop_type=ir.Reference):
-                if numeric_of(node) and any(r.symbol in values for r in node.walk(ir.Reference)):
+                if numeric_of(node) and not symbols_in(node).isdisjoint(values):
                     yield node

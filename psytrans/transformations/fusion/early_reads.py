@@ -21,6 +21,7 @@ from psytrans.analysis.shapes import bounds_of
 from psytrans.transformations.base import Transformation
 from psytrans.transformations.loops.legality import varying_bounds
 from psytrans.transformations.loops.surroundings import assign
+from psytrans.transformations.loops.uses import symbols_in
 from psytrans.transformations.primitives import declare, insert_before
 
 
@@ -78,7 +79,7 @@ def _is_input(node: ir.ArrayReference, loop: ir.Loop) -> bool:
     is_tied = any(type(outer) in (ir.Call, ir.ImpliedDo) for outer in node.ancestors())
     if node.datatype.rank != 0 or not numeric_of(node) or is_tied:
         return False
-    names = {reference.symbol for reference in node.walk(ir.Reference)}
+    names = symbols_in(node)
     stepping = [x for x in loop.ancestors() if isinstance(x, ir.Loop) and x.variable in names]
     return not effects_of([loop, *stepping][-1]).write_to(Variable.of(node))
 

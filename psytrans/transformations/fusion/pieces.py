@@ -8,15 +8,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 
 from psytrans import psyir as ir
-from psytrans.analysis import (
-    Access,
-    Mode,
-    Variable,
-    effects_of,
-    is_live_after,
-    may_overlap,
-    refuse,
-)
+from psytrans.analysis import Access, Mode, Variable, effects_of, is_live_after, may_overlap, refuse
 from psytrans.analysis.footprints import Footprint, footprints_of
 from psytrans.analysis.linear import linear
 from psytrans.analysis.symbolic import counter_of

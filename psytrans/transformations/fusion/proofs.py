@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from psytrans import psyir as ir
 from psytrans.analysis import effects_of
 from psytrans.analysis.control import routines_reached
+from psytrans.transformations.loops.uses import symbols_in
 
 
 def proven_around(node: ir.Node) -> list[ir.TileLoop]:
@@ -14,8 +15,7 @@ def proven_around(node: ir.Node) -> list[ir.TileLoop]:
 def renew(loop: ir.TileLoop, created: list[ir.Symbol]) -> None:
     """Prove a loop again after its body was reordered, with some new work arrays."""
     allocations = [call for call in loop.walk(ir.IntrinsicCall) if call.intrinsic.is_statement]
-    allocated = {node.symbol for call in allocations for node in call.walk(ir.Reference)}
-    if allocated.isdisjoint(created):
+    if symbols_in(*allocations).isdisjoint(created):
         prove(loop, created, loop.private)
 
 

@@ -17,7 +17,8 @@ from psytrans.analysis.calls import dummies_for
 from psytrans.errors import SymbolError
 from psytrans.transformations.base import Transformation
 from psytrans.transformations.constants import may_not_compile
-from psytrans.transformations.loops.local_arrays import scalar_set_by
+from psytrans.transformations.loops.uses import hiding_obstacles
+from psytrans.transformations.loops.variables import scalar_set_by
 from psytrans.transformations.primitives import replace_statement
 
 
@@ -57,6 +58,7 @@ class PropagateSizeTrans(Transformation):
             elif statement := access.node.ancestor(ir.Statement, excluding=ir.DataNode):
                 if statement.directives or user_parallel_region(statement):
                     yield from directive_obstacles([statement])
+        yield from hiding_obstacles(span, {symbol})
         if user_calls(assignment.rhs):
             reason = "the value would be computed again at each use"
             yield Obstacle("side-effect", assignment.rhs, reason)

@@ -14,7 +14,7 @@ from psytrans.analysis import (
 )
 from psytrans.analysis.functional import keep_originals
 from psytrans.transformations.base import Transformation
-from psytrans.transformations.loops.local_arrays import scalar_set_by
+from psytrans.transformations.loops.variables import scalar_set_by
 from psytrans.transformations.primitives import declare
 
 

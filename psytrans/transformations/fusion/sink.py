@@ -14,6 +14,7 @@ from psytrans.analysis import (
     is_live_after,
     parallelism_of,
     refuse,
+    refuse_any,
 )
 from psytrans.analysis.array_bounds import index_form
 from psytrans.analysis.functional import keep_originals
@@ -23,8 +24,8 @@ from psytrans.transformations.arrays.allocation import remove_unused
 from psytrans.transformations.base import Transformation
 from psytrans.transformations.fusion.proofs import proven_around, renew
 from psytrans.transformations.fusion.speculation import is_always_safe
-from psytrans.transformations.fusion.storage import has_bounds_at, outermost_place, work_array
-from psytrans.transformations.loops.scalarise import takes_scalar
+from psytrans.transformations.fusion.storage import declare_scratch, has_bounds_at, outermost_place
+from psytrans.transformations.loops.uses import hiding_obstacles, symbols_in, takes_scalar
 from psytrans.transformations.primitives import declare, replace_statement
 
 #: The longest loop whose scalars are given an element for each iteration.
@@ -114,14 +115,15 @@ def _give_lanes(symbol: ir.Symbol, loop: ir.Loop) -> ir.Symbol:
     """Give a variable, where a loop uses it, a first dimension for the loop's iterations."""
     span = _span(loop)
     assert span is not None
+    lane = (index_form(ir.Reference(loop.variable)) - span[0]).expression()
+    refuse_any(hiding_obstacles(loop.loop_body.nodes, symbols_in(lane)))
     lanes = _declare_lanes(symbol, loop, span[1])
     for node in reversed(loop.loop_body.walk(ir.Node)):
         if any(named is symbol for named in node.symbols()):
             if not isinstance(node, ir.Reference) or not _is_one_value(node):
                 reason = f"'{symbol.name}' passes between loops, and an element cannot stand here"
                 refuse("not-distributable", node, reason)
-            lane = (index_form(ir.Reference(loop.variable)) - span[0]).expression()
-            node.replace_with(ir.ArrayReference(lanes, [lane, *(i.copy() for i in node.indices)]))
+            node.replace_with(ir.ArrayReference(lanes, [i.copy() for i in (lane, *node.indices)]))
     return lanes
 
 
@@ -129,13 +131,12 @@ def _declare_lanes(symbol: ir.Symbol, loop: ir.Loop, last: int) -> ir.Symbol:
     name, element = f"{symbol.name}_lanes", symbol.datatype.element
     if not symbol.is_array:
         return declare(loop, name, ir.ArrayType(element, [(0, last)]))
-    own = [(low.expression(), high.expression()) for low, high in bounds_of(symbol, loop)]
+    own = bounds_of(symbol, loop)
     place = outermost_place([loop], [bound for pair in own for bound in pair])
-    if not has_bounds_at(symbol, loop) or any(
-        tiles is not place[0] and place[0].is_descendant_of(tiles) for tiles in proven_around(loop)
-    ):
+    is_in_tile = any(place[0].is_descendant_of(tiles) for tiles in proven_around(loop))
+    if is_in_tile or not has_bounds_at(symbol, loop):
         refuse("not-distributable", loop, f"copies of '{symbol.name}' cannot be made beforehand")
-    return work_array(place, name, element, [(ir.integer(0), ir.integer(last)), *own])
+    return declare_scratch(place, name, element, [(Form(0), Form(last)), *own])
 
 
 def _is_one_value(use: ir.Reference) -> bool:

@@ -2,20 +2,20 @@
 
 from psytrans import psyir as ir
 from psytrans.analysis import Mode, effects_of, invariance_obstacles
-from psytrans.psyir import Intrinsic
+from psytrans.analysis.linear import Form
 from psytrans.transformations.arrays.allocation import allocation, deallocation
 from psytrans.transformations.fusion.speculation import is_always_safe
 from psytrans.transformations.primitives import declare, expression, insert_after, insert_before
 
-Bounds = list[tuple[ir.DataNode, ir.DataNode]]
+Bounds = list[tuple[Form, Form]]
 
 
-def outermost_place(statements: list[ir.Node], expressions: list[ir.DataNode]) -> list[ir.Node]:
-    """The statements, or else the outermost loop around them in which the expressions are fixed.
+def outermost_place(statements: list[ir.Node], sizes: list[Form]) -> list[ir.Node]:
+    """The statements, or else the outermost loop around them in which some sizes are fixed.
 
-    It stops at an IF, whose test may be what says that the expressions have values.
+    It stops at an IF, whose test may be what says that the sizes have values.
     """
-    place = statements
+    place, expressions = statements, [size.expression() for size in sizes]
     if not all(is_always_safe(node, is_allocated=False) for node in expressions):
         return place
     for loop in statements[0].ancestors():
@@ -52,14 +52,14 @@ def _allocates(statement: ir.Node, array: ir.Symbol) -> bool:
         if statement.condition == expression(".not. allocated(a)", a=array):
             return arms[0]
         return arms == [True, True]
-    is_allocate = getattr(statement, "intrinsic", None) is Intrinsic.ALLOCATE
-    if not is_allocate and not isinstance(statement, ir.Assignment):
-        return False
-    uses = effects_of(statement).touching(array)
-    return any(use.mode is Mode.RESHAPE and use.node.parent is statement for use in uses)
+    match statement:
+        case ir.Assignment() | ir.IntrinsicCall(intrinsic=ir.Intrinsic.ALLOCATE):
+            uses = effects_of(statement).touching(array)
+            return any(use.mode is Mode.RESHAPE and use.node.parent is statement for use in uses)
+    return False
 
 
-def work_array(
+def declare_scratch(
     place: list[ir.Node], name: str, element: ir.DataType, bounds: Bounds
 ) -> ir.DataSymbol:
     """A new array that exists while some statements run; a scalar if it has no dimensions.

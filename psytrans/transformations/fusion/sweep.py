@@ -15,7 +15,7 @@ from psytrans.transformations.fusion.proofs import prove, proven_around, renew
 from psytrans.transformations.fusion.rows import covered_rows, restrict
 from psytrans.transformations.fusion.shrinking import WorkArray, redirect
 from psytrans.transformations.fusion.stages import Stage
-from psytrans.transformations.fusion.storage import Bounds, outermost_place, work_array
+from psytrans.transformations.fusion.storage import declare_scratch, outermost_place
 from psytrans.transformations.loops.surroundings import assign
 from psytrans.transformations.primitives import declare, expression
 
@@ -38,15 +38,11 @@ class Sweep:
         self.first, self.last = covered_rows(stages)
         # A statement that goes first may change a variable that gave a work array its size.
         self._replace_stages([*between[0], *self.statements, *between[1]])
-        self.bounds = {array: self._bounds(array) for array in arrays}
+        self.bounds = {array: bounds_of(array.symbol, self.near) for array in arrays}
         keep_originals(self.statements)
         self.created: list[ir.Symbol] = []
         self._slots: dict[tuple[int, int], ir.Symbol] = {}
         self._looked_up: set[tuple[Piece, ir.Symbol]] = set()
-
-    def _bounds(self, array: WorkArray) -> Bounds:
-        bounds = bounds_of(array.symbol, self.near)
-        return [(lower.expression(), upper.expression()) for lower, upper in bounds]
 
     def _pieces(self) -> Iterator[tuple[Stage, Piece]]:
         return ((stage, piece) for stage in self.stages for piece in stage.pieces)
@@ -71,11 +67,11 @@ class Sweep:
     def _shrink(self, array: WorkArray, rows: Form, place: list[ir.Node]) -> ir.Symbol:
         """Declare a work array again, with so many rows. With just one, it loses the dimension."""
         bounds, at = list(self.bounds[array]), array.dimension
-        bounds[at : at + 1] = [] if rows == 1 else [(ir.integer(0), (rows - 1).expression())]
+        bounds[at : at + 1] = [] if rows == 1 else [(Form(0), rows - 1)]
         if rows.value is not None:
             place = outermost_place(place, [bound for pair in bounds for bound in pair])
         name = _small_name(array.symbol, is_scalar=not bounds)
-        self.created.append(work_array(place, name, array.symbol.datatype.element, bounds))
+        self.created.append(declare_scratch(place, name, array.symbol.datatype.element, bounds))
         return self.created[-1]
 
     def _slots_of(

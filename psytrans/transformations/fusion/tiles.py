@@ -9,7 +9,7 @@ from psytrans.transformations.fusion.ends import HIGH, LOW
 from psytrans.transformations.fusion.rows import countable, restrict, unmarked
 from psytrans.transformations.fusion.shrinking import redirect
 from psytrans.transformations.fusion.stages import Stage
-from psytrans.transformations.fusion.storage import outermost_place, work_array
+from psytrans.transformations.fusion.storage import declare_scratch, outermost_place
 from psytrans.transformations.fusion.sweep import Sweep
 from psytrans.transformations.loops.bodies import copy_of
 from psytrans.transformations.primitives import expression, insert_before, statements
@@ -47,8 +47,7 @@ class TilesAndSeams(Sweep):
         tiles.loop_body.addchild(inner)
         self._gather([tiles, seams], inner.loop_body)
         sizes = [bound for bounds in self.bounds.values() for pair in bounds for bound in pair]
-        sizes += [limit.expression() for limit in limits]
-        self.place = outermost_place([tiles, seams], sizes)
+        self.place = outermost_place([tiles, seams], sizes + limits)
         for value, symbol in self.named.items():
             self._before("x = value", x=symbol, value=value)
         reach = max(s.lag for s in self.stages) + max(s.lead for s in self.stages)
@@ -127,8 +126,9 @@ class TilesAndSeams(Sweep):
         tables: dict[int, ir.Symbol] = {}
         counts: dict[int, Form] = {}
         for window in dict.fromkeys(array.window for array in self.arrays):
-            bounds = [(first.expression(), last.expression())]
-            tables[window] = work_array(self.place, "slot_of", ir.INTEGER_TYPE, bounds)
+            tables[window] = declare_scratch(
+                self.place, "slot_of", ir.INTEGER_TYPE, [(first, last)]
+            )
             row, within = self._counter("row"), self._counter("within")
             template, parts, counts[window] = self._slots_for(
                 first - origin, last - origin, seam + window

@@ -3,37 +3,23 @@
 from collections.abc import Iterator, Sequence
 
 from psytrans import psyir as ir
-from psytrans.analysis import (
-    Obstacle,
-    effects_of,
-    refuse,
-    simplified,
-    user_parallel_region,
-    value_of,
-)
-from psytrans.analysis.calls import dummies_for
-from psytrans.analysis.expression_effects import is_variable
+from psytrans.analysis import Obstacle, effects_of, refuse, user_parallel_region
 from psytrans.analysis.labels import jumps_to, labels_of
-from psytrans.psyir import Operator
-from psytrans.transformations.calls.labels import (
-    separate_construct_names,
-    separate_labels,
-)
-from psytrans.transformations.constants import may_not_compile
+from psytrans.transformations.calls.labels import separate_construct_names, separate_labels
 from psytrans.transformations.loops.legality import (
     exits_but_for_stops,
     loop_obstacles,
     undivided_obstacles,
 )
 from psytrans.transformations.loops.surroundings import assign, drop_unused_label
-from psytrans.transformations.primitives import declare, expression, statements
-
-_BINDERS: tuple[type[ir.ImpliedDo | ir.IndexRange | ir.Loop], ...] = (
-    ir.ImpliedDo,
-    ir.IndexRange,
-    ir.Loop,
+from psytrans.transformations.loops.uses import (
+    hiding_obstacles,
+    renaming_obstacles,
+    substitute,
+    symbols_in,
+    uses_of,
 )
-_INDEX_ARITHMETIC = (Operator.ADD, Operator.SUB, Operator.MUL, Operator.MINUS, Operator.PARENTHESES)
+from psytrans.transformations.primitives import declare, expression, statements
 
 
 def jumps_of(construct: ir.Construct, kind: type[ir.ExitOrCycle]) -> list[ir.ExitOrCycle]:
@@ -128,69 +114,6 @@ def copy_of(nodes: Sequence[ir.Node], near: ir.Node) -> list[ir.Node]:
     return holder.pop_all_children()
 
 
-def uses_of(nodes: Sequence[ir.Node], symbol: ir.Symbol) -> list[ir.Reference]:
-    """The references to a scalar in some statements."""
-    found = (use for node in nodes for use in node.walk(ir.Reference, declarations=True))
-    return [use for use in found if use.symbol is symbol]
-
-
-def counters_in(nodes: Sequence[ir.Node]) -> dict[ir.Symbol, ir.Node]:
-    """The counter of each DO, implied DO and FORALL in some code, with the first that has it."""
-    binders = [binder for node in nodes for binder in node.walk(_BINDERS)]
-    return {binder.variable: binder for binder in reversed(binders)}
-
-
-def renaming_obstacles(nodes: Sequence[ir.Node], symbol: ir.Symbol) -> Iterator[Obstacle]:
-    """Why changing the references to a variable would not change all that uses it."""
-    named = set(uses_of(nodes, symbol))
-    for access in effects_of(nodes).touching(symbol):
-        if access.node not in named:
-            reason = f"{access} may reach '{symbol.name}' without naming it here"
-            yield Obstacle("shared-counter", access.node, reason, proven=False, symbol=symbol)
-    if (binder := counters_in(nodes).get(symbol)) is not None:
-        reason = f"'{symbol.name}' is the name of another counter here"
-        yield Obstacle("counter-conflict", binder, reason, symbol=symbol)
-
-
-def can_be_expression(use: ir.Reference, value: ir.DataNode) -> bool:
-    """Whether an equal expression may stand where a scalar is read."""
-    parent = use.parent
-    if isinstance(parent, ir.CodeBlock) or type(use) is not ir.Reference:
-        return False
-    if value_of(value) is not None:
-        # Only in a subscript does a constant tell the analyses more than the variable did.
-        return _subscript_around(use) is not None and not may_not_compile(use, value)
-    if isinstance(parent, ir.IntrinsicCall):
-        return parent.intrinsic.is_pure
-    if isinstance(parent, ir.Call):
-        wanted = dummies_for(use, parent)
-        return all(dummy.intent in (ir.Intent.READ, ir.Intent.UNKNOWN) for dummy in wanted)
-    return not (isinstance(parent, ir.Assignment) and parent.is_pointer)
-
-
-def _subscript_around(node: ir.DataNode) -> ir.DataNode | None:
-    """The subscript of a variable that an expression is a term or factor of."""
-    parent = node.parent
-    if isinstance(parent, ir.Operation) and parent.operator in _INDEX_ARITHMETIC:
-        return _subscript_around(parent)
-    is_subscript = isinstance(parent, ir.ArrayReference) and parent.symbol.is_array
-    return node if is_subscript and parent and is_variable(parent) else None
-
-
-def substitute(uses: Sequence[ir.Reference], value: ir.DataNode) -> list[ir.Reference]:
-    """Put a value in place of references where it may stand, and return the other references."""
-    chosen = {use for use in uses if can_be_expression(use, value)}
-    copies = {use: value.copy() for use in uses if use in chosen}
-    for use, copy in copies.items():
-        use.replace_with(copy)
-    subscripts = dict.fromkeys(filter(None, map(_subscript_around, copies.values())))
-    for subscript in subscripts:
-        if subscript.datatype == ir.INTEGER_TYPE and not effects_of(subscript).writes:
-            if not any(outer in subscripts for outer in subscript.ancestors()):
-                subscript.replace_with(simplified(subscript))
-    return [use for use in uses if use not in chosen]
-
-
 def run_at(nodes: Sequence[ir.Node], counter: ir.Symbol, value: ir.DataNode) -> None:
     """Make statements see another value for a counter, which is left as it is."""
     if left := substitute(uses_of(nodes, counter), value):
@@ -209,8 +132,8 @@ def add_trip(loop: ir.Loop, value: ir.DataNode, body: ir.Node, position: int) ->
         refuse("user-directive", loop, reason, "remove the directive")
     counter, nodes = loop.variable, copy_of(loop.loop_body.nodes, loop)
     body.children[position:position] = nodes
-    is_by_name = next(renaming_obstacles(nodes, counter), None) is None
-    if not is_by_name or substitute(uses_of(nodes, counter), value):
+    obstacles = *renaming_obstacles(nodes, counter), *hiding_obstacles(nodes, symbols_in(value))
+    if obstacles or substitute(uses_of(nodes, counter), value):
         nodes.insert(0, assign(counter, value.copy()))
         body.addchild(nodes[0], position)
     return nodes

@@ -10,11 +10,7 @@ from psytrans.transformations.loops.bodies import jumps_of, name_construct
 from psytrans.transformations.loops.directives import keeping_directives
 from psytrans.transformations.loops.iterations import WIDE, Iterations, fits, in_kind
 from psytrans.transformations.loops.legality import loop_obstacles
-from psytrans.transformations.loops.surroundings import (
-    enclose,
-    settled,
-    start_counter,
-)
+from psytrans.transformations.loops.surroundings import enclose, settled, start_counter
 from psytrans.transformations.primitives import declare
 
 

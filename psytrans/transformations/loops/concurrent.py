@@ -12,7 +12,7 @@ from psytrans.analysis import (
     parallelism_of,
 )
 from psytrans.transformations.loops.base import LoopTrans
-from psytrans.transformations.loops.bodies import uses_of
+from psytrans.transformations.loops.uses import uses_of
 from psytrans.transformations.primitives import declare, replace_statement
 
 

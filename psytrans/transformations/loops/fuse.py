@@ -17,7 +17,7 @@ from psytrans.analysis import (
 )
 from psytrans.analysis.dependences import Instances, same_iterations
 from psytrans.transformations.loops.base import LoopTrans
-from psytrans.transformations.loops.bodies import release_body, remove_cycles, renaming_obstacles
+from psytrans.transformations.loops.bodies import release_body, remove_cycles
 from psytrans.transformations.loops.directives import keeping_directives
 from psytrans.transformations.loops.legality import (
     is_counter_live,
@@ -28,6 +28,7 @@ from psytrans.transformations.loops.legality import (
     varying_bounds,
 )
 from psytrans.transformations.loops.surroundings import assign
+from psytrans.transformations.loops.uses import hiding_obstacles, renaming_obstacles
 from psytrans.transformations.primitives import insert_after, replace_statement
 
 
@@ -123,6 +124,7 @@ def _counter_conflicts(first: ir.Loop, second: ir.Loop) -> Iterator[Obstacle]:
     for access in iteration_effects(second).touching(kept):
         reason = f"{access} in the second loop would meet the first one's counter"
         yield Obstacle("counter-conflict", access.node, reason, "rename that variable")
+    yield from hiding_obstacles(second.loop_body.nodes, {kept})
     yield from renaming_obstacles(second.loop_body.nodes, dropped)
 
 

@@ -22,9 +22,9 @@ from psytrans.analysis.labels import ENTRY
 from psytrans.errors import GenerationError, SymbolError
 from psytrans.psyir import Intrinsic
 from psytrans.transformations.base import Transformation
-from psytrans.transformations.loops.bodies import uses_of
 from psytrans.transformations.loops.directives import keeping_directives
-from psytrans.transformations.loops.local_arrays import is_plain_local
+from psytrans.transformations.loops.uses import uses_of
+from psytrans.transformations.loops.variables import is_plain_local
 from psytrans.transformations.primitives import (
     expressible,
     insert_before,

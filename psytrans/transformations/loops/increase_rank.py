@@ -19,10 +19,10 @@ from psytrans.analysis.expression_effects import is_variable
 from psytrans.analysis.labels import ENTRY
 from psytrans.transformations.base import OptionError
 from psytrans.transformations.loops.base import LoopTrans
-from psytrans.transformations.loops.bodies import renaming_obstacles, uses_of
 from psytrans.transformations.loops.directives import keeping_directives
 from psytrans.transformations.loops.legality import is_temporary, loop_obstacles, may_fail
-from psytrans.transformations.loops.local_arrays import is_plain_local
+from psytrans.transformations.loops.uses import hiding_obstacles, renaming_obstacles, uses_of
+from psytrans.transformations.loops.variables import is_plain_local
 
 MAX_RANK = 15
 
@@ -53,6 +53,7 @@ class IncreaseRankLoopArraysTrans(LoopTrans):
             if not _is_known_on_entry(bound):
                 reason = "this bound may not have its value yet when the routine is entered"
                 yield Obstacle("not-invariant", bound, reason, proven=False)
+        yield from hiding_obstacles(node.loop_body.nodes, {node.variable})
         for symbol in symbols:
             yield from _obstacles(symbol, node)
 

@@ -18,13 +18,6 @@ from psytrans.analysis import (
 )
 from psytrans.errors import GenerationError
 from psytrans.transformations.loops.base import LoopTrans
-from psytrans.transformations.loops.bodies import (
-    can_be_expression,
-    counters_in,
-    renaming_obstacles,
-    substitute,
-    uses_of,
-)
 from psytrans.transformations.loops.directives import keeping_directives
 from psytrans.transformations.loops.iterations import Iterations
 from psytrans.transformations.loops.legality import (
@@ -33,8 +26,16 @@ from psytrans.transformations.loops.legality import (
     loop_obstacles,
     varying_bounds,
 )
-from psytrans.transformations.loops.local_arrays import scalar_set_by
 from psytrans.transformations.loops.surroundings import assign, if_it_runs, site_of
+from psytrans.transformations.loops.uses import (
+    can_be_expression,
+    hiding_obstacles,
+    renaming_obstacles,
+    substitute,
+    symbols_in,
+    uses_of,
+)
+from psytrans.transformations.loops.variables import scalar_set_by
 from psytrans.transformations.primitives import insert_after, replace_statement
 
 
@@ -82,9 +83,7 @@ def _alone_sets(statement: ir.Assignment, symbol: ir.Symbol, loop: ir.Loop) -> b
     writes = [access for access in effects.touching(symbol) if access.writes]
     if len(writes) != 1 or len(effects_of(statement).writes) != 1 or effects.labels:
         return False
-    # An inner implied DO or FORALL would capture a name in the value.
-    is_captured = not counters_in(body).keys().isdisjoint(r.symbol for r in rhs.walk(ir.Reference))
-    return not is_captured and not any(renaming_obstacles(body, symbol))
+    return not any(renaming_obstacles(body, symbol))
 
 
 def _replace(statement: ir.Assignment, symbol: ir.Symbol, loop: ir.Loop) -> list[ir.Node]:
@@ -99,7 +98,7 @@ def _replace(statement: ir.Assignment, symbol: ir.Symbol, loop: ir.Loop) -> list
             raise _LeftAloneError
     if is_carried:
         early, value = _growing(statement, loop, iterations)
-        _substitute_all(before, early)
+        _substitute_all(before, early, loop)
     elif before or invariance_obstacles(statement.rhs, list(body)):
         raise _LeftAloneError
     else:
@@ -108,7 +107,7 @@ def _replace(statement: ir.Assignment, symbol: ir.Symbol, loop: ir.Loop) -> list
     is_exact = symbol.datatype.category is ir.Category.INTEGER or not isinstance(
         value, ir.Operation
     )
-    _substitute_all(after, value if is_exact else ir.parenthesise(value.copy()))
+    _substitute_all(after, value if is_exact else ir.parenthesise(value.copy()), loop)
     replace_statement(statement, [])
     if not is_live:
         return []
@@ -143,7 +142,8 @@ def _growing(
     return early, late
 
 
-def _substitute_all(uses: list[ir.Reference], value: ir.DataNode) -> None:
-    if not all(can_be_expression(use, value) for use in uses):
+def _substitute_all(uses: list[ir.Reference], value: ir.DataNode, loop: ir.Loop) -> None:
+    is_hidden = any(hiding_obstacles(loop.loop_body.nodes, symbols_in(value)))
+    if is_hidden or not all(can_be_expression(use, value) for use in uses):
         raise _LeftAloneError
     substitute(uses, value)

@@ -17,8 +17,9 @@ from psytrans.analysis.functional import keep_originals
 from psytrans.analysis.linear import extreme
 from psytrans.transformations.fusion.proofs import proven_around, renew
 from psytrans.transformations.loops.base import LoopTrans
-from psytrans.transformations.loops.bodies import copy_of, uses_of
+from psytrans.transformations.loops.bodies import copy_of
 from psytrans.transformations.loops.legality import counting_obstacles
+from psytrans.transformations.loops.uses import uses_of
 from psytrans.transformations.primitives import declare, expression, insert_before, statements
 
 

@@ -15,11 +15,10 @@ from psytrans.analysis import (
 )
 from psytrans.analysis.accesses import Mode
 from psytrans.analysis.aliases import Variable, is_indirect
-from psytrans.analysis.calls import dummies_for
 from psytrans.transformations.loops.base import LoopTrans
-from psytrans.transformations.loops.bodies import counters_in, uses_of
 from psytrans.transformations.loops.directives import keeping_directives
 from psytrans.transformations.loops.legality import exits_past_its_end, loop_obstacles
+from psytrans.transformations.loops.uses import hiding_obstacles, symbols_in, takes_scalar, uses_of
 from psytrans.transformations.primitives import declare
 
 
@@ -51,8 +50,7 @@ def _is_one_element(symbol: ir.Symbol, loop: ir.Loop) -> bool:
     """Whether each iteration uses one element of an array, whose values are not needed later."""
     if not symbol.is_array or is_indirect(Variable.of(symbol)) or not numeric_of(symbol.datatype):
         return False
-    body = loop.loop_body
-    uses = _value_uses(symbol, loop)
+    body, uses = loop.loop_body.nodes, _value_uses(symbol, loop)
     first, named = uses[0], set(uses)
     if first.datatype.rank != 0 or not all(use == first and takes_scalar(use) for use in uses):
         return False
@@ -60,11 +58,10 @@ def _is_one_element(symbol: ir.Symbol, loop: ir.Loop) -> bool:
         is_unseen = access.node not in named and access.mode is not Mode.INQUIRE
         if is_unseen or access.mode is Mode.RESHAPE:
             return False
-    inner_counters = counters_in([body])
-    for index in first.indices:
-        names = {use.symbol for use in index.walk(ir.Reference)}
-        if not names.isdisjoint(inner_counters) or invariance_obstacles(index, list(body.nodes)):
-            return False
+    if any(hiding_obstacles(body, symbols_in(*first.indices))):
+        return False
+    if any(invariance_obstacles(index, list(body)) for index in first.indices):
+        return False
     # Two references that are spelt alike may name the variables of different blocks.
     is_in_sight = not any(use.ancestor(ir.Scope, limit=loop) for use in uses)
     return is_in_sight and not is_live_after(loop, symbol)
@@ -79,15 +76,6 @@ def _value_uses(symbol: ir.Symbol, loop: ir.Loop) -> list[ir.Reference]:
         for use in uses_of(loop.loop_body.nodes, symbol)
         if use.indices or use not in asked or not isinstance(use.parent, ir.IntrinsicCall)
     ]
-
-
-def takes_scalar(use: ir.Reference) -> bool:
-    """An element that is passed for an array gives the callee those that follow it."""
-    call = use.parent
-    if isinstance(call, ir.IntrinsicCall) or not isinstance(call, ir.Call):
-        return not isinstance(call, ir.CodeBlock)
-    dummies = dummies_for(use, call)
-    return bool(dummies) and all(dummy.is_scalar for dummy in dummies)
 
 
 def _scalarise(symbol: ir.Symbol, loop: ir.Loop) -> list[ir.Node]:

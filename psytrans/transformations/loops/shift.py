@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from psytrans import psyir as ir
 from psytrans.analysis import Obstacle, effects_of, integer_value
 from psytrans.transformations.loops.base import LoopTrans
-from psytrans.transformations.loops.bodies import renaming_obstacles, run_at
+from psytrans.transformations.loops.bodies import run_at
 from psytrans.transformations.loops.directives import keeping_directives
 from psytrans.transformations.loops.iterations import Iterations, fits
 from psytrans.transformations.loops.legality import (
@@ -15,6 +15,7 @@ from psytrans.transformations.loops.legality import (
     loop_obstacles,
 )
 from psytrans.transformations.loops.surroundings import assign, hoist_bounds, set_bounds, site_of
+from psytrans.transformations.loops.uses import renaming_obstacles
 from psytrans.transformations.primitives import insert_after
 
 

@@ -4,12 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from psytrans import psyir as ir
-from psytrans.analysis import (
-    Obstacle,
-    effects_of,
-    integer_value,
-    linear,
-)
+from psytrans.analysis import Obstacle, effects_of, integer_value, linear
 from psytrans.analysis.array_bounds import index_form
 from psytrans.analysis.dependences import Instances
 from psytrans.analysis.linear import Form

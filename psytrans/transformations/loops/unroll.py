@@ -11,6 +11,7 @@ from psytrans.transformations.loops.directives import keeping_directives
 from psytrans.transformations.loops.iterations import Iterations, fits
 from psytrans.transformations.loops.legality import is_counter_live
 from psytrans.transformations.loops.surroundings import assign, enclose, set_bounds, settled
+from psytrans.transformations.loops.uses import renaming_obstacles
 from psytrans.transformations.primitives import insert_after, replace_statement
 
 #: The most copies of a body that are written unless a factor asks for more.
@@ -45,7 +46,7 @@ class LoopUnrollTrans(LoopTrans):
             yield Obstacle("variable-step", node.step_expr, "the step is not a constant")
         elif not fits(self.factor * iterations.stride, node.variable):
             yield Obstacle("overflow", node, "the counter cannot hold the new step")
-        yield from bodies.renaming_obstacles(node.loop_body.nodes, node.variable)
+        yield from renaming_obstacles(node.loop_body.nodes, node.variable)
 
     def _is_whole(self, iterations: Iterations) -> bool:
         return iterations.count is not None and iterations.count <= (self.factor or MAX_COPIES)
