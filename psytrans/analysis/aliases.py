@@ -90,6 +90,8 @@ class _Traits(NamedTuple):
     is_target: bool
     is_global: bool
     is_equivalenced: bool
+    #: Whether a Cray `pointer (address, pointee)` names it, which can point at any variable.
+    is_cray: bool
     common: str | None
 
 
@@ -104,10 +106,10 @@ def _traits(variable: Variable) -> _Traits:
         common = symbol.clause("common")
         is_equivalenced = symbol.is_named_in("equivalence")
         is_shared = symbol.is_modulevar or symbol.is_static or common is not None or is_equivalenced
-        is_target = is_pointer or symbol.has("target")
-        return _Traits(
-            is_pointer, is_target, is_shared, is_equivalenced, common.detail if common else None
-        )
+        is_cray = symbol.is_named_in("pointer")
+        is_target = is_pointer or is_cray or symbol.has("target")
+        block = common.detail if common else None
+        return _Traits(is_pointer, is_target, is_shared, is_equivalenced, is_cray, block)
 
     return symbol.table.specification.cached(("traits", variable), find) if symbol.table else find()
 
@@ -164,12 +166,16 @@ def _reaches(a: Variable, b: Variable) -> bool:
             return True
         if other.is_global:
             return _types_can_match(a, b)
+    if own.is_cray:
+        return True
     if own.is_pointer and other.is_target:
         return _types_can_match(a, b)
     if a.symbol is b.symbol:
         return False
     if own.is_target and other.is_target and a.symbol.is_argument:
-        return (b.symbol.is_argument or other.is_global) and _types_can_match(a, b)
+        home = b.symbol.scope
+        is_of_host = home is not None and a.symbol.scope.is_descendant_of(home)
+        return (b.symbol.is_argument or other.is_global or is_of_host) and _types_can_match(a, b)
     if own.is_equivalenced:
         same_scope = a.symbol.table is b.symbol.table
         return other.common is not None or (other.is_equivalenced and same_scope)

@@ -29,6 +29,14 @@ def count_may_overflow(low: Form, high: Form, kind: int = 4, room: int = 0) -> b
     return _least(high, huge) - _greatest(low, huge) + 1 - room < -huge - 1
 
 
+def count_may_exceed(low: Form, high: Form, step: int, kind: int) -> bool:
+    """Whether a range that starts below zero may span more than an integer of a kind can hold."""
+    huge = (1 << 8 * kind - 1) - 1
+    least = _least(low, huge)
+    span = _greatest(high, huge) - least if (gap := (high - low).value) is None else gap
+    return least < 0 and span + step > huge
+
+
 def safe_upper(lower: Form, upper: Form) -> Form:
     """An upper bound for the same range, in which no extent such as `hi - lo + 1` overflows."""
     if lower.value is None:

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from psytrans import psyir as ir
 from psytrans.analysis import Obstacle, integer_value, linear, numeric_of, simplified
 from psytrans.analysis.calls import is_hidden_intrinsic
-from psytrans.analysis.empty_ranges import count_may_overflow
+from psytrans.analysis.empty_ranges import count_may_exceed, count_may_overflow
 from psytrans.psyir import Intrinsic, Operator
 
 
@@ -27,7 +27,10 @@ def needs_limit(directive: ir.LoopDirective, loop: ir.Loop) -> bool:
 
 
 def limit_obstacles(directive: ir.LoopDirective, loop: ir.Loop) -> Iterator[Obstacle]:
-    """Why a loop's stop needs a limit that cannot be written."""
+    """Why a loop's count of trips may overflow, in a way that no limit on its stop prevents."""
+    if _may_span_too_much(loop):
+        reason = f"'{loop.variable.name}' may be of too narrow a kind to count the trips"
+        yield Obstacle("overflow", loop, reason, "give the counter a wider kind", proven=False)
     if not needs_limit(directive, loop):
         return
     stop, reason = _limited_stop(loop), "counting its trips may overflow, if its range is empty"
@@ -38,6 +41,16 @@ def limit_obstacles(directive: ir.LoopDirective, loop: ir.Loop) -> Iterator[Obst
     if repeats_a_call(stop):
         advice = "apply HoistLoopBoundExprTrans first"
         yield Obstacle("overflow", loop, reason, advice, proven=False)
+
+
+def _may_span_too_much(loop: ir.Loop) -> bool:
+    """With variables for bounds, only a counter narrower than the default is suspected."""
+    step, counter = integer_value(loop.step_expr), numeric_of(loop.variable.datatype)
+    ends = linear(loop.start_expr), linear(loop.stop_expr)
+    if counter is None or (counter.kind >= 4 and any(end.terms for end in ends)):
+        return False
+    low, high = ends if step is None or step > 0 else ends[::-1]
+    return count_may_exceed(low, high, abs(step or 1), counter.kind)
 
 
 def limit_stop(directive: ir.LoopDirective, loop: ir.Loop) -> None:

@@ -186,3 +186,28 @@ def test_liveness(program, body, is_live):
         n for n in routine.walk(Assignment) if n.debug_string().strip("; \n") == "t = 1"
     ]
     assert is_live_after(statement, routine.symbol_table.lookup("t")) is is_live
+
+
+@pytest.mark.parametrize(
+    ("local", "body"),
+    [
+        ("real(8) :: x(9)\npointer (at, x)", "x(i) = a(i) + 1"),
+        ("character(:), allocatable :: word", "word(:) = 'x'; a(i) = len_trim(word)"),
+    ],
+)
+def test_cray_pointees_and_deferred_lengths_are_never_independent(verdict, local, body):
+    assert verdict(f"do i = 1, n; {body}; end do", local).obstacles
+
+
+def test_a_target_dummy_may_be_a_target_of_its_host(source):
+    case = source("""subroutine work
+      real, target :: g(9)
+      call both(g)
+    contains
+      subroutine both(x)
+        real, target :: x(:), own(9)
+        do i = 2, 9; x(i) = g(i-1); end do
+        do i = 2, 9; x(i) = own(i-1); end do
+      end subroutine
+    end""")
+    assert [bool(parallelism_of(loop).obstacles) for loop in case.tree.walk(Loop)] == [True, False]

@@ -90,6 +90,17 @@ def test_a_loop_whose_stop_cannot_be_limited_is_refused(program, local, header):
     assert case.output() == case.source
 
 
+@pytest.mark.parametrize(
+    ("kind", "header"),
+    [(1, "-100, 100"), (1, "m, 100"), (2, "30000, m, -9"), (4, "-2000000000, 2000000000, 10**8")],
+)
+def test_a_counter_must_be_able_to_count_its_trips(program, kind, header):
+    body = f"m = -99; do c = {header}; s = s + 1; end do"
+    case = program(body, real="s", local=f"integer({kind}) :: c, m")
+    schedule_openmp(case.routine())
+    assert case.output() == case.source
+
+
 def test_the_limit_on_a_stop_is_standard_fortran_for_any_kinds(program):
     body = """m = n
       do i = 3, m; a(i) = 0; end do
