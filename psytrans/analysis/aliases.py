@@ -171,7 +171,8 @@ def _reaches(a: Variable, b: Variable) -> bool:
     if own.is_pointer and other.is_target:
         return _types_can_match(a, b)
     if a.symbol is b.symbol:
-        return False
+        # A parent component holds again what its type passes on: `z%base%x` is `z%x`.
+        return any(isinstance(part, ir.DataTypeSymbol) for part in a.path)
     if own.is_target and other.is_target and a.symbol.is_argument:
         home = b.symbol.scope
         is_of_host = home is not None and a.symbol.scope.is_descendant_of(home)

@@ -133,6 +133,10 @@ class ExpressionEffects:
             return
         self.subscripts(node)
         if not is_variable(node):
+            if node.indices and isinstance(node.symbol, ir.RoutineSymbol):
+                # `f(i) = x` sets whatever the function's result points to.
+                self._passed_routine(node.symbol, node)
+                self.unknown_code(node)
             return
         access = Access(Variable.of(node), mode, node, is_exact)
         self.effects.add(access, defines=mode is Mode.WRITE and is_exact and is_whole(node))

@@ -264,3 +264,35 @@ def test_an_operator_in_opaque_text_may_be_a_call(statement, is_read):
 def test_a_scalar_reallocates_only_an_array_of_deferred_length(name):
     node = psytrans.parse(OPERATORS.format(f"{name} = 'abc'")).find("work").nodes[0]
     assert may_reallocate(node) == (name == "deferred")
+
+
+POINTING = """module m
+  real, target :: g(9)
+  type base; real :: x; end type
+  type, extends(base) :: child; real :: y; end type
+  type(child) :: z
+contains
+  subroutine work(i, s)
+    i = 1
+    {}
+    {}
+  end subroutine
+  function at(i); real, pointer :: at; at => g(i); end function
+  subroutine set(x); x = 1; end subroutine
+end module"""
+
+
+@pytest.mark.parametrize(
+    ("first", "second", "conflicts"),
+    [
+        ("at(i) = 1", "s = g(1)", True),
+        ("call set(at(i))", "s = g(1)", True),
+        ("s = 2*at(i)", "g(1) = 1", True),
+        ("z%base%x = 1", "s = z%x", True),
+        ("z%base = base(1)", "s = z%x", True),
+        ("z%y = 1", "s = z%x", False),
+    ],
+)
+def test_storage_is_seen_through_pointer_results_and_parents(source, first, second, conflicts):
+    _, one, other = source(POINTING.format(first, second)).routine().nodes
+    assert bool(effects_of(one).conflict_with(effects_of(other))) == conflicts
