@@ -79,8 +79,7 @@ class Session:
                 if pack is None:
                     set_argument(position, value)
                     continue
-                # An optional scalar that is absent has no value, and the kernel does not read it.
-                packed = pack(0 if value is None else value)
+                packed = pack(value)
                 if packed != scalars[position]:
                     set_argument(position, packed)
                     scalars[position] = packed

@@ -243,3 +243,31 @@ def test_reproducible_results_match_bit_for_bit(program, compare):
     values = np.random.default_rng(2).normal(size=(2, 5000))
     case = program(body, real="a(n), b(n), s")
     compare(case, parallel=False, options={"reproducible": True}, n=5000, a=values[0], b=values[1])
+
+
+def test_every_way_of_passing_an_array_to_a_device_function(program, compare):
+    body = """
+    do i = 1, n
+      a(i) = ends(b) + ends(b(n:i:-2)) + corner(c(:,i:i+1), 3) + corner(c(2,i), 2) + ends(steps)
+      a(i) = a(i) + third(c(2,i:)) + third(b) + steps(mod(i, 3)) + lbound(c, 2) + ubound(c, 2)
+    end do
+    s = steps(mod(n, 3)) + size(steps)
+    """
+    contains = """
+    pure real(8) function ends(x)
+      real(8), intent(in) :: x(-1:)
+      ends = x(-1) + 2*x(ubound(x, 1))
+    end function
+    pure real(8) function corner(x, m)
+      integer, intent(in) :: m
+      real(8), intent(in) :: x(m,*)
+      corner = x(m,2) + size(x, 1) + lbound(x, 2)
+    end function
+    pure real(8) function third(x)
+      real(8), intent(in) :: x(0:2)
+      third = x(2)
+    end function
+    """
+    module = "real(8), parameter :: steps(0:2) = [4, 5, 7]"
+    case = program(body, real="a(n), b(n), c(3,0:n+2), s", module=module, contains=contains)
+    compare(case, options={"fuse": False})

@@ -7,6 +7,7 @@ from types import SimpleNamespace
 
 import numpy as np
 import pytest
+from numpy.lib.stride_tricks import as_strided
 
 import psytrans
 from psytrans.analysis import RefusalError
@@ -256,3 +257,49 @@ def test_the_devices_command(tmp_path):
 def test_with_no_driver_the_message_says_how_to_get_one(tmp_path):
     done = command("devices", cwd=tmp_path, OCL_ICD_VENDORS=str(tmp_path), OCL_ICD_FILENAMES="")
     assert (done.returncode, "pocl-opencl-icd" in done.stderr) == (1, True)
+
+
+@pytest.mark.parametrize(
+    ("mistake", "words"),
+    [
+        (lambda m: m.scale(3), "needs a dict"),
+        (lambda m: m.scale({"n": 1}), "lacks the component"),
+        (lambda m: m.ramp(1, None, None, None), "takes 3 arguments"),
+        (lambda m: m.ramp(1, N=2), "twice"),
+        (lambda m: m.ramp(None), "not optional"),
+        (lambda m: m.ramp(3, as_strided(np.zeros(1, "i4"), [3], [0])), "broadcast"),
+        (lambda m: m.step(4, *[m.to_device(grid())] * 2), "share memory"),
+        (lambda m: m.variables.loss, "no module has"),
+        (lambda m: m.variables.__setitem__("heat.gain", "high"), "a scalar of type"),
+        (lambda m: setattr(m, "gain", 3), "model.variables.gain"),
+    ],
+)
+def test_a_mistake_is_named(mistake, words):
+    with pytest.raises(ArgumentError, match=words):
+        mistake(psytrans.load(psytrans.parse(SOURCE)))
+
+
+def test_a_callee_saves_its_values_and_a_function_may_give_a_structure():
+    text = """
+    module counting
+      type tally
+        integer :: calls
+        complex :: sums(2)
+      end type
+    contains
+      integer function next()
+        integer, save :: calls = 0
+        calls = calls + 1
+        next = calls
+      end function
+      type(tally) function count_in(z)
+        complex :: z
+        count_in%calls = next()
+        do i = 1, 2; count_in%sums(i) = i*z; end do
+      end function
+    end module
+    """
+    count_in = psytrans.load(psytrans.parse(text)).count_in
+    assert count_in(1j).count_in["calls"] == 1
+    tally = count_in(2 + 1j).COUNT_IN
+    assert (tally["calls"], tally["sums"].tolist()) == (2, [2 + 1j, 4 + 2j])
