@@ -296,3 +296,35 @@ end module"""
 def test_storage_is_seen_through_pointer_results_and_parents(source, first, second, conflicts):
     _, one, other = source(POINTING.format(first, second)).routine().nodes
     assert bool(effects_of(one).conflict_with(effects_of(other))) == conflicts
+
+
+COMMON = """subroutine work
+  real(8) :: a(2), b
+  integer :: k
+  common /shared/ a, b, k
+  call other
+  {} = 1
+end subroutine
+subroutine other
+  {}
+  common /shared/ x, y
+  y = 0
+end subroutine"""
+
+
+@pytest.mark.parametrize(
+    ("declared", "met"),
+    [
+        ("real(8) :: x(2), y", ["b"]),
+        ("real(8) :: x, y(0:1)", ["a", "b"]),
+        ("integer :: x(6), y", ["k"]),
+        ("integer :: x; real(8) :: y", ["a", "b", "k"]),
+        ("character :: x; integer :: y", ["a", "b", "k"]),
+    ],
+)
+def test_common_variables_meet_where_their_bytes_do(source, declared, met):
+    def meets(name):
+        call, assignment = source(COMMON.format(name, declared)).routine().nodes
+        return effects_of(call).conflict_with(effects_of(assignment))
+
+    assert list(filter(meets, "abk")) == met

@@ -211,3 +211,18 @@ def test_a_target_dummy_may_be_a_target_of_its_host(source):
       end subroutine
     end""")
     assert [bool(parallelism_of(loop).obstacles) for loop in case.tree.walk(Loop)] == [True, False]
+
+
+@pytest.mark.parametrize(
+    ("body", "is_parallel"),
+    [
+        ("do i = 1, size(a); c(i,1) = c(i + size(a),1); end do", True),
+        ("do i = 1, size(a); c(i,1) = c(i + size(a) - 1,1); end do", False),
+        ("do i = lbound(z, 1), ubound(z, 1); a(i) = a(ubound(z, 1) + 1); end do", True),
+        ("do i = lbound(z, 1), ubound(z, 1); a(i) = a(size(z) + 1); end do", False),
+        ("do i = 1, n; select case (p(i)); case (1); a(i) = 0; end select; end do", True),
+        ("do i = 1, n; k = i; select case (m); case (1); k=1; end select; a(k)=i; end do", False),
+    ],
+)
+def test_inquiries_and_cases_in_subscripts(verdict, body, is_parallel):
+    assert (not verdict(body, "real(8), allocatable :: z(:)").obstacles) == is_parallel
