@@ -28,7 +28,7 @@ from psytrans.transformations.loops.legality import (
     varying_bounds,
 )
 from psytrans.transformations.loops.surroundings import assign
-from psytrans.transformations.loops.uses import hiding_obstacles, renaming_obstacles
+from psytrans.transformations.loops.uses import hiding_obstacles, renaming_obstacles, uses_of
 from psytrans.transformations.primitives import insert_after, replace_statement
 
 
@@ -124,6 +124,9 @@ def _counter_conflicts(first: ir.Loop, second: ir.Loop) -> Iterator[Obstacle]:
     for access in iteration_effects(second).touching(kept):
         reason = f"{access} in the second loop would meet the first one's counter"
         yield Obstacle("counter-conflict", access.node, reason, "rename that variable")
+    for use in uses_of(second.loop_body.nodes, dropped):
+        if use.scope.symbol_table.resolve(kept.name) is not kept:
+            yield Obstacle("counter-conflict", use, f"'{kept.name}' names another variable here")
     yield from hiding_obstacles(second.loop_body.nodes, {kept})
     yield from renaming_obstacles(second.loop_body.nodes, dropped)
 

@@ -43,6 +43,7 @@ FUSED = {
     "modulo": reading("modulo(j-3, n) + 1", "modulo(j, n) + 1"),
     "mod": reading("mod(j-2+n, n) + 1", "mod(j+1, n) + 1"),
     "clamps": reading("max(j-2, 1)", "min(n, j+1)"),
+    "constant first": reading("(-1 + max(2, j))", "1 + min(j, n-1)"),
     "merge": reading("merge(n, j-1, j == 1)", "merge(j+1, 1, n > j)"),
     "if": reading("p", "q", "p = j-1; if (p < 1) p = n; q = j+1; if (q > n) q = q - n"),
     "if and else": reading("j", "q", "if (j /= n) then; q = j+1; else; q = 1; end if"),

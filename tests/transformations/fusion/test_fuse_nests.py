@@ -40,6 +40,25 @@ def test_a_stencil_updates_in_place_and_its_work_array_shrinks(program, runs_ali
     runs_alike(case, (0, 1, 90))
 
 
+@pytest.mark.parametrize(
+    ("allocation", "shrinks"),
+    [
+        ("if (.not. allocated(t)) {}", True),
+        ("if (s > 0) then; {0}; else; {0}; end if", True),
+        ("if (n > 0) {}", False),
+    ],
+)
+def test_a_work_array_shrinks_only_if_it_has_been_allocated(
+    program, runs_alike, allocation, shrinks
+):
+    body = allocation.format("allocate(t(3,n))") + "\n"
+    body += nest("1, n", "t(i,j) = a(i,j)") + nest("2, n", "a(i,j) = t(i,j-1)")
+    case = program(body, real=GRID["real"], local="real(8), allocatable :: t(:,:)")
+    fuse(case)
+    assert ("t_rows" in names(case)) == shrinks
+    runs_alike(case)
+
+
 @pytest.mark.parametrize("options", [{"block": 4}, {"block": 4, "parallel": True}])
 def test_several_rows_can_go_together(program, options):
     case = program(STENCIL, **GRID)

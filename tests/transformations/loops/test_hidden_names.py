@@ -32,9 +32,11 @@ def test_a_bound_is_not_written_where_an_index_hides_it(program, transformation)
         "forall (i = 1:3) a(i,j) = j",
         "a(:,j) = [(j, i = 1, 3)]",
         "do concurrent (i = 1:3); a(i,j) = j; end do",
+        "block; integer :: i; i = 2; a(i,j) = j; end block",
+        "associate (i => k); a(1,j) = j; end associate",
     ],
 )
-def test_fusion_keeps_a_counter_from_an_index_of_its_name(program, refusal, inner):
+def test_fusion_keeps_a_counter_from_another_of_its_name(program, refusal, inner):
     case = program(f"do i = 1, n; a(1,i) = 0; end do\ndo j = 1, n\n{inner}\nend do", **VARIABLES)
     assert refusal(case, LoopFuseTrans, *case.routine().nodes) == "counter-conflict"
 
