@@ -67,6 +67,8 @@ class Operation(Expr):
 
 @dataclass(frozen=True)
 class Convert(Expr):
+    """To the operand's own type, it rounds a product, which then cannot be contracted."""
+
     operand: Expr
 
 

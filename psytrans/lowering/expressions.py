@@ -19,7 +19,7 @@ from psytrans.analysis.arithmetic import LONG
 from psytrans.analysis.expression_effects import is_overloaded
 from psytrans.lowering import algebra
 from psytrans.lowering.algebra import add, below, constant, convert, multiply, select, subtract
-from psytrans.lowering.code import Array, Element, Expr
+from psytrans.lowering.code import Array, Convert, Element, Expr
 from psytrans.lowering.places import Fact, Place, type_of, unsupported
 from psytrans.psyir import Category, Intrinsic, Operator
 
@@ -36,6 +36,7 @@ _STATUS: dict[Intrinsic, Fact] = {
     Intrinsic.ALLOCATED: "allocated",
     Intrinsic.ASSOCIATED: "allocated",
 }
+_OF_SUMS = (Operator.ADD, Operator.SUB, Operator.PLUS, Operator.MINUS, Operator.PARENTHESES)
 _ARRAY_ADVICE = "write it as a loop, or apply ArraySyntax2LoopsTrans"
 
 
@@ -79,7 +80,8 @@ class Expressions:
                 operands = [self.expression(operand) for operand in node.operands]
                 if node.operator in (Operator.PARENTHESES, Operator.PLUS):
                     return operands[0]
-                return algebra.operation(node.operator, *operands)
+                result = algebra.operation(node.operator, *operands)
+                return Convert(numeric, result) if _is_bracketed_term(node) else result
             case ir.IntrinsicCall():
                 return self._intrinsic(node, numeric)
             case ir.Call():
@@ -249,3 +251,10 @@ def table_element(table: Array, symbol: ir.Symbol, indices: Sequence[Expr]) -> E
     for index, (lower, extent) in zip(indices, constant_bounds(symbol) or (), strict=True):
         offset, stride = add(offset, multiply(subtract(index, lower), stride)), stride * extent
     return algebra.element_of(table, offset)
+
+
+def _is_bracketed_term(node: ir.Operation) -> bool:
+    """Whether it is a real product in parentheses, which a compiler could fuse into a sum."""
+    is_product = node.has_explicit_grouping and node.operator in (Operator.MUL, Operator.MINUS)
+    is_term = isinstance(node.parent, ir.Operation) and node.parent.operator in _OF_SUMS
+    return is_product and is_term and type_of(node).is_real and value_of(node) is None

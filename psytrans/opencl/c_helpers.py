@@ -101,6 +101,9 @@ class Helpers:
 
     def for_conversion(self, expr: code.Convert) -> str | None:
         source, result = expr.operand.type, expr.type
+        if source == result and result.is_real:
+            # A compiler contracts only within one expression.
+            return self._define("rounded", result, [("a", source)], "return a;")
         if result.is_complex:
             body = "return (T)(a.x, a.y);" if source.is_complex else "return (T)(a, 0);"
             part = _part_type(result)

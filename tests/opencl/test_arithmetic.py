@@ -95,3 +95,9 @@ class TestMeaning:
     @pytest.mark.parametrize(("real", "rtol"), [(4, 4e-6), (8, 1e-14)])
     def test_complex_numbers(self, source, compare, real, rtol, on_host):
         run(source, compare, COMPLEX, "complex(8)", 4, real, on_host, rtol)
+
+
+@pytest.mark.parametrize("value", ["(a(i)*a(i)) - 1", "1 - ((a(i)*a(i)))", "1 + (-a(i)*a(i))"])
+def test_a_product_in_parentheses_is_rounded_before_it_is_added(program, compare, value):
+    case = program(f"do i = 1, n; b(i) = {value}; end do", real="a(n), b(n)")
+    compare(case, a=1 + np.arange(1, 38) * 2.0**-13 + 2.0**-30)
