@@ -81,6 +81,7 @@ def check_fortran(content, path):
             inspect(node)
         assert psytrans.write(tree).encode("utf-8", "surrogateescape") == content
         psytrans.write(tree, reformat=True)
+        assert psytrans.write(tree.copy()) == psytrans.write(tree)
 
 
 def check_config(content, folder):
