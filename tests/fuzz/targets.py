@@ -86,10 +86,7 @@ def check_fortran(content, path):
 
 def check_config(content, folder):
     with located(under(folder)):
-        config = load_config(saved(folder / "site.cfg", content))
-        # These settings may also come from no file, so their messages quote the entry instead.
-        with located("each of the"):
-            Grid(config)
+        Grid(load_config(saved(folder / "site.cfg", content)))
 
 
 def check_gocean(content, folder):
