@@ -48,8 +48,8 @@ def require_no_copy(dummy: ir.Symbol, near: ir.Node) -> None:
 
 
 def _require_one_name(dummy: ir.Symbol, actual: ir.DataNode) -> None:
-    """Scalars are copied in and out, which a routine that has two names for one could notice."""
-    if not isinstance(dummy.datatype, ir.ScalarType) or not dummy.has("target", "pointer"):
+    """Scalars, and scalar components, are copied in and out, which two names for one would show."""
+    if dummy.is_array or not dummy.has("target", "pointer"):
         return
     if not isinstance(actual, ir.Reference) or not is_indirect(Variable.of(actual)):
         return

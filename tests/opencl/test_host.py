@@ -462,6 +462,12 @@ def test_inherited_components_are_reset_and_targets_keep_their_gaps(program, com
             "subroutine both(x)\nreal, target :: x\ng = 5\ny = x\nend subroutine",
             "another name",
         ),
+        (
+            "type t\nreal :: x\nend type\ntype(t), target, save :: g\nreal :: y(4)\n"
+            "do i = 1, 4\ncall both(g, y(i))\nend do\ncontains\nsubroutine both(s, z)\n"
+            "type(t), target :: s\ns%x = s%x + 1\nz = g%x\nend subroutine",
+            "another name",
+        ),
         ("use elsewhere, only: m\nreal :: w(4), y\ndata w /m*1.0/\ny = w(1)", "count"),
     ],
 )
