@@ -319,3 +319,23 @@ def test_data_among_the_statements_of_a_block_saves_its_variable(read):
 def test_a_conditional_line_needs_no_blank_after_its_sentinel(read, tmp_path, name, text):
     assert int(run_fortran(tmp_path, {name: text})) == 3
     assert [node.kind for node in read(text, name).walk(ir.CodeBlock)] == ["", "print"]
+
+
+@pytest.mark.parametrize(
+    "expression",
+    [
+        "-" + "/".join(["a", "b"] * 8),
+        "-" + " - ".join(["a", "b*a"] * 8),
+        ".not. " + " + ".join(["a"] * 14) + " > b",
+        "sum(v(" + " - ".join(["14", *"1" * 13]) + ":2))",
+    ],
+)
+def test_a_long_chain_of_operators_groups_as_gfortran_groups_it(source, expression):
+    kind = "logical" if ">" in expression else "real"
+    start = "real :: a = 3, b = 2, v(3) = [1, 2, 4]"
+    case = source(f"{kind} x\n{start}\nx = {expression}\nprint *, x\nend\n")
+    value = case.tree.walk(ir.Assignment)[-1].rhs
+    assert not value.walk(ir.CodeBlock)
+    for operation in value.walk(ir.Operation):
+        operation.has_explicit_grouping = True
+    case.assert_runs_like_original()

@@ -46,9 +46,8 @@ def test_an_unread_include_may_hide_the_hosts_names_or_hold_statements(read):
 
 
 def test_a_standard_header_hides_only_its_own_names(read):
-    table = (
-        read("subroutine s\ninclude 'mpif.h'\nk = mpi_comm_world\nend\n").children[0].symbol_table
-    )
+    tree = read(f"program p\n#include {name}\ninteger k\nend\n", files=files)
+    table = tree.children[0].symbol_table
     assert table.lookup("k").is_known
     assert not table.lookup("mpi_comm_world").is_known
 
