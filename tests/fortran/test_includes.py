@@ -46,8 +46,9 @@ def test_an_unread_include_may_hide_the_hosts_names_or_hold_statements(read):
 
 
 def test_a_standard_header_hides_only_its_own_names(read):
-    tree = read(f"program p\n#include {name}\ninteger k\nend\n", files=files)
-    table = tree.children[0].symbol_table
+    table = (
+        read("subroutine s\ninclude 'mpif.h'\nk = mpi_comm_world\nend\n").children[0].symbol_table
+    )
     assert table.lookup("k").is_known
     assert not table.lookup("mpi_comm_world").is_known
 
@@ -91,7 +92,6 @@ def test_includes_that_multiply_are_refused(folder):
 @pytest.mark.parametrize(("name", "value"), [('"n.h"', "1"), ("<n.h>", "2")])
 def test_only_a_quoted_header_is_looked_for_beside_the_file(read, name, value):
     files = {"n.h": "parameter (n = 1)\n", "lib/n.h": "parameter (n = 2)\n"}
-    table = (
-        read(f"program p\n#include {name}\ninteger k\nend\n", files=files).children[-1].symbol_table
-    )
+    tree = read(f"program p\n#include {name}\ninteger k\nend\n", files=files)
+    table = tree.children[0].symbol_table
     assert table.lookup("n").initial_value.value == value
