@@ -128,6 +128,18 @@ def test_include_files_may_be_listed_generated_and_found_by_a_relative_flag(site
     assert site("'my build/p'") == "14\n"
 
 
+def test_a_file_that_the_script_skips_keeps_its_macros_and_its_lines(site):
+    site.write("p.F90", f"#define N 3\n{ONE}".replace(", k", ", k*N"))
+    site.edit("two.py", "def trans", "FILES_TO_SKIP = ['p.F90']\ndef trans")
+    calls = "add_executable(p p.F90)\npsytrans_transform(p SCRIPT two.py)"
+    site.write("CMakeLists.txt", PACKAGE + calls)
+    configure(site, "Ninja")
+    build(site)
+    assert site("'my build/p'") == "3\n"
+    site.edit("p.F90", "k = 1", "k = )")
+    assert f"\n{site.folder}/p.F90:4:" in site("cmake --build 'my build'", 1)
+
+
 def test_each_configuration_has_its_own_results(site):
     site.write("p.F90", ONE.replace("k = 1", "k = VALUE"))
     values = 'target_compile_definitions(p PRIVATE "VALUE=$<IF:$<CONFIG:Debug>,1,5>")'

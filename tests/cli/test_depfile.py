@@ -74,3 +74,9 @@ def test_a_name_that_make_would_run_is_refused(shell):
     done = shell("a;b.f90", "-o", "out.f90", "--depfile", "out.d", status=1)
     assert done.stderr == "a;b.f90: a depfile cannot name a path that holds ';'\n"
     assert not os.path.exists("out.f90")
+
+
+def test_a_name_that_make_would_match_with_another_is_refused(shell):
+    shell.write("m*.f90", shell.MODEL)
+    done = shell("m*.f90", "-o", "out.f90", "--depfile", "out.d", status=1)
+    assert "for a pattern, and find model.f90" in done.stderr

@@ -115,6 +115,7 @@ def test_harmless_flags_of_psyclone_change_nothing(shell):
         ("-D 1x model.f90", "'1x' is not a macro's name"),
         ("-j 0 --out-dir out model.f90", "1 or more"),
         ("model.f90 other.f90", "need --out-dir"),
+        ("--record r.json --out-dir out model.f90", "one input at a time"),
         ("--depfile d model.f90", "--depfile needs -o"),
         ("--script-kwargs a:1 model.f90", "needs a script"),
         ("-s two.py --script-kwargs a:exit(3) model.f90", "expected literal values"),

@@ -8,7 +8,7 @@ from gocean_support import kernel, nests
 import psytrans
 from psytrans import gocean
 from psytrans.gocean import GOLoop, InvokeSchedule
-from psytrans.psyir import IfBlock, Loop, OMPParallelDoDirective, OpenCLRegion, Routine
+from psytrans.psyir import IfBlock, Loop, OMPParallelDoDirective, OpenCLRegion, Routine, integer
 from psytrans.transformations import (
     FoldConditionalReturnExpressionsTrans,
     KernelImportsToArguments,
@@ -181,6 +181,13 @@ def test_bounds_stay_outside_kernels_that_share_a_loop(ocean):
     fuse_all(nests(layer))
     move = gocean.GOMoveIterationBoundariesInsideKernelTrans()
     assert_refused("shared-loop", layer, move, layer.kernels()[0])
+
+
+def test_bounds_stay_outside_a_kernel_whose_loop_has_a_step(ocean):
+    layer = ocean("call invoke(on_t(t, t2))", ON_T).layer()
+    layer.walk(Loop)[1].step_expr = integer(2)
+    move = gocean.GOMoveIterationBoundariesInsideKernelTrans()
+    assert_refused("changed-loop", layer, move, layer.kernels()[0])
 
 
 @pytest.mark.parametrize("kind", ["cpu", "gpu"])
