@@ -166,3 +166,10 @@ def test_the_dummies_of_a_module_procedure_hide_the_modules_names(read):
     used = [node.symbol for node in tree.walk(ir.Reference) if node.name != "SUM"]
     assert {symbol.name: symbol.is_known for symbol in used} == {"f": False, "x": False, "y": True}
     assert "MODULE PROCEDURE" in used[1].table.advice_on(used[1])
+
+
+@pytest.mark.parametrize("guarded", ["implicit real*8 (x)", "real*8 x"])
+def test_a_dummy_whose_type_only_one_branch_gives_has_no_known_type(read, guarded):
+    tree = read(f"subroutine s(x, y)\n#ifdef A\n{guarded}\n#endif\nx = y\nend\n")
+    x, y = tree.walk(ir.Routine)[0].symbol_table.argument_list
+    assert (x.datatype, y.datatype) == (ir.UnresolvedType(), ir.REAL_TYPE)

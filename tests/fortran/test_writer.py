@@ -422,3 +422,20 @@ def test_long_lines_from_another_file_are_wrapped(read, tmp_path):
     tree.addchild(other.children[0].copy())
     tree.children[0].addchild(*parse_statements("call t(k)"), 1)
     assert int(run_fortran(tmp_path, {"p.f90": psytrans.write(tree)})) == 5
+
+
+@pytest.mark.parametrize(
+    ("operand", "written"),
+    [(ir.Literal("-2", ir.INTEGER_TYPE), "(-2)**n"), (parse_expression("a.op.b"), "(a.op.b)**n")],
+)
+def test_an_operand_that_hides_an_operator_gets_parentheses(read, operand, written):
+    tree = read("x = y**n\nend\n")
+    tree.walk(ir.BinaryOperation)[0].left.replace_with(operand.copy())
+    assert psytrans.write(tree) == f"x = {written}\nend\n"
+
+
+def test_a_loop_that_is_not_understood_must_keep_its_last_label(read):
+    tree = read("#define ALL i = 1, 2\ndo 10 ALL\n10 x = 1\nend\n")
+    tree.walk(ir.Assignment)[0].detach()
+    with pytest.raises(GenerationError, match="must still end at its label"):
+        psytrans.write(tree)

@@ -159,3 +159,13 @@ def test_a_program_built_from_nodes_runs(tmp_path):
     main.children.extend(psytrans.fortran.parse_statements("print *, a"))
     text = psytrans.write(ir.FileContainer.create("new", ir.SymbolTable(), [main]))
     assert run_fortran(tmp_path, {"new.f90": text}).split() == ["0", "0", "4", "9", "16"]
+
+
+def test_a_routine_that_moves_to_another_module_leaves_its_old_symbol_behind():
+    tree = psytrans.parse("module a\ncontains\nsubroutine s\nend\nend\nmodule b\nend\n")
+    a, b = tree.children
+    routine = a.children[0].detach()
+    b.addchild(routine)
+    assert b.symbol_table.lookup("s").routines == [routine]
+    assert not a.symbol_table.lookup("s").routines
+    assert psytrans.parse(psytrans.write(tree)).children[1].routines == [routine]
