@@ -316,11 +316,69 @@ def test_bad_inputs_are_explained(lab, options, message):
 
 
 @pytest.mark.parametrize(
-    "declaration", ["real, external :: x", "real(16) :: x", "class(*) :: x", "real :: x(..)"]
+    "declaration",
+    ["real, external :: x", "real(16) :: x", "class(*) :: x", "real :: x(..)", "real x[*]"],
 )
 def test_what_cannot_be_made_points_to_a_driver(lab, declaration):
     with pytest.raises(VerifyError, match=r"(?s)model.f90:2: .*'x'.*--driver"):
         lab.agrees(f"subroutine work(x, y)\n {declaration}\n y = 1\nend\n")
+
+
+def test_values_are_written_as_in_fortran_and_give_bounds(lab):
+    text = """
+        subroutine work(z, is_on, word, ends, a, b)
+          complex :: z
+          logical :: is_on
+          character(3) :: word
+          integer :: ends(2)
+          real :: a(ends(2)), b(size(a))
+          if (is_on .or. word /= 'ab') error stop
+          z = 2*z
+          b = a
+        end subroutine
+    """
+    values = {"z": "(1.5d0, -2)", "is_on": ".FALSE.", "word": "ab", "ends": [9, 4]}
+    outputs = lab.differs(text, "z = 0", values=values).outputs
+    assert (outputs["z"].original, outputs["b"].compared) == ("(3-4j)", 4)
+
+
+def test_the_variables_of_a_type_bound_procedure_are_compared(lab):
+    text = """
+        module counters
+          real :: total
+          type counter
+            real :: step
+          contains
+            procedure :: add
+          end type
+        contains
+          subroutine add(self)
+            class(counter) :: self
+            total = total + self%step
+          end subroutine
+        end module
+        subroutine work(c)
+          use counters, only: counter
+          type(counter) :: c
+          call c%add()
+        end subroutine
+    """
+    assert wrong_places(lab.differs(text, "call c%add()", routine="work")) == {"total"}
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("subroutine work(x, *)\nx = 1\nend", "alternate return"),
+        ("subroutine work(x)\ntype t\nsequence\nreal y\nend type\ntype(t) x\nend", "in a module"),
+        ("subroutine work(x)\nx = 1\nend\nsubroutine other\nend", r"--routine \(work, other\)"),
+        ("subroutine work(x, c)\ncharacter c\nx = ichar(c)\nend", "--set c=TEXT"),
+        ("subroutine work(x)\nreal x(len_of(1))\nx = 1\nend", "cannot work out"),
+    ],
+)
+def test_what_stands_in_the_way_of_a_call_is_named(lab, text, message):
+    with pytest.raises(VerifyError, match=message):
+        lab.agrees(text)
 
 
 def test_the_seed_decides_the_values(lab):

@@ -318,6 +318,31 @@ def test_the_python_host_shares_module_variables_and_structures(lab):
     assert report.steps == [1]
 
 
+@pytest.mark.parametrize(
+    ("code", "failure"), [("error stop 3", "failed"), ("read *, b", "cannot run through pyopencl")]
+)
+def test_a_failure_on_the_python_host_is_a_mismatch(lab, code, failure):
+    report = lab.differs(routine("b = a"), code, host="python")
+    assert report.comparison.failure.startswith(failure)
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"host": "c"}, "fortran or python"),
+        ({"host": "python", "driver": "main.f90"}, "not a driver"),
+        ({"host": "python", "schedule": "openmp"}, "not OpenMP"),
+        ({"api": "gocean", "seed": 1}, "its own driver"),
+        ({"api": "lfric"}, "not 'lfric'"),
+        ({"device_kind": "fpga"}, "cpu or gpu"),
+        ({"routine": ["work", "other"]}, "one routine"),
+    ],
+)
+def test_keywords_that_do_not_go_together(lab, options, message):
+    with pytest.raises(VerifyError, match=message):
+        lab.agrees(routine("b = a"), **options)
+
+
 def test_no_launch_is_no_comparison(lab):
     with pytest.raises(VerifyError, match="no kernel was launched"):
         lab.agrees(routine("b(0) = 1\nif (n > 99) b = a"), host="python")

@@ -308,8 +308,6 @@ def _fault(item: Item) -> str:
     symbol, element = item.symbol, item.symbol.datatype.element
     if isinstance(symbol, ir.RoutineSymbol) or symbol.has("procedure", "external"):
         return "it is a procedure"
-    if symbol.has("codimension"):
-        return "it is a coarray"
     if item.parent and symbol.visibility is ir.Visibility.PRIVATE:
         if symbol.scope.host is not _module_of(item.path[0].symbol):
             return "it is private to another module"
