@@ -37,7 +37,7 @@ module psytrans_runtime
   end type
 
   ! How many operations pay for a launch and the wait for it.
-  integer(long), parameter :: least_operations = 6000000
+  integer(long), parameter :: least_operations = 4000000
   ! Fewer do if there are this many points, since their data is not in cache.
   integer(long), parameter :: many_points = 250000
   ! A loop of fewer operations is tiny. So many in a row cost more to launch than it costs to
