@@ -15,6 +15,7 @@ from psytrans.psyir import Intrinsic
 
 #: The lower and upper bound of each dimension.
 Bounds = list[tuple[Form, Form]]
+WITH_OWN_INDICES = (ir.Forall, ir.ImpliedDo, ir.ConcurrentLoop)
 
 
 def index_form(node: ir.DataNode) -> Form:
@@ -83,9 +84,22 @@ def _repeated(bound: ir.DataNode, use: ir.Node) -> Form | None:
     if scope is None or not all(isinstance(call, ir.IntrinsicCall) for call in calls):
         return None
     try:
-        return index_form(bound.copy(scope.symbol_table.bindings_for(bound)))
+        copy = bound.copy(scope.symbol_table.bindings_for(bound))
     except GenerationError:
         return None
+    around = (outer for outer in use.ancestors() if isinstance(outer, WITH_OWN_INDICES))
+    hidden = {
+        i for outer in around if not bound.is_descendant_of(outer) for i in own_indices(outer)
+    }
+    is_hidden = hidden and any(used.symbol in hidden for used in copy.walk(ir.Reference))
+    return None if is_hidden else index_form(copy)
+
+
+def own_indices(node: ir.Node) -> list[ir.Symbol]:
+    """The indices that are private to a node. Each shares the symbol of the variable it hides."""
+    if isinstance(node, ir.Forall):
+        return [index.variable for index in node.indices]
+    return [node.variable] if isinstance(node, ir.ImpliedDo | ir.ConcurrentLoop) else []
 
 
 def allocated_bounds(array: ir.Reference) -> list[tuple[ir.DataNode, ir.DataNode]]:

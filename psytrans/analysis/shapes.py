@@ -11,6 +11,7 @@ from typing import NamedTuple, TypeGuard
 
 from psytrans import psyir as ir
 from psytrans.analysis.array_bounds import (
+    WITH_OWN_INDICES,
     Allocation,
     Bounds,
     allocation_of,
@@ -128,8 +129,10 @@ class Shapes:
         #: The bounds of arrays that the caller has just allocated.
         self.allocated: dict[ir.Symbol, Bounds] = {}
         self._follows_allocations = follows_allocations
-        self._declared: dict[tuple[ir.Symbol, ir.Node], Bounds] = {}
-        self._allocations: dict[ir.Node, dict[ir.Symbol, Allocation | None]] = defaultdict(dict)
+        self._declared: dict[tuple[ir.Symbol, ir.Node | None], Bounds] = {}
+        self._allocations: dict[ir.Node | None, dict[ir.Symbol, Allocation | None]] = defaultdict(
+            dict
+        )
 
     def bounds(self, node: ir.Reference, at: int | None = None) -> Bounds:
         """The bounds of one part of a designator; by default, of the one that gives its rank."""
@@ -140,7 +143,7 @@ class Shapes:
             return allocation.bounds
         if part or not node.symbol.is_array:
             return declared_bounds(node, part)
-        key = node.symbol, node.nearest_scope()
+        key = node.symbol, _naming_context(node)
         if not self._declared.get(key):
             self._declared[key] = declared_bounds(node, part)
         return self._declared[key]
@@ -155,7 +158,7 @@ class Shapes:
         """How a local array is allocated, if nothing can give it any other bounds."""
         if not self._follows_allocations or not node.symbol.has("allocatable"):
             return None
-        known = self._allocations[node.nearest_scope()]
+        known = self._allocations[_naming_context(node)]
         if node.symbol not in known:
             known |= _steady_allocations(node)
         return known[node.symbol]
@@ -276,6 +279,11 @@ class Shapes:
             if position and type(array) is ir.Reference and array.datatype.rank:
                 return self.extents(array)[position - 1]
         return index_form(node)
+
+
+def _naming_context(node: ir.Node) -> ir.Node | None:
+    """The nearest node within which a name may mean something else."""
+    return node.ancestor((ir.Scope, *WITH_OWN_INDICES))
 
 
 def _section(index: ir.Range, lower: Form, upper: Form) -> Triplet:

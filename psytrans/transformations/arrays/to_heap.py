@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from psytrans import psyir as ir
 from psytrans.analysis import Obstacle, numeric_of
 from psytrans.transformations.arrays.allocation import deallocation_if_needed, make_allocatable
+from psytrans.transformations.arrays.reference_to_range import whole_section
 from psytrans.transformations.base import Transformation
 from psytrans.transformations.loops.uses import uses_of
 from psytrans.transformations.loops.variables import is_plain_local
@@ -45,6 +46,5 @@ class MakeAllocatableTrans(Transformation):
         for use in uses_of(routine.nodes, symbol):
             # Assigning to the whole of an allocatable array would count as allocating it.
             if isinstance(use.parent, ir.Assignment) and use.parent.lhs is use and not use.indices:
-                whole = [ir.Range.create() for _ in symbol.shape]
-                use.replace_with(ir.ArrayReference(symbol, whole))
+                use.replace_with(whole_section(use))
         routine.children[:0] = [*deallocation_if_needed(symbol), make_allocatable(symbol)]

@@ -15,6 +15,7 @@ from psytrans.analysis import (
     resolve_call,
 )
 from psytrans.analysis.aliases import STAND_INS
+from psytrans.analysis.array_bounds import WITH_OWN_INDICES, own_indices
 from psytrans.analysis.calls import mismatch_in, same_element, why_not_found
 from psytrans.psyir.unknown_sources import is_standard_source
 from psytrans.transformations.arrays.reference_to_range import whole_section
@@ -46,8 +47,6 @@ from psytrans.transformations.primitives import (
 
 #: What only a whole routine can hold.
 _ROUTINE_ONLY = ("equivalence", "namelist", "data")
-#: What has an index that is private to it.
-_Binder = ir.ImpliedDo | ir.IndexRange | ir.ConcurrentLoop
 
 
 @dataclass
@@ -202,8 +201,8 @@ def _routine_obstacles(routine: ir.Routine, call: ir.Call) -> Iterator[Obstacle]
 
 def _index_obstacles(routine: ir.Routine, call: ir.Call) -> Iterator[Obstacle]:
     """The index of an implied DO or its like hides a variable, even from code that is moved in."""
-    own = [node.variable for node in routine.walk(ir.Node) if isinstance(node, _Binder)]
-    around = [index for node in call.ancestors() for index in _indices_of(node)]
+    own = [index for node in routine.walk(WITH_OWN_INDICES) for index in own_indices(node)]
+    around = [index for node in call.ancestors() for index in own_indices(node)]
     passed = [used.symbol for used in call.walk(ir.Reference)]
     named = [used.symbol for used in routine.walk(ir.Reference)] if around else []
     for indices, moved in ((own, [*passed, *routine.symbol_table.argument_list]), (around, named)):
@@ -212,11 +211,6 @@ def _index_obstacles(routine: ir.Routine, call: ir.Call) -> Iterator[Obstacle]:
             if index.identity in variables:
                 reason = f"'{index.name}' is both a variable and the index of a construct"
                 yield Obstacle("captured-name", call, reason, "give the index another name")
-
-
-def _indices_of(node: ir.Node) -> list[ir.Symbol]:
-    binders = node.indices if isinstance(node, ir.Forall) else [node]
-    return [binder.variable for binder in binders if isinstance(binder, _Binder)]
 
 
 def _is_one_expression(routine: ir.Routine) -> bool:

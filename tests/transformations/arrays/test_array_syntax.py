@@ -256,3 +256,50 @@ def test_a_bound_may_change_through_a_pointer_of_intent_in(source):
     ArraySyntax2LoopsTrans().apply(case.routine())
     assert "w(:) = 7" not in case.output()
     case.assert_runs_like_original()
+
+
+def test_arrays_within_conditions_and_subscripts_that_change(program, runs_alike):
+    body = """
+        if (size(pack(a, sum(c, 2) > 0)) >= 0 .and. first(sum(c, 2)) > 0) m = 1
+        at = [3, 1, 2]; at(at) = [4, 5, 6]
+        at = 2; forall (i = 1:at(1)) at(i) = i - 1
+        where (a > 0)
+        elsewhere
+          a = a(n:1:-1)
+        end where
+        where (l(n:1:-1)) l = .not. l
+        forall (i = 1:n) f(i, :) = 2*a(i)
+        m = m + sum([(int(i, 8)*2, i = 1_8, 3)])
+    """
+    first = """
+        real(8) function first(x)
+          real(8), intent(in) :: x(:)
+          first = sum(x(:min(1, size(x))))
+        end function"""
+    case = program(body, **VARIABLES | {"contains": first})
+    ArraySyntax2LoopsTrans().apply(case.routine())
+    assert "first(sum(" not in case.output()
+    assert not case.routine().walk((Where, Forall))
+    runs_alike(case)
+
+
+def test_an_index_may_hide_the_variable_that_gives_a_bound(source):
+    case = source("""
+        subroutine work(m, a, c)
+          real :: a(m), c(m, 3)
+          real, allocatable :: w(:)
+          allocate(w(m))
+          w(:) = a
+          do concurrent (m = 1:3)
+            c(:, m) = a + sum(w)
+          end do
+        end
+        real :: a(5) = 1, c(5, 3) = 0
+        m = 5
+        call work(m, a, c)
+        print *, c
+        end
+    """)
+    ArraySyntax2LoopsTrans().apply(case.routine())
+    assert not array_syntax_in(case.routine())
+    case.assert_runs_like_original()

@@ -6,6 +6,9 @@ from psytrans.psyir import ArrayReference, Assignment, IntrinsicCall, Reference
 from psytrans.transformations import (
     ArrayAccess2LoopTrans,
     ArrayAssignment2LoopsTrans,
+    ArraySyntax2LoopsTrans,
+    LocaliseArrayTrans,
+    MakeAllocatableTrans,
     Max2CodeTrans,
     Reference2ArrayRangeTrans,
     SplitArrayTrans,
@@ -29,6 +32,8 @@ VARIABLES = {
         real(8), target :: seen(3)
         real(8), pointer :: view(:)
         real(8) :: few(3)
+        real(8), allocatable, target :: shown(:)
+        character(:), allocatable :: words(:)
     """,
     "contains": """
         elemental subroutine set(to, from)
@@ -40,6 +45,12 @@ VARIABLES = {
           calls = calls + 1
           next = calls
         end function
+        impure elemental subroutine add_to(total, x)
+          real(8), intent(inout) :: total
+          real(8), intent(in) :: x
+          total = total + x
+          calls = calls + 1
+        end subroutine
         subroutine grow(v)
           real(8), allocatable :: v(:)
         end subroutine
@@ -121,3 +132,33 @@ def test_intrinsics(program, refusal, body, code):
 def test_arrays_that_cannot_be_split(program, refusal, body, code):
     case = program(body, **VARIABLES)
     assert refusal(case, SplitArrayTrans, case.routine().walk(ArrayReference)[0]) == code
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        "call add_to(a, c(:, calls + 1))",
+        "call add_to(a, a(n:1:-1))",
+        "words = ['a', 'b']",
+        "s = sum([(a(1:i), i = 1, n)], 1 + m*0)",
+        "associate (sums => sum(c, 1)); end associate",
+    ],
+)
+def test_statements_that_are_passed_over(program, body):
+    case = program(body, **VARIABLES)
+    assert ArraySyntax2LoopsTrans().apply(case.routine()) == []
+    assert case.output() == case.source
+
+
+@pytest.mark.parametrize(
+    ("transformation", "body", "code"),
+    [
+        (MakeAllocatableTrans, "a(1) = 0", "not-local"),
+        (MakeAllocatableTrans, "few(1) = 0; block; real :: t(size(few)); end block", "not-local"),
+        (LocaliseArrayTrans, "allocate(shown(n)); view => shown", "not-local"),
+        (LocaliseArrayTrans, "allocate(kept(n)); print *, kept", "not-local"),
+    ],
+)
+def test_arrays_that_cannot_be_declared_otherwise(program, refusal, transformation, body, code):
+    case = program(body, **VARIABLES)
+    assert refusal(case, transformation, case.routine().walk(ArrayReference)[0]) == code

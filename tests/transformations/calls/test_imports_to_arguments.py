@@ -115,3 +115,29 @@ def test_a_name_in_a_namelist_must_stay(library):
     with pytest.raises(TransformationError) as refusal:
         KernelImportsToArguments().apply(call)
     assert refusal.value.code == "captured-name"
+
+
+@pytest.mark.parametrize(
+    ("spec", "prefix", "code"),
+    [
+        ("use missing", "", "unknown-type"),
+        ("integer, volatile :: x", "", "argument-attribute"),
+        ("integer :: x(2)", "elemental", "elemental-call"),
+        ("type t\nend type\nclass(t), allocatable :: x", "", "unknown-type"),
+        ("use missing, only: low\ninteger :: x(low:2)", "", "unknown-type"),
+    ],
+)
+def test_variables_that_cannot_be_arguments(source, refusal, spec, prefix, code):
+    case = source(f"""
+        module state\n{spec}\nend module
+        module app
+        private sub
+        contains
+        subroutine work(n); call sub(n); end subroutine
+        {prefix} subroutine sub(n)
+          use state, only: x
+          integer, intent(out) :: n
+          n = storage_size(x)
+        end subroutine
+        end module""")
+    assert refusal(case, KernelImportsToArguments, case.routine().walk(Call)[0]) == code

@@ -43,6 +43,19 @@ NEXT = function("", "shared = shared + 1", "f = shared")
 OPTIONAL = sub("x, by", "real(8) :: x", "real(8), optional :: by", "if (present(by)) x = x + by")
 
 ACCEPTED = {
+    "absent arguments of intrinsics": (
+        "call f(a, s)",
+        sub(
+            "v, x, only, more",
+            "real(8) :: v(:), x",
+            "logical, optional :: only(:)",
+            "real(8), optional :: more",
+            "x = sum(v, mask=only) + max(x, v(1), more, v(2))",
+            "if (.not. present(more) .or. x > 0) x = x + 1",
+            "if (present(more) .and. g()) x = 0",
+        )
+        + "logical function g()\ng = .true.\nend function",
+    ),
     "exit that passes over a return": (
         "call f(m)",
         sub(
