@@ -62,14 +62,13 @@ def _ever_given_values(symbol: ir.Symbol, use: ir.Node) -> Condition | None:
     routine = use.ancestor(ir.Routine)
     if routine is None or symbol.scope is not routine or not symbol.is_automatic:
         return None
-    whole, values, ways, has_copies = effects_of(routine.nodes), Values([]), [], False
-    for access in whole.touching(symbol):
-        statement = access.node.parent
-        is_own = isinstance(statement, ir.Assignment) and statement.lhs is access.node
-        value = statement.nodes[-1] if statement and is_own else None
-        if isinstance(value, ir.Reference) and value.symbol is symbol:
-            has_copies = True
-        elif access.writes and not _only_allocates(access):
+    whole = effects_of(routine.nodes)
+    accesses = whole.touching(symbol)
+    if not any(_is_copy_within(access, symbol) for access in accesses):
+        return None
+    values, ways = Values([]), []
+    for access in accesses:
+        if access.writes and not _is_copy_within(access, symbol) and not _only_allocates(access):
             loops = [n for n in access.node.ancestors() if isinstance(n, ir.Loop)]
             fixed = [n for n in loops if not effects_of(n.nodes[:3]).conflict_with(whole)]
             spans = [
@@ -78,7 +77,14 @@ def _ever_given_values(symbol: ir.Symbol, use: ir.Node) -> Condition | None:
                 if ir.is_one(n.step_expr) and not isinstance(n, ir.ConcurrentLoop)
             ]
             ways.append(Condition("and", (Condition(">="), *spans)))
-    return Condition("or", tuple(ways)) if has_copies and ways else None
+    return Condition("or", tuple(ways)) if ways else None
+
+
+def _is_copy_within(access: Access, array: ir.Symbol) -> bool:
+    statement = access.node.parent
+    if not isinstance(statement, ir.Assignment) or statement.lhs is not access.node:
+        return False
+    return isinstance(statement.rhs, ir.Reference) and statement.rhs.symbol is array
 
 
 def _only_allocates(access: Access) -> bool:
