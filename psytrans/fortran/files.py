@@ -95,5 +95,5 @@ def without_line_markers(text: str, main: str, folder: Path = Path()) -> Preproc
             lines.append(line)
             origins.append(Location(path, number))
             number += 1
-    included = set(filter(Path.is_file, files - {Path(main)}))
+    included = set(filter(os.path.isfile, files - {Path(main)}))
     return Preprocessed("".join(lines), tuple(origins), included)

@@ -142,7 +142,7 @@ def _keyword(statement: SourceText, context: str) -> str:
 
 def _refine(keyword: str, rest: str) -> str:
     """Tell apart the statements that start with the same word."""
-    if keyword == "if" and re.fullmatch(r"@\d+,\d+,\d+", rest):
+    if keyword == "if" and re.fullmatch(r"@\d{1,5},\d{1,5},\d{1,5}", rest):
         return "arithmetic if"
     if keyword in ONE_LINE:
         is_block = rest == ("@then" if keyword == "if" else "@")

@@ -3,6 +3,7 @@
 Nothing is expanded. What cannot be settled stays in the text, and becomes part of the tree.
 """
 
+import os
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
@@ -128,7 +129,8 @@ class Preprocessor:
         # gfortran looks for a nested INCLUDE beside the main file.
         beside = [self._including[0].parent] if own and directive.word == "INCLUDE" else []
         folders = [*beside, *self.include_dirs, *own] if beside else [*own, *self.include_dirs]
-        return next((path for folder in folders if (path := folder / name[1]).is_file()), None)
+        # Unlike Path.is_file, this does not raise if a name is too long or a folder is closed.
+        return next(filter(os.path.isfile, (folder / name[1] for folder in folders)), None)
 
     def _check_limits(self, excerpt: Excerpt, directive: CppLine, path: Path) -> None:
         place = excerpt.file.location(directive.lines.start)

@@ -82,7 +82,7 @@ class Project:
         self.free_form, self.fixed_width = free_form, fixed_width
         self.defines, self.preprocess = dict(defines or {}), preprocess
         for folder in self.include_dirs:
-            if not folder.is_dir():
+            if not os.path.isdir(folder):
                 raise SourceError(str(folder), "this include path is not a folder")
         self._ignored = list(ignore_files)
         self._index = Index(self.include_dirs, self._ignored)

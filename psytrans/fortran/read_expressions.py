@@ -26,6 +26,8 @@ MAX_OPERATORS = 5000
 _MAX_CHAIN = 12
 #: It never gets more operands and operators than this, whatever they are.
 _MAX_SHAPE = 60
+#: A longer number stays opaque. Python refuses to convert a few thousand digits.
+_MAX_DIGITS = 1000
 
 _BINARY = {operator.spelling: operator for operator in ir.Operator if operator.arity == 2}
 _UNARY = {operator.spelling: operator for operator in ir.Operator if operator.arity == 1}
@@ -170,6 +172,8 @@ class ExpressionReader:
                 item[1:-1].replace(item[0] * 2, item[0]), ir.ScalarType(ir.Category.CHARACTER)
             )
         if number := _NUMBER.fullmatch(item) if item.strip(".") else None:
+            if len(item) > _MAX_DIGITS:
+                raise UnparsableError
             digits, letter, exponent, suffix = number.groups()
             category = ir.Category.REAL if letter or "." in digits else ir.Category.INTEGER
             kind = _KIND_OF_EXPONENT.get((letter or "e").lower(), self._kind(suffix))

@@ -222,6 +222,8 @@ class Builder:
             self.open(keyword, statement)
             statement, action = action, classify(action, "body")
             keyword = statement.keyword
+            if keyword in _ENDS or keyword in _DIVIDES or _is_end(keyword):
+                keyword = statement.keyword = ""  # An action cannot be part of a block.
         self.place(statement, keyword, label)
         while self.stack[-1].keyword in ONE_LINE:
             self.stack.pop()
@@ -244,7 +246,7 @@ class Builder:
                 statement.keyword = ""
         elif keyword in ("#else", "#endif"):
             self._dissolve_while(lambda block: block is self.stack[-1], only_obscured=True)
-        elif keyword == "contains" or (keyword.startswith("end") and keyword != "end file"):
+        elif keyword == "contains" or _is_end(keyword):
             self._dissolve_while(lambda _: True, only_obscured=True)
         return statement.keyword
 
@@ -272,7 +274,7 @@ class Builder:
                 raise NestingError(statement.location, reason)
             statement.outer = top.opener
             top.sections.append(Section(statement))
-        elif keyword.startswith(("end", "#endif")) and keyword != "end file":
+        elif keyword == "#endif" or _is_end(keyword):
             kinds = {"end": (*UNITS, "procedure"), "#endif": ("#if",)}
             kinds["end block data"] = "block data", "block"
             self.expect(statement, kinds.get(keyword, (keyword.removeprefix("end "),)))
@@ -326,6 +328,10 @@ class Builder:
             opened = f"{_quoted(first)} (line {first.location.line})"
             reason = f"{_quoted(statement)} comes before the end of {opened}"
             raise NestingError(statement.location, reason)
+
+
+def _is_end(keyword: str) -> bool:
+    return keyword.startswith("end") and keyword != "end file"
 
 
 def _depth(statement: SourceText, block: Block) -> int:

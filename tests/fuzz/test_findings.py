@@ -22,6 +22,14 @@ FORTRAN = [
     "subroutine s(n)|integer, intent(in9) :: n",
     "type t|contains|procedure, nopass: code => f|end type",
     "type, extends(,) :: t|end type",
+    pytest.param(f"include '{'n' * 300}'", id="a long file name"),
+    pytest.param(f"call s(1_{'9' * 5000})", id="a long kind suffix"),
+    pytest.param(f"real({'9' * 5000}) a", id="a long kind"),
+    pytest.param(f"if (a) 1, 2, {'9' * 5000}", id="a long label to jump to"),
+    "if (a) else",
+    "if (a) end if",
+    "where (a) else where (b)",
+    "if (a) do i = 1, 2",
 ]
 
 
