@@ -10,7 +10,12 @@ from psytrans.scheduling.choices import DEFAULTS, Choices
 from psytrans.scheduling.fusion import fuse_nests
 from psytrans.scheduling.preparation import prepare_for_fusion
 from psytrans.scheduling.steps import attempt, expose_loops
-from psytrans.transformations.openmp.stack import SAFE_STACK_BYTES, stack_obstacles
+from psytrans.transformations.openmp.stack import (
+    SAFE_STACK_BYTES,
+    stack_bytes,
+    stack_obstacles,
+    too_large,
+)
 
 
 def schedule_fused(
@@ -28,8 +33,12 @@ def schedule_openmp(
     routine: ir.Routine, reproducible: bool = False, choices: Choices = DEFAULTS
 ) -> None:
     """Fuse, then share out the outermost independent loop of each nest among threads."""
-    if routine.is_pure:
-        return
+    if not routine.is_pure:
+        _share_loops(routine, reproducible, choices)
+    _keep_fixed_arrays_off_the_stack(routine)
+
+
+def _share_loops(routine: ir.Routine, reproducible: bool, choices: Choices) -> None:
     if choices.fuse:
         schedule_fused(routine, reproducible, parallel=True, choices=choices)
     else:
@@ -96,7 +105,20 @@ def _keep_off_the_stack(loop: ir.Loop) -> None:
     """A thread's copy of an automatic array is on its stack, which even a long row overflows."""
     private = parallelism_of(loop).private
     large = {obstacle.symbol for obstacle in stack_obstacles(loop, SAFE_STACK_BYTES)}
-    large = {s for s in private if (s in large or len(s.shape) > 1) and not s.has("allocatable")}
-    uses = {use.symbol: use for use in loop.walk(ir.Reference) if use.symbol in large}
+    wanted = (symbol for symbol in private if symbol in large or len(symbol.shape) > 1)
+    _move_to_heap(loop, {symbol for symbol in wanted if not symbol.has("allocatable")})
+
+
+def _keep_fixed_arrays_off_the_stack(routine: ir.Routine) -> None:
+    """A compiler keeps large ones in static memory, until its flag for OpenMP is given."""
+    if not routine.is_program:
+        own = (symbol for symbol in routine.symbol_table.datasymbols if symbol.is_automatic)
+        sizes: dict[ir.Symbol, int] = {symbol: stack_bytes(symbol) or 0 for symbol in own}
+        _move_to_heap(routine, set(too_large(sizes, SAFE_STACK_BYTES)))
+
+
+def _move_to_heap(code: ir.Node, arrays: set[ir.Symbol]) -> None:
+    references = code.walk(ir.Reference) if arrays else []
+    uses = {use.symbol: use for use in references if use.symbol in arrays}
     for use in uses.values():
         attempt(transformations.MakeAllocatableTrans(), use)

@@ -163,3 +163,26 @@ def test_no_large_array_is_left_on_the_stack_of_a_thread(source, monkeypatch, na
     assert bool(columns.ancestor(OMPParallelDoDirective)) == (name in ("local", "set whole"))
     monkeypatch.setenv("OMP_STACKSIZE", "2M")
     case.assert_runs_like_original()
+
+
+FIXED = """
+subroutine work(s)
+  real(8) :: w(1500,1500), few(4), s
+  few = 1
+  do j = 1, 1500; do i = 1, 1500; w(i,j) = i - 2*j; end do; end do
+  do j = 1, 1500; do i = 1, 1500; s = s + w(j,i)*w(i,j) + few(mod(i, 4) + 1); end do; end do
+end subroutine
+real(8) :: s = 0
+call work(s)
+call work(s)
+print *, s
+end
+"""
+
+
+def test_a_large_local_array_of_fixed_size_does_not_move_to_the_stack(source):
+    case = source(FIXED)
+    schedule_openmp(case.routine())
+    symbols = case.routine().symbol_table.datasymbols
+    assert [symbol.name for symbol in symbols if symbol.has("allocatable")] == ["w"]
+    case.assert_runs_like_original()

@@ -1,6 +1,6 @@
 """What a loop would put on each thread's stack, which is far smaller than the program's."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 
 from psytrans import psyir as ir
 from psytrans.analysis import Obstacle, constant_size, integer_value, numeric_of, parallelism_of
@@ -19,13 +19,19 @@ def stack_obstacles(loop: ir.Loop, most: int) -> Iterator[Obstacle]:
     scopes = [*loop.walk(ir.Scope), *(routine for _, routine in routines_reached([loop]))]
     own = (symbol for scope in scopes for symbol in scope.symbol_table.datasymbols)
     sizes |= {symbol: stack_bytes(symbol) or 0 for symbol in own if symbol.is_automatic}
+    for symbol in too_large(sizes, most):
+        reason = f"a copy of '{symbol.name}' may not fit on a thread's stack"
+        advice = f"make '{symbol.name}' an allocatable local variable"
+        yield Obstacle("large-private", loop, reason, advice, proven=False, symbol=symbol)
+
+
+def too_large(sizes: Mapping[ir.Symbol, int | None], most: int) -> Iterator[ir.Symbol]:
+    """The variables of unknown size, and the largest ones, without which the rest would fit."""
     total = 0
     for symbol, size in sorted(sizes.items(), key=lambda item: item[1] or 0):
         total += size or 0
         if size is None or total > most:
-            reason = f"a copy of '{symbol.name}' may not fit on a thread's stack"
-            advice = f"make '{symbol.name}' an allocatable local variable"
-            yield Obstacle("large-private", loop, reason, advice, proven=False, symbol=symbol)
+            yield symbol
 
 
 def stack_bytes(symbol: ir.Symbol) -> int | None:
