@@ -20,7 +20,7 @@ from psytrans.lowering.code import Array, Expr, Query, Scalar
 from psytrans.lowering.device_scope import UNKNOWN_EXTENT, Layout, Need
 from psytrans.lowering.functions import CallingScope, DeviceCode
 from psytrans.lowering.host_scope import HostScope
-from psytrans.lowering.nests import can_be_vector, may_fail
+from psytrans.lowering.nests import can_be_vector, may_fail_on_host
 from psytrans.lowering.places import Fact, Inquiry, Place, Stored, unsupported
 from psytrans.lowering.plan import Argument, Buffer, Launch, Scratch
 
@@ -58,7 +58,7 @@ class KernelScope(CallingScope):
         if node.datatype.rank != 0 or names & varying or invariance_obstacles(node, [self.node]):
             return None
         # The host works it out even if the kernel never would.
-        return None if may_fail(node) else self.host.written(node)
+        return None if may_fail_on_host(node) else self.host.written(node)
 
     def given(self, stem: str, value: Expr) -> Expr:
         """A value that the host works out."""

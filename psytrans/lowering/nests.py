@@ -15,10 +15,10 @@ from psytrans.analysis import (
     is_live_after,
     numeric_of,
     parallelism_of,
-    value_of,
 )
+from psytrans.analysis.failures import may_fail_given
 from psytrans.analysis.parallelism import Parallelism
-from psytrans.psyir import Intrinsic, Operator
+from psytrans.psyir import Operator
 
 
 @dataclass(frozen=True)
@@ -38,7 +38,6 @@ class Nest:
 
 #: A loop of fewer trips than this is over the components of something, and not over a grid.
 FEW_TRIPS = 10
-_REMAINDERS = (Intrinsic.MOD, Intrinsic.MODULO)
 
 
 def _parallelism(loop: ir.Loop) -> Parallelism:
@@ -174,7 +173,7 @@ def _collapsible(loops: list[ir.Loop], reproducible: bool) -> ir.Loop | None:
     if any(invariance_obstacles(bound, [loops[0]]) for bound in inner.nodes[:3]):
         return None
     # The host works out the bounds even if an outer loop makes no trip.
-    if any(map(may_fail, inner.nodes[:3])):
+    if any(map(may_fail_on_host, inner.nodes[:3])):
         return None
     if any(
         isinstance(loop, ir.ConcurrentLoop) and loop.variable in _named(inner) for loop in loops
@@ -196,17 +195,16 @@ def _collapsible(loops: list[ir.Loop], reproducible: bool) -> ir.Loop | None:
     return inner
 
 
-def may_fail(expression: ir.Node) -> bool:
-    """Whether it could divide by zero, read what is absent, or call the user's code."""
-    for node in expression.walk(ir.DataNode):
-        is_division = isinstance(node, ir.Operation) and node.operator is Operator.DIV
-        is_remainder = isinstance(node, ir.IntrinsicCall) and node.intrinsic in _REMAINDERS
-        if (is_division or is_remainder) and not value_of(node.nodes[-1]):
-            return True
-        symbol = node.symbol if isinstance(node, ir.Reference) else None
-        if type(node) is ir.Call or (isinstance(symbol, ir.Symbol) and symbol.has("optional")):
-            return True
-    return False
+def may_fail_on_host(expression: ir.Node) -> bool:
+    """The host can test subscripts and allocation before it reads a variable, but no more."""
+
+    def is_risky(use: ir.Reference) -> bool:
+        subscripts = (index for part in use.path for index in part.indices)
+        values = (n for i in subscripts for n in (i.nodes if isinstance(i, ir.Range) else [i]))
+        given = (value for value in values if not isinstance(value, ir.Placeholder))
+        return use.symbol.has("optional") or any(map(may_fail_on_host, given))
+
+    return may_fail_given(expression, is_risky)
 
 
 def _named(loop: ir.Loop) -> set[ir.Symbol]:

@@ -12,10 +12,10 @@ from psytrans.analysis import (
     jump_obstacles,
     refuse_any,
 )
+from psytrans.analysis.failures import may_fail
 from psytrans.transformations import primitives
 from psytrans.transformations.arrays.expansion import attempt
 from psytrans.transformations.base import Transformation
-from psytrans.transformations.loops.legality import may_fail
 
 
 @dataclass

@@ -1,23 +1,15 @@
 """Which bounds may be evaluated earlier than they were, or on paths where they were not."""
 
+from functools import partial
+
 from psytrans import psyir as ir
-from psytrans.analysis import integer_value, is_live_before
+from psytrans.analysis import is_live_before
+from psytrans.analysis.failures import may_fail_given
 
 
 def is_always_safe(bound: ir.DataNode, is_allocated: bool) -> bool:
     """Whether an integer expression can be evaluated on paths where it was not."""
-    return not any(_may_fail(node, is_allocated) for node in bound.walk(ir.DataNode))
-
-
-def _may_fail(node: ir.DataNode, is_allocated: bool) -> bool:
-    if isinstance(node, ir.Reference):
-        return isinstance(node.symbol, ir.Symbol) and _may_be_missing(node, is_allocated)
-    if isinstance(node, ir.IntrinsicCall):
-        is_remainder = node.intrinsic in (ir.Intrinsic.MOD, ir.Intrinsic.MODULO)
-        return is_remainder and not integer_value(node.by_name["p"])
-    if isinstance(node, ir.Operation) and node.operator in (ir.Operator.DIV, ir.Operator.POW):
-        return not integer_value(node.operands[-1])
-    return isinstance(node, ir.Call | ir.CodeBlock)
+    return not may_fail_given(bound, partial(_may_be_missing, is_allocated=is_allocated))
 
 
 def _may_be_missing(node: ir.Reference, is_allocated: bool) -> bool:

@@ -16,10 +16,11 @@ from psytrans.analysis import (
     jump_obstacles,
     user_parallel_region,
 )
+from psytrans.analysis.failures import may_fail
 from psytrans.transformations.base import Transformation
 from psytrans.transformations.loops.directives import keeping_directives
 from psytrans.transformations.loops.iterations import Iterations
-from psytrans.transformations.loops.legality import loop_obstacles, may_fail
+from psytrans.transformations.loops.legality import loop_obstacles
 from psytrans.transformations.loops.surroundings import (
     drop_unused_label,
     hoist_bounds,

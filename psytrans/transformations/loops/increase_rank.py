@@ -16,11 +16,12 @@ from psytrans.analysis import (
 )
 from psytrans.analysis.dependences import Instances
 from psytrans.analysis.expression_effects import is_variable
+from psytrans.analysis.failures import may_fail
 from psytrans.analysis.labels import ENTRY
 from psytrans.transformations.base import OptionError
 from psytrans.transformations.loops.base import LoopTrans
 from psytrans.transformations.loops.directives import keeping_directives
-from psytrans.transformations.loops.legality import is_temporary, loop_obstacles, may_fail
+from psytrans.transformations.loops.legality import is_temporary, loop_obstacles
 from psytrans.transformations.loops.uses import hiding_obstacles, renaming_obstacles, uses_of
 from psytrans.transformations.loops.variables import is_plain_local
 

@@ -13,26 +13,20 @@ from psytrans.analysis import (
     directive_obstacles,
     early_exits,
     effects_of,
-    integer_value,
     invariance_obstacles,
     is_live_after,
     iteration_effects,
     numeric_of,
     reduction_of,
     uncovered_read,
-    value_of,
 )
 from psytrans.analysis.accesses import is_covered
 from psytrans.analysis.aliases import STAND_INS
 from psytrans.analysis.dependences import Instances
-from psytrans.analysis.expression_effects import is_variable
-from psytrans.psyir import Intrinsic, Operator
+from psytrans.psyir import Intrinsic
 
 #: One trip of a loop, or a run of statements.
 Code = ir.Loop | Sequence[ir.Node]
-
-_PROBES = (Intrinsic.PRESENT, Intrinsic.ALLOCATED, Intrinsic.ASSOCIATED)
-_ALWAYS_DEFINED = (Intrinsic.MAX, Intrinsic.MIN, Intrinsic.ABS, Intrinsic.REAL, Intrinsic.INT)
 
 
 def loop_obstacles(loop: ir.Loop) -> Iterator[Obstacle]:
@@ -107,39 +101,6 @@ def varying_bounds(loop: ir.Loop, within: ir.Loop) -> Iterator[Obstacle]:
 def is_counter_live(loop: ir.Loop, after: ir.Node | None = None) -> bool:
     """Whether the value that a loop leaves in its counter may be read."""
     return not isinstance(loop, ir.ConcurrentLoop) and is_live_after(after or loop, loop.variable)
-
-
-def may_fail(node: ir.Node, evaluated: Iterable[ir.Node] = ()) -> bool:
-    """Whether evaluating an expression where the program did not could trap.
-
-    The expressions in `evaluated` are known to have been evaluated there.
-    """
-    parts = (part for other in evaluated for part in other.walk(ir.Reference))
-    known = [part for part in parts if not _is_probed(part)]
-    if isinstance(node, ir.Literal) or value_of(node) is not None:
-        return False
-    if isinstance(node, ir.Reference):
-        if not is_variable(node) and not node.indices:
-            return False
-        may_be_missing = any(
-            part is None or not part.is_known or part.has("optional", "pointer", "allocatable")
-            for part in node.components()
-        )
-        return (may_be_missing or any(part.indices for part in node.path)) and node not in known
-    if isinstance(node, ir.IntrinsicCall):
-        is_safe = node.intrinsic.is_inquiry or node.intrinsic in _ALWAYS_DEFINED
-        return not is_safe or any(may_fail(argument, known) for argument in node.arguments)
-    if not isinstance(node, ir.Operation):
-        return True
-    if node.operator is Operator.DIV and not value_of(node.nodes[1]):
-        return True
-    if node.operator is Operator.POW and (integer_value(node.nodes[1]) or 0) <= 0:
-        return True
-    return any(may_fail(operand, known) for operand in node.nodes)
-
-
-def _is_probed(node: ir.Node) -> bool:
-    return isinstance(node.parent, ir.IntrinsicCall) and node.parent.intrinsic in _PROBES
 
 
 def reversed_dependences(

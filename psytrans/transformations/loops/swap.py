@@ -7,6 +7,7 @@ from psytrans import psyir as ir
 from psytrans.analysis import Obstacle, effects_of, integer_value, linear
 from psytrans.analysis.array_bounds import index_form
 from psytrans.analysis.dependences import Instances
+from psytrans.analysis.failures import may_fail
 from psytrans.analysis.linear import Form
 from psytrans.transformations.loops.base import LoopTrans
 from psytrans.transformations.loops.bodies import release_body
@@ -15,7 +16,6 @@ from psytrans.transformations.loops.iterations import Iterations
 from psytrans.transformations.loops.legality import (
     counting_obstacles,
     is_counter_live,
-    may_fail,
     perfect_nest,
     variation_in,
     varying_bounds,

@@ -6,11 +6,11 @@ from dataclasses import dataclass
 from psytrans import psyir as ir
 from psytrans.analysis import Mode, Obstacle, effects_of, invariance_obstacles
 from psytrans.analysis.expression_effects import is_variable
+from psytrans.analysis.failures import may_fail
 from psytrans.psyir import Intrinsic, Operator
 from psytrans.psyir.types import with_rank
 from psytrans.transformations.loops.base import VerboseTrans
 from psytrans.transformations.loops.directives import keeping_directives
-from psytrans.transformations.loops.legality import may_fail
 from psytrans.transformations.loops.surroundings import assign, site_of
 from psytrans.transformations.primitives import declare, evaluation_point, insert_before
 
