@@ -250,3 +250,9 @@ def mismatch_in(call: ir.Call, routine: ir.Routine) -> str | None:
 
 def _names_procedure(actual: ir.DataNode) -> bool:
     return type(actual) is ir.Reference and not isinstance(actual.symbol, ir.DataSymbol)
+
+
+def returns_pointer(node: ir.Node) -> bool:
+    """Whether an expression is a function's pointer result, and so stands for its target."""
+    routines = resolve_call(node, bodies=False) if type(node) is ir.Call else None
+    return any(r.return_symbol and r.return_symbol.has("pointer") for r in routines or ())

@@ -7,7 +7,13 @@ from dataclasses import replace
 from psytrans import psyir as ir
 from psytrans.analysis.accesses import Access, Effects, Jump, Mode, is_covered
 from psytrans.analysis.aliases import GLOBALS, OUTSIDE, Variable
-from psytrans.analysis.calls import bind_arguments, resolve_call, specifics_of, statement_functions
+from psytrans.analysis.calls import (
+    bind_arguments,
+    resolve_call,
+    returns_pointer,
+    specifics_of,
+    statement_functions,
+)
 from psytrans.analysis.labels import labels_named_by
 from psytrans.fortran.tokens import TOKEN, comparable
 
@@ -235,6 +241,8 @@ class ExpressionEffects:
                 inner.read(function.value)
                 self._from_callee(inner.effects.without_bound(function.dummies), call, {})
             return
+        if returns_pointer(call):
+            self.unknown_code(call)  # Its target may be read, or passed on and changed.
         routines = resolve_call(call) or []
         bindings = [bind_arguments(call, routine) for routine in routines]
         summaries = [self.summarise(routine) for routine in routines]

@@ -8,7 +8,7 @@ from typing import cast
 from psytrans import psyir as ir
 from psytrans.analysis import Access, Mode, Obstacle, Variable, effects_of, integer_value
 from psytrans.analysis.array_bounds import array_of
-from psytrans.analysis.calls import same_element
+from psytrans.analysis.calls import returns_pointer, same_element
 from psytrans.analysis.expression_effects import has_bindings, is_variable
 from psytrans.analysis.linear import Form
 from psytrans.analysis.shapes import Bounds, Shapes, UnknownShapeError
@@ -93,6 +93,8 @@ class Actual:
         dummy = self.dummy
         if isinstance(dummy, ir.RoutineSymbol):
             return self._procedure_problem(node)
+        if returns_pointer(node):
+            return "pointer-result", "is the target of a pointer that a function returns"
         wanted, given = dummy.datatype, node.datatype
         if not dummy.is_known or wanted.rank is None or given.rank is None:
             return "unknown-type", "has a type that is not known; give its module's folder with -I"
