@@ -14,14 +14,17 @@ from psytrans.lowering.places import type_of, unsupported
 from psytrans.lowering.plan import Declared
 
 
-def declared(symbol: ir.Symbol, near: ir.Node, wanted: set[tuple[str, ...]]) -> Declared:
+def declared(
+    symbol: ir.Symbol, near: ir.Node, wanted: set[tuple[str, ...]], in_target: bool = False
+) -> Declared:
     """How a variable is declared. Of a structure, only the `wanted` components are described."""
+    is_shared = in_target or symbol.has("pointer", "target")
     if isinstance(symbol.datatype.element, ir.DataTypeSymbol):
         if symbol.is_array or symbol.initial_value or symbol.is_named_in("data"):
             unsupported(near, f"'{symbol.name}' is an array of structures, or is initialised")
         names = sorted({path[0] for path in wanted if path})
         parts = [(symbol.component(n), {p[1:] for p in wanted if p[:1] == (n,)}) for n in names]
-        components = tuple(declared(part, near, paths) for part, paths in parts if part)
+        components = tuple(declared(part, near, paths, is_shared) for part, paths in parts if part)
         return Declared(symbol, None, components=components)
     host = HostScope()
     bounds: list[tuple[Expr | None, Expr | None]] = []
@@ -31,7 +34,7 @@ def declared(symbol: ir.Symbol, near: ir.Node, wanted: set[tuple[str, ...]]) -> 
             bounds.append(bounds_pair(start, host.expression(upper)))
         else:
             bounds.append((start and add(start), None))
-    initial, is_shared = _initial_value(symbol, near), symbol.has("pointer", "target")
+    initial = _initial_value(symbol, near)
     return Declared(symbol, type_of(symbol, near), tuple(bounds), initial, is_shared=is_shared)
 
 

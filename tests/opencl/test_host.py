@@ -291,15 +291,15 @@ module store
   contains
     final :: forget
   end type
-  type(field) :: kept
+  type(field), target :: kept
   real(8), allocatable, target :: levels(:,:)
-  real(8), pointer :: now(:) => null(), edge(:) => null()
+  real(8), pointer :: now(:) => null(), edge(:) => null(), inside(:) => null()
 contains
   subroutine start(f)
     type(field) :: f
     allocate(f%v(-2:2), kept%v(0:4), levels(0:2,2))
     f%v = [1, 2, 3, 4, 5]; kept%v = 10*f%v; levels = 0
-    now => levels(:,2); edge => levels(0,:)
+    now => levels(:,2); edge => levels(0,:); inside => kept%v(1:)
     kept%counts%early = 5
   end subroutine
   real(8) function middle(f)
@@ -309,6 +309,7 @@ contains
   subroutine advance()
     now = now + 1
     edge = edge + 10
+    inside = inside + kept%v(0)
   end subroutine
   function ramp(n) result(r)
     integer :: n, i, r(0:n)
@@ -378,6 +379,7 @@ def test_lower_bounds_and_pointers_last_between_calls(model):
     model.advance()
     model.advance()
     assert model.variables.levels.tolist() == [[20, 22], [0, 2], [0, 2]]
+    assert model.variables.kept["v"].tolist() == [10, 40, 50, 60, 70]
 
 
 def test_a_function_can_return_an_array(model):
