@@ -16,7 +16,7 @@ from psytrans.analysis import (
     numeric_of,
     parallelism_of,
 )
-from psytrans.analysis.failures import may_fail_given
+from psytrans.analysis.failures import may_fail, may_fail_given
 from psytrans.analysis.parallelism import Parallelism
 from psytrans.psyir import Operator
 
@@ -199,6 +199,9 @@ def may_fail_on_host(expression: ir.Node) -> bool:
     """The host can test subscripts and allocation before it reads a variable, but no more."""
 
     def is_risky(use: ir.Reference) -> bool:
+        calls = (outer for outer in use.ancestors() if isinstance(outer, ir.IntrinsicCall))
+        if any(call.intrinsic is ir.Intrinsic.MERGE for call in calls):
+            return may_fail(use)  # The result may exist though this does not.
         subscripts = (index for part in use.path for index in part.indices)
         values = (n for i in subscripts for n in (i.nodes if isinstance(i, ir.Range) else [i]))
         given = (value for value in values if not isinstance(value, ir.Placeholder))

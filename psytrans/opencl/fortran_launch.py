@@ -85,13 +85,15 @@ class LaunchPrinter(FortranExpressions):
 
     def subscript_guards(self, place: Place, part: int) -> list[str]:
         """A loop may name an element, as in `tiles(t)%u`, that none of its trips reaches."""
-        array, tests = place.symbols[part - 1], []
-        for at, index in enumerate(map(self.text, place.subscripts[part - 1])):
+        array, picked, tests = place.symbols[part - 1], place.subscripts[part - 1], []
+        for at, index in enumerate(map(self.text, picked)):
             dimension = self.element(place, parts=part), str(at + 1)
             tests.append(f"{index} >= {self.intrinsic('lbound', *dimension)}")
             if array.shape[at].upper is not ir.Extent.ASSUMED_SIZE:
                 tests.append(f"{index} <= {self.intrinsic('ubound', *dimension)}")
-        return [" .and. ".join(tests)] if tests else []
+        # The subscripts may themselves be such elements, as in `tiles(next(t))%u`.
+        inner = [guard for used in _read_by(picked) for guard in self.guards(used)]
+        return [*dict.fromkeys(inner), " .and. ".join(tests)] if tests else []
 
     def _if_there(self, value: code.Expr, guards: list[str], text: str) -> str:
         """A variable with a value if some guards hold, and otherwise with zero."""
@@ -188,6 +190,8 @@ class LaunchPrinter(FortranExpressions):
             key = argument.place if isinstance(argument, Buffer) else argument
             return self.applied("buffer", self.numbers[key])
         if isinstance(argument, Stored) and (guards := self.guards(argument.place)):
+            if argument.place.symbols[-1].has("pointer"):
+                guards.append(self.applied("exists", self.view(argument.place)[1]))
             return self._if_there(argument, guards, self.text(argument))
         return self.text(argument)
 
@@ -212,3 +216,12 @@ def _is_plain(step: code.Set) -> bool:
     items = list(walk(step.value))
     inner = {id(part) for item in items if isinstance(item, Written) for part in walk(item)}
     return not any(isinstance(i, Inquiry | code.Query) and id(i) not in inner for i in items)
+
+
+def _read_by(values: tuple[code.Expr, ...]) -> list[Place]:
+    """The scalars and the elements that some values are worked out from."""
+    return [
+        Place(read.place.variable, (*read.place.subscripts[:-1], read.indices))
+        for read in walk(values)
+        if isinstance(read, Stored)
+    ]

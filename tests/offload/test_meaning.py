@@ -40,6 +40,7 @@ end type
 LOCAL = """
 type(tile) :: t, tiles(3)
 real(8), allocatable :: w(:)
+integer, allocatable :: next(:)
 real(8), target :: z(n)
 real(8) :: f
 f(k) = tiles(k)%x
@@ -70,13 +71,45 @@ def test_the_host_reads_nothing_that_the_loop_would_not_reach(program, offload, 
     do i = 1, n
       if (j <= 3) a(i,1) = tiles(j)%u(i)
     end do
+    do i = 1, n
+      if (j <= 3) a(i,1) = tiles(next(j))%u(i) + tiles(next(next(1)))%x
+    end do
     do j = 1, n - 7; do i = 1, int(w(1)); a(i,j) = 0; end do; end do
     w = [3d0]
     do j = 1, n; do i = 1, int(w(1)); a(i,j) = 9; end do; end do
     """
     built = offload(program(body, real="a(n,n)", local=LOCAL, module=MODULE), kind)
     built.checked()
-    assert built.summary.count("offloaded as work_a") == 3
+    assert built.summary.count("offloaded as work_a") == 4
+
+
+def test_a_pointer_that_the_loop_never_follows_may_be_undefined(program, offload):
+    body = """
+    allocate(whole(2**24)); whole(1) = 1
+    part => whole; one => whole(9)
+    deallocate(whole)
+    do i = 1, n; if (n > 99) a(i) = part(i); end do
+    do i = 1, n; a(i) = a(i) + 1; if (n > 99) a(i) = one; end do
+    """
+    case = program(body, real="a(n)", local="real(8), pointer :: whole(:), part(:), one")
+    assert offload(case).checked().count("kernel") == 1
+
+
+def test_a_function_may_return_a_pointer_to_what_kernels_use(program, offload):
+    routines = """
+    function tail(k)
+      integer :: k
+      real(8), pointer :: tail(:)
+      tail => kept(k:)
+    end function
+    subroutine double(x)
+      real(8) :: x(:)
+      x = 2*x
+    end subroutine
+    """
+    body = "kept = 1\ncall double(tail(2))\nkept = kept + 1\na = kept(:n)"
+    case = program(body, real="a(n)", module="real(8), target :: kept(9)", contains=routines)
+    offload(case, fuse=True).checked()
 
 
 def test_a_failed_allocation_keeps_the_values(program, offload):

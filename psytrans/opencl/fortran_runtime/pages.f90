@@ -4,8 +4,8 @@ module psytrans_pages
   use psytrans_views
   implicit none
   private
-  public :: pages_of, has_own_pages, new_pages, move_pages, is_writable, pin, catch_faults, &
-            pass_on_faults, c_yield
+  public :: pages_of, exists, has_own_pages, new_pages, move_pages, is_writable, pin, &
+            catch_faults, pass_on_faults, c_yield
 
   type, bind(c) :: signal_action
     type(c_funptr) :: handler = c_null_funptr
@@ -15,7 +15,7 @@ module psytrans_pages
   end type
 
   integer(c_int), parameter :: sigsegv = 11, sa_siginfo = 4, map_private_anonymous = 34, &
-    mremap_to_fixed = 3, madv_dontdump = 16, o_cloexec = 524288
+    mremap_to_fixed = 3, madv_dontdump = 16, o_cloexec = 524288, ms_async = 1
   ! glibc's malloc puts two words before each block. The second is its size, and has this bit set
   ! if the block has a mapping to itself.
   integer(long), parameter :: header_bytes = 16, is_mapped = 2
@@ -48,6 +48,12 @@ module psytrans_pages
       integer(c_int), value :: advice
     end function
 
+    integer(c_int) function c_sync(address, bytes, flags) bind(c, name='msync')
+      import
+      integer(long), value :: address, bytes
+      integer(c_int), value :: flags
+    end function
+
     integer(c_int) function c_pipe(ends, flags) bind(c, name='pipe2')
       import
       integer(c_int) :: ends(2)
@@ -73,6 +79,17 @@ contains
     integer(long) :: page
     page = c_page_size()
     pages_of = span(bytes%low/page*page, (bytes%high + page - 1)/page*page)
+  end function
+
+  ! Whether an array lies in the program's memory. A loop may name one that it never reaches,
+  ! such as the target of a pointer that is undefined.
+  logical function exists(array)
+    type(view), intent(in) :: array
+    type(span) :: bytes, pages
+    bytes = hull(array)
+    pages = pages_of(bytes)
+    exists = 0 < bytes_in(array) .and. bytes_in(array) <= bytes%high - bytes%low
+    if (exists) exists = c_sync(pages%low, pages%high - pages%low, ms_async) == 0
   end function
 
   ! Whether nothing but an array, and malloc's note of it, lies in its pages.

@@ -5,6 +5,7 @@ module psytrans_runtime
   use psytrans_profile
   use psytrans_device
   use psytrans_views
+  use psytrans_pages
   use psytrans_parked
   use psytrans_table
   use psytrans_workers
@@ -33,7 +34,7 @@ module psytrans_runtime
     procedure :: fills => fills_in
     procedure :: overlap, offloads, scratch, kernel, pass, launch, result, done
     procedure :: buffer, offset, lower, extent
-    procedure, nopass :: compute_units
+    procedure, nopass :: compute_units, exists
   end type
 
   ! How many operations pay for a launch and the wait for it.
@@ -282,6 +283,7 @@ contains
       offloads = points > 0 .and. policy /= 'never'
       if (present(overlaps)) offloads = offloads .and. .not. overlaps
       if (offloads .and. policy == 'auto') offloads = pays(own, points, cost)
+      if (offloads) offloads = own%can_place(operands)
       if (offloads) then
         call choose_program(own, describe)
         call psy%kernel(first_kernel)

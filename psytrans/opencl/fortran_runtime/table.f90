@@ -39,8 +39,8 @@ module psytrans_table
     ! Whether the arrays that now go to the device are to stay there.
     logical :: is_keeping = .false.
   contains
-    procedure :: place, prefers_device, on_host, add_work_array, release, release_all, lend, &
-                 reclaim, adopt, host_wrote
+    procedure :: place, can_place, prefers_device, on_host, add_work_array, release, release_all
+    procedure :: lend, reclaim, adopt, host_wrote
   end type
 
   ! A work array of this size is worth keeping off the host, whose pages would be fresh.
@@ -101,6 +101,18 @@ contains
       end do
     end do
     prefers_device = .false.
+  end function
+
+  logical function can_place(table, operands)
+    class(data_table), intent(in) :: table
+    type(operand), intent(in) :: operands(:)
+    integer :: k
+    can_place = .true.
+    do k = 1, size(operands)
+      if (operands(k)%mode == inquires .or. operands(k)%whole%element == 0) cycle
+      if (holder(table, operands(k)%whole) == 0) can_place = exists(operands(k)%whole)
+      if (.not. can_place) return
+    end do
   end function
 
   ! Gives each array of a launch a buffer with its current values.
