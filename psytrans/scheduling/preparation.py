@@ -5,7 +5,7 @@ from contextlib import suppress
 from psytrans import psyir as ir
 from psytrans import transformations
 from psytrans.analysis import Mode, constant_bounds, effects_of
-from psytrans.scheduling.steps import attempt, expose_loops, inline_loops
+from psytrans.scheduling.steps import attempt, expose_loops, has_array_syntax, inline_loops
 from psytrans.transformations.arrays.allocate_once import histories_in, is_settled
 from psytrans.transformations.loops.bodies import jumps_of
 from psytrans.transformations.loops.iterations import Iterations
@@ -15,7 +15,9 @@ _MOST_TRIPS, _MOST_STATEMENTS = 9, 48
 
 
 def prepare_for_fusion(routine: ir.Routine) -> None:
-    inline_loops(routine)
+    _remove_associates(routine)
+    if inline_loops(routine):
+        _remove_associates(routine)
     # Some calls can be inlined only once the bounds of their arrays are known.
     if _settle_arrays(routine) and inline_loops(routine):
         _settle_arrays(routine)
@@ -28,6 +30,14 @@ def prepare_for_fusion(routine: ir.Routine) -> None:
     for branch in routine.own_nodes(ir.IfBlock):
         if _sets_scalars_beside_nests(branch):
             attempt(transformations.SplitIfTrans(), branch)
+
+
+def _remove_associates(routine: ir.Routine) -> None:
+    """Nests inside one, or with one inside, cannot be fused."""
+    for construct in reversed(routine.own_nodes(ir.Associate)):
+        has_work = construct.walk(ir.Loop) or has_array_syntax(construct)
+        if construct.form == "associate" and (has_work or construct.ancestor(ir.Loop)):
+            attempt(transformations.RemoveAssociateTrans(), construct)
 
 
 def _order_concurrent_loops(code: ir.Node) -> None:

@@ -37,8 +37,8 @@ def with_callees(routines: list[ir.Routine]) -> list[ir.Routine]:
     return found
 
 
-def has_array_syntax(routine: ir.Routine) -> bool:
-    for node in routine.walk((ir.Assignment, ir.Where, ir.Forall, ir.IntrinsicCall)):
+def has_array_syntax(code: ir.Node) -> bool:
+    for node in code.walk((ir.Assignment, ir.Where, ir.Forall, ir.IntrinsicCall)):
         if isinstance(node, ir.IntrinsicCall):
             if node.intrinsic.description.shape in ("reduced", "per dimension", "scalar"):
                 return True

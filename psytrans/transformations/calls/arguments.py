@@ -1,31 +1,30 @@
 """Putting a call's actual arguments in place of the dummies of an inlined body."""
 
-from collections.abc import Callable
-from contextlib import suppress
 from typing import cast
 
 from psytrans import psyir as ir
-from psytrans.analysis import Obstacle, ObstacleError, effects_of, refuse, value_of
+from psytrans.analysis import effects_of, refuse, value_of
 from psytrans.analysis.linear import Form
 from psytrans.analysis.shapes import Bounds, has_own_bounds, index_form
-from psytrans.fortran.read_opaque import mentions
 from psytrans.transformations.arrays.allocation import deallocation_if_needed
 from psytrans.transformations.arrays.reference_to_range import whole_section
 from psytrans.transformations.calls.actuals import Actual
 from psytrans.transformations.calls.array_views import (
     ArrayView,
-    joined,
-    parts_of,
 )
 from psytrans.transformations.calls.body import InlinedBody
+from psytrans.transformations.calls.designators import (
+    Rewrite,
+    extended,
+    opaque_use,
+    replace_in_text,
+)
 from psytrans.transformations.calls.directive_text import directive_names, rename_in_directives
 from psytrans.transformations.calls.optionals import leave_out, presence_test, settle
 from psytrans.transformations.calls.values import length_of
 from psytrans.transformations.constants import may_not_compile
 from psytrans.transformations.primitives import expression, statements
 
-#: Gives the node to replace for a use of a dummy, and the node that replaces it.
-Rewrite = Callable[[ir.Reference], tuple[ir.DataNode, ir.DataNode]]
 _DUMMY_ONLY = ("intent", "optional", "value", "contiguous")
 
 
@@ -74,7 +73,7 @@ class ArgumentBinder:
                 names = map(str.lower, use.parent.get_symbol_names())
                 is_call = any(isinstance(r.symbol, ir.RoutineSymbol) for r in use.parent.references)
                 if "present" in names or (is_call and actual.node is None):
-                    raise _opaque(use, actual.dummy.name)
+                    raise opaque_use(use, actual.dummy.name)
 
     def _bind_procedure(self, dummy: ir.Symbol, actual: Actual, name: ir.DataNode) -> None:
         self._replace(dummy, actual, lambda use: (use, name.copy()))
@@ -183,7 +182,7 @@ class ArgumentBinder:
         if dummy.has("allocatable") and dummy.intent is ir.Intent.WRITE:
             self.body.begin_with(deallocation_if_needed(variable))
         if not dummy.is_array or dummy.has("allocatable", "pointer"):
-            self._replace(dummy, actual, lambda use: (use, _extended(variable, use)))
+            self._replace(dummy, actual, lambda use: (use, extended(variable, use)))
             return
         if actual.is_designator:
             dimensions = actual.dimensions_for(variable)
@@ -203,7 +202,7 @@ class ArgumentBinder:
             if not use.is_descendant_of(self.block):
                 continue
             if isinstance(use.parent, ir.CodeBlock):
-                _replace_in_text(cast(ir.Reference, use), rewrite, actual.dummy.name)
+                replace_in_text(cast(ir.Reference, use), rewrite, actual.dummy.name)
             elif isinstance(use, ir.Reference):
                 old, new = rewrite(use)
                 old.replace_with(new)
@@ -240,82 +239,3 @@ def _has_own_length(symbol: ir.Symbol) -> bool:
 
 def _reads_value(use: ir.Node) -> bool:
     return not (isinstance(use.parent, ir.IntrinsicCall) and use.parent.intrinsic.is_inquiry)
-
-
-def _extended(variable: ir.Reference, use: ir.Reference) -> ir.Reference:
-    """The actual, with the subscripts and components that a use adds to the dummy."""
-    parts, (own, *members) = parts_of(variable), parts_of(use)
-    last = variable.components()[-1]
-    is_assigned = isinstance(use.parent, ir.Assignment) and use.parent.lhs is use
-    is_text = variable.datatype.category is ir.Category.CHARACTER
-    # Assignment would give a whole allocatable string a new length.
-    if is_assigned and is_text and last and last.has("allocatable"):
-        if not (own[1] or parts[-1][1] or use.symbol.has("allocatable")):
-            own = own[0], [ir.Range.create()]
-    if own[1] and parts[-1][1]:
-        reason = f"a substring of '{use.name}' cannot be taken from its actual argument"
-        refuse("substring", use, reason)
-    parts[-1] = parts[-1][0], parts[-1][1] + own[1]
-    return joined(variable.symbol, parts + members)
-
-
-def _replace_in_text(use: ir.Reference, rewrite: Rewrite, name: str) -> None:
-    """Opaque text holds only names, so a longer designator is spelt into it."""
-    block, at = cast(ir.CodeBlock, use.parent), use.position
-    end, after = at + 1, block.pieces[at + 1]
-    is_subscripted = after.lstrip().startswith("(")
-    _, new = rewrite(use)
-    if is_subscripted and not _takes_same_subscripts(use, new, rewrite):
-        designator, end, after = _designator_in_text(use, name)
-        _, new = rewrite(designator)
-    named = {s for node in new.walk(ir.Node) for s in node.symbols()}
-    symbols = {symbol.name.lower(): symbol for symbol in named}
-    if len(symbols) < len(named):
-        raise _opaque(use, name)
-    pieces, nodes = mentions(
-        new.debug_string(), 0, lambda word, *_: ir.Reference(symbols[word.lower()])
-    )
-    around = block.pieces[at] + pieces[0], *pieces[1:-1], pieces[-1] + after
-    block.pieces = (*block.pieces[:at], *around, *block.pieces[end + 1 :])
-    block.children[at:end] = nodes
-
-
-def _designator_in_text(use: ir.Reference, name: str) -> tuple[ir.Reference, int, str]:
-    """Parse `x(i, j)` in an I/O statement. Also give the piece in which it ends, and its rest."""
-    block, text, depth = cast(ir.CodeBlock, use.parent), "", 0
-    # A function might take an element for the array that starts there.
-    calls = any(isinstance(mention.symbol, ir.RoutineSymbol) for mention in block.references)
-    if block.kind not in ("print", "write", "read") or calls or not use.symbol.is_array:
-        raise _opaque(use, name)
-    parts: dict[str, ir.Symbol] = {}
-    for at in range(use.position, len(block.nodes)):
-        mention, piece = block.nodes[at], block.pieces[at + 1]
-        if not isinstance(mention, ir.Reference) or not isinstance(mention.symbol, ir.DataSymbol):
-            break
-        if parts and mention.symbol is use.symbol:
-            break
-        parts[f"name{at}"] = mention.symbol
-        text += f"name{at}"
-        for column, character in enumerate(piece, start=1):
-            if character in "'\"%":
-                raise _opaque(use, name)
-            text += character
-            depth += (character == "(") - (character == ")")
-            if character == ")" and not depth:
-                return cast(ir.Reference, expression(text, **parts)), at + 1, piece[column:]
-    raise _opaque(use, name)
-
-
-def _takes_same_subscripts(use: ir.Reference, whole: ir.DataNode, rewrite: Rewrite) -> bool:
-    if not isinstance(whole, ir.Reference) or whole.path[-1].indices:
-        return False
-    probes = [ir.integer(7) for _ in use.symbol.shape]
-    with suppress(ObstacleError):
-        _, element = rewrite(ir.designator(use.symbol, probes))
-        return list(cast(ir.Reference, element).path[-1].indices) == probes
-    return False
-
-
-def _opaque(use: ir.Node, name: str) -> ObstacleError:
-    reason = f"this statement is kept as text, and its use of '{name}' would have to change"
-    return ObstacleError(Obstacle("opaque-argument", use, reason))
