@@ -13,6 +13,7 @@ from psytrans.analysis.constraints import IslNames, is_possible
 from psytrans.analysis.footprints import Footprint, footprints_of
 from psytrans.analysis.linear import Form
 from psytrans.analysis.obstacles import Obstacle
+from psytrans.analysis.premises import premises_of
 from psytrans.analysis.symbolic import Condition, State, Values, counter_of
 
 Wanted = Callable[[Access, Access], bool]
@@ -96,8 +97,8 @@ def dependences(
     such as counters and private scalars, are left out. So is a pair of accesses that is not
     `wanted` when its turn comes, and with `only`, every other variable.
     """
-    ignored = {symbol.definition for symbol in ignore}
-    found = [f for f in footprints_of(region) if f.access.variable.symbol not in ignored]
+    ignored, statements = {symbol.definition for symbol in ignore}, list(region)
+    found = [f for f in footprints_of(statements) if f.access.variable.symbol not in ignored]
     found = [f for f in found if f.access.variable.symbol is only] if only else found
     sources, sinks = _by_variable(found, set(first)), _by_variable(found, set(second))
     written = {f.access.variable for f in found if f.access.writes}
@@ -111,7 +112,7 @@ def dependences(
             verdict = overlap(variable, other)
             for a, b in _conflicting(earlier, later) if verdict is not Overlap.NO else ():
                 if wanted(a.access, b.access) and a.access.conflicts_with(b.access):
-                    if met := _test(a, b, verdict, when):
+                    if met := _test(a, b, verdict, when, statements[0]):
                         yield met
 
 
@@ -163,7 +164,7 @@ def _by_variable(found: list[Footprint], within: set[ir.Node]) -> dict[Variable,
 
 
 def _test(
-    a: Footprint, b: Footprint, verdict: Overlap, when: Callable[[Instances], str]
+    a: Footprint, b: Footprint, verdict: Overlap, when: Callable[[Instances], str], start: ir.Node
 ) -> Dependence | None:
     names = IslNames(lambda atom: not atom.counters)
     relation = when(Instances(names, a))
@@ -171,6 +172,10 @@ def _test(
     if _plainly_apart(pairs, names, relation):
         return None
     domain = [*names.domain(a, 0), *names.domain(b, 1)]
+    # Subscripts such as `new` and `old`, or `i` and `i + m`, meet for some values and not others.
+    gaps = (first - second for first, second in pairs)
+    is_open = any(gap.terms and not gap.counters for gap in gaps)
+    domain += [names.condition(premise, 0) for premise in premises_of(start)] if is_open else []
     meeting = [
         f"{names.form(first, 0)} = {names.form(second, 1)}"
         for pair in pairs
@@ -181,7 +186,7 @@ def _test(
     atoms = (atom for pair in pairs for form in pair for atom in form.atoms())
     is_affine = not any(atom.counters for atom in atoms if atom.is_opaque)
     is_direct = all(f.access.is_exact for f in (a, b)) and verdict is Overlap.YES
-    return Dependence(a.access, b.access, is_direct and is_affine)
+    return Dependence(a.access, b.access, is_direct and is_affine and not is_open)
 
 
 def _plainly_apart(pairs: list[tuple[Form, Form]], names: IslNames, relation: str) -> bool:

@@ -8,6 +8,7 @@ from psytrans.lowering import Target
 from psytrans.scheduling.choices import DEFAULTS, Choices
 from psytrans.scheduling.fusion import fuse_nests, simplify_loads, split_sums
 from psytrans.scheduling.gpu import fuse_for_gpu
+from psytrans.scheduling.levels import separate_levels
 from psytrans.scheduling.preparation import prepare_for_fusion
 from psytrans.scheduling.steps import (
     attempt,
@@ -46,8 +47,13 @@ def restructure(routine: ir.Routine, target: Target, choices: Choices) -> None:
     routines = with_callees([routine])
     for each in routines[1:] if fuse else routines:
         expose_loops(each, fuse)
-    if not fuse or routine.is_pure:
-        return
+    if not routine.is_pure:
+        if fuse:
+            _fuse(routine, target, choices)
+        separate_levels(routine)
+
+
+def _fuse(routine: ir.Routine, target: Target, choices: Choices) -> None:
     if target.kind == "gpu":
         fuse_for_gpu(routine, may_regroup=not target.reproducible)
     else:

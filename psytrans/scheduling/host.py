@@ -8,6 +8,7 @@ from psytrans.lowering.nests import can_be_vector, is_short, is_too_coarse
 from psytrans.psyir.intrinsics import FUNCTION_COST
 from psytrans.scheduling.choices import DEFAULTS, Choices
 from psytrans.scheduling.fusion import fuse_nests
+from psytrans.scheduling.levels import separate_levels
 from psytrans.scheduling.preparation import prepare_for_fusion
 from psytrans.scheduling.steps import attempt, expose_loops
 from psytrans.transformations.openmp.stack import (
@@ -43,6 +44,7 @@ def _share_loops(routine: ir.Routine, reproducible: bool, choices: Choices) -> N
         schedule_fused(routine, reproducible, parallel=True, choices=choices)
     else:
         expose_loops(routine, fuse=False)
+    separate_levels(routine)
     share = transformations.OMPParallelLoopTrans(
         omp_schedule="static", stack_bytes=SAFE_STACK_BYTES
     )

@@ -69,7 +69,7 @@ def _summary(routine: ir.Routine, found: Survey) -> list[str]:
     kept = {
         (_line(node), why.code): _kept(routine, node, why)
         for node, why in found.kept.items()
-        if not _holds_kernel(node, found)
+        if not _holds_kernel(node, found) and not _is_fallback(node, found)
     }
     rows = [(line, text) for (line, _), text in kept.items()]
     for offload in found.offloads:
@@ -81,6 +81,17 @@ def _summary(routine: ir.Routine, found: Survey) -> list[str]:
 
 def _holds_kernel(node: ir.Node, found: Survey) -> bool:
     return any(offload.node.is_descendant_of(node) for offload in found.offloads)
+
+
+def _is_fallback(node: ir.Node, found: Survey) -> bool:
+    """Whether a loop is the copy that runs if a generated test keeps a kernel from running."""
+    return any(
+        isinstance(branch := body.parent, ir.IfBlock)
+        and not branch.source
+        and body is branch.else_body
+        and _holds_kernel(branch.if_body, found)
+        for body in node.ancestors()
+    )
 
 
 def _line(node: ir.Node) -> int:
