@@ -106,12 +106,30 @@ def _traits(variable: Variable) -> _Traits:
         common = symbol.clause("common")
         is_equivalenced = symbol.is_named_in("equivalence")
         is_shared = symbol.is_modulevar or symbol.is_static or common is not None or is_equivalenced
+        is_shared = is_shared or _is_seen_by_callback(symbol)
         is_cray = symbol.is_named_in("pointer")
         is_target = is_pointer or is_cray or symbol.has("target")
         block = common.detail if common else None
         return _Traits(is_pointer, is_target, is_shared, is_equivalenced, is_cray, block)
 
     return symbol.table.specification.cached(("traits", variable), find) if symbol.table else find()
+
+
+def _is_seen_by_callback(symbol: ir.Symbol) -> bool:
+    """Any code may call an internal routine that has once been passed on or pointed at."""
+    host = symbol.scope
+    if not isinstance(host, ir.Routine) or not host.routines:
+        return False
+
+    def seen() -> set[ir.Symbol]:
+        inner = {routine.symbol for routine in host.routines}
+        called = {call.routine for call in host.walk(ir.Call)}
+        if all(use in called for use in host.walk(ir.Reference) if use.symbol in inner):
+            return set()
+        nodes = (node for each in host.routines for node in each.walk(ir.Node, declarations=True))
+        return {named for node in nodes for named in node.symbols()}
+
+    return symbol in host.specification.cached("seen by callbacks", seen)
 
 
 def has_component(symbol: ir.Symbol | None, *words: str) -> bool:

@@ -291,7 +291,9 @@ def may_reallocate(assignment: ir.Assignment) -> bool:
     lhs = assignment.lhs
     if not isinstance(lhs, ir.Reference):
         return False
-    last = lhs.components()[-1]
+    *holders, last = lhs.components()
+    if any(holder and holder.datatype.category is ir.Category.COMPLEX for holder in holders):
+        return False  # This is only its real or imaginary part.
     if last is not None and isinstance(last.datatype.element, ir.DataTypeSymbol):
         return True  # It may have allocatable components.
     if lhs.path[-1].indices or (last is not None and last.is_known and not last.has("allocatable")):

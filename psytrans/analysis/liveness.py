@@ -4,6 +4,7 @@ from psytrans import psyir as ir
 from psytrans.analysis.accesses import Effects, Jump, is_covered
 from psytrans.analysis.aliases import Variable, is_indirect, may_overlap, stands_alone
 from psytrans.analysis.effects import effects_of, effects_on
+from psytrans.analysis.expression_effects import has_bindings
 from psytrans.analysis.labels import end_label_of
 from psytrans.analysis.uncovered_reads import uncovered_read
 
@@ -55,6 +56,8 @@ class _Search:
     def finds_read(self, start: _Point) -> bool:
         if self.routine is None or is_indirect(self.variable) or self.symbol.has("volatile"):
             return True
+        if has_bindings(self.symbol.datatype.element):
+            return True  # Its final routine may read it.
         self.waiting, seen = [start], set()
         while self.waiting:
             node, position = self.waiting.pop()

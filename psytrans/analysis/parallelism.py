@@ -17,6 +17,7 @@ from psytrans.analysis.causes import (
 from psytrans.analysis.control import early_exits
 from psytrans.analysis.dependences import Dependence, carried_dependences
 from psytrans.analysis.effects import effects_of, has_deferred_length, iteration_effects
+from psytrans.analysis.expression_effects import has_bindings
 from psytrans.analysis.liveness import is_live_after
 from psytrans.analysis.obstacles import Obstacle
 from psytrans.analysis.reductions import Reduction, reduction_of
@@ -139,6 +140,8 @@ def can_be_copied(symbol: ir.Symbol, body: Effects) -> bool:
         return False
     if has_deferred_length(symbol):
         return False  # gfortran gives the copy no length.
+    if has_bindings(symbol.datatype.element):
+        return False  # Each copy would be finalised.
     accesses = body.touching(symbol)
     keeps_shape = all(
         access.mode is not Mode.RESHAPE or _only_copies(access) for access in accesses

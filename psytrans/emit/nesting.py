@@ -15,6 +15,7 @@ from psytrans.analysis.user_directives import (
 
 #: The user's directives that mean the same on any thread.
 _HARMLESS = re.compile(r"\S(?!\$(?:omp|acc))|\S\$omp\s*(?:&|(?:end\s*)?(?:simd|atomic))", re.I)
+_FLOATING_POINT_STATE = "ieee_get_flag", "ieee_set_rounding_mode", "ieee_set_underflow_mode"
 
 
 def is_teams(directive: ir.Node) -> bool:
@@ -50,8 +51,9 @@ def placement_obstacles(
     if routine is None:
         yield Obstacle("not-executable", first, "a directive must be inside a routine")
         return
-    if routine.is_pure:
-        reason = f"'{routine.name}' is PURE or ELEMENTAL, and so cannot hold this directive"
+    if routine.may_be_pure:
+        verb = "is" if routine.is_pure else "may be"
+        reason = f"'{routine.name}' {verb} PURE or ELEMENTAL, and so cannot hold this directive"
         yield Obstacle("pure-routine", first, reason, "transform the loop that calls it")
     if construct := first.ancestor((ir.ConcurrentLoop, ir.Where, ir.Forall)):
         reason = "no directive can stand inside DO CONCURRENT, WHERE or FORALL"
@@ -142,10 +144,16 @@ def thread_obstacles(statements: Sequence[ir.Node]) -> Iterator[Obstacle]:
         yield Obstacle("threadprivate", access.node, reason, advice, symbol=access.variable.symbol)
     for access in effects_of(statements).distinct():
         symbol = access.variable.symbol
-        if symbol.is_array and has_deferred_length(symbol):
+        is_local = not symbol.is_argument and not symbol.is_modulevar
+        if has_deferred_length(symbol) and (symbol.is_array or is_local):
             reason = f"'{symbol.name}' has a deferred length, which gfortran loses in a region"
             advice = "declare its length"
             yield Obstacle("deferred-length", access.node, reason, advice, symbol=symbol)
+    host = statements[0].ancestor(ir.Routine) or statements[0]
+    for name in _FLOATING_POINT_STATE:
+        for use in host.holding(name):
+            reason = "each thread has its own floating-point flags and modes, which this misses"
+            yield Obstacle("floating-point-state", use, reason, proven=False)
     for symbol in _varying_in_blocks(statements):
         reason = f"gfortran lets threads share the size of '{symbol.name}', and it may vary"
         advice = "make it allocatable, or a local of a routine that is called"

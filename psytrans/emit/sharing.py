@@ -17,6 +17,7 @@ from psytrans.analysis import (
     parallelism_of,
 )
 from psytrans.analysis.calls import is_hidden_intrinsic
+from psytrans.analysis.failures import may_fail, may_fail_given
 from psytrans.analysis.parallelism import can_be_copied, local_symbol
 from psytrans.config import current_config
 from psytrans.emit.nesting import around, is_teams
@@ -244,6 +245,8 @@ class _Planner:
             return False
         if any(invariance_obstacles(bound, [self.loop]) for bound in inner.nodes[:3]):
             return False
+        if not all(map(_always_runs, sharing.nest)) and _may_fail_early(inner, self.loop):
+            return False
         if not runs_in_order(self.directive):
             own = _Planner(self.directive, inner)
             if not all(is_waived(o, self.directive.waiver) for o in list(own._share())):
@@ -287,6 +290,17 @@ def _always_runs(loop: ir.Loop) -> bool:
     if start is None or stop is None or step is None:
         return False
     return (stop - start) * step >= 0
+
+
+def _may_fail_early(inner: ir.Loop, outer: ir.Loop) -> bool:
+    """A collapsed loop's trips are counted even if the outer loop has none."""
+    present = {use.symbol for bound in outer.nodes[:3] for use in bound.walk(ir.Reference)}
+
+    def is_risky(use: ir.Reference) -> bool:
+        return use.symbol not in present and use.symbol.is_known and may_fail(use)
+
+    has_step = bool(integer_value(inner.step_expr))
+    return not has_step or any(may_fail_given(bound, is_risky) for bound in inner.nodes[:2])
 
 
 def _is_small(symbol: ir.Symbol) -> bool:

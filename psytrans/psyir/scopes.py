@@ -246,6 +246,15 @@ class Routine(Scope, Schedule, Statement, Declares):
     def is_pure(self) -> bool:
         return "impure" not in self.prefixes and ("pure" in self.prefixes or self.is_elemental)
 
+    @property
+    def may_be_pure(self) -> bool:
+        """Only its interface says whether a MODULE PROCEDURE is pure, and that may be unknown."""
+        if self.form != "procedure":
+            return self.is_pure
+        named = (table.entries.get(self.name.lower()) for table in self.symbol_table.chain())
+        routines = (routine for symbol in filter(None, named) for routine in symbol.routines)
+        return all(routine.is_pure for routine in routines if routine.is_interface_body)
+
     def own_nodes(self, kind: type[N]) -> list[N]:
         """The nodes of its statements, without those of its internal procedures."""
         return [node for statement in self.nodes for node in statement.walk(kind)]

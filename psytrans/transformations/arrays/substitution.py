@@ -128,6 +128,8 @@ def _substitution(
             outer = found[statement].evaluations if statement in found else {Evaluation(statement)}
             for read in reads:
                 assert isinstance(read, ir.Reference)
+                if read.member:
+                    return None  # An expression has no `%re` or `%im`.
                 result.uses.append(read)
                 result.evaluations |= {_followed(each, routes[read]) for each in outer}
             last = statement

@@ -45,6 +45,6 @@ class MakeAllocatableTrans(Transformation):
         assert routine is not None
         for use in uses_of(routine.nodes, symbol):
             # Assigning to the whole of an allocatable array would count as allocating it.
-            if isinstance(use.parent, ir.Assignment) and use.parent.lhs is use and not use.indices:
+            if isinstance(use.parent, ir.Assignment) and use.parent.lhs is use and not use.nodes:
                 use.replace_with(whole_section(use))
         routine.children[:0] = [*deallocation_if_needed(symbol), make_allocatable(symbol)]

@@ -63,7 +63,7 @@ class HoistLocalArraysTrans(Transformation):
             yield Obstacle("no-module", node, "the routine is not directly in a module")
         if not _arrays(node):
             return
-        if node.is_pure:
+        if node.may_be_pure:
             yield Obstacle("pure-routine", node, "a pure routine may not set a module's variables")
         if "recursive" in node.prefixes or _reaches(node, node):
             yield Obstacle("recursive", node, "each level of a recursion needs arrays of its own")

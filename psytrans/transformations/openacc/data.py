@@ -61,7 +61,7 @@ class ACCUpdateTrans(Transformation):
 
     def check(self, node: ir.Schedule) -> Iterator[Obstacle]:
         routine = node.ancestor(ir.Routine, include_self=True)
-        if routine is None or routine.is_pure:
+        if routine is None or routine.may_be_pure:
             yield Obstacle("pure-routine", node, "this is not in a routine that can have updates")
         elif node.ancestor((ir.ACCComputeDirective, ir.ACCLoopDirective)) or any(
             isinstance(statement, ir.ACCRoutineDirective) for statement in routine.nodes

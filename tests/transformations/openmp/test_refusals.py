@@ -53,6 +53,15 @@ LOOPS = [
     ),
     ("integer :: max", EACH.format("if (a(i) > s) s = a(i)"), SHARE, REGROUP, "captured-name"),
     ("character(:), allocatable :: w(:)", EACH.format("w(i) = 'x'"), SHARE, {}, "deferred-length"),
+    ("character(:), allocatable :: w", EACH.format("a(i) = len(w)"), SHARE, {}, "deferred-length"),
+    (
+        "logical :: raised",
+        EACH.format("a(i) = 1/a(i)")
+        + "\nblock; use ieee_exceptions; call ieee_get_flag(ieee_overflow, raised); end block",
+        SHARE,
+        {},
+        "floating-point-state",
+    ),
     ("", SUM, OMPTaskloopTrans, {**REGROUP, "nogroup": True}, "bad-clause"),
     ("", SUM, OMPLoopTrans, {**FIXED, "omp_directive": "loop"}, "irreproducible"),
     ("", SUM + "\nk = i; s = k", SHARE, FIXED, "irreproducible"),
@@ -104,6 +113,9 @@ def test_a_team_cannot_go_through_every_construct(program, around, code):
         "do i = 1, j; c(i,j) = 0; end do",
         "do i = 2, n; c(i,j) = c(i-1,j); end do",
         "do i = 1, n; c(i,j) = 0; if (i > j) exit; end do",
+        "do i = 1, 9/n; c(i,j) = 0; end do",
+        "do i = 1, 9, n; c(i,j) = 0; end do",
+        "do i = 1, int(a(1)); c(i,j) = 0; end do",
     ],
 )
 def test_collapse_stops_at_a_loop_that_cannot_join(program, inner):

@@ -1,0 +1,96 @@
+"""Corners of the language that must come through the recipes with their meaning."""
+
+import pytest
+from directive_support import directives, outer_loops, refusal
+
+from psytrans.psyir import Loop, StructureReference
+from psytrans.tools.steps import schedule
+from psytrans.transformations import MakeAllocatableTrans, OMPParallelLoopTrans
+
+DATA = {"real": "a(n), b(n), s"}
+SCRATCH = "do i = 1, n; {0} = a(i); b(i) = 2*{0}; end do"
+
+
+def test_a_part_of_a_complex_array_is_not_the_array(program):
+    body = """
+    allocate(q(n))
+    q = cmplx(a, b, 8)
+    q%re = 2*b
+    w = 2*q
+    a = w%im + a
+    b = real(q) - aimag(q)
+    """
+    case = program(body, local="complex(8), allocatable :: q(:)\ncomplex(8) :: w(n)", **DATA)
+    schedule(case.tree, "openmp", ["work"])
+    case.assert_runs_like_original()
+
+
+def test_an_array_made_allocatable_keeps_its_parts(program):
+    case = program("w = a\nw%im = b\na = aimag(w)", local="complex(8) :: w(n)", **DATA)
+    MakeAllocatableTrans().apply(case.routine().walk(StructureReference)[0])
+    case.assert_runs_like_original()
+
+
+def test_a_callback_sees_the_variables_of_its_host(program):
+    body = f"""
+    call keep(last)
+    {SCRATCH.format("t")}
+    s = kept()
+    contains
+    real(8) function last()
+      last = t
+    end function
+    """
+    module = "abstract interface\nreal(8) function value()\nend function\nend interface"
+    case = program(
+        body,
+        local="real(8) :: t",
+        module=f"{module}\nprocedure(value), pointer :: kept",
+        contains="subroutine keep(f)\nprocedure(value) :: f\nkept => f\nend subroutine",
+        **DATA,
+    )
+    OMPParallelLoopTrans().apply(outer_loops(case)[0])
+    assert "lastprivate(t)" in directives(case)[0]
+    case.assert_runs_like_original()
+
+
+def test_a_variable_with_a_final_routine_is_not_copied(program):
+    case = program(
+        SCRATCH.format("t%value"),
+        local="type(box) :: t",
+        module="type box\nreal(8) :: value\ncontains\nfinal :: show\nend type",
+        contains="subroutine show(t)\ntype(box) :: t\nprint *, t%value\nend subroutine",
+        **DATA,
+    )
+    assert refusal(case, OMPParallelLoopTrans(), outer_loops(case)[0]) == "carried-dependence"
+
+
+PARENT = """
+module parent
+interface
+  {} module subroutine work()
+  end subroutine
+end interface
+end module
+"""
+CHILD = """
+submodule (parent) child
+contains
+module procedure work
+  real :: a(100)
+  integer :: i
+  do i = 1, 100; a(i) = i; end do
+end procedure
+end submodule
+"""
+
+
+@pytest.mark.parametrize(("prefix", "is_shared"), [("pure", False), ("", True), (None, False)])
+def test_a_module_procedure_is_as_pure_as_its_interface(source, prefix, is_shared):
+    case = source(CHILD, files={} if prefix is None else {"parent.f90": PARENT.format(prefix)})
+    loop = case.tree.walk(Loop)[0]
+    if is_shared:
+        OMPParallelLoopTrans().apply(loop)
+        assert directives(case)
+    else:
+        assert refusal(case, OMPParallelLoopTrans(), loop) == "pure-routine"
