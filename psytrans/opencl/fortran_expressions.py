@@ -56,6 +56,17 @@ def is_conditional(symbol: ir.Symbol) -> bool:
     return any(node.ancestor(ir.Branch, limit=node.scope) for node in nodes)
 
 
+def is_external_name(symbol: ir.Symbol) -> bool:
+    """Whether it is the result of an external function with no RESULT clause.
+
+    gfortran passes any part of such a variable wrongly to CLASS(*), which the runtime takes.
+    """
+    routine = symbol.scope
+    if not isinstance(routine, ir.Routine) or routine.return_symbol is not symbol:
+        return False
+    return routine.host is None and routine.name.lower() == symbol.name.lower()
+
+
 class AddedNames:
     """What the generated code adds to a routine, under names that are free there."""
 
@@ -208,6 +219,7 @@ class FortranExpressions:
 
     def view(self, place: Place, box: Box = ()) -> tuple[list[str], str]:
         """Where an array or a scalar is, and what must hold for that to be asked."""
+        self._require_address(place)
         guards, array = self.guards(place), place.array
         if array is None:
             return guards, f"{self.names.imported('psy_view')}({self.element(place)})"
@@ -231,6 +243,11 @@ class FortranExpressions:
         is_usual = all(isinstance(start, ir.Node) and integer_value(start) == 1 for start in starts)
         listed = whole if is_usual else f"{whole}, {lower}"
         return guards, f"{self.names.imported('psy_view')}({listed})"
+
+    def _require_address(self, place: Place) -> None:
+        if is_external_name(place.root):
+            reason = f"'{place.root.name}' is also the name of an external function"
+            unsupported(self.near, reason, "give the function a RESULT clause")
 
     def _neighbours(self, place: Place, whole: str) -> list[str]:
         """The first element, then the one after it in each dimension."""
@@ -273,6 +290,7 @@ class FortranExpressions:
         if is_conditional(self.table.lookup(place.root.name, otherwise=place.root)):
             unsupported(self.near, f"'{place}' is declared under #if")
         if touch.length is not None:
+            self._require_address(place)
             first = self.element(place, [self.text(pair[0]) for pair in touch.box if pair])
             run = f"{self.names.imported('psy_run')}({first}, {self.text(touch.length)})"
             return raw(self.call(touch.action, run))

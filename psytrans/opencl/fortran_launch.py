@@ -18,6 +18,7 @@ from psytrans.opencl.fortran_expressions import (
     AddedNames,
     FortranExpressions,
     guarded,
+    is_external_name,
     quoted,
     raw,
     raw_if,
@@ -86,6 +87,8 @@ class LaunchPrinter(FortranExpressions):
     def subscript_guards(self, place: Place, part: int) -> list[str]:
         """A loop may name an element, as in `tiles(t)%u`, that none of its trips reaches."""
         array, picked, tests = place.symbols[part - 1], place.subscripts[part - 1], []
+        if any(outer is place.array for outer in place.symbols[: part - 1]):
+            return []  # In `cells%faces(2)%area`, Fortran cannot ask for the bounds of `faces`.
         for at, index in enumerate(map(self.text, picked)):
             dimension = self.element(place, parts=part), str(at + 1)
             tests.append(f"{index} >= {self.intrinsic('lbound', *dimension)}")
@@ -95,9 +98,12 @@ class LaunchPrinter(FortranExpressions):
         inner = [guard for used in _read_by(picked) for guard in self.guards(used)]
         return [*dict.fromkeys(inner), " .and. ".join(tests)] if tests else []
 
+    def _holder(self, value: code.Expr) -> str:
+        return self._temporary(code.Scalar(value.type, f"value_{len(self._temporaries)}"))
+
     def _if_there(self, value: code.Expr, guards: list[str], text: str) -> str:
         """A variable with a value if some guards hold, and otherwise with zero."""
-        held = self._temporary(code.Scalar(value.type, f"value_{len(self._temporaries)}"))
+        held = self._holder(value)
         zero = ".false." if value.type.is_logical else "0"
         self._held += [raw(f"{held} = {zero}"), guarded(guards, f"{held} = {text}")]
         return held
@@ -139,13 +145,19 @@ class LaunchPrinter(FortranExpressions):
             on_device += [raw(self.call("kernel", first_kernel + at))] * (at > 0)
             on_device += self._launch(launch)
         for target, slot in offload.results:
-            name = quoted(str(target.place))
-            text = self.call("result", self.numbers[slot], name, self.text(target))
-            on_device.append(guarded(self.guards(target.place), text))
+            on_device += self._result(target, slot)
         on_device += [raw(self.call("done")), *self.body(offload.afterwards)]
         return Choice(
             before, condition, on_device, self.touches(residency.for_accesses(offload.node, arrays))
         )
+
+    def _result(self, target: Stored, slot: Scratch) -> list[ir.Node]:
+        guards, variable = self.guards(target.place), self.text(target)
+        into = self._holder(target) if is_external_name(target.place.root) else variable
+        steps = [self.call("result", self.numbers[slot], quoted(str(target.place)), into)]
+        if into != variable:
+            steps.append(f"{variable} = {into}")
+        return [guarded(guards, step) for step in steps]
 
     def _places(self) -> list[Place]:
         return [*self.arrays, *(v.place for v in self.values if isinstance(v, Stored | Inquiry))]
@@ -189,10 +201,12 @@ class LaunchPrinter(FortranExpressions):
         if isinstance(argument, Buffer | Scratch):
             key = argument.place if isinstance(argument, Buffer) else argument
             return self.applied("buffer", self.numbers[key])
-        if isinstance(argument, Stored) and (guards := self.guards(argument.place)):
-            if argument.place.symbols[-1].has("pointer"):
-                guards.append(self.applied("exists", self.view(argument.place)[1]))
-            return self._if_there(argument, guards, self.text(argument))
+        if isinstance(argument, Stored):
+            place, guards = argument.place, self.guards(argument.place)
+            if place.symbols[-1].has("pointer"):
+                guards.append(self.applied("exists", self.view(place)[1]))
+            if guards or is_external_name(place.root):
+                return self._if_there(argument, guards, self.text(argument))
         return self.text(argument)
 
     def body(self, statements: Iterable[code.Statement]) -> list[ir.Node]:

@@ -36,9 +36,16 @@ type tile
   real(8), allocatable :: u(:), v(:)
   real(8) :: x
 end type
+type face
+  real(8) :: area
+end type
+type cell
+  type(face) :: faces(2)
+end type
 """
 LOCAL = """
 type(tile) :: t, tiles(3)
+type(cell) :: cells(3)
 real(8), allocatable :: w(:)
 integer, allocatable :: next(:)
 real(8), target :: z(n)
@@ -67,6 +74,7 @@ def test_calls_in_kernels(program, offload):
 
 def test_the_host_reads_nothing_that_the_loop_would_not_reach(program, offload, kind):
     body = """
+    cells%faces(2)%area = 4
     j = 2**29
     do i = 1, n
       if (j <= 3) a(i,1) = tiles(j)%u(i)
@@ -80,7 +88,7 @@ def test_the_host_reads_nothing_that_the_loop_would_not_reach(program, offload, 
     """
     built = offload(program(body, real="a(n,n)", local=LOCAL, module=MODULE), kind)
     built.checked()
-    assert built.summary.count("offloaded as work_a") == 4
+    assert built.summary.count("offloaded as work_a") == 5
 
 
 def test_a_pointer_that_the_loop_never_follows_may_be_undefined(program, offload):
@@ -138,3 +146,23 @@ def test_a_gathered_selector_is_a_value_and_any_integer_but_zero_is_true(program
     end do
     """
     offload(program(body, real="a(n), b(n)", integer="p(n)", logical="m(n)")).checked()
+
+
+def test_the_results_of_external_functions(source, offload):
+    text = """
+    interface
+      function twice(b); real :: b(3), twice(3); end
+    end interface
+    print *, total([1., 2., 3.]), twice([1., 2., 3.])
+    end
+    function total(b)
+      real :: b(3)
+      total = 1
+      do i = 1, 3; total = total + b(i); end do
+    end
+    function twice(b)
+      real :: b(3), twice(3)
+      do i = 1, 3; twice(i) = 2*b(i); end do
+    end
+    """
+    assert offload(source(text), routines=("total", "twice")).checked().count("kernel") == 2
