@@ -27,10 +27,10 @@ def fuse_the_nests_and_shrink_flux(tree):
 
 
 def match_the_details(tree):
-    """The diff showed two more options, and a `simd` directive on each inner loop."""
+    """The diff showed three more options, and a `simd` directive on each inner loop."""
     loops = tree.walk(Loop, stop_type=Loop)
     (fused,) = FuseNestsTrans().apply(loops, along=loops, parallel=True, regroup=True)
-    share = OMPParallelLoopTrans(omp_schedule="static")
+    share = OMPParallelLoopTrans(omp_schedule="static", stack_bytes=2**20)
     share.apply(fused, privatise_arrays=True, enable_reductions=True)
     for inner in fused.loop_body.walk(Loop):
         OMPSimdTrans().apply(inner, enable_reductions=True)
