@@ -245,6 +245,9 @@ class FortranExpressions:
         return guards, f"{self.names.imported('psy_view')}({listed})"
 
     def _require_address(self, place: Place) -> None:
+        if place.root.is_constant:
+            reason = f"'{place}' is part of a named constant, so it has no lasting address"
+            unsupported(self.near, reason, "copy it to a variable")
         if is_external_name(place.root):
             reason = f"'{place.root.name}' is also the name of an external function"
             unsupported(self.near, reason, "give the function a RESULT clause")

@@ -1,5 +1,10 @@
 """What a kernel must know of its arguments and subscripts, beyond their values."""
 
+import pytest
+
+from psytrans.psyir import Loop
+from psytrans.transformations import OpenCLTrans, TransformationError
+
 CALLEES = """
 pure real(8) function if_there(x)
   real(8), intent(in), optional :: x(:)
@@ -166,3 +171,11 @@ def test_the_results_of_external_functions(source, offload):
     end
     """
     assert offload(source(text), routines=("total", "twice")).checked().count("kernel") == 2
+
+
+def test_an_array_in_a_named_constant_stays_on_the_host(program):
+    module = "type table\nreal(8) :: v(2)\nend type\ntype(table), parameter :: t = table([1, 2])"
+    case = program("do i = 1, 2; a(i) = t%v(i); end do", real="a(2)", module=module)
+    with pytest.raises(TransformationError, match="no lasting address"):
+        OpenCLTrans().apply(case.routine().walk(Loop)[0])
+    assert case.output() == case.source
