@@ -56,7 +56,7 @@ def _labels_in(block: ir.CodeBlock, pattern: str | None) -> Iterator[re.Match[st
         block.expand()
         text = _masked("\0".join(block.pieces), block.kind)
         for match in re.finditer(pattern, text, re.I):
-            yield from re.compile(r"\d+").finditer(text, *match.span(match.lastindex or 0))
+            yield from re.compile(r"\d{1,99}").finditer(text, *match.span(match.lastindex or 0))
 
 
 def _masked(text: str, kind: str) -> str:

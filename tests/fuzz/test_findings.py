@@ -26,6 +26,7 @@ FORTRAN = [
     pytest.param(f"call s(1_{'9' * 5000})", id="a long kind suffix"),
     pytest.param(f"real({'9' * 5000}) a", id="a long kind"),
     pytest.param(f"if (a) 1, 2, {'9' * 5000}", id="a long label to jump to"),
+    pytest.param(f"do i = 1, 2|go to {'9' * 5000}|end do", id="a long label in a loop"),
     "if (a) else",
     "if (a) end if",
     "where (a) else where (b)",
