@@ -2,7 +2,7 @@
 
 import sys
 from dataclasses import dataclass, field
-from functools import cache
+from functools import cache, partial
 from itertools import takewhile
 
 from psytrans import psyir as ir
@@ -15,6 +15,7 @@ from psytrans.analysis.causes import (
     unset_obstacle,
 )
 from psytrans.analysis.control import early_exits
+from psytrans.analysis.datatypes import numeric_of
 from psytrans.analysis.dependences import Dependence, carried_dependences
 from psytrans.analysis.effects import effects_of, has_deferred_length, iteration_effects
 from psytrans.analysis.expression_effects import has_bindings
@@ -22,6 +23,8 @@ from psytrans.analysis.liveness import is_live_after
 from psytrans.analysis.obstacles import Obstacle
 from psytrans.analysis.reductions import Reduction, reduction_of
 from psytrans.analysis.uncovered_reads import uncovered_read
+
+_DYNAMIC = "allocatable", "pointer"
 
 
 @dataclass
@@ -71,8 +74,12 @@ def _analyse(loop: ir.Loop, at_run_time: bool, enough: int) -> Parallelism:
             and not _is_by_name(access, counter)
             and access.variable not in STAND_INS
         ):
-            reason = f"{access} reaches the counter '{counter.name}' without being passed it"
-            result.obstacles.append(Obstacle("shared-counter", access.node, reason, symbol=counter))
+            is_sure = access.variable == Variable.of(counter)
+            verb = "reaches" if is_sure else "may reach"
+            reason = f"{access} {verb} the counter '{counter.name}' without being passed it"
+            result.obstacles.append(
+                Obstacle("shared-counter", access.node, reason, proven=is_sure, symbol=counter)
+            )
     written = {access.variable.symbol: local_symbol(access) for access in body.writes}
     scalars = [s for s in written.values() if s and not s.is_array and s is not counter]
     settled = [counter, *(symbol for symbol in scalars if _settle(loop, symbol, body, result))]
@@ -156,34 +163,45 @@ def _only_copies(reshape: Access) -> bool:
     if last is None or not isinstance(last.datatype.element, ir.DataTypeSymbol):
         return False
     is_assigned = isinstance(node.parent, ir.Assignment) and isinstance(node, ir.ArrayReference)
-    is_fixed = is_assigned or not last.has("allocatable", "pointer")
-    return is_fixed and not has_component(last, "allocatable", "pointer")
+    is_fixed = is_assigned or not last.has(*_DYNAMIC)
+    return is_fixed and not has_component(last, *_DYNAMIC)
 
 
 def _unset_read(loop: ir.Loop, symbol: ir.Symbol, body: Effects) -> Access | None:
     """A read that may see a value from before its iteration."""
-    read = next((r for r in body.exposed if r.variable.symbol is symbol.definition), None)
-    if read is None or not symbol.is_array:
-        return read
-    return loop.root.cached(
-        ("unset", loop, symbol), lambda: uncovered_read(loop.loop_body.nodes, symbol)
-    )
+    reads = [read for read in body.exposed if read.variable.symbol is symbol.definition]
+    for read in {read.variable: read for read in reversed(reads)}.values():
+        is_own_array = read.variable.holds_array and not has_component(symbol, *_DYNAMIC)
+        if not (symbol.is_array or is_own_array or _may_share_a_test(read, loop, body)):
+            return reads[0]
+        parts = () if symbol.is_array else read.variable.components
+        search = partial(uncovered_read, loop.loop_body.nodes, symbol, parts)
+        if found := loop.root.cached(("unset", loop, symbol, parts), search):
+            return found
+    return None
+
+
+def _may_share_a_test(read: Access, loop: ir.Loop, body: Effects) -> bool:
+    """Whether a number is set and then read under IFs, which may have the same condition."""
+    symbol = read.variable.symbol
+    first = body.touching(symbol)[0]
+    is_tested = all(access.node.ancestor(ir.IfBlock, limit=loop) for access in (first, read))
+    return first.writes and is_tested and numeric_of(symbol.datatype) is not None
 
 
 def _settle(loop: ir.Loop, symbol: ir.Symbol, body: Effects, result: Parallelism) -> bool:
     """Make a variable private or a reduction, if it can be either."""
     if not can_be_copied(symbol, body):
         return False
-    if _unset_read(loop, symbol, body):
-        reduction = reduction_of(loop, symbol)
-        result.reductions += [reduction] if reduction else []
-        return reduction is not None
-    if is_live_after(loop, symbol):
-        if not is_covered(Variable.of(symbol), body.defined):
-            return False
-        result.live_out.append(symbol)
-    result.private.append(symbol)
-    return True
+    if not _unset_read(loop, symbol, body):
+        is_live = is_live_after(loop, symbol)
+        if not is_live or is_covered(Variable.of(symbol), body.defined):
+            result.live_out += [symbol] * is_live
+            result.private.append(symbol)
+            return True
+    reduction = reduction_of(loop, symbol)
+    result.reductions += [reduction] if reduction else []
+    return reduction is not None
 
 
 def _carried(

@@ -39,7 +39,7 @@ def reduction_of(loop: ir.Loop, symbol: ir.Symbol) -> Reduction | None:
         lhs = statement.lhs
         if not isinstance(lhs, ir.Reference) or Variable.of(lhs) != Variable.of(symbol):
             return None
-        update = _update(statement) or _conditional_extreme(statement)
+        update = _update(statement) or _conditional_extreme(statement) or _flag(statement)
         if update is None or statement.ancestor((ir.Where, ir.Forall), limit=loop):
             return None
         operators.add(update[0])
@@ -96,3 +96,15 @@ def _conditional_extreme(statement: ir.Assignment) -> tuple[Combiner, ir.Node] |
         if new == statement.rhs and old == statement.lhs:
             return Intrinsic.MAX if _RISES[test.operator] != flipped else Intrinsic.MIN, old
     return None
+
+
+def _flag(statement: ir.Assignment) -> tuple[Combiner, ir.Node] | None:
+    """`found = .true.` is `found = found .or. .true.`."""
+    lhs, value = statement.lhs, statement.rhs
+    if not isinstance(lhs, ir.Reference) or not lhs.symbol.is_scalar:
+        return None
+    if not isinstance(value, ir.Literal) or numeric_of(lhs) is None:
+        return None
+    if {lhs.datatype.category, value.category} != {ir.Category.BOOLEAN}:
+        return None
+    return Operator.OR if value.value == "true" else Operator.AND, lhs

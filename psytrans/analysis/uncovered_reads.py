@@ -16,9 +16,11 @@ from psytrans.analysis.linear import Atom, Form
 from psytrans.analysis.symbolic import Condition, State, Values, at_least, keeps_its_value
 
 
-def uncovered_read(statements: Iterable[ir.Node], symbol: ir.Symbol) -> Access | None:
+def uncovered_read(
+    statements: Iterable[ir.Node], symbol: ir.Symbol, components: tuple[str, ...] = ()
+) -> Access | None:
     """A read of an array that may see an element which these statements have not written yet."""
-    variable, nodes = Variable.of(symbol), list(statements)
+    variable, nodes = Variable(symbol.definition, components), list(statements)
     everything = footprints_of(nodes)
     found = [f for f in everything if overlap(f.access.variable, variable) is not Overlap.NO]
     writes = [
@@ -60,7 +62,11 @@ def _ever_given_values(symbol: ir.Symbol, use: ir.Node) -> Condition | None:
     Otherwise, as when halos are copied round an empty grid, it has nothing worth keeping.
     """
     routine = use.ancestor(ir.Routine)
-    if routine is None or symbol.scope is not routine or not symbol.is_automatic:
+    if (
+        routine is None
+        or symbol.scope is not routine
+        or not (symbol.is_automatic and symbol.is_array)
+    ):
         return None
     whole = effects_of(routine.nodes)
     accesses = whole.touching(symbol)

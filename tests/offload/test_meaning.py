@@ -179,3 +179,17 @@ def test_an_array_in_a_named_constant_stays_on_the_host(program):
     with pytest.raises(TransformationError, match="no lasting address"):
         OpenCLTrans().apply(case.routine().walk(Loop)[0])
     assert case.output() == case.source
+
+
+def test_flags_and_scratch_that_is_set_piecemeal(program, offload, kind):
+    body = """
+    some = .false.; every = .true.
+    do i = 1, n
+      if (a(i) > 0) t = 2*a(i)
+      if (a(i) > 5) some = .true.
+      if (a(i) > 50) every = .false.
+      if (a(i) > 0) b(i) = t
+    end do
+    """
+    case = program(body, real="a(n), b(n)", logical="some, every", local="real(8) :: t")
+    assert offload(case, kind).checked(n=37).count("kernel")

@@ -94,3 +94,41 @@ def test_a_module_procedure_is_as_pure_as_its_interface(source, prefix, is_share
         assert directives(case)
     else:
         assert refusal(case, OMPParallelLoopTrans(), loop) == "pure-routine"
+
+
+SCRATCH_TYPE = "type state; real(8) :: x = 1, v(2) = 2; end type"
+
+
+@pytest.mark.parametrize(
+    ("body", "clause"),
+    [
+        ("if (s > 0) t = a(i)\nb(i) = 0\nif (s > 0) b(i) = t", "private(t)"),
+        ("do j = 1, 2; p%v(j) = j*a(i); end do\np%x = 3\nb(i) = p%v(2)*p%x", "private(j, p)"),
+        ("if (a(i) > 5) found = .true.", "reduction(.or.:found)"),
+        ("if (a(i) > 5) found = .false.", "reduction(.and.:found)"),
+    ],
+)
+def test_scratch_and_flags_need_not_be_set_in_one_statement(program, body, clause):
+    local = f"{SCRATCH_TYPE}\ntype(state) :: p\nreal(8) :: t"
+    case = program(f"do i = 1, n\n{body}\nend do", local=local, logical="found", **DATA)
+    OMPParallelLoopTrans().apply(outer_loops(case)[0], enable_reductions=True)
+    assert clause in directives(case)[0]
+    case.assert_runs_like_original()
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        "if (a(i) > 0) t = a(i)\na(i) = a(i) + 3\nif (a(i) > 0) b(i) = t",
+        "if (i > 2) t = a(i)\nif (i > 1) b(i) = t",
+        "p%v(1) = p%x*a(i)\nb(i) = p%v(1)",
+        "p%v(1) = a(i)\nb(i) = p%v(2)",
+        "if (a(i) > 5) found = .true.\nif (a(i) < 0) found = .false.",
+        "if (a(i) > 5) found = .true.\nif (found) b(i) = 0",
+    ],
+)
+def test_scratch_and_flags_that_carry_a_value_are_refused(program, body):
+    local = f"{SCRATCH_TYPE}\ntype(state) :: p\nreal(8) :: t"
+    case = program(f"do i = 1, n\n{body}\nend do", local=local, logical="found", **DATA)
+    code = refusal(case, OMPParallelLoopTrans(), outer_loops(case)[0], enable_reductions=True)
+    assert code == "carried-dependence"
