@@ -149,6 +149,11 @@ def thread_obstacles(statements: Sequence[ir.Node]) -> Iterator[Obstacle]:
             reason = f"'{symbol.name}' has a deferred length, which gfortran loses in a region"
             advice = "declare its length"
             yield Obstacle("deferred-length", access.node, reason, advice, symbol=symbol)
+        is_copied = is_local and symbol.has("allocatable") and not symbol.has("target", "class")
+        if is_copied and symbol.is_scalar and access.writes:
+            reason = f"gfortran has each thread write to a copy of the allocatable '{symbol.name}'"
+            advice = "give it the TARGET attribute"
+            yield Obstacle("allocatable-scalar", access.node, reason, advice, symbol=symbol)
     host = statements[0].ancestor(ir.Routine) or statements[0]
     for name in _FLOATING_POINT_STATE:
         for use in host.holding(name):

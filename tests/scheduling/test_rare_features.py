@@ -132,3 +132,13 @@ def test_scratch_and_flags_that_carry_a_value_are_refused(program, body):
     case = program(f"do i = 1, n\n{body}\nend do", local=local, logical="found", **DATA)
     code = refusal(case, OMPParallelLoopTrans(), outer_loops(case)[0], enable_reductions=True)
     assert code == "carried-dependence"
+
+
+@pytest.mark.parametrize("attribute", ["", ", target"])
+def test_writes_to_an_allocatable_structure_are_kept(program, attribute):
+    body = "allocate(g); allocate(g%u(n))\ndo i = 1, n; g%u(i) = 2*a(i); end do\nprint *, g%u"
+    grid = "type grid; real(8), allocatable :: u(:); end type"
+    case = program(body, local=f"{grid}\ntype(grid), allocatable{attribute} :: g", **DATA)
+    schedule(case.tree, "openmp", ["work"])
+    assert bool(directives(case)) == bool(attribute)
+    case.assert_runs_like_original()
