@@ -67,6 +67,12 @@ def is_external_name(symbol: ir.Symbol) -> bool:
     return routine.host is None and routine.name.lower() == symbol.name.lower()
 
 
+def _may_be_undefined(part: ir.Symbol) -> bool:
+    """Whether it is a scalar pointer that need not start as null, and that C_LOC can take."""
+    is_set = part.has("=>") or part.is_modulevar or part.is_static
+    return part.has("pointer") and not (is_set or part.is_array or part.has("class"))
+
+
 class AddedNames:
     """What the generated code adds to a routine, under names that are free there."""
 
@@ -210,6 +216,11 @@ class FortranExpressions:
             for word, test in (("allocatable", "allocated"), ("pointer", "associated")):
                 if symbol.has(word):
                     found.append(self.intrinsic(test, self.element(place, parts=count)))
+            if symbol is not place.symbols[-1] and _may_be_undefined(symbol):
+                address = self.names.imported("c_loc", "iso_c_binding")
+                found.append(
+                    self.applied("leads", f"{address}({self.element(place, parts=count)})")
+                )
             found += self.subscript_guards(place, count)
         return found
 

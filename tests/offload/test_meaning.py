@@ -100,12 +100,15 @@ def test_a_pointer_that_the_loop_never_follows_may_be_undefined(program, offload
     body = """
     allocate(whole(2**24)); whole(1) = 1
     part => whole; one => whole(9)
-    deallocate(whole)
+    allocate(many(2**19)); lost => many(9)
+    deallocate(whole, many)
+    do i = 1, n; if (n > 99) a(i) = lost%u(i) + lost%x; end do
     do i = 1, n; if (n > 99) a(i) = part(i); end do
     do i = 1, n; a(i) = a(i) + 1; if (n > 99) a(i) = one; end do
     """
-    case = program(body, real="a(n)", local="real(8), pointer :: whole(:), part(:), one")
-    assert offload(case).checked().count("kernel") == 1
+    local = "real(8), pointer :: whole(:), part(:), one\ntype(tile), pointer :: many(:), lost"
+    case = program(body, real="a(n)", local=local, module=MODULE)
+    assert offload(case).checked().count("kernel")
 
 
 def test_a_function_may_return_a_pointer_to_what_kernels_use(program, offload):

@@ -32,7 +32,7 @@ module psytrans_runtime
     procedure :: loses_track, completes, keeps_arrays, exchanges
     procedure :: inquires => inquires_of, reads => reads_from, writes => writes_to
     procedure :: fills => fills_in
-    procedure :: overlap, offloads, scratch, kernel, pass, launch, result, done
+    procedure :: leads, overlap, offloads, scratch, kernel, pass, launch, result, done
     procedure :: buffer, offset, lower, extent
     procedure, nopass :: compute_units, exists
   end type
@@ -225,6 +225,19 @@ contains
     integer(long), intent(in) :: box(:)
     call declare(psy%own, number, name, fills, array, box)
   end subroutine
+
+  ! Whether a pointer to a structure can be followed. ASSOCIATED may hold for an undefined one.
+  logical function leads(psy, structure)
+    class(psy_frame), intent(in) :: psy
+    type(c_ptr), intent(in) :: structure
+    integer(long) :: address
+    address = transfer(structure, address)
+    associate (seen => psy%own%structures(modulo(address, size(psy%own%structures, kind=long)) + 1))
+      leads = address == seen
+      if (.not. leads) leads = exists(view(first=address, element=1))
+      if (leads) seen = address
+    end associate
+  end function
 
   pure logical function overlap(psy, first, second)
     class(psy_frame), intent(in) :: psy

@@ -22,6 +22,8 @@ module psytrans_workers
     logical :: is_exchanging = .false.
     ! How many tiny loops there have been since one of any size.
     integer :: tiny_loops = 0
+    ! Some addresses of structures that are known to exist, since asking takes a system call.
+    integer(long) :: structures(61) = 0
     ! The routines that have shown, by running, that they were offloaded.
     integer(long), allocatable :: known(:)
     type(worker), pointer :: next => null()
