@@ -7,6 +7,7 @@ from fuzz.targets import DIVIDER, MODEL, SEEDS, TARGETS
 
 import psytrans
 from psytrans import psyir as ir
+from psytrans.analysis import parallelism_of
 from psytrans.config import ConfigError, load_config
 from psytrans.errors import PsytransError, SourceError
 
@@ -26,7 +27,6 @@ FORTRAN = [
     pytest.param(f"call s(1_{'9' * 5000})", id="a long kind suffix"),
     pytest.param(f"real({'9' * 5000}) a", id="a long kind"),
     pytest.param(f"if (a) 1, 2, {'9' * 5000}", id="a long label to jump to"),
-    pytest.param(f"do i = 1, 2|go to {'9' * 5000}|end do", id="a long label in a loop"),
     "if (a) else",
     "if (a) end if",
     "where (a) else where (b)",
@@ -37,6 +37,11 @@ FORTRAN = [
 @pytest.mark.parametrize("code", FORTRAN)
 def test_fortran(tmp_path, code):
     TARGETS["free"].check(f"{code}\nend\n".replace("|", "\n").encode(), tmp_path)
+
+
+def test_a_jump_to_a_very_long_label_is_still_a_jump():
+    (loop,) = psytrans.parse(f"do i = 1, 2\ngo to {'9' * 5000}\nend do\nend\n").walk(ir.Loop)
+    assert parallelism_of(loop).obstacles[0].code == "jump-out"
 
 
 def test_a_call_of_two_names_is_opaque():
