@@ -17,6 +17,7 @@ from psytrans.analysis.datatypes import (
     datatype_of,
     integer_value,
     numeric_of,
+    plain_type_of,
     value_of,
 )
 from psytrans.analysis.dependences import Dependence, carried_dependences, dependences

@@ -45,6 +45,12 @@ def numeric_of(thing: ir.Node | DataType) -> Numeric | None:
     return (_typer(thing) if isinstance(thing, ir.Node) else _Typer()).numeric(thing)
 
 
+def plain_type_of(thing: ir.Node | DataType) -> Numeric | None:
+    """As `numeric_of`, where that is all there is to a type. Text has a length too."""
+    numeric = numeric_of(thing)
+    return None if numeric is None or numeric.category is Category.CHARACTER else numeric
+
+
 def value_of(thing: ir.Node | ir.Symbol, values: Mapping[ir.Symbol, Any] | None = None) -> Any:
     """The value of an expression or named constant, given those of some variables; or None."""
     return (_typer(thing) if isinstance(thing, ir.Node) else _Typer()).value(thing, values)

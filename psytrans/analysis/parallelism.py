@@ -15,7 +15,7 @@ from psytrans.analysis.causes import (
     unset_obstacle,
 )
 from psytrans.analysis.control import early_exits
-from psytrans.analysis.datatypes import numeric_of
+from psytrans.analysis.datatypes import plain_type_of
 from psytrans.analysis.dependences import Dependence, carried_dependences
 from psytrans.analysis.effects import effects_of, has_deferred_length, iteration_effects
 from psytrans.analysis.expression_effects import has_bindings
@@ -186,7 +186,7 @@ def _may_share_a_test(read: Access, loop: ir.Loop, body: Effects) -> bool:
     symbol = read.variable.symbol
     first = body.touching(symbol)[0]
     is_tested = all(access.node.ancestor(ir.IfBlock, limit=loop) for access in (first, read))
-    return first.writes and is_tested and numeric_of(symbol.datatype) is not None
+    return first.writes and is_tested and plain_type_of(symbol.datatype) is not None
 
 
 def _settle(loop: ir.Loop, symbol: ir.Symbol, body: Effects, result: Parallelism) -> bool:

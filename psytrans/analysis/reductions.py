@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from psytrans import psyir as ir
 from psytrans.analysis.accesses import Mode
 from psytrans.analysis.aliases import Variable
-from psytrans.analysis.datatypes import numeric_of
+from psytrans.analysis.datatypes import plain_type_of
 from psytrans.analysis.effects import effects_of
 from psytrans.psyir import Intrinsic, Operator
 
@@ -53,9 +53,9 @@ def reduction_of(loop: ir.Loop, symbol: ir.Symbol) -> Reduction | None:
 
 def _update(statement: ir.Assignment) -> tuple[Combiner, ir.Node] | None:
     """The operation of `s = s + x` and its like, and the `s` on the right."""
-    lhs, numeric = statement.lhs, numeric_of(statement.lhs)
+    lhs, numeric = statement.lhs, plain_type_of(statement.lhs)
     # `k = k + 0.5` truncates at every step, so it is not a sum.
-    computed = numeric_of(statement.rhs)
+    computed = plain_type_of(statement.rhs)
     if numeric is None or computed is None or computed.category is not numeric.category:
         return None
     old = next((node for node in statement.rhs.walk(type(lhs)) if node == lhs), None)
@@ -90,7 +90,9 @@ def _conditional_extreme(statement: ir.Assignment) -> tuple[Combiner, ir.Node] |
         or effects_of(test).writes
     ):
         return None
-    if numeric_of(statement.lhs) is None or numeric_of(statement.lhs) != numeric_of(statement.rhs):
+    if plain_type_of(statement.lhs) is None or plain_type_of(statement.lhs) != plain_type_of(
+        statement.rhs
+    ):
         return None
     for new, old, flipped in ((test.left, test.right, False), (test.right, test.left, True)):
         if new == statement.rhs and old == statement.lhs:
@@ -103,7 +105,7 @@ def _flag(statement: ir.Assignment) -> tuple[Combiner, ir.Node] | None:
     lhs, value = statement.lhs, statement.rhs
     if not isinstance(lhs, ir.Reference) or not lhs.symbol.is_scalar:
         return None
-    if not isinstance(value, ir.Literal) or numeric_of(lhs) is None:
+    if not isinstance(value, ir.Literal) or plain_type_of(lhs) is None:
         return None
     if {lhs.datatype.category, value.category} != {ir.Category.BOOLEAN}:
         return None

@@ -5,7 +5,11 @@ from directive_support import directives, outer_loops, refusal
 
 from psytrans.psyir import Loop, StructureReference
 from psytrans.tools.steps import schedule
-from psytrans.transformations import MakeAllocatableTrans, OMPParallelLoopTrans
+from psytrans.transformations import (
+    MakeAllocatableTrans,
+    OMPParallelLoopTrans,
+    ReplaceInductionVariablesTrans,
+)
 
 DATA = {"real": "a(n), b(n), s"}
 SCRATCH = "do i = 1, n; {0} = a(i); b(i) = 2*{0}; end do"
@@ -141,4 +145,20 @@ def test_writes_to_an_allocatable_structure_are_kept(program, attribute):
     case = program(body, local=f"{grid}\ntype(grid), allocatable{attribute} :: g", **DATA)
     schedule(case.tree, "openmp", ["work"])
     assert bool(directives(case)) == bool(attribute)
+    case.assert_runs_like_original()
+
+
+def test_text_keeps_its_length_and_is_no_reduction(program):
+    body = """
+    names = ['abc', 'def']
+    long = 'wxyz'
+    do i = 1, n; short = long; a(i) = index(short, 'y'); end do
+    best = 'aa'
+    do i = 1, n; best = max(best, achar(97 + mod(i, 5))); end do
+    print *, names, best
+    """
+    local = "character(:), allocatable :: names(:)\ncharacter :: short*2, best*2, long*4"
+    case = program(body, local=local, **DATA)
+    ReplaceInductionVariablesTrans().apply(outer_loops(case)[0])
+    schedule(case.tree, "openmp", ["work"])
     case.assert_runs_like_original()

@@ -12,7 +12,7 @@ from psytrans.analysis import (
     effects_of,
     integer_value,
     is_live_before,
-    numeric_of,
+    plain_type_of,
     refuse,
     simplified,
 )
@@ -100,7 +100,9 @@ def histories_in(routine: ir.Routine) -> dict[ir.Symbol, _History]:
     for access in effects_of(routine.nodes).accesses:
         symbol, node = access.variable.symbol, access.node
         if symbol not in found:
-            is_array = symbol.has("allocatable") and symbol.is_array and numeric_of(symbol.datatype)
+            is_array = (
+                symbol.has("allocatable") and symbol.is_array and plain_type_of(symbol.datatype)
+            )
             is_plain = is_array and is_plain_local(symbol, routine, "allocatable")
             found[symbol] = _History() if is_plain else None
         history = found[symbol]

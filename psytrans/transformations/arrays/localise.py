@@ -9,7 +9,7 @@ from psytrans.analysis import (
     Variable,
     directive_obstacles,
     effects_of,
-    numeric_of,
+    plain_type_of,
     refuse,
 )
 from psytrans.analysis.aliases import is_indirect
@@ -41,7 +41,9 @@ class LocaliseArrayTrans(Transformation):
         if routine is None or not is_listed_in(array, Intrinsic.ALLOCATE):
             yield Obstacle("wrong-target", array, "it must stand in an ALLOCATE without STAT")
             return
-        is_plain = last and last.is_array and last.has("allocatable") and numeric_of(last.datatype)
+        is_plain = (
+            last and last.is_array and last.has("allocatable") and plain_type_of(last.datatype)
+        )
         is_single = all(h and h.is_scalar and not h.has("pointer", "allocatable") for h in holders)
         is_special = any(
             symbol and symbol.has("volatile", "codimension") for symbol in variable.path

@@ -13,7 +13,7 @@ from psytrans.analysis import (
     directive_obstacles,
     effects_of,
     invariance_obstacles,
-    numeric_of,
+    plain_type_of,
     refuse_any,
 )
 from psytrans.analysis.aliases import STAND_INS
@@ -59,7 +59,7 @@ class RemoveAssociateTrans(Transformation):
                 yield Obstacle("side-effect", selector, "this has side effects")
             elif is_variable(selector):
                 yield from _variable_obstacles(cast(ir.Reference, selector), body)
-            elif selector.datatype.rank != 0 or not numeric_of(selector) or _may_point(selector):
+            elif selector.datatype.rank != 0 or not plain_type_of(selector) or _may_point(selector):
                 yield Obstacle("wrong-target", selector, "this is not a variable or a number")
             yield from hiding_obstacles(body, {name} | symbols_in(selector))
 

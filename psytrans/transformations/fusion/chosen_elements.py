@@ -10,7 +10,7 @@ from psytrans.analysis import (
     effects_of,
     is_live_after,
     jump_obstacles,
-    numeric_of,
+    plain_type_of,
     refuse,
 )
 from psytrans.analysis.functional import keep_originals
@@ -111,7 +111,7 @@ def _is_plain(node: ir.Node) -> bool:
     if isinstance(node, ir.IntrinsicCall):
         return node.intrinsic.is_elemental and node.intrinsic is not Intrinsic.MERGE
     if isinstance(node, ir.Operation):
-        return numeric_of(node) is not None and node.operator not in (Operator.AND, Operator.OR)
+        return plain_type_of(node) is not None and node.operator not in (Operator.AND, Operator.OR)
     return isinstance(node, ir.Literal | ir.Reference)
 
 
@@ -139,5 +139,5 @@ def _reads(statement: ir.Node, values: Values) -> Iterator[ir.ArrayReference]:
     elif isinstance(statement, ir.Assignment) and not statement.is_pointer:
         if statement.lhs.datatype.rank == 0 and all(map(_is_plain, statement.walk(ir.DataNode))):
             for node in statement.rhs.walk(ir.ArrayReference, stop_type=ir.Reference):
-                if numeric_of(node) and not symbols_in(node).isdisjoint(values):
+                if plain_type_of(node) and not symbols_in(node).isdisjoint(values):
                     yield node

@@ -12,7 +12,7 @@ from psytrans.analysis import (
     effects_of,
     integer_value,
     linear,
-    numeric_of,
+    plain_type_of,
     refuse,
 )
 from psytrans.analysis.functional import keep_originals
@@ -77,7 +77,7 @@ def _is_input(node: ir.ArrayReference, loop: ir.Loop) -> bool:
         return False
     # A callee may use more than the element, and an implied DO may hide a counter's name.
     is_tied = any(type(outer) in (ir.Call, ir.ImpliedDo) for outer in node.ancestors())
-    if node.datatype.rank != 0 or not numeric_of(node) or is_tied:
+    if node.datatype.rank != 0 or not plain_type_of(node) or is_tied:
         return False
     names = symbols_in(node)
     stepping = [x for x in loop.ancestors() if isinstance(x, ir.Loop) and x.variable in names]

@@ -10,7 +10,7 @@ from psytrans.analysis import (
     invariance_obstacles,
     is_live_after,
     iteration_effects,
-    numeric_of,
+    plain_type_of,
     refuse,
 )
 from psytrans.analysis.accesses import Mode
@@ -48,7 +48,11 @@ class ScalarisationTrans(LoopTrans):
 
 def _is_one_element(symbol: ir.Symbol, loop: ir.Loop) -> bool:
     """Whether each iteration uses one element of an array, whose values are not needed later."""
-    if not symbol.is_array or is_indirect(Variable.of(symbol)) or not numeric_of(symbol.datatype):
+    if (
+        not symbol.is_array
+        or is_indirect(Variable.of(symbol))
+        or not plain_type_of(symbol.datatype)
+    ):
         return False
     body, uses = loop.loop_body.nodes, _value_uses(symbol, loop)
     first, named = uses[0], set(uses)

@@ -1,7 +1,7 @@
 """Which variables can be renamed, replaced by their values, or declared in another way."""
 
 from psytrans import psyir as ir
-from psytrans.analysis import Variable, numeric_of
+from psytrans.analysis import Variable, plain_type_of
 from psytrans.analysis.aliases import is_indirect
 from psytrans.analysis.expression_effects import has_bindings
 from psytrans.psyir.declarations import TYPE_WORDS
@@ -11,11 +11,11 @@ def scalar_set_by(statement: ir.Node, may_convert: bool = False) -> ir.Symbol | 
     """The plain scalar that a statement assigns to, if that does nothing but give it a value."""
     if not isinstance(statement, ir.Assignment) or type(statement.lhs) is not ir.Reference:
         return None
-    symbol, numeric = statement.lhs.symbol, numeric_of(statement.lhs)
+    symbol, numeric = statement.lhs.symbol, plain_type_of(statement.lhs)
     is_plain = symbol.is_scalar and not symbol.has("pointer", "allocatable", "volatile")
     if numeric is None or not is_plain or is_indirect(Variable.of(symbol)):
         return None
-    return symbol if may_convert or numeric == numeric_of(statement.rhs) else None
+    return symbol if may_convert or numeric == plain_type_of(statement.rhs) else None
 
 
 def is_plain_local(symbol: ir.Symbol, routine: ir.Routine, *allowed: str) -> bool:
