@@ -228,9 +228,14 @@ class NameResolver:
         return None if self._is_public(symbol) is False else symbol
 
     def definition_of(self, symbol: Symbol) -> Symbol:
-        if not self.uses or symbol.is_unresolved:
+        # Every analysis asks this of every name, and most are not imported.
+        listed = self.specification.cached("imported", self._listed_imports)
+        if not (symbol.unlisted_import or symbol in listed) or symbol.is_unresolved:
             return symbol
         return self._once(("definition", symbol), lambda: self._follow(symbol))
+
+    def _listed_imports(self) -> set[Symbol]:
+        return {item.symbol for use in self.uses for item in use.imports}
 
     def _follow(self, symbol: Symbol) -> Symbol:
         if any(isinstance(node, Interface) for node in symbol.declarations):
