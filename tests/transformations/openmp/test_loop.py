@@ -46,7 +46,7 @@ REDUCE = {"enable_reductions": True}
         ("do j = 1, n; do i = 1, j; c(i, j) = i; end do; end do", {"collapse": 2}, "private(i)"),
         ("do j = 1, n; do i = 2, n; c(i, j) = c(i-1, j); end do; end do", {"collapse": 2},
          "private(i)"),
-        ("do i = 1, n; if (b(i) > 0) t = i; if (b(i) > 0) a(i) = t; end do", {"force": True},
+        ("do i = 1, n; if (b(i) > 0) t = i; if (b(i) > 1) a(i) = t; end do", {"force": True},
          "firstprivate(t)"),
         ("do i = 1, n; a(mod(3*i, n) + 1) = i; end do", {"ignore_dependencies_for": ["A"]}, ""),
         ("do 10 i = 1, n\ndo 10 j = 1, n\nif (i == j) go to 10\nc(j, i) = i\n10 continue", {},
