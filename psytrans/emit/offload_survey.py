@@ -45,7 +45,7 @@ def is_indivisible(node: ir.Node) -> bool:
 
 def routine_obstacles(routine: ir.Routine) -> Iterator[Obstacle]:
     """Why a routine cannot call the runtime at all."""
-    if routine.is_pure or routine.symbol.is_pure:
+    if routine.may_be_pure:
         advice = "inline it in its caller, or offload a loop that calls it"
         yield Obstacle("pure", routine, f"'{routine.name}' is pure, and a launch is not", advice)
     for node in routine.own_nodes(ir.Statement):
