@@ -30,8 +30,9 @@ from psytrans.psyir.statements import INTRINSIC_NAMES, IntrinsicName
 #: Each ELSE IF nests one level deeper. A longer chain is kept as an opaque construct.
 MAX_ELSE_IFS = 1000
 _CALLED = re.compile(r"[a-z][\w$]*@?(?:%[a-z][\w$]*@?)*")
-#: What a statement's outline hides: square brackets, and words with only a blank between them.
-_DOUBTFUL = re.compile(r"\[|^[^(]*[\w$]\s+[\w$]")
+#: What a statement's outline hides: square brackets, characters that no name has, and words with
+#: only a blank between them.
+_DOUBTFUL = re.compile(r"[\[@\x80-\U0010ffff]|^[^(]*[\w$]\s+[\w$]")
 
 #: Reads the declarations that start a scope, and returns the statements after them.
 ReadSpecification = Callable[[ir.Scope, list[Part]], list[Part]]

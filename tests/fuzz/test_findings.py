@@ -27,6 +27,8 @@ FORTRAN = [
     pytest.param(f"call s(1_{'9' * 5000})", id="a long kind suffix"),
     pytest.param(f"real({'9' * 5000}) a", id="a long kind"),
     pytest.param(f"if (a) 1, 2, {'9' * 5000}", id="a long label to jump to"),
+    "call fé(a)",
+    "call f@",
     "if (a) else",
     "if (a) end if",
     "where (a) else where (b)",
