@@ -92,6 +92,8 @@ class _Traits(NamedTuple):
     is_equivalenced: bool
     #: Whether a Cray `pointer (address, pointee)` names it, which can point at any variable.
     is_cray: bool
+    #: A parent component holds again what its type passes on: `z%base%x` is `z%x`.
+    is_in_parent: bool
     common: str | None
 
 
@@ -109,8 +111,11 @@ def _traits(variable: Variable) -> _Traits:
         is_shared = is_shared or _is_seen_by_callback(symbol)
         is_cray = symbol.is_named_in("pointer")
         is_target = is_pointer or is_cray or symbol.has("target")
+        is_in_parent = any(isinstance(part, ir.DataTypeSymbol) for part in path)
         block = common.detail if common else None
-        return _Traits(is_pointer, is_target, is_shared, is_equivalenced, is_cray, block)
+        return _Traits(
+            is_pointer, is_target, is_shared, is_equivalenced, is_cray, is_in_parent, block
+        )
 
     return symbol.table.specification.cached(("traits", variable), find) if symbol.table else find()
 
@@ -189,8 +194,7 @@ def _reaches(a: Variable, b: Variable) -> bool:
     if own.is_pointer and other.is_target:
         return _types_can_match(a, b)
     if a.symbol is b.symbol:
-        # A parent component holds again what its type passes on: `z%base%x` is `z%x`.
-        return any(isinstance(part, ir.DataTypeSymbol) for part in a.path)
+        return own.is_in_parent
     if own.is_target and other.is_target and a.symbol.is_argument:
         home = b.symbol.scope
         is_of_host = home is not None and a.symbol.scope.is_descendant_of(home)

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cache, partial
 from itertools import product
 
 from psytrans import psyir as ir
@@ -64,11 +65,12 @@ def levels_in(loop: ir.Loop) -> list[tuple[ir.DataNode, ir.DataNode]]:
         if access.variable in changed and access.is_exact and len(indices) > 1:
             uses[access.variable][access.node.debug_string(), access.writes] = indices
     pairs: dict[frozenset[str], tuple[ir.DataNode, ir.DataNode]] = {}
+    is_level = cache(partial(_is_level, loop=loop))
     for found in uses.values():
         written = [indices for (_, writes), indices in found.items() if writes]
         for one, other in product(written, found.values()):
             unlike = [(a, b) for a, b in zip(one, other, strict=False) if a != b]
-            levels = [pair for pair in unlike if all(_is_level(index, loop) for index in pair)]
+            levels = [pair for pair in unlike if len(unlike) > 1 and all(map(is_level, pair))]
             # If nothing else differs, each iteration has its own element in any case.
             if 0 < len(levels) < len(unlike) and all(difference(*p) is None for p in levels):
                 pairs.setdefault(
@@ -81,6 +83,8 @@ def _is_level(index: ir.DataNode, loop: ir.Loop) -> bool:
     if index.datatype.rank != 0 or not numeric_of(index) or may_fail(index):
         return False
     names = symbols_in(index)
+    if loop.variable in names:
+        return False
     is_inner = any(name.scope and name.scope.is_descendant_of(loop) for name in names)
     return not (
         is_inner or any(hiding_obstacles([loop], names)) or invariance_obstacles(index, [loop])
