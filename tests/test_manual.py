@@ -146,3 +146,10 @@ def test_the_reference_is_what_make_docs_writes():
 
 def test_every_option_is_described():
     assert re.findall(r".*\|  \|$", make_reference.page(), re.MULTILINE) == []
+
+
+def test_the_readme_shows_what_is_really_written():
+    before, after = re.findall(r"```fortran\n(.*?)```", PAGES[0].read_text(), re.S)
+    tree = psytrans.parse(f"subroutine s(n, u, v)\nreal(8) :: u(n), v(n), flux(n-1)\n{before}end\n")
+    psytrans.schedule(tree, "openmp")
+    assert after in psytrans.write(tree)
