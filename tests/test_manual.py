@@ -13,6 +13,8 @@ import make_reference
 import numpy as np
 import pytest
 
+import psytrans
+
 ROOT = Path(__file__).parents[1]
 EXAMPLES = ROOT / "examples"
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
