@@ -15,7 +15,7 @@ each_workload = pytest.mark.parametrize("workload", WORKLOADS, ids=lambda path: 
 @each_workload
 def test_the_generator_keeps_the_check_sums(tmp_path, workload):
     expected = Program.build(tmp_path / "original", workload, flags=["-O1"]).run("small")
-    environment = os.environ | {"PSYTRANS_OFFLOAD": "always", "OMP_WAIT_POLICY": "passive"}
+    environment = os.environ | {"PSYTRANS_OFFLOAD": "always"}
     for flag in ("--fuse", "--openmp", "--opencl"):
         program = Program.build(tmp_path / flag, workload, (*PSYTRANS, flag), ["-O1", "-fopenmp"])
         assert program.run("small", environment).agrees_with(expected), flag
