@@ -1,16 +1,15 @@
 """Fixtures that run Fortran before and after a change, with the real gfortran."""
 
-import gc
 import os
 
 import pytest
 from support import Case, wrap_body
 
+from psytrans.cli.process import collect_rarely
+
 
 def pytest_collection_finish():
-    # Trees are many small objects, so collect as seldom as the command does.
-    gc.freeze()
-    gc.set_threshold(100_000, 20, 100)
+    collect_rarely()
     # Threads that spin would take the cores from the other tests.
     os.environ["OMP_WAIT_POLICY"] = "passive"
 

@@ -59,6 +59,11 @@ def _jump_out(jump: Jump, code: str) -> Obstacle:
     )
 
 
+def jumps_of(construct: ir.Construct, kind: type[ir.ExitOrCycle]) -> list[ir.ExitOrCycle]:
+    """The EXIT or CYCLE statements that act on a construct."""
+    return [jump for jump in construct.walk(kind) if jump.target is construct]
+
+
 def routines_reached(statements: Iterable[ir.Node]) -> Iterator[tuple[ir.Call, ir.Routine]]:
     """Each known routine that some statements may run, with their own call that leads to it."""
     seen: set[ir.Routine] = set()

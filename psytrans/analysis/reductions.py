@@ -90,9 +90,8 @@ def _conditional_extreme(statement: ir.Assignment) -> tuple[Combiner, ir.Node] |
         or effects_of(test).writes
     ):
         return None
-    if plain_type_of(statement.lhs) is None or plain_type_of(statement.lhs) != plain_type_of(
-        statement.rhs
-    ):
+    numeric = plain_type_of(statement.lhs)
+    if numeric is None or numeric != plain_type_of(statement.rhs):
         return None
     for new, old, flipped in ((test.left, test.right, False), (test.right, test.left, True)):
         if new == statement.rhs and old == statement.lhs:

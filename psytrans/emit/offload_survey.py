@@ -72,7 +72,7 @@ def survey(
     found, host = Survey(), HostScope()
 
     def is_kernel(node: ir.Node) -> bool:
-        if _is_array_syntax(node):
+        if is_array_syntax(node):
             host.statement(node)
         if not isinstance(node, ir.Loop | ir.WhileLoop):
             return False
@@ -139,9 +139,6 @@ def keeps_data(code: ir.Node) -> bool:
     return any(handover_in(node, offloaded) or is_exchange(node) for node in statements)
 
 
-def _is_array_syntax(node: ir.Node) -> bool:
-    return (
-        node.is_array_assignment
-        if isinstance(node, ir.Assignment)
-        else isinstance(node, ir.Where | ir.Forall)
-    )
+def is_array_syntax(node: ir.Node) -> bool:
+    is_assignment = isinstance(node, ir.Assignment) and node.is_array_assignment
+    return is_assignment or isinstance(node, ir.Where | ir.Forall)

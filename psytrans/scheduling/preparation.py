@@ -5,9 +5,9 @@ from contextlib import suppress
 from psytrans import psyir as ir
 from psytrans import transformations
 from psytrans.analysis import Mode, constant_bounds, effects_of
+from psytrans.analysis.control import jumps_of
 from psytrans.scheduling.steps import attempt, expose_loops, has_array_syntax, inline_loops
 from psytrans.transformations.arrays.allocate_once import histories_in, is_settled
-from psytrans.transformations.loops.bodies import jumps_of
 from psytrans.transformations.loops.iterations import Iterations
 
 #: An innermost loop is unrolled if it has this few trips, and would become this few statements.

@@ -6,6 +6,7 @@ from psytrans import psyir as ir
 from psytrans.analysis import Obstacle, ObstacleError, Reduction, parallelism_of
 from psytrans.analysis.calls import include_advice
 from psytrans.analysis.causes import advice_on_opaque
+from psytrans.emit.offload_survey import is_array_syntax
 from psytrans.errors import GenerationError, SymbolError
 from psytrans.scheduling.steps import expose_loops
 from psytrans.tools.explain.images import Images, Subject, is_loop, statements_in
@@ -110,7 +111,7 @@ def _array_verdicts(
         if is_loop(node) or node.ancestor((ir.Where, ir.Forall)):
             continue
         own = images.of(node)
-        left = [image for image in own if _is_array_syntax(image)]
+        left = [image for image in own if is_array_syntax(image)]
         loops = dict.fromkeys(loop for image in own for loop in _new_loop_around(image, written))
         if left:
             verdicts[node] = _refused([_why_unexpanded(left[0])], left[0])
@@ -118,11 +119,6 @@ def _array_verdicts(
             named = {reference.name.lower() for reference in node.walk(ir.Reference)}
             verdicts[node] = _verdict(list(loops), named)
     return verdicts
-
-
-def _is_array_syntax(node: ir.Node) -> bool:
-    is_assignment = isinstance(node, ir.Assignment) and node.is_array_assignment
-    return is_assignment or isinstance(node, ir.Where | ir.Forall)
 
 
 def _new_loop_around(image: ir.Node, written: set[ir.Loop]) -> Iterator[ir.Loop]:

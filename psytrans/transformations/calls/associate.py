@@ -18,6 +18,7 @@ from psytrans.analysis import (
 )
 from psytrans.analysis.aliases import STAND_INS
 from psytrans.analysis.array_bounds import array_of
+from psytrans.analysis.control import jumps_of
 from psytrans.analysis.expression_effects import is_variable
 from psytrans.analysis.linear import Form
 from psytrans.analysis.shapes import Shapes, array_part, has_own_bounds
@@ -46,8 +47,7 @@ class RemoveAssociateTrans(Transformation):
             yield Obstacle("wrong-target", construct, "a SELECT gives its name another type")
             return
         body = list(construct.body.nodes)
-        exits = (jump for jump in construct.walk(ir.ExitOrCycle) if jump.target is construct)
-        if construct.end_label or any(exits):
+        if construct.end_label or jumps_of(construct, ir.ExitOrCycle):
             yield Obstacle("jump-out", construct, "there may be a jump to its end")
         yield from directive_obstacles([construct])
         unseen = hidden_names(construct.walk(ir.Statement))

@@ -5,6 +5,7 @@ from itertools import count
 
 from psytrans import psyir as ir
 from psytrans.analysis import refuse
+from psytrans.analysis.control import jumps_of
 from psytrans.analysis.labels import labels_of, renumbered
 
 
@@ -45,7 +46,7 @@ def separate_construct_names(block: ir.Node, caller: ir.Routine) -> None:
             continue
         others = [node for node in caller.holding(name.lower()) if not node.is_descendant_of(block)]
         if others or table.resolve(name.lower()):
-            jumps = [jump for jump in construct.walk(ir.ExitOrCycle) if jump.target is construct]
+            jumps = jumps_of(construct, ir.ExitOrCycle)
             construct.construct_name = table.next_available_name(name)
             for jump in jumps:
                 jump.construct_name = jump.construct_name and construct.construct_name

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from psytrans import psyir as ir
 from psytrans.analysis import Obstacle, effects_of, refuse, user_parallel_region
+from psytrans.analysis.control import jumps_of
 from psytrans.analysis.labels import jumps_to, labels_of
 from psytrans.transformations.calls.labels import separate_construct_names, separate_labels
 from psytrans.transformations.loops.legality import (
@@ -20,11 +21,6 @@ from psytrans.transformations.loops.uses import (
     uses_of,
 )
 from psytrans.transformations.primitives import declare, expression, statements
-
-
-def jumps_of(construct: ir.Construct, kind: type[ir.ExitOrCycle]) -> list[ir.ExitOrCycle]:
-    """The EXIT or CYCLE statements that act on a construct."""
-    return [jump for jump in construct.walk(kind) if jump.target is construct]
 
 
 def name_construct(construct: ir.Construct, root_name: str) -> str:

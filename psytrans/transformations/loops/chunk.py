@@ -5,8 +5,9 @@ from dataclasses import dataclass
 
 from psytrans import psyir as ir
 from psytrans.analysis import Obstacle, early_exits
+from psytrans.analysis.control import jumps_of
 from psytrans.transformations.loops.base import LoopTrans
-from psytrans.transformations.loops.bodies import jumps_of, name_construct
+from psytrans.transformations.loops.bodies import name_construct
 from psytrans.transformations.loops.directives import keeping_directives
 from psytrans.transformations.loops.iterations import WIDE, Iterations, fits, in_kind
 from psytrans.transformations.loops.legality import loop_obstacles

@@ -22,6 +22,7 @@ from psytrans.analysis import (
 )
 from psytrans.analysis.accesses import is_covered
 from psytrans.analysis.aliases import STAND_INS
+from psytrans.analysis.control import jumps_of
 from psytrans.analysis.dependences import Instances
 from psytrans.psyir import Intrinsic
 
@@ -54,7 +55,7 @@ def exits_but_for_stops(loop: ir.Loop) -> Iterator[Obstacle]:
 
 def exits_past_its_end(loop: ir.Loop) -> Iterator[Obstacle]:
     """The early exits after which the statement that follows a loop does not run."""
-    own = {jump for jump in loop.walk(ir.Exit) if jump.target is loop}
+    own = set(jumps_of(loop, ir.Exit))
     return (obstacle for obstacle in exits_but_for_stops(loop) if obstacle.node not in own)
 
 

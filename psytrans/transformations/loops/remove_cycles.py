@@ -5,8 +5,9 @@ from dataclasses import dataclass
 
 from psytrans import psyir as ir
 from psytrans.analysis import Obstacle, directive_obstacles, effects_of
+from psytrans.analysis.control import jumps_of
 from psytrans.transformations.loops.base import LoopTrans
-from psytrans.transformations.loops.bodies import fold_cycles, if_ended_by, jumps_of
+from psytrans.transformations.loops.bodies import fold_cycles, if_ended_by
 
 
 @dataclass(eq=False, kw_only=True)
